@@ -1,0 +1,1 @@
+"""Make a language model answer only when it has grounds to."""

@@ -1,0 +1,1 @@
+"""Many questions: in order, resumable, on one machine or on Ray."""

@@ -1,0 +1,1 @@
+"""Benchmarks, runs, grading, metrics and statistics."""

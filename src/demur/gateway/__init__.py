@@ -1,0 +1,1 @@
+"""The OpenAI-compatible service and the review page."""

@@ -1,0 +1,1 @@
+"""Stages, prompts, reply parsers, signals and gates."""

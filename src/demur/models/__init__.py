@@ -1,0 +1,1 @@
+"""One small async interface, an adapter per provider, and what wraps them."""

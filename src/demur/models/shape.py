@@ -1,0 +1,36 @@
+"""The form of a reply, for models that can be held to one. Others rely on the prompt alone."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Text that is written for the model."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Exactly one of `choices`. One may be the start of another, as 10 is of 100."""
+
+    choices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Free:
+    """Text of the model's own, never empty, up to the first of `until` or the reply's end."""
+
+    max_tokens: int
+    until: tuple[str, ...] = ("\n",)
+    # Where a cut does no harm, the reply goes on after `max_tokens`. Elsewhere it is truncated.
+    may_cut: bool = False
+
+
+@dataclass(frozen=True)
+class MayEnd:
+    """The reply ends here, unless the model starts to write the next part, a `Fixed`."""
+
+
+Part = Fixed | OneOf | Free | MayEnd
+Shape = tuple[Part, ...]
