@@ -1,0 +1,1 @@
+"""Grading an open answer against its gold answers, without a model."""

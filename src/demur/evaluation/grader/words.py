@@ -1,0 +1,124 @@
+"""Splitting text into terms that ignore case, accents and inflection."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+ARTICLES = word_set("a an the")
+FUNCTION_WORDS = ARTICLES | word_set(
+    "of in on at to for from by with as into and or is are was were be been being am has have had "
+    "do does did will would can could it its he his him she her they their them i we you your "
+    "that this these those there which who whom whose what when where why how during"
+)
+# Words whose full stop does not end a sentence.
+_ABBREVIATIONS = word_set(
+    "mr mrs ms dr prof st mt jr sr vs jan feb mar apr jun jul aug sep sept oct nov dec"
+)
+_SPELLINGS = {"&": "and", "st": "saint", "mt": "mount", "junior": "jr", "senior": "sr"}
+_LETTERS = str.maketrans(
+    dict(zip("øØłŁđĐðı’‘`–‐−⁄μ", "oOlLdDdi'''---/u", strict=True))
+    | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe", "þ": "th", "Þ": "Th"}
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_VULGAR_FRACTION = re.compile("(?=[¼-¾⅐-⅞])")
+_SUPERSCRIPT = re.compile("(?<=[0-9])(?=[⁰¹²³⁴-⁹⁻])")
+_NEGATIVE_CONTRACTION = re.compile(r"n't\b|(?<=\bcan)not\b", re.IGNORECASE)
+_CLITIC = re.compile(r"'(?:s|m|re|ve|ll|d)$|['.]")
+_TOKEN = re.compile(
+    r"""
+    (?: (?<![^\s(=:*"$£€]) (?<!\d\s) - )?           # a minus sign, but not the dash of a range
+    (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ | (?<![\w.]) (?=\.\d) )
+    (?: [.:/^] \d+ )* (?: (?:st|nd|rd|th|'?s) \b )?
+    | \b (?: [A-Z]{2} | [^\W\d_] ) (?: [+\#♯♭]+ | -(?![\w-]) )     # C++, F#, AB-
+    | \b [ap]\.m\b | \b (?:U\.S\.A|U\.[SKN]|B\.C|A\.D|D\.C) \b
+    | [^\W\d_]+ (?: '[^\W\d_]+ )*
+    | [&%$£€¥°]
+    """,
+    re.VERBOSE,
+)
+
+
+class Date(NamedTuple):
+    year: int | None
+    month: int | None = None
+    day: int | None = None
+
+
+@dataclass(slots=True)
+class Term:
+    """A word, or several that make one number, quantity or date."""
+
+    word: str
+    # What is compared: a word's stem, or one spelling of a number or date.
+    key: str
+    capital: bool
+    # The spaces and punctuation before the term.
+    gap: str
+    amount: Fraction | None = None
+    unit: str | None = None
+    date: Date | None = None
+
+    @property
+    def is_figure(self) -> bool:
+        return self.amount is not None or self.date is not None
+
+    @property
+    def is_content(self) -> bool:
+        return self.word not in FUNCTION_WORDS or self.is_figure
+
+    @property
+    def is_joined(self) -> bool:
+        """No punctuation parts this term from the one before."""
+        return self.gap in (" ", "-", "")
+
+    @property
+    def opens_sentence(self) -> bool:
+        return any(mark in self.gap for mark in ".!?\n")
+
+    @property
+    def opens_clause(self) -> bool:
+        return any(mark in self.gap for mark in ".!?\n,;:()—") or " - " in self.gap
+
+
+def split(text: str) -> list[Term]:
+    text = _SUPERSCRIPT.sub("^", _VULGAR_FRACTION.sub(" ", text))
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_LETTERS)
+    text = _NEGATIVE_CONTRACTION.sub(" not", text)
+    terms: list[Term] = []
+    end = 0
+    for token in _TOKEN.finditer(text):
+        word, gap = token[0].casefold(), text[end : token.start()]
+        if not terms:
+            gap = "\n"
+        elif _is_abbreviation(terms[-1]):
+            gap = gap.removeprefix(".")
+        if gap.isspace() and "\n" not in gap:
+            gap = " "
+        if word[0].isalpha():
+            word = _CLITIC.sub("", word)
+        spelling = _SPELLINGS.get(word, word)
+        terms.append(Term(word, _stem(spelling), token[0][0].isupper(), gap))
+        end = token.end()
+    return terms
+
+
+def _is_abbreviation(term: Term) -> bool:
+    return term.word in _ABBREVIATIONS or (term.capital and len(term.word) == 1)
+
+
+def _stem(word: str) -> str:
+    """Strip a plural, and nothing more: near spellings are often different things."""
+    if len(word) < 4 or not word.isalpha() or word.endswith(("ss", "us", "is")):
+        return word
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    if word.endswith(("sses", "xes", "ches", "shes", "oes")):
+        return word[:-2]
+    return word.removesuffix("s")
