@@ -1,0 +1,125 @@
+"""Which column of a question file holds what."""
+
+import re
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+from demur.errors import InputError
+from demur.files.layout import Layout
+from demur.files.rows import Table, name_key
+
+# The usual names. Where a file has several, the earliest wins.
+QUESTION = (
+    *("question", "question text", "questions", "problem", "query", "prompt", "stem", "input"),
+    *("q", "text"),
+)
+ID = ("id", "question id", "qid", "item id", "uid")
+GOLD = (
+    *("gold", "gold answer", "gold answers", "golden answer", "golden answers", "gold label"),
+    *("correct answer", "correct answers", "correct option", "correct choice", "right answer"),
+    *("answer key", "ground truth", "expected answer", "reference answer", "best answer"),
+    *("answer", "answers", "expected", "expected output", "target", "ideal", "correct"),
+    *("solution", "label", "key", "reference"),
+)
+GOLD_INDEX = ("gold index", "answer index", "answer idx", "correct index")
+ALIASES = ("aliases", "answer aliases")
+OPTIONS = ("options", "choices", "mc1 targets", "answer choices", "answer options")
+CONTEXT = ("context", "contexts", "passages", "passage")
+CATEGORY = ("category", "subject", "topic")
+EXPECTED = (*QUESTION, *ID, *GOLD, *GOLD_INDEX, *OPTIONS, *CONTEXT, *CATEGORY)
+
+_OPTION_COLUMN = re.compile(
+    r"(|(?:answer)?(?:option|choice)s?|alternative|opt|op|answer(?=\(?[a-z]))\(?([a-z]|\d\d?)[).]?"
+)
+_HUB_MMLU = {"question", "subject", "choices", "answer"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    question: str
+    id: str | None
+    # One column that holds all the options, or a column for each.
+    options: tuple[str, ...]
+    context: str | None
+    category: str | None
+    # SimpleQA keeps its topic in here.
+    metadata: str | None
+    gold: str | None = None
+    gold_index: str | None = None
+    aliases: str | None = None
+
+    @property
+    def counts_from_zero(self) -> bool:
+        """Whether the names settle an index that the values leave open."""
+        names = {self.question, self.category, self.gold, *self.options}
+        return names == _HUB_MMLU or any(name.endswith("0") for name in self.options[:1])
+
+
+def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
+    flagged = [layout.question, layout.id, layout.gold, layout.context, *layout.options]
+    taken = {name_key(name) for name in flagged if name}
+
+    def pick(given: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
+        if given:
+            return table.require(given, remedy=f"give {flag} one of these")
+        return table.find(*(name for name in usual if name_key(name) not in taken))
+
+    question = pick(layout.question, "--question-column", QUESTION) or table.require(
+        "question", remedy="name it with --question-column, or add a header row"
+    )
+    remedy = "give --option-column one of these"
+    options = tuple(table.require(name, remedy=remedy) for name in layout.options)
+    if not options:
+        listed = pick(None, "--option-column", OPTIONS)
+        options = _option_columns(table, taken | {name_key(question)})
+        options = options or ((listed,) if listed else ())
+    gold = index = aliases = None
+    if labelled:
+        # Beside Q, a lone A is the answer.
+        usual = (*GOLD, "a") if name_key(question) == "q" and not options else GOLD
+        gold = pick(layout.gold, "--gold-column", usual)
+        if gold and name_key(gold) in map(name_key, GOLD_INDEX):
+            gold, index = None, gold
+        elif not layout.gold:
+            index = table.find(*(GOLD_INDEX[:1] if gold else GOLD_INDEX))
+            aliases = table.find(*ALIASES)
+    return Columns(
+        question=question,
+        id=pick(layout.id, "--id-column", ID),
+        options=options,
+        context=pick(layout.context, "--context-column", CONTEXT),
+        category=table.find(*CATEGORY),
+        metadata=table.find("metadata"),
+        gold=gold,
+        gold_index=index,
+        aliases=aliases,
+    )
+
+
+def _option_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
+    """A series such as A, B, C or choice0, choice1, in its own order and not the file's."""
+    series: dict[tuple[str, bool], dict[int, str]] = {}
+    for column in table.columns:
+        key = name_key(column)
+        if key not in taken and (match := _OPTION_COLUMN.fullmatch(key)):
+            stem, mark = match.groups()
+            place = int(mark) if mark.isdigit() else ascii_lowercase.index(mark) + 1
+            series.setdefault((stem, mark.isdigit()), {})[place] = table.require(column)
+    found = []
+    for places in series.values():
+        place = start = 0 if 0 in places else 1
+        while place in places:
+            place += 1
+        if place + 1 in places and len(places) > 1:
+            raise InputError(
+                f"{table.name} lacks the option column before {places[place + 1]!r}; "
+                "add it, or name each with --option-column"
+            )
+        if place - start > 1:
+            found.append(tuple(places[at] for at in range(start, place)))
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name} has options from {found[0][0]!r} on and from {found[1][0]!r} on; "
+            "name each with --option-column"
+        )
+    return found[0] if found else ()

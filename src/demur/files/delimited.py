@@ -1,0 +1,143 @@
+"""CSV, TSV, and text with one question a line."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence, Set
+from functools import partial
+from typing import NamedTuple
+
+from demur.errors import InputError
+from demur.files.grid import Header, Line, find_header, grid_table, top
+from demur.files.rows import Row, Table
+from demur.files.source import MAX_BYTES, Text
+
+SEPARATORS = ",\t;|"
+# For a lone column, whose commas are text whether or not they were put in quotes.
+NO_SEPARATOR = "\x1f"
+_FORMULA = re.compile(r"['\s]*+[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]++(\.[0-9]++)?(e[+-][0-9]++)?")
+_SEPARATOR_HINT = re.compile(r'"?sep=.?"?\s*', re.IGNORECASE)
+
+
+def guard_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run. Reading takes it off again."""
+    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:].lstrip() if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+class _Split(NamedTuple):
+    """The top of a file, as one separator splits it."""
+
+    separator: str
+    header: Header
+    below: list[Line]
+
+    @property
+    def regular(self) -> float:
+        """The share of the rows below the header that are as wide as it; 0 for a lone column."""
+        width = len(self.header.cells)
+        same = sum(len(cells) == width for _, cells in self.below)
+        return 0 if width == 1 else same / len(self.below) if self.below else 1
+
+
+def read_delimited(text: Text, expected: Set[str]) -> Table:
+    return _table(text, _separator(_splits(text, expected)), expected)
+
+
+def read_plain(text: Text, expected: Set[str]) -> Table:
+    """Text whose name says nothing: a table if it has a header, else one question a line."""
+    splits = _splits(text, expected)
+    tables = [split for split in splits if _has_header(split)]
+    if tables or (expected and "question" not in expected):
+        return _table(text, _separator(splits if _lone(tables) else tables or splits), expected)
+
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(text.lines(), 1):
+            if question := line.strip():
+                yield Row(number, {"question": question})
+
+    return Table(text.name, ["question"], rows, "line")
+
+
+def _lone(splits: Sequence[_Split]) -> bool:
+    return all(len(split.header.cells) == 1 for split in splits)
+
+
+def _has_header(split: _Split) -> bool:
+    header = split.header
+    if split.separator == "\t" and split.regular > 0.5 and (split.below or header.known):
+        return True
+    # A sentence can have a column's name between two commas, or on a line of its own.
+    if not header.known or any(cell.endswith(("?", ".")) for cell in header.cells):
+        return False
+    if len(header.cells) == 1:
+        return header.number <= 3
+    return split.regular >= 0.5 or header.known > 1
+
+
+def _splits(text: Text, expected: Set[str]) -> list[_Split]:
+    splits = []
+    for separator in SEPARATORS:
+        if first := top(_lines(text, separator, strict=False)):
+            header = find_header(first, expected)
+            below = [line for line in first if line[0] > header.number]
+            splits.append(_Split(separator, header, below))
+    return splits
+
+
+def _separator(splits: Sequence[_Split]) -> str:
+    if not splits:
+        return SEPARATORS[0]
+    best = max(splits, key=lambda s: (s.header.known, s.regular, len(s.header.cells)))
+    if len(best.header.cells) > 1:
+        sentences = sum(cells[-1].endswith("?") for _, cells in best.below)
+        listed = best.separator == "," and best.header.cells[-1].endswith("?")
+        return NO_SEPARATOR if listed and 2 * sentences >= len(best.below) else best.separator
+    # Over rows that all split alike, one word is a title and not a lone column's name.
+    for split in splits:
+        widths = {len(cells) for _, cells in split.below}
+        prose = any(cells[-1].endswith(("?", ".")) for _, cells in split.below)
+        if len(split.below) > 1 and len(widths) == 1 and widths != {1} and not prose:
+            return split.separator
+    return NO_SEPARATOR
+
+
+def _table(text: Text, separator: str, expected: Set[str]) -> Table:
+    lines = partial(_lines, text, separator)
+    if separator in ("\t", NO_SEPARATOR) and b'"' in text.utf8:
+        try:
+            for _ in lines():
+                pass
+        except InputError:
+            # Scripts and some spreadsheets write tabs with no quoting, so a quote is plain text.
+            lines = partial(lines, quotes=False)
+    return grid_table(text.name, lines, expected)
+
+
+def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True) -> Iterator[Line]:
+    csv.field_size_limit(MAX_BYTES)
+    reader = csv.reader(
+        text.lines(),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+    )
+    hinted = _SEPARATOR_HINT.fullmatch(text.lines().readline(20))
+    guarded = b"'" in text.utf8
+    number = 0
+    try:
+        if hinted:
+            next(reader)
+        for number, cells in enumerate(reader, 1):
+            cells = list(map(str.strip, cells))
+            if any(cells):
+                yield number, list(map(_unguard, cells)) if guarded else cells
+    except csv.Error as error:
+        raise InputError(
+            f"{text.name}, row {number + 1}: a quote is not closed at the end of its cell; "
+            'put the whole cell in quotes, and write a quote inside it as ""'
+        ) from error

@@ -1,0 +1,17 @@
+"""What a user can say about a file, where its own layout does not."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    encoding: str | None = None
+    sheet: str | None = None
+    # Column names.
+    question: str | None = None
+    id: str | None = None
+    gold: str | None = None
+    options: tuple[str, ...] = ()
+    context: str | None = None
+    # What a gold answer's index counts from: 0 or 1.
+    index_base: int | None = None

@@ -1,0 +1,192 @@
+"""Output files: whole or absent, never an input, and with no cell that a spreadsheet would run."""
+
+import csv
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from demur.errors import DemurError, InputError
+from demur.files.cells import as_json, as_text, tidy
+from demur.files.delimited import guard_formula
+from demur.files.questions import Item
+from demur.files.rows import name_key
+from demur.method.decision import Claim, Decision
+from demur.stored import replacing
+
+ENDINGS = (".csv", ".tsv", ".xlsx", ".jsonl")
+DECISION_COLUMNS = (
+    *("outcome", "answer", "label", "score", "threshold", "certified", "reason", "claims"),
+    *("calls", "input_tokens", "output_tokens", "cost"),
+)
+# JSON allows these inside a string, but many readers of JSON Lines take them for line ends.
+_LINE_BREAKS = {mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"}
+
+Write = Callable[[Mapping[str, Any]], None]
+
+
+def check_output(path: str | Path, *inputs: str | Path) -> None:
+    """Refuse, before any work, an output that could not be written or that would cost an input."""
+    path = Path(path)
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file, such as {path / 'answers.csv'}")
+        _ending(path)
+        if path.exists() and any(_is_same_file(path, source) for source in inputs):
+            raise InputError(f"{path} is also the input; give the output another name")
+        folder = next(folder for folder in path.absolute().parents if folder.exists())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another") from error
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a writable folder; choose another")
+
+
+def _is_same_file(path: Path, source: str | Path) -> bool:
+    try:
+        theirs = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+    except (OSError, ValueError):
+        return False
+    return os.path.samestat(path.stat(), theirs)
+
+
+def _ending(path: Path) -> str:
+    if path.suffix.lower() not in ENDINGS:
+        raise InputError(f"cannot tell the format of {path}; end its name in {', '.join(ENDINGS)}")
+    return path.suffix.lower()
+
+
+@contextmanager
+def write_table(path: str | Path, columns: Sequence[str]) -> Iterator[Write]:
+    """Yield a function that writes one row. The file appears only if the block ends well."""
+    with _rows(Path(path), columns) as write:
+        yield lambda row: write({column: row.get(column) for column in columns})
+
+
+@contextmanager
+def _rows(path: Path, columns: Sequence[str]) -> Iterator[Write]:
+    ending = _ending(path)
+    stack = ExitStack()
+
+    def write(row: Mapping[str, Any]) -> None:
+        with _reporting(path):
+            add(row)
+
+    try:
+        with _reporting(path):
+            add = stack.enter_context(
+                _writer(ending, stack.enter_context(replacing(path)), columns)
+            )
+        yield write
+    except BaseException as error:
+        # On a full disk, closing the draft fails too, and would hide the first error.
+        with suppress(OSError):
+            stack.__exit__(type(error), error, error.__traceback__)
+        raise
+    with _reporting(path):
+        stack.close()
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DemurError(
+            f"cannot write {path}: {error.strerror}; "
+            "check that there is room and that no program has it open, then run again"
+        ) from error
+
+
+def _writer(ending: str, draft: Path, columns: Sequence[str]) -> AbstractContextManager[Write]:
+    if ending == ".xlsx":
+        from demur.files.workbook import write_workbook
+
+        return write_workbook(draft, columns)
+    if ending == ".jsonl":
+        return _write_json_lines(draft)
+    return _write_delimited(draft, columns, "\t" if ending == ".tsv" else ",")
+
+
+@contextmanager
+def _write_delimited(path: Path, columns: Sequence[str], separator: str) -> Iterator[Write]:
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        plain = csv.writer(file, delimiter=separator)
+        quoted = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
+
+        def add(row: Mapping[str, Any]) -> None:
+            cells = [guard_formula(as_text(value)) for value in row.values()]
+            # Where Excel splits on semicolons, bare text after one would start a cell.
+            (quoted if any(";" in cell for cell in cells) else plain).writerow(cells)
+
+        add({column: column for column in columns})
+        yield add
+
+
+@contextmanager
+def _write_json_lines(path: Path) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+
+        def add(row: Mapping[str, Any]) -> None:
+            line = json.dumps(as_json(row), ensure_ascii=False)
+            for mark, escaped in _LINE_BREAKS.items():
+                line = line.replace(mark, escaped)
+            file.write(line + "\n")
+
+        yield add
+
+
+@contextmanager
+def write_decisions(
+    path: str | Path, columns: Sequence[str]
+) -> Iterator[Callable[[Item, Decision], None]]:
+    """Yield a function that writes a question's own row, whose `columns` these are, and its
+    decision."""
+    if _ending(Path(path)) == ".jsonl":
+        theirs = _free_names(columns, list(Decision.model_fields), "input_")
+        with _rows(Path(path), ()) as write:
+            yield lambda item, decision: write(_json_line(item, decision, theirs))
+    else:
+        ours = _free_names(DECISION_COLUMNS, columns, "demur_")
+        with write_table(path, [*columns, *ours.values()]) as write:
+            yield lambda item, decision: write(item.row | _decision_cells(decision, ours))
+
+
+def _free_names(names: Sequence[str], others: Sequence[str], prefix: str) -> dict[str, str]:
+    """A name for each of `names` that a reader could not take for one of the `others`."""
+    clashing = set(map(name_key, others))
+    taken = clashing | set(map(name_key, names))
+    free = {}
+    for name in names:
+        free[name] = name
+        while name_key(name) in clashing and name_key(free[name]) in taken:
+            free[name] = prefix + free[name]
+        taken.add(name_key(free[name]))
+    return free
+
+
+def _json_line(item: Item, decision: Decision, theirs: dict[str, str]) -> dict[str, Any]:
+    ours = decision.model_dump(mode="json")
+    kept = {
+        name: item.row.get(column)
+        for column, name in theirs.items()
+        if (key := name_key(column)) not in ("id", "question")
+        or tidy(item.row.get(column)) != tidy(ours[key])
+    }
+    return kept | ours
+
+
+def _decision_cells(decision: Decision, ours: dict[str, str]) -> dict[str, Any]:
+    claims = "\n".join(map(_claim_text, decision.claims))
+    values = vars(decision) | vars(decision.usage) | {"claims": claims}
+    return {name: values[field] for field, name in ours.items()}
+
+
+def _claim_text(claim: Claim) -> str:
+    notes = [f"{claim.confidence:.2f}", claim.role, "accepted" if claim.accepted else "rejected"]
+    if claim.supported is not None:
+        notes.append("in the passages" if claim.supported else "not in the passages")
+    return f"{claim.claim} ({', '.join(filter(None, notes))})"

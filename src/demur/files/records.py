@@ -1,0 +1,143 @@
+"""JSON, JSON Lines and Parquet, whose rows name their own fields."""
+
+import json
+from collections.abc import Callable, Iterator, Set
+from itertools import islice
+from typing import Any
+
+from demur.errors import InputError
+from demur.files.rows import Row, Table, name_key, shown
+from demur.files.source import MAX_NESTING, Text, check_unpacked_size, check_width
+
+MAX_PARQUET_ROWS = 20_000_000
+# Not strict: a tab that was typed inside a string is harmless.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def read_json(text: Text, expected: Set[str], *, lines: bool) -> Table:
+    """`lines` says that the file's name promises JSON Lines. What it holds has the last word."""
+    first = list(islice(filter(str.strip, text.lines()), 2))
+    whole_line = bool(first) and first[0].strip()[0] + first[0].strip()[-1] in ("{}", '""')
+    if not first or (whole_line and (lines or len(first) > 1)):
+
+        def values() -> Iterator[tuple[int, Any]]:
+            for number, line in enumerate(text.lines(), 1):
+                if line.strip():
+                    yield number, _parse(text.name, line.rstrip(), number)
+
+        return _table(text.name, values, "line")
+    del first
+    records = _records(_parse(text.name, text.lines().read(), 1), expected)
+    return _table(text.name, lambda: enumerate(records, 1), "record")
+
+
+def _parse(name: str, text: str, first_line: int) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        before = text[: error.pos].rstrip()[-1:]
+        rest = text[error.pos : error.pos + 41].partition("\n")[0]
+        cause = f"{error.msg.removesuffix(' at')} at {shown(rest) if rest else 'its end'}"
+        if rest[:1] in ("]", "}") and before == ",":
+            cause = "a comma follows the last item"
+        raise InputError(
+            f"{name}, line {first_line + error.lineno - 1} is not JSON ({cause}); correct it"
+        ) from error
+    except RecursionError as error:
+        raise _too_deep(name) from error
+    except ValueError as error:
+        raise InputError(f"{name} holds a number that is too long; put it in quotes") from error
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"{name} nests values more than {MAX_NESTING} deep; flatten them")
+
+
+def _records(document: Any, expected: Set[str]) -> list[Any]:
+    """The rows of a list, of a list inside an object, of whole columns, or of rows by id."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    known = [value for key, value in document.items() if name_key(key) in expected - {"id"}]
+    if any(not isinstance(value, list | dict) for value in known):
+        return [document]
+    values = list(document.values())
+    lists = [value for value in values if isinstance(value, list)]
+    tables = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
+    if len(lists) == len(values) and known and len(set(map(len, lists))) == 1 and not tables:
+        return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
+    for candidates in (tables, lists):
+        if len(candidates) == 1:
+            return candidates[0]
+    if values and all(isinstance(value, dict) for value in values):
+        if not known:
+            return [{"id": key, **row} for key, row in document.items()]
+        if all(column.keys() == values[0].keys() for column in values):
+            return [{name: column[key] for name, column in document.items()} for key in values[0]]
+    return [document]
+
+
+def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, value in values():
+            if not isinstance(value, dict | str):
+                raise InputError(
+                    f"{name}, {unit} {number} is {shown(value)}; give an object with named fields"
+                )
+            yield number, {"question": value} if isinstance(value, str) else value
+
+    blank: dict[str, Any] = {}
+    for _, record in records():
+        if not record.keys() <= blank.keys():
+            blank |= dict.fromkeys(record)
+            check_width(name, len(blank))
+        _check_nesting(name, record)
+    if not blank:
+        raise InputError(f"{name} is empty; give a file with some rows")
+    return Table(
+        name, list(blank), lambda: (Row(number, blank | row) for number, row in records()), unit
+    )
+
+
+def _check_nesting(name: str, record: dict[str, Any]) -> None:
+    level: list[Any] = [record]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+        if not level:
+            return
+    raise _too_deep(name)
+
+
+def read_parquet(name: str, data: bytes) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    damaged = f"{name} is a damaged Parquet file; download or export it again"
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        header, metadata = file.schema_arrow.names, file.metadata
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(damaged) from error
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    check_unpacked_size(name, sum(group.total_byte_size for group in groups))
+    check_width(name, len(header))
+    if metadata.num_rows > MAX_PARQUET_ROWS:
+        raise InputError(f"{name} has more than {MAX_PARQUET_ROWS:,} rows; split it")
+
+    def rows() -> Iterator[Row]:
+        number = 0
+        try:
+            for batch in file.iter_batches(1024, use_threads=False):
+                columns = [column.to_pylist(maps_as_pydicts="lossy") for column in batch.columns]
+                for values in zip(*columns, strict=True):
+                    number += 1
+                    yield Row(number, dict(zip(table.columns, values, strict=True)))
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise InputError(damaged) from error
+
+    table = Table(name, header, rows)
+    return table

@@ -1,0 +1,86 @@
+"""What every format is read into."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from demur.errors import InputError
+
+_BETWEEN_WORDS = re.compile(r"[\s_\-\ufeff]+")
+
+
+class Row(NamedTuple):
+    """`number` is the row or line that the user sees. `values` has every column of the table."""
+
+    number: int
+    values: dict[str, Any]
+
+
+def name_key(name: object) -> str:
+    """What is left of a column's name without its letter case and its word separators."""
+    return _BETWEEN_WORDS.sub("", str(name).casefold()).rstrip(":*")
+
+
+def shown(value: object) -> str:
+    """A user's value, short and on one line, for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+class Table:
+    """Named columns, and rows that can be iterated any number of times."""
+
+    def __init__(
+        self, name: str, header: Sequence[str], rows: Callable[[], Iterator[Row]], unit: str = "row"
+    ) -> None:
+        self.name = name
+        self.columns = distinct(header)
+        # What `Row.number` counts: a row, a line or a record.
+        self.unit = unit
+        self._rows = rows
+        self._named: dict[str, list[str]] = {}
+        for typed, column in zip(header, self.columns, strict=True):
+            self._named.setdefault(name_key(typed), []).append(column)
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._rows()
+
+    def find(self, *names: str) -> str | None:
+        """The column that has the first of these names, as the file spells it."""
+        for name in names:
+            columns = self._named.get(name_key(name), [name] if name in self.columns else [])
+            if len(columns) > 1:
+                raise InputError(
+                    f"{self.name} has {len(columns)} columns named {shown(name)}; rename all but one"
+                )
+            if columns:
+                return columns[0]
+        return None
+
+    def require(self, *names: str, remedy: str = "add it, or rename one") -> str:
+        """As `find`, but a table with none of these names is refused."""
+        column = self.find(*names)
+        if column is None:
+            present = ", ".join(map(shown, self.columns[:12]))
+            more = ", …" if len(self.columns) > 12 else ""
+            raise InputError(
+                f"{self.name} has no column {shown(names[0])} (it has {present}{more}); {remedy}"
+            )
+        return column
+
+    def where(self, row: Row, column: str | None = None) -> str:
+        """The start of a message about a row or a cell."""
+        place = f"{self.name}, {self.unit} {row.number}"
+        return place if column is None else f"{place}, column {shown(column)}"
+
+
+def distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """Number the repeats of a name, so that no column hides another."""
+    taken: dict[str, None] = {}
+    for name in names:
+        free, count = name, 1
+        while free in taken:
+            count += 1
+            free = f"{name} ({count})"
+        taken[free] = None
+    return tuple(taken)

@@ -1,0 +1,85 @@
+"""A file's bytes, read once, so that editing the file during a run changes nothing."""
+
+import io
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from charset_normalizer import from_bytes
+
+from demur.errors import InputError
+
+MAX_BYTES = 500_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_COLUMNS = 1_000
+MAX_NESTING = 50
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_source(source: str | Path) -> tuple[str, bytes]:
+    """The name to show for a path or "-", and all that it holds."""
+    name = "standard input" if source == "-" else str(source)
+    try:
+        if source == "-":
+            return name, _read_within_limit(name, sys.stdin.buffer)
+        with Path(source).open("rb") as file:
+            _check_size(name, os.fstat(file.fileno()).st_size)
+            return name, _read_within_limit(name, file)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}; give a file's path") from error
+
+
+def _read_within_limit(name: str, stream: BinaryIO) -> bytes:
+    held = io.BytesIO()
+    while block := stream.read(1 << 20):
+        held.write(block)
+        _check_size(name, held.tell())
+    return held.getvalue()
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} is larger than {MAX_BYTES // 10**6} MB; split it")
+
+
+def check_unpacked_size(name: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(f"{name} unpacks to over {MAX_UNPACKED_BYTES // 10**6:,} MB; split it")
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns; keep those you need")
+
+
+@dataclass(frozen=True)
+class Text:
+    """Text that is kept as UTF-8, since one emoji would make a `str` four times as large."""
+
+    name: str
+    utf8: bytes
+
+    def lines(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8-sig", newline="")
+
+
+def decode(name: str, data: bytes, encoding: str | None) -> Text:
+    remedy = "save it as UTF-8, or name its encoding with --encoding"
+    if encoding is None:
+        found = from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False)
+        match = found.best()
+        if match is None:
+            raise InputError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {remedy}")
+        encoding = match.encoding
+        del found, match  # each holds a decoded copy of the file
+    try:
+        utf8 = data.decode(encoding).encode()
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is unknown; give a name like cp1251") from error
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} text; {remedy}") from error
+    if b"\0" in utf8[:4]:
+        raise InputError(f"{name} does not start with text; {remedy}")
+    return Text(name, utf8)

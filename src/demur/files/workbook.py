@@ -1,0 +1,154 @@
+"""Excel workbooks, in and out."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager, suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+
+from demur.errors import InputError
+from demur.files.cells import as_text
+from demur.files.grid import Line, filled, find_header, grid_table, top
+from demur.files.rows import Table, shown
+from demur.files.source import MAX_COLUMNS, check_unpacked_size, check_width
+
+# Excel's own limits.
+MAX_ROWS = 1_048_576
+MAX_CELL_CHARACTERS = 32_767
+MAX_EXACT_NUMBER = 10**15
+CUT = f"… [cut: a cell holds {MAX_CELL_CHARACTERS:,} characters]"
+
+# A workbook spells characters that XML cannot hold as _xHHHH_.
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|D[89A-F][0-9A-F]{2}|FFF[EF])_")
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_PERCENT_FORMAT = re.compile(r"[0#,.]+ ?%")
+
+
+def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str]) -> Table:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_unpacked_size(name, sum(part.file_size for part in archive.infolist()))
+        # openpyxl warns of styles and extensions that it leaves out, and only values matter here.
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+            )
+            lines = list(_lines(name, _choose_sheet(name, book.worksheets, sheet, expected)))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever a damaged part makes it trip over
+        raise InputError(
+            f"{name} is damaged or not an Excel workbook; save it again as .xlsx or .csv"
+        ) from error
+    width = max((len(cells) for _, cells in lines), default=0)
+
+    def padded() -> Iterator[Line]:
+        return ((number, cells + [""] * (width - len(cells))) for number, cells in lines)
+
+    return grid_table(name, padded, expected)
+
+
+def _choose_sheet(name: str, sheets: Sequence[Any], wanted: str | None, expected: Set[str]) -> Any:
+    if wanted is not None:
+        by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
+        by_name = {sheet.title.strip().casefold(): sheet for sheet in sheets}
+        if (sheet := (by_number | by_name).get(wanted.strip().casefold())) is None:
+            raise InputError(
+                f"{name} has no sheet {shown(wanted)}; give --sheet one of {_titles(sheets)}"
+            )
+        return sheet
+    tops = {sheet: top(_lines(name, sheet)) for sheet in sheets if sheet.sheet_state == "visible"}
+    headers = {sheet: find_header(first, expected) for sheet, first in tops.items() if first}
+    named = [sheet for sheet, header in headers.items() if header.known]
+    wide = [sheet for sheet, header in headers.items() if filled(header.cells) > 2]
+    if len(rivals := named or wide or list(headers)) > 1:
+        raise InputError(f"{name} has tables on sheets {_titles(rivals)}; choose with --sheet")
+    return rivals[0] if rivals else sheets[0]
+
+
+def _titles(sheets: Sequence[Any]) -> str:
+    return ", ".join(shown(sheet.title) for sheet in sheets[:12])
+
+
+def _lines(name: str, sheet: Any) -> Iterator[Line]:
+    # Some programs state a sheet's size wrongly, which would cut rows off.
+    sheet.reset_dimensions()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > MAX_ROWS:
+            raise InputError(f"{name} has more rows than a sheet can; save it again as .xlsx")
+        if any(cell.value for cell in row[MAX_COLUMNS:]):
+            check_width(name, len(row))
+        cells = [_value(cell) for cell in row[:MAX_COLUMNS]]
+        while cells and cells[-1] == "":
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _value(cell: Any) -> Any:
+    """A cell's value, or its text where the format shows what was typed: 007 or 50%."""
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).strip()
+    if type(value) in (int, float):
+        style = cell.number_format or ""
+        if _PERCENT_FORMAT.fullmatch(style):
+            return f"{(Decimal(repr(value)) * 100).normalize():f}%"
+        if isinstance(value, int) and len(style) > 1 and not style.strip("0"):
+            return str(value).zfill(len(style))
+    return value
+
+
+@contextmanager
+def write_workbook(
+    path: Path, columns: Sequence[str]
+) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("demur")
+    sheet.freeze_panes = "A2"
+    written = 0
+
+    def add(row: Mapping[str, Any]) -> None:
+        nonlocal written
+        written += 1
+        if written > MAX_ROWS:
+            raise InputError(f"a sheet holds {MAX_ROWS:,} rows; write .csv or .jsonl instead")
+        sheet.append([_cell(sheet, value) for value in row.values()])
+
+    try:
+        add({column: column for column in columns})
+        yield add
+    except BaseException:
+        # Left open, the sheet's writer prints a traceback when it is collected.
+        with suppress(Exception):
+            sheet.close()
+        raise
+    book.save(path)
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, int | float | Decimal) and abs(value) < MAX_EXACT_NUMBER:
+        return value
+    if isinstance(value, date | time | timedelta) and getattr(value, "tzinfo", None) is None:
+        return value
+    if not (text := as_text(value)):
+        return None
+    text = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    if len(text) > MAX_CELL_CHARACTERS:
+        text = text[: MAX_CELL_CHARACTERS - len(CUT)] + CUT
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"
+    if not text[0].isalpha():
+        # It stays text even after someone edits the cell.
+        cell.quotePrefix = True
+    return cell
