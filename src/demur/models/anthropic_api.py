@@ -1,0 +1,75 @@
+"""Anthropic's messages API."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from demur.models import faults
+from demur.models.adapter import Adapter, Bill, Draft, Json, Post, count, text_of
+from demur.models.base import Request
+from demur.models.faults import Fault
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class AnthropicAdapter(Adapter):
+    def connect(self, http: httpx2.AsyncClient) -> Post:
+        import anthropic
+        import httpx2
+
+        client = anthropic.AsyncAnthropic(
+            api_key=self.endpoint.key,
+            base_url=self.endpoint.url,
+            default_headers=self.endpoint.headers(),
+            default_query=self.endpoint.query,
+            max_retries=0,
+            http_client=http,
+        )
+
+        async def post(body: Json) -> httpx2.Response:
+            try:
+                return await client.post("/v1/messages", body=body, cast_to=httpx2.Response)
+            except anthropic.APIStatusError as error:
+                return error.response
+            except anthropic.APIConnectionError as error:
+                raise error.__cause__ or error from None
+
+        return post
+
+    def body(self, request: Request, settings: Json) -> Json:
+        messages = [{"role": "user", "content": request.prompt}]
+        return {"model": self.endpoint.model, "messages": messages, **settings}
+
+    def effort_settings(self, effort: str) -> Json:
+        if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        return {"output_config": {"effort": effort}}
+
+    def read(self, document: Json) -> Draft:
+        blocks = document["content"]
+        thoughts = [block for block in blocks if block["type"].endswith("thinking")]
+        return Draft(
+            "".join(text_of(block["text"]) for block in blocks if block["type"] == "text"),
+            _bill(document["usage"]) if document.get("usage") else None,
+            text_of(document.get("model")),
+            thinking="".join(text_of(block.get("thinking")) for block in thoughts),
+            thought=bool(thoughts),
+            fault=_fault(document.get("stop_reason")),
+        )
+
+
+def _bill(usage: Json) -> Bill:
+    # Cached tokens come on top of `input_tokens` here.
+    reused = count(usage.get("cache_read_input_tokens"))
+    stored = count(usage.get("cache_creation_input_tokens"))
+    read = count(usage.get("input_tokens")) + reused + stored
+    return Bill(read, count(usage.get("output_tokens")), reused, stored)
+
+
+def _fault(stop_reason: object) -> Fault | None:
+    if stop_reason == "max_tokens":
+        return faults.truncated()
+    if stop_reason == "model_context_window_exceeded":
+        return faults.too_long("")
+    return faults.declined("") if stop_reason == "refusal" else None

@@ -1,0 +1,80 @@
+"""From `provider:name` to a model that is ready to call."""
+
+import math
+from pathlib import Path
+
+from demur.errors import InputError, require_extra
+from demur.models.adapter import Adapter
+from demur.models.anthropic_api import AnthropicAdapter
+from demur.models.base import Connection, Model
+from demur.models.budget import Budget, Metered
+from demur.models.cache import CachedModel
+from demur.models.endpoint import find_endpoint, split_model
+from demur.models.ollama_api import OllamaAdapter
+from demur.models.openai_api import OpenAIAdapter
+from demur.models.prices import estimate
+from demur.models.served import ServedModel
+from demur.models.sharing import SharingModel
+
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+_ADAPTERS: dict[str, type[Adapter]] = {
+    "openai": OpenAIAdapter,
+    "anthropic": AnthropicAdapter,
+    "ollama": OllamaAdapter,
+}
+
+
+def open_model(
+    connection: Connection, *, cache: Path | None, budget: Budget | None = None
+) -> Model:
+    """Check the settings and build the model, without calling anything."""
+    _check_numbers(connection)
+    budget = budget or Budget(None)
+    is_local = split_model(connection.model)[0] == "local"
+    model = _local(connection, budget) if is_local else _served(connection, budget)
+    return SharingModel(model if cache is None else CachedModel(model, cache))
+
+
+def _local(connection: Connection, budget: Budget) -> Model:
+    for flag, value in (("--base-url", connection.base_url), ("--effort", connection.effort)):
+        if value:
+            raise InputError(
+                f"{flag} is for served models, and {connection.model} runs in this process; "
+                "leave it out, or give a --model such as openai:NAME"
+            )
+    require_extra("local", "torch", "transformers")
+    from demur.models.local.model import LocalModel
+
+    return Metered(LocalModel(connection), budget)
+
+
+def _served(connection: Connection, budget: Budget) -> Model:
+    if connection.dtype:
+        raise InputError("--dtype is for local: models only; leave it out")
+    if connection.effort not in (None, *EFFORTS):
+        raise InputError(f"{connection.effort!r} is no effort; use one of {', '.join(EFFORTS)}")
+    endpoint = find_endpoint(connection)
+    if endpoint.service.api == "anthropic":
+        require_extra("anthropic", "anthropic")
+    endpoint.require_key()
+    needs_price = budget.limit is not None and not endpoint.service.reports_cost
+    if needs_price and estimate(connection, 1, 1) is None:
+        raise InputError(
+            f"the price of {connection.model} at {endpoint.url} is unknown, "
+            "so a budget cannot be kept; give --price"
+        )
+    adapter = _ADAPTERS[endpoint.service.api](endpoint, connection.effort)
+    return ServedModel(connection, adapter, budget)
+
+
+def _check_numbers(connection: Connection) -> None:
+    if connection.concurrency < 1:
+        raise InputError("--concurrency must be at least 1")
+    if not connection.timeout > 0:
+        raise InputError("--timeout must be above 0 seconds")
+    if connection.requests_per_minute is not None and not connection.requests_per_minute > 0:
+        raise InputError("the requests per minute must be above 0")
+    if not all(0 <= dollars < math.inf for dollars in connection.price or ()):
+        raise InputError("--price must be dollars per million input and output tokens, 0 or more")
