@@ -1,0 +1,179 @@
+"""How often a certified threshold breaks its promise, how much it answers, and how fast it is.
+
+    python benchmarks/calibration.py coverage FOLDER [--trials N] [--mapie]
+    python benchmarks/calibration.py speed
+
+FOLDER holds one CSV of stated confidences for each model. `--mapie` needs `pip install mapie`.
+"""
+
+import argparse
+import csv
+import time
+import warnings
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from demur.calibration.certify import certify, cheapest, risk_curve, shortfall
+from demur.calibration.tally import lower_tail, tally_sample
+
+LABELS = 500
+CONFIDENCE = 0.9
+TARGET_SHARES = (0.70, 0.85)
+ROUND_CONFIDENCES = np.array([1, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0])
+
+
+def read_population(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if all(row.values())]
+    scores = np.array([float(row["verbal_numerical_confidence"]) for row in rows])
+    return scores, np.array([row["extracted_answer"] == row["correct_answer"] for row in rows])
+
+
+def demur_threshold(scores, correct, target):
+    certificate = certify(scores, correct, max_risk=target, confidence=CONFIDENCE)
+    return certificate.threshold if certificate else None
+
+
+def lowest(tally, passing):
+    return tally.thresholds[passing][-1] if passing.any() else None
+
+
+def observed_threshold(scores, correct, target):
+    tally = tally_sample(scores, correct)
+    return lowest(tally, tally.wrong / tally.answered <= target)
+
+
+def uncorrected_threshold(scores, correct, target):
+    tally = tally_sample(scores, correct)
+    return lowest(tally, lower_tail(tally.wrong, tally.answered, target) <= 1 - CONFIDENCE)
+
+
+def mapie_threshold(scores, correct, target, starts=None, **settings):
+    from mapie.risk_control import BinaryClassificationController
+    from mapie.risk_control.fwer_control import FWERFixedSequenceTesting
+
+    if starts:
+        settings["fwer_method"] = FWERFixedSequenceTesting(n_starts=starts)
+    controller = BinaryClassificationController(
+        lambda values: np.column_stack([1 - values, values]),
+        risk="precision",
+        target_level=1 - target,
+        confidence_level=CONFIDENCE,
+        **settings,
+    )
+    labels = correct.astype(int)
+    with warnings.catch_warnings(action="ignore"):  # it warns at every refusal
+        if settings.get("fwer_method") == "split_fixed_sequence":
+            learn = LABELS // 5
+            controller.learn_fixed_sequence_order(
+                scores[:learn], labels[:learn], beta_grid=np.logspace(-10, 0, 30), binary=True
+            )
+            scores, labels = scores[learn:], labels[learn:]
+        controller.calibrate(scores, labels)
+    valid = controller.valid_predict_params
+    return float(np.min(valid)) if len(valid) else None
+
+
+def mapie_methods():
+    on_round = partial(mapie_threshold, list_predict_params=ROUND_CONFIDENCES)
+    return {
+        "MAPIE, default": mapie_threshold,
+        "MAPIE, round grid, Holm": on_round,
+        "MAPIE, round grid, split sequence": partial(on_round, fwer_method="split_fixed_sequence"),
+        "MAPIE, round grid, two starts": partial(on_round, starts=2),
+        **{
+            f"MAPIE, round grid, one start at {top}": partial(
+                mapie_threshold,
+                starts=1,
+                list_predict_params=ROUND_CONFIDENCES[np.less_equal(ROUND_CONFIDENCES, top)],
+            )
+            for top in (1, 0.98, 0.95, 0.9)
+        },
+    }
+
+
+def true_outcome(scores, correct, target, threshold):
+    """The population's coverage at a threshold, and whether the promise is broken there."""
+    if threshold is None or threshold > scores.max():
+        return 0.0, False
+    answered = scores >= threshold
+    return answered.mean(), np.mean(~correct[answered]) > target
+
+
+def run_case(method, scores, correct, target, trials, seed):
+    """Mean coverage and the share of broken promises. A seed fixes the draws for any method."""
+    rng = np.random.default_rng(seed)
+    outcome = cache(partial(true_outcome, scores, correct, target))
+    draws = (rng.integers(scores.size, size=LABELS) for _ in range(trials))
+    return np.mean([outcome(method(scores[rows], correct[rows], target)) for rows in draws], axis=0)
+
+
+def measure_coverage(folder, trials, with_mapie):
+    cases = []
+    for path in sorted(folder.glob("*.csv")):
+        scores, correct = read_population(path)
+        for share in TARGET_SHARES:
+            cases.append((path.stem, scores, correct, round(share * np.mean(~correct), 2)))
+    if not cases:
+        raise SystemExit(f"{folder} holds no CSV files; give the stated-confidence folder")
+
+    methods = {
+        "demur": demur_threshold,
+        "Observed risk, no test (invalid)": observed_threshold,
+        "Every threshold tested, uncorrected (invalid)": uncorrected_threshold,
+        **(mapie_methods() if with_mapie else {}),
+    }
+    print("| Method | Mean coverage | Broken, mean | Broken, worst case |\n|---|---|---|---|")
+    results = {}
+    for name, method in methods.items():
+        results[name] = [
+            run_case(method, *case[1:], trials, seed) for seed, case in enumerate(cases)
+        ]
+        coverage, broken = np.transpose(results[name])
+        summary = f"{coverage.mean():.3f} | {broken.mean():.1%} | {broken.max():.1%}"
+        print(f"| {name} | {summary} |", flush=True)
+
+    print("\n| Model | Target | Coverage | Broken | Coverage, knowing the truth |")
+    print("|---|---|---|---|---|")
+    possible = []
+    for (model, *case), (coverage, broken) in zip(cases, results["demur"], strict=True):
+        possible.append(true_outcome(*case, observed_threshold(*case))[0])
+        print(f"| {model} | {case[-1]:.2f} | {coverage:.3f} | {broken:.1%} | {possible[-1]:.3f} |")
+    print(f"\nMean coverage, knowing the truth: {np.mean(possible):.3f}")
+
+
+def measure_speed():
+    rng = np.random.default_rng(0)
+    scores = rng.random(1_000_000)
+    correct = rng.random(scores.size) < 0.5 + scores / 2
+    for name, call in {
+        "certify": partial(certify, max_risk=0.1),
+        "certify, W/N": partial(certify, max_risk=0.1, measure="hr"),
+        "shortfall": partial(shortfall, max_risk=0.0001),
+        "cheapest": partial(cheapest, wrong_cost=5, referral_cost=1),
+        "risk_curve": risk_curve,
+    }.items():
+        began = time.perf_counter()
+        call(scores, correct)
+        print(f"{name}: {time.perf_counter() - began:.2f} s for a million distinct scores")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    commands = parser.add_subparsers(dest="command", required=True)
+    coverage = commands.add_parser("coverage")
+    coverage.add_argument("folder", type=Path)
+    coverage.add_argument("--trials", type=int, default=1000)
+    coverage.add_argument("--mapie", action="store_true")
+    commands.add_parser("speed")
+    arguments = parser.parse_args()
+    if arguments.command == "speed":
+        measure_speed()
+    else:
+        measure_coverage(arguments.folder, arguments.trials, arguments.mapie)
+
+
+if __name__ == "__main__":
+    main()

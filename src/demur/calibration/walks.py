@@ -1,0 +1,81 @@
+"""Fixed-sequence walks down the thresholds. docs/guarantee.md proves what is done here.
+
+The proof lets a walk's start and level depend on the target, the confidence and the number of
+scored questions. They must never depend on the labels or on the scores' values.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from demur.calibration.tally import Measure, Tally, lower_tail
+
+# These set the coverage, not the validity. The docs say how they were chosen.
+MAIN_START_FACTOR = 0.8
+MAIN_START_POWER = 0.75
+MAIN_SHARE = 0.9
+MIN_ERRORS_AT_SIDE_START = 5
+
+
+class Walk(NamedTuple):
+    """Begins at the highest threshold that answers `start` questions, and tests at `level`."""
+
+    start: int
+    level: float
+
+
+def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure) -> list[Walk]:
+    """The walks for a sample of this size. Their levels add up to 1 - `confidence`."""
+    budget = 1 - confidence
+    if measure == "hr":
+        # W/N only grows as the threshold falls, so one walk from the top loses nothing.
+        return [Walk(1, budget)]
+
+    # Side walks find what the main one misses: a bad top, or a good stretch far above its start.
+    side_starts = []
+    start = float(scored)
+    while start * max_risk >= MIN_ERRORS_AT_SIDE_START:
+        side_starts.append(math.ceil(start))
+        start /= 2
+
+    level = budget * MAIN_SHARE if side_starts else budget
+    preferred = MAIN_START_FACTOR * (scored * max_risk) ** MAIN_START_POWER / max_risk
+    fewest_that_can_pass = math.log(level) / math.log1p(-max_risk)
+    main = Walk(math.ceil(min(scored, max(preferred, fewest_that_can_pass))), level)
+    return [main, *(Walk(start, (budget - level) / len(side_starts)) for start in side_starts)]
+
+
+def passing_starts(
+    tally: Tally, max_risk: float, confidence: float, measure: Measure, scale: float = 1
+) -> list[tuple[int, float]]:
+    """The first row and the level of each walk that passes its first test.
+
+    `scale` multiplies every count, to project a larger sample with the same rates.
+    """
+    if not tally.scored:
+        return []
+    walks = plan_walks(int(tally.scored * scale), max_risk, confidence, measure)
+    starts = [min(math.ceil(walk.start / scale), tally.scored) for walk in walks]
+    rows = np.searchsorted(tally.answered, starts)
+    p_values = lower_tail(tally.wrong[rows] * scale, tally.trials(measure)[rows] * scale, max_risk)
+    return [
+        (int(row), walk.level)
+        for row, walk, p_value in zip(rows, walks, p_values, strict=True)
+        if p_value <= walk.level
+    ]
+
+
+def last_certified_row(
+    tally: Tally, max_risk: float, confidence: float, measure: Measure
+) -> int | None:
+    """The row of the lowest threshold that any walk reaches without failing a test."""
+    starts = passing_starts(tally, max_risk, confidence, measure)
+    if not starts:
+        return None
+    p_values = lower_tail(tally.wrong, tally.trials(measure), max_risk)
+    ends = []
+    for row, level in starts:
+        passed = np.logical_and.accumulate(p_values[row:] <= level)
+        ends.append(row + int(passed.sum()) - 1)
+    return max(ends)
