@@ -45,7 +45,9 @@ class Question:
         if len(self.options) == 1:
             raise InputError("one option is no choice; give at least two, or none")
         if len(self.options) > MAX_OPTIONS:
-            raise InputError(f"{len(self.options)} options are too many; give {MAX_OPTIONS} at most")
+            raise InputError(
+                f"{len(self.options)} options are too many; give {MAX_OPTIONS} at most"
+            )
         if not all(option.strip() for option in self.options):
             raise InputError("an option is empty; remove it or give it some text")
         if not all(passage.strip() for passage in self.passages):
@@ -59,7 +61,9 @@ class Question:
 
     @property
     def kind(self) -> Kind:
-        return Kind(bool(self.options), bool(self.passages), bool(self.history), self.system or None)
+        return Kind(
+            bool(self.options), bool(self.passages), bool(self.history), self.system or None
+        )
 
     @property
     def fingerprint(self) -> str:

@@ -11,6 +11,11 @@ class Fixed:
 
 
 @dataclass(frozen=True)
+class Cue(Fixed):
+    """An opening that leads the model into its reply, and need not be returned with it."""
+
+
+@dataclass(frozen=True)
 class OneOf:
     """Exactly one of `choices`. One may be the start of another, as 10 is of 100."""
 
@@ -29,7 +34,9 @@ class Free:
 
 @dataclass(frozen=True)
 class MayEnd:
-    """The reply ends here, unless the model starts to write the next part, a `Fixed`."""
+    """The reply ends here, with `closing`, unless the model starts on the next part, a `Fixed`."""
+
+    closing: tuple[Fixed | OneOf | Free, ...] = ()
 
 
 Part = Fixed | OneOf | Free | MayEnd

@@ -1,0 +1,34 @@
+"""Whether the passages bear out a claim or an answer. No model is asked: this checks the model."""
+
+from demur.method.question import Question
+from demur.method.words import WORD, content, words
+
+_YES_OR_NO = content("yes no true false")
+
+
+class Passages:
+    def __init__(self, question: Question) -> None:
+        self._texts = [f" {' '.join(words(passage))} " for passage in question.passages]
+        self._content = {word for passage in question.passages for word in content(passage)}
+        self._asked = content(" ".join([question.text, *(text for _, text in question.history)]))
+
+    def support(self, claim: str, quote: str | None) -> bool:
+        """The quote is in a passage, it is about the claim, and it holds the claim's numbers."""
+        quoted = words(quote or "")
+        if len(quoted) < 2 or not any(f" {' '.join(quoted)} " in text for text in self._texts):
+            return False
+        claimed, cited = content(claim), content(quote or "")
+        numbers = {word for word in claimed - self._asked if word[0].isdigit()}
+        return bool(claimed & cited) and numbers <= cited and self.hold(claim)
+
+    def hold(self, text: str) -> bool:
+        """Of what `text` adds to the question, the passages have every name and number, and at
+        least half of the words. The rest may be paraphrase."""
+        added = content(text) - self._asked - _YES_OR_NO
+        exact = [
+            word[0]
+            for word in WORD.finditer(text)
+            if word[0][0].isdigit() or (word[0][0].isupper() and word.start() > 0)
+        ]
+        missing = added - self._content
+        return not missing & content(" ".join(exact)) and 2 * len(missing) <= len(added)

@@ -1,0 +1,1 @@
+"""Ways to score a question's claims and answer, and the blend of several."""

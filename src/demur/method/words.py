@@ -1,0 +1,38 @@
+"""Comparing texts by their words."""
+
+import re
+import unicodedata
+
+WORD = re.compile(
+    r"[\u3040-\u30ff\u3400-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+"
+)
+_FUNCTION_WORDS = frozenset(
+    "a an the of in on at to for from by with as and or is are was were be been being has have "
+    "had do does did it its this that these those he she they his her their which who what there "
+    "s can will would probably".split()
+)
+
+
+def words(text: str) -> list[str]:
+    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    return WORD.findall("".join(c for c in decomposed if not unicodedata.combining(c)))
+
+
+def stem(word: str) -> str:
+    """Crude, and enough to match 'opens' with 'opening'. A number is kept whole."""
+    if word[0].isdigit():
+        return word.replace(",", "")
+    return re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)
+
+
+def content(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+def overlap(first: str, second: str, question: str) -> float:
+    """How far two answers say the same, from 0 to 1, leaving out what the question gave away."""
+    given = content(question)
+    one, other = (content(text) - given or content(text) for text in (first, second))
+    if not one or not other:
+        return float(first.casefold().strip(" .") == second.casefold().strip(" ."))
+    return 2 * len(one & other) / (len(one) + len(other))

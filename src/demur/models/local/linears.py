@@ -1,0 +1,88 @@
+"""Linear layers that are fast on a CPU, where nearly all of a model's time goes."""
+
+import math
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+# Without VNNI instructions two products are summed in 16 bits, so one factor gives up a bit.
+_INPUT_STEPS = 127
+_WEIGHT_STEPS = 63
+_LARGEST_BLOCK = 128
+
+
+def has_int8() -> bool:
+    return "fbgemm" in torch.backends.quantized.supported_engines
+
+
+class PackedLinear(nn.Module):
+    """float32, with the weights laid out once for oneDNN: several times faster on small batches."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.float(), 64)
+        self.offset = None if linear.bias is None else linear.bias.float()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
+            inputs, self.packed, self.offset, "none", [], ""
+        )
+        return outputs
+
+
+class Int8Linear(nn.Module):
+    """8-bit arithmetic that survives a language model's outliers.
+
+    A few input channels are hundreds of times larger than the rest, and plain rounding would
+    erase the rest. Rotating inputs and weights alike spreads them out and leaves the product
+    unchanged. Each token is then scaled on its own, so that no call affects another.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.rotation = _hadamard(math.gcd(linear.in_features, _LARGEST_BLOCK))
+        weight = self._rotated(linear.weight.float())
+        scales = _peaks(weight).squeeze(1) / _WEIGHT_STEPS
+        rounded = torch.quantize_per_channel(
+            weight, scales, torch.zeros(len(scales), dtype=torch.long), 0, torch.qint8
+        )
+        self.packed = torch.ops.quantized.linear_prepack(rounded, None)
+        self.offset = None if linear.bias is None else linear.bias.float()
+
+    def _rotated(self, rows: Tensor) -> Tensor:
+        return (rows.reshape(-1, len(self.rotation)) @ self.rotation).view(rows.shape)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rotated = self._rotated(inputs)
+        peaks = _peaks(rotated)
+        outputs: Tensor = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
+            rotated.div_(peaks), 1 / _INPUT_STEPS, 128, self.packed
+        ).mul_(peaks)
+        return outputs if self.offset is None else outputs.add_(self.offset)
+
+
+def replace_linears(network: nn.Module, replacement: Callable[[nn.Linear], nn.Module]) -> None:
+    def replace(name: str) -> None:
+        network.set_submodule(name, replacement(cast(nn.Linear, network.get_submodule(name))))
+
+    names = [name for name, module in network.named_modules() if type(module) is nn.Linear]
+    # Packing one layer's weights uses one core. Each worker holds a few copies of them.
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
+        warnings.filterwarnings("ignore", ".*quantized tensor creation.*")
+        list(pool.map(replace, names))
+
+
+def _peaks(rows: Tensor) -> Tensor:
+    return rows.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2)) / math.sqrt(2)

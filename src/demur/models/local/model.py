@@ -1,0 +1,46 @@
+"""`local:` behind the model interface. The weights load at the first call that is not cached."""
+
+import asyncio
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from demur.models.base import Connection, Model, Reply, Request
+from demur.models.local.weights import device_and_dtype, locate
+
+if TYPE_CHECKING:
+    from demur.models.local.engine import Engine
+
+
+class LocalModel(Model):
+    gives_logprobs = True
+
+    def __init__(self, connection: Connection) -> None:
+        self.name = connection.model
+        self._device, self._dtype = device_and_dtype(connection.dtype)
+        self._loading: asyncio.Future[Engine] | None = None
+
+    @cached_property
+    def _location(self) -> tuple[Path, str]:
+        return locate(self.name.partition(":")[2])
+
+    def identity(self) -> dict[str, str]:
+        return {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
+
+    def _load(self) -> "Engine":
+        from demur.models.local.engine import Engine
+
+        return Engine(self._location[0], self._device, self._dtype)
+
+    async def complete(self, request: Request) -> Reply:
+        if self._loading is None:
+            self._loading = asyncio.ensure_future(asyncio.to_thread(self._load))
+        engine = await asyncio.shield(self._loading)
+        return await asyncio.wrap_future(engine.submit(request))
+
+    async def aclose(self) -> None:
+        loading, self._loading = self._loading, None
+        if loading is not None:
+            await asyncio.wait([loading])
+            if loading.exception() is None:
+                loading.result().close()

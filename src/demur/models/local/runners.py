@@ -1,0 +1,166 @@
+"""One forward step for many calls at once."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface
+
+from demur.models.local import attention
+from demur.models.local.prefixes import Node, PrefixTree
+
+_KEPT_TOKENS = 4096
+_DRAFT_TOKENS = 6
+
+
+class Call(Protocol):
+    """A prompt and the reply so far."""
+
+    tokens: list[int]
+
+    def draft(self, limit: int) -> list[int]: ...
+
+    def advance(self, logprobs: Tensor) -> None: ...
+
+    @property
+    def finished(self) -> bool: ...
+
+
+class Runner(Protocol):
+    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool: ...
+
+    def step(self, calls: Sequence[Call]) -> None: ...
+
+
+def runner_for(network: Any) -> Runner:
+    config = network.config.get_text_config()
+    layers = set(getattr(config, "layer_types", None) or ())
+    plain_attention = (
+        network._supports_attention_backend
+        and network._supports_sdpa
+        and not any(isinstance(module, torch.nn.Conv1d) for module in network.modules())
+        and layers <= {"full_attention", "sliding_attention"}
+        and not getattr(config, "attn_logit_softcapping", None)
+    )
+    return TreeRunner(network) if plain_attention else PlainRunner(network)
+
+
+class TreeRunner:
+    """Continuous batching, with every prefix computed once, whichever call or stage it is from."""
+
+    def __init__(self, network: Any) -> None:
+        AttentionInterface.register(attention.NAME, attention.tree_attention)
+        network.set_attn_implementation(attention.NAME)
+        self._network = network
+        on_cpu = network.device.type == "cpu"
+        # A step is short enough to cancel soon after. Up to `free` tokens cost about as much as
+        # one, because reading the weights takes longer than multiplying by them.
+        self._step_tokens, self._free_tokens = (128, 10) if on_cpu else (2048, 128)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._tree = PrefixTree(_KEPT_TOKENS)
+        self._key_values = attention.KeyValues(self._network.device)
+        self._paths: dict[Call, list[Node]] = {}
+
+    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool:
+        held = len({node for call in calls for node in self._paths.get(call, ())})
+        unread = sum(map(self._unread, [*calls, newcomer]))
+        return held + unread <= _KEPT_TOKENS or self._unread(newcomer) <= self._step_tokens // 2
+
+    def _unread(self, call: Call) -> int:
+        node = self._tree.root
+        for position, token in enumerate(call.tokens):
+            if token not in node.children:
+                return len(call.tokens) - position
+            node = node.children[token]
+        return 0
+
+    def step(self, calls: Sequence[Call]) -> None:
+        try:
+            self._step(calls)
+        except Exception:
+            self._forget()  # the tree now names slots that were never filled
+            raise
+
+    def _step(self, calls: Sequence[Call]) -> None:
+        self._paths = {call: self._paths.get(call, []) for call in calls}
+        self._tree.start_step(self._paths.values())
+        rows: dict[Node, None] = {}
+        ready = [call for call in calls if self._read(call, rows)]
+        spare = (self._free_tokens - len(rows)) // max(len(ready), 1)
+        guesses = {call: self._guess(call, min(spare, _DRAFT_TOKENS), rows) for call in ready}
+        paths = [path + guesses.get(call, [])[1:] for call, path in self._paths.items() if path]
+        for path in paths:
+            self._tree.touch(path)
+        wanted = [node for nodes in guesses.values() for node in nodes]
+        logprobs = dict(zip(wanted, self._forward(list(rows), paths, wanted), strict=True))
+        for call, (last, *drafted) in guesses.items():
+            call.advance(logprobs[last])
+            for node in drafted:
+                if call.finished or call.tokens[node.position :] != [node.token]:
+                    break
+                self._paths[call].append(node)
+                call.advance(logprobs[node])
+
+    def _read(self, call: Call, rows: dict[Node, None]) -> bool:
+        """Put the call's unread tokens into this step, and say whether they all fitted."""
+        path = self._paths[call]
+        while path and call.tokens[path[-1].position : len(path)] != [path[-1].token]:
+            path.pop()  # the call took back a token that it had only tried
+        for token in call.tokens[len(path) :]:
+            parent = path[-1] if path else self._tree.root
+            node = self._tree.find(parent, token)
+            if node is None:
+                if len(rows) >= self._step_tokens:
+                    return False
+                node = self._tree.add(parent, token)
+                rows[node] = None
+            path.append(node)
+        return True
+
+    def _guess(self, call: Call, limit: int, rows: dict[Node, None]) -> list[Node]:
+        """The call's last token and its likely next ones: the nodes whose prediction is needed."""
+        nodes = [self._paths[call][-1]]
+        for token in call.draft(limit) if limit > 0 else ():
+            nodes.append(self._tree.find(nodes[-1], token) or self._tree.add(nodes[-1], token))
+        rows.update(dict.fromkeys(nodes))
+        return nodes
+
+    def _forward(self, nodes: list[Node], paths: list[list[Node]], wanted: list[Node]) -> Tensor:
+        device = self._network.device
+        self._key_values.plan(nodes, paths, len(self._tree))
+        row_of = {node: row for row, node in enumerate(nodes)}
+        logits: Tensor = self._network(
+            input_ids=torch.tensor([[node.token for node in nodes]], device=device),
+            position_ids=torch.tensor([[node.position for node in nodes]], device=device),
+            logits_to_keep=torch.tensor([row_of[node] for node in wanted] or [0], device=device),
+            use_cache=False,
+            key_values=self._key_values,
+        ).logits
+        return logits[0, : len(wanted)].float().log_softmax(-1).cpu()
+
+
+class PlainRunner:
+    """One call at a time, for architectures whose state is more than keys and values."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._state: dict[str, Any] = {}
+        self._read: list[int] = []
+
+    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool:
+        return False
+
+    def step(self, calls: Sequence[Call]) -> None:
+        (call,) = calls
+        if not self._state or call.tokens[:-1][: len(self._read)] != self._read:
+            self._state, self._read = {}, []
+        unread = torch.tensor([call.tokens[len(self._read) :]], device=self._network.device)
+        output = self._network(input_ids=unread, use_cache=True, **self._state)
+        self._state = {
+            name: output[name] for name in ("cache", "past_key_values") if name in output
+        }
+        self._read = list(call.tokens)
+        call.advance(output.logits[0, -1].float().log_softmax(-1).cpu())
