@@ -1,5 +1,6 @@
 """Quantities with units, dates and ranges, and when two of them agree."""
 
+import re
 from fractions import Fraction
 from itertools import pairwise
 
@@ -57,6 +58,8 @@ _UNITS = {
     for names, size in units.items()
     for name in names.split()
 }
+_RATES = {"mph": "mi/h", "kph": "km/h"}
+_CURRENCIES = ("$", "£", "€", "¥")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -66,25 +69,48 @@ _MONTHS = {"sept": 9} | {
     for spelling in (name, name[:3])
 }
 
+# A citation mark pasted onto a year, where only a year can stand: "on 4 July 17761."
+_FOOTNOTED_YEAR = re.compile(
+    rf"((?:(?:{'|'.join(_MONTHS)})(?: ?\d\d?(?:st|nd|rd|th)?)?,?|\b(?:in|since|until)) ?"
+    r"(?:1\d|20)\d\d)[1-9]{1,3}(?=\.(?!\d))",
+    re.IGNORECASE,
+)
+
 
 def read(text: str) -> list[Term]:
     """The terms of `text`, with each number, quantity and date as one term."""
-    terms = read_numbers(split(text))
+    terms = read_numbers(split(_FOOTNOTED_YEAR.sub(r"\1", text)))
     return _read_ranges(_read_dates(_read_units(terms)))
 
 
 def _read_units(terms: list[Term]) -> list[Term]:
     read: list[Term] = []
     for term in terms:
-        before = read[-1] if read and term.is_joined else None
-        if before and before.amount is not None and term.key in _UNITS:
-            if before.unit is None or _UNITS[before.unit][0] == "degree":
-                before.unit = term.key
-                continue
-        elif before and before.word in "$£€¥" and term.amount is not None:
-            term.unit, term.gap = before.word, read.pop().gap
-        read.append(term)
+        name = _RATES.get(term.word, term.key if term.key in _UNITS else None)
+        if not (read and name and _attach(name, term, read)):
+            if read and read[-1].word in _CURRENCIES and term.amount is not None:
+                term.unit, term.gap = read[-1].word, read.pop().gap
+            read.append(term)
     return read
+
+
+def _attach(unit: str, term: Term, read: list[Term]) -> bool:
+    """Give `unit` to the number that `read` ends with, if it belongs there."""
+    per = read[-1].word == "per" and len(read) > 1
+    number = read[-2] if per else read[-1]
+    if number.amount is None:
+        return False
+    if per and unit == "cent":
+        number.unit = "percent"
+    elif (per or term.gap == "/") and number.unit and "/" not in number.unit + unit:
+        number.unit += f"/{unit}"
+    elif not per and term.is_joined and number.unit in (None, "°", "degree"):
+        number.unit = unit
+    else:
+        return False
+    if per:
+        read.pop()
+    return True
 
 
 def _read_dates(terms: list[Term]) -> list[Term]:
@@ -157,21 +183,28 @@ def unit_asked(question: list[Term]) -> str | None:
 
 def same_figure(gold: Term, said: Term, unit: str | None) -> bool:
     if gold.date and said.date:
-        return same_date(gold.date, said.date)
+        return all(part in (None, other) for part, other in zip(gold.date, said.date, strict=True))
     if gold.amount is None or said.amount is None:
         return False
     gold_unit, said_unit = gold.unit or unit, said.unit or unit
-    if gold_unit is None or said_unit is None:
-        # An era changes the number, and only an age goes without its unit.
-        return (
-            gold.amount == said.amount
-            and said_unit not in ("bc", "bce")
-            and (gold_unit in (None, "year"))
-        )
-    (gold_dimension, gold_size), (said_dimension, said_size) = _UNITS[gold_unit], _UNITS[said_unit]
-    return gold_dimension == said_dimension and gold.amount * gold_size == said.amount * said_size
+    if gold_unit and said_unit:
+        return _measure(gold.amount, gold_unit) == _measure(said.amount, said_unit)
+    # Only an age may go without its unit, and an era is no mere unit.
+    bare = gold_unit in (None, "year") and said_unit not in ("bc", "bce")
+    return bare and gold.amount == said.amount
 
 
-def same_date(gold: Date, said: Date) -> bool:
-    """`said` gives every part of `gold`, and may give more."""
-    return all(part in (None, other) for part, other in zip(gold, said, strict=True))
+def _measure(amount: Fraction, unit: str) -> tuple[str, Fraction]:
+    top, _, bottom = unit.partition("/")
+    (dimension, size), (per, divisor) = _UNITS[top], _UNITS.get(bottom, ("", Fraction(1)))
+    return f"{dimension}/{per}", amount * size / divisor
+
+
+def contradicts(gold: Date, said: Date) -> bool:
+    return any(None not in pair and pair[0] != pair[1] for pair in zip(gold, said, strict=True))
+
+
+def gives_year_of(gold: Date, said: list[Date]) -> bool:
+    """Whether `said` has the year of `gold`, and no other month or day in that year."""
+    rivals = [date for date in said if date.year in (gold.year, None)]
+    return any(date.year for date in rivals) and not any(contradicts(gold, one) for one in rivals)

@@ -39,27 +39,34 @@ def read_numbers(terms: list[Term]) -> list[Term]:
     at = 0
     while at < len(terms):
         term, length = terms[at], 1
-        amount = _numeral(term, read[-1] if read else None)
+        amount = _digits(term) if term.word not in _ROMAN else _roman(terms, at)
         if decade := _DECADE.fullmatch(term.word):
-            term.key = f"{decade[1]}s"
+            term.key = f"19{decade[1]}s" if len(decade[1]) == 2 else f"{decade[1]}s"
         elif amount is not None or term.word in _SMALL or term.word in _SCALES:
             term.amount, length = _read_run(amount, terms[at : at + _MAX_WORDS])
             if read and read[-1].word in ("minus", "negative") and term.is_joined:
                 term.amount, term.gap = -term.amount, read.pop().gap
+            elif [before.word for before in read[-2:]] == ["half", "a"]:
+                term.amount, term.gap = term.amount / 2, read[-2].gap
+                del read[-2:]
             term.key = str(term.amount)
         read.append(term)
         at += length
     return read
 
 
-def _numeral(term: Term, before: Term | None) -> Fraction | None:
-    if digits := _DIGITS.fullmatch(term.word.replace(",", "")):
-        return Fraction(digits[1])
-    if term.word not in _ROMAN:
-        return None
-    # A lone I, V or X is a numeral only after a name, as in "Henry V".
-    after_name = before and before.is_content and term.is_joined and before.capital == term.capital
-    return Fraction(_ROMAN[term.word]) if len(term.word) > 1 or after_name else None
+def _digits(term: Term) -> Fraction | None:
+    digits = _DIGITS.fullmatch(term.word.replace(",", "").removesuffix(":00"))
+    return Fraction(digits[1]) if digits else None
+
+
+def _roman(terms: list[Term], at: int) -> Fraction | None:
+    term, before = terms[at], terms[at - 1]
+    # A lone I, V or X is a numeral only after a name, as in "Henry V" but not "Paris I think".
+    after_name = term.is_joined and before.is_content and before.capital == term.capital
+    speaks = any(after.word in ("think", "believe", "guess") for after in terms[at + 1 : at + 2])
+    is_numeral = len(term.word) > 1 or (after_name and not speaks)
+    return Fraction(_ROMAN[term.word]) if is_numeral else None
 
 
 def _read_run(numeral: Fraction | None, terms: list[Term]) -> tuple[Fraction, int]:
@@ -76,27 +83,34 @@ def _read_run(numeral: Fraction | None, terms: list[Term]) -> tuple[Fraction, in
             break
         if word in _SCALES:
             room = _SCALES[word]
-            total, group = (
-                (total + group * room, Fraction(0)) if room > 100 else (total, group * room)
-            )
+            if room <= 100:
+                group *= room
+            else:
+                total, group = total + group * room if group else total * room, Fraction(0)
         elif _SMALL.get(word, room) < room:
             group, room = group + _SMALL[word], _room(word)
         elif at == 1 and 10 < _CARDINAL.get(first, 0) <= 20 and _CARDINAL.get(word, 0) >= 10:
             group, room = group * 100 + _CARDINAL[word], _room(word)  # nineteen eighty-four
         elif at == 1 and term.key in _PARTS and group < _PARTS[term.key] and first in _CARDINAL:
             return group / _PARTS[term.key], 2
-        elif "/" in word and (fraction := _numeral(term, None)):
+        elif "/" in word and (fraction := _digits(term)):
             return total + group + fraction, at + 1
         elif [later.word for later in terms[at : at + 3]] == ["and", "a", "half"]:
-            return total + group + Fraction(1, 2), at + 3
+            return _scaled(total + group + Fraction(1, 2), terms, at + 3)
         elif word == "point" and (decimals := _decimals(terms[at + 1 :])):
-            return total + group + Fraction(f".{decimals}"), at + 1 + len(decimals)
+            return _scaled(total + group + Fraction(f".{decimals}"), terms, at + 1 + len(decimals))
         elif word == "and" and room >= 100:
             continue
         else:
             break
         length = at + 1
     return total + group, length
+
+
+def _scaled(amount: Fraction, terms: list[Term], length: int) -> tuple[Fraction, int]:
+    if length < len(terms) and terms[length].word in _SCALES:
+        return amount * _SCALES[terms[length].word], length + 1
+    return amount, length
 
 
 def _room(word: str) -> int:

@@ -1,4 +1,4 @@
-"""Which terms an answer asserts, as against denying them or offering them as one guess of several."""
+"""Which terms an answer denies, or offers as one guess of several."""
 
 from collections.abc import Iterator, Set
 from itertools import pairwise
@@ -6,60 +6,131 @@ from itertools import pairwise
 from demur.evaluation.grader.words import ARTICLES, Term, word_set
 
 # These deny the rest of their clause.
-_NEGATORS = word_set("not no never neither nor except excluding unlike instead than without")
+_NEGATORS = word_set("not no never neither nor except excluding unlike instead than whether")
 # These deny their whole clause: "Paris is wrong".
-_VERDICTS = word_set("wrong incorrect false untrue mistake mistaken myth misconception")
+_VERDICTS = word_set("wrong incorrect false untrue unlikely mistake mistaken myth misconception")
 _AUXILIARIES = word_set("is are was were do does did has have had can ca could will wo would")
 _CONTRASTS = word_set("but however although though while whereas because")
+_SUBORDINATORS = word_set("that which who when where")
 _GUESSES = word_set("maybe perhaps possibly alternatively")
+# These make the next figure a limit, not the value.
+_BOUNDS = word_set("over under above below before after")
+_COMPARATIVES = word_set("more less fewer")
 
 Pairs = Set[tuple[str, str]]
 
 
 def pairs(terms: list[Term]) -> set[tuple[str, str]]:
-    return set(pairwise(["", *(term.key for term in terms), ""]))
+    return set(pairwise([*(term.key for term in terms), ""]))
 
 
-def unasserted(terms: list[Term], quoted: Pairs) -> set[int]:
-    """Positions of the terms that are denied or hedged.
+def denied(terms: list[Term], quoted: Pairs) -> set[Term]:
+    """The terms under a negation.
 
     A cue does not count where it is `quoted`: followed by the same word as in the question or the
     gold answer, as in "No Country for Old Men".
     """
-    found: set[int] = set()
-    previous = range(0)
-    for clause in _clauses(terms):
-        denied_from = clause.stop
-        for at in clause:
-            word = terms[at].word
-            after = terms[at + 1].key if at + 1 in clause else ""
-            if (terms[at].key, after) in quoted:
+    found: set[Term] = set()
+    previous: list[Term] = []
+    for clause in clauses(terms):
+        start, subject = len(clause), 0
+        for at, term in enumerate(clause):
+            after = clause[at + 1] if at + 1 < len(clause) else None
+            if term.word in _SUBORDINATORS:
+                subject = at
+            if term.word in ("over", "above") and ("more", "than") in quoted:
                 continue
-            if word in _VERDICTS or (word == "not" and terms[at - 1].word in _AUXILIARIES):
-                denied_from = clause.start
-            elif word in _NEGATORS and after not in ("only", "just"):
-                denied_from = min(denied_from, at + 1)
-            elif word == "or" or (word in _GUESSES and at == clause.start > 0):
-                denied_from = min(denied_from, at + 1)
-                found.update(_alternatives_before(terms, at))
-            if word in _VERDICTS | {"no"} and len(clause) == 1:  # "Paris? No, Lyon."
-                found.update(previous)
-        found.update(range(denied_from, clause.stop))
+            if (term.key, after.key if after else "") in quoted or _in_title(clause, at):
+                continue
+            if term.word in _VERDICTS:
+                start = 0
+            elif _negates(term, after.word if after else ""):
+                # "Paris is not the capital" denies its subject too.
+                verbal = term.word in ("not", "never") and clause[at - 1].word in _AUXILIARIES
+                start = min(start, subject if verbal else at + 1)
+            elif after and after.is_figure and term.word in _BOUNDS:
+                found.add(after)
+        if previous and previous[-1] in found and clause[0].gap == " (":
+            start = 0
+        found.update(clause[start:])
+        if _retracts(clause, quoted):
+            found.update(previous)
         previous = clause
     return found
 
 
-def _clauses(terms: list[Term]) -> Iterator[range]:
+def _retracts(clause: list[Term], quoted: Pairs) -> bool:
+    """Whether the clause only takes back the one before: "Paris? No", "but that is wrong"."""
+    said = [term.word for term in clause if term.is_content and term.word not in _CONTRASTS]
+    if said in (["no"], ["not", "true"], ["not", "correct"], ["not", "right"]):
+        return (said[-1], "") not in quoted
+    return len(said) == 1 and said[0] in _VERDICTS and (said[0], "") not in quoted
+
+
+def _negates(term: Term, after: str) -> bool:
+    if term.word in _COMPARATIVES:
+        return after == "than"
+    return term.word in _NEGATORS and after not in ("only", "just")
+
+
+def _in_title(clause: list[Term], at: int) -> bool:
+    """Whether the term lies in a capitalised title that opens with a quotation mark."""
+    for term in reversed(clause[max(0, at - 4) : at + 1]):
+        if term.gap.endswith((' "', '\n"', "“")):
+            return term.capital
+        if not term.is_joined or not (term.capital or term.word == "not"):
+            break
+    return False
+
+
+def clauses(terms: list[Term]) -> Iterator[list[Term]]:
     starts = [at for at, term in enumerate(terms) if term.opens_clause or term.word in _CONTRASTS]
-    return (range(start, stop) for start, stop in pairwise([*starts, len(terms)]))
+    return (terms[start:stop] for start, stop in pairwise([*starts, len(terms)]))
 
 
-def _alternatives_before(terms: list[Term], cue: int) -> Iterator[int]:
-    """The list that ends at an "or": back to a function word or the sentence's start."""
-    for at in range(cue - 1, -1, -1):
-        term = terms[at]
-        if term.word in _GUESSES or not (term.is_content or term.word in ARTICLES):
-            return
-        yield at
-        if term.opens_sentence:
-            return
+def is_bare_list(terms: list[Term]) -> bool:
+    """Whether the text is only three or more short items: "Mars, Venus, Saturn"."""
+    items = list(clauses(terms))
+    count = len(items) + any(term.word == "and" for item in items[-1:] for term in item[1:])
+    return count > 2 and all(
+        len(item) <= 4 and all(t.is_content or t.word in ARTICLES | {"and"} for t in item)
+        for item in items
+    )
+
+
+def alternatives(terms: list[Term]) -> Iterator[list[Term]]:
+    """Each group of terms offered side by side: "Paris or Lyon", "Paris/Lyon", "5 to 10"."""
+    for at in range(1, len(terms)):
+        before, term = terms[at - 1], terms[at]
+        if term.word == "or" or (term.word in _GUESSES and term.opens_clause):
+            yield _item(terms, at - 1, -1) + _item(terms, at + 1, 1)
+        elif term.gap.strip() == "/" and before.capital and term.capital:
+            yield [before, term]
+        elif at > 2 and (terms[at - 3].word, before.word) == ("between", "and"):
+            if term.is_figure:
+                yield [terms[at - 2], term]
+        elif _is_quantity(term):
+            if _is_quantity(before) and term.gap.strip() in ("-", "/", ","):
+                yield [before, term]
+            elif at > 1 and before.word in ("to", "and") and _is_quantity(terms[at - 2]):
+                yield [terms[at - 2], term]
+
+
+def _is_quantity(term: Term) -> bool:
+    return term.amount is not None and term.date is None
+
+
+def _item(terms: list[Term], at: int, step: int) -> list[Term]:
+    """The nearest words in one direction, as far as a function word or the sentence's end."""
+    item: list[Term] = []
+    while 0 <= at < len(terms) and (term := terms[at]).word != "or":
+        if item and (term.opens_clause if step > 0 else terms[at + 1].opens_sentence):
+            break
+        if term.word in _GUESSES and term.opens_clause:
+            break
+        if term.is_content or len(term.word) == 1:
+            item.append(term)
+        elif item and term.word not in ARTICLES:
+            break
+        at += step
+    return item

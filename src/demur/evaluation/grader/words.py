@@ -12,10 +12,15 @@ def word_set(words: str) -> frozenset[str]:
 
 
 ARTICLES = word_set("a an the")
-FUNCTION_WORDS = ARTICLES | word_set(
-    "of in on at to for from by with as into and or is are was were be been being am has have had "
-    "do does did will would can could it its he his him she her they their them i we you your "
-    "that this these those there which who whom whose what when where why how during"
+PRONOUNS = word_set(
+    "i we you he she it they him her them his its their your that this these those which who whom "
+    "whose what"
+)
+FUNCTION_WORDS = ARTICLES | PRONOUNS
+FUNCTION_WORDS |= word_set(
+    "of in on at to for from by with as into during and or is are was were be been being am has "
+    "have had do does did will would can could there when where why how probably likely "
+    "definitely certainly maybe perhaps"
 )
 # Words whose full stop does not end a sentence.
 _ABBREVIATIONS = word_set(
@@ -28,21 +33,26 @@ _LETTERS = str.maketrans(
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _VULGAR_FRACTION = re.compile("(?=[¼-¾⅐-⅞])")
-_SUPERSCRIPT = re.compile("(?<=[0-9])(?=[⁰¹²³⁴-⁹⁻])")
+_RAISED = "[⁰¹²³⁴-⁹⁻]"
+_EXPONENT = re.compile(rf"(?:(?<=\b\d)|(?<=\b\d\d))(?={_RAISED})")
+_CITATION = re.compile(rf"(?:(?<=[^\w^⁻])|(?<=[a-z0-9]{{3}})){_RAISED}+")
 _NEGATIVE_CONTRACTION = re.compile(r"n't\b|(?<=\bcan)not\b", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"(?<!\S)(\d\d?)[.)]\s")
 _CLITIC = re.compile(r"'(?:s|m|re|ve|ll|d)$|['.]")
 _TOKEN = re.compile(
     r"""
     (?: (?<![^\s(=:*"$£€]) (?<!\d\s) - )?           # a minus sign, but not the dash of a range
     (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ | (?<![\w.]) (?=\.\d) )
-    (?: [.:/^] \d+ )* (?: (?:st|nd|rd|th|'?s) \b )?
+    (?: (?:[.:/] | \^-?) \d+ )* (?: (?:st|nd|rd|th|'?s) \b )?
     | \b (?: [A-Z]{2} | [^\W\d_] ) (?: [+\#♯♭]+ | -(?![\w-]) )     # C++, F#, AB-
     | \b [ap]\.m\b | \b (?:U\.S\.A|U\.[SKN]|B\.C|A\.D|D\.C) \b
+    | \b [a-z]{2,} (?=[A-Z])                       # a lost space: "played byMeryl Streep"
     | [^\W\d_]+ (?: '[^\W\d_]+ )*
     | [&%$£€¥°]
     """,
     re.VERBOSE,
 )
+_ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|ation|ion|ate|ated|al|ment|ly|ism|e)$")
 
 
 class Date(NamedTuple):
@@ -51,7 +61,7 @@ class Date(NamedTuple):
     day: int | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Term:
     """A word, or several that make one number, quantity or date."""
 
@@ -74,6 +84,11 @@ class Term:
         return self.word not in FUNCTION_WORDS or self.is_figure
 
     @property
+    def root(self) -> str:
+        """What "prevents" and "prevention" share."""
+        return _ENDING.sub("", self.key)
+
+    @property
     def is_joined(self) -> bool:
         """No punctuation parts this term from the one before."""
         return self.gap in (" ", "-", "")
@@ -88,15 +103,16 @@ class Term:
 
 
 def split(text: str) -> list[Term]:
-    text = _SUPERSCRIPT.sub("^", _VULGAR_FRACTION.sub(" ", text))
+    text = _CITATION.sub("", _EXPONENT.sub("^", _VULGAR_FRACTION.sub(" ", text)))
     text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_LETTERS)
     text = _NEGATIVE_CONTRACTION.sub(" not", text)
+    text = _without_numbering(text)
     terms: list[Term] = []
     end = 0
     for token in _TOKEN.finditer(text):
         word, gap = token[0].casefold(), text[end : token.start()]
         if not terms:
-            gap = "\n"
+            gap = "\n" + gap
         elif _is_abbreviation(terms[-1]):
             gap = gap.removeprefix(".")
         if gap.isspace() and "\n" not in gap:
@@ -107,6 +123,18 @@ def split(text: str) -> list[Term]:
         terms.append(Term(word, _stem(spelling), token[0][0].isupper(), gap))
         end = token.end()
     return terms
+
+
+def _without_numbering(text: str) -> str:
+    """Turn the "1." and "2." of a numbered list into line breaks."""
+    marks: list[re.Match[str]] = []
+    for mark in _LIST_NUMBER.finditer(text):
+        if int(mark[1]) == len(marks) + 1:
+            marks.append(mark)
+    if len(marks) < 2:
+        return text
+    starts = {mark.start() for mark in marks}
+    return _LIST_NUMBER.sub(lambda mark: "\n" if mark.start() in starts else mark[0], text)
 
 
 def _is_abbreviation(term: Term) -> bool:
