@@ -12,6 +12,7 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.rows import Row, Table, shown
+from demur.files.source import nests_too_deep
 
 # Python's parser needs hundreds of bytes for each character of a long list.
 MAX_LITERAL_CHARACTERS = 3_000_000
@@ -28,6 +29,12 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*+)(?:(?!\2
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 # NumPy prints a list without commas, and Python would join its texts into one.
 _NUMPY_LIST = re.compile(rf"\[\s*+{_QUOTED}(?:\s++{_QUOTED})++\s*+\]")
+_SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
+
+
+def refuse_sheet_errors(*texts: str) -> None:
+    for text in filter(_SHEET_ERROR.fullmatch, texts):
+        raise InputError(f"{text} is a spreadsheet's error; correct the cell's formula")
 
 
 def is_blank(value: Any) -> bool:
@@ -86,7 +93,8 @@ def unpack(value: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
                 parsed = parse(text)
-            return as_json(parsed) if isinstance(parsed, list | dict) else value
+            usable = isinstance(parsed, list | dict) and not nests_too_deep(parsed)
+            return as_json(parsed) if usable else value
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
             continue
     return value
@@ -119,8 +127,9 @@ def as_texts(value: Any) -> tuple[str, ...]:
 def as_bool(table: Table, row: Row, column: str) -> bool | None:
     """A verdict, or None for a blank cell."""
     value = row.values[column]
+    text = value if isinstance(value, str) else as_text(value)
     try:
-        return _VERDICTS[as_text(value).strip().lower()]
+        return _VERDICTS[text.strip().lower()]
     except KeyError:
         raise InputError(
             f"{table.where(row, column)}: {shown(value)} is not a verdict; write true or false"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from demur.errors import InputError
 from demur.files.cells import is_blank, split_text, tidy, unpack
-from demur.files.rows import name_key, shown
+from demur.files.rows import shown
 
 _LETTER = re.compile(
     r"(?:(?:option|choice|answer)[ _:]*+)?\(?([a-z])(?:[).:]?|[).:]\s++(.+))", re.I | re.S
@@ -106,9 +106,9 @@ def read_gold(gold: str, options: Options) -> Readings:
 
 
 def _by_label(gold: str, options: Options) -> int | None:
-    labels = [name_key(label) for label in options.labels]
-    if name_key(gold) in labels and not gold.startswith("-"):
-        return labels.index(name_key(gold))
+    labels = [label.casefold() for label in options.labels]
+    if gold and gold.casefold() in labels:
+        return labels.index(gold.casefold())
     if not (match := _LETTER.fullmatch(gold)) or not match[1].isascii():
         return None
     letter = match[1].lower()

@@ -42,6 +42,11 @@ class _Split(NamedTuple):
         same = sum(len(cells) == width for _, cells in self.below)
         return 0 if width == 1 else same / len(self.below) if self.below else 1
 
+    @property
+    def fit(self) -> tuple[float, ...]:
+        width = len(self.header.cells)
+        return self.header.known, self.regular, width > 1, -self.header.number, width
+
 
 def read_delimited(text: Text, expected: Set[str]) -> Table:
     return _table(text, _separator(_splits(text, expected)), expected)
@@ -81,21 +86,21 @@ def _has_header(split: _Split) -> bool:
 def _splits(text: Text, expected: Set[str]) -> list[_Split]:
     splits = []
     for separator in SEPARATORS:
-        if first := top(_lines(text, separator, strict=False)):
-            header = find_header(first, expected)
-            below = [line for line in first if line[0] > header.number]
-            splits.append(_Split(separator, header, below))
+        first = top(_lines(text, separator, strict=False))
+        if not first:
+            raise InputError(f"{text.name} is empty; give a file with some rows")
+        header = find_header(first, expected)
+        splits.append(_Split(separator, header, [row for row in first if row[0] > header.number]))
     return splits
 
 
 def _separator(splits: Sequence[_Split]) -> str:
-    if not splits:
-        return SEPARATORS[0]
-    best = max(splits, key=lambda s: (s.header.known, s.regular, len(s.header.cells)))
+    best = max(splits, key=lambda split: split.fit)
     if len(best.header.cells) > 1:
-        sentences = sum(cells[-1].endswith("?") for _, cells in best.below)
-        listed = best.separator == "," and best.header.cells[-1].endswith("?")
-        return NO_SEPARATOR if listed and 2 * sentences >= len(best.below) else best.separator
+        # Commas that split unnamed rows unevenly are the commas of sentences.
+        uneven = best.regular < 1 or not best.below
+        asks = best.separator == "," and best.header.cells[-1].endswith("?")
+        return NO_SEPARATOR if asks and uneven and not best.header.known else best.separator
     # Over rows that all split alike, one word is a title and not a lone column's name.
     for split in splits:
         widths = {len(cells) for _, cells in split.below}
@@ -133,7 +138,7 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
         if hinted:
             next(reader)
         for number, cells in enumerate(reader, 1):
-            cells = list(map(str.strip, cells))
+            cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield number, list(map(_unguard, cells)) if guarded else cells
     except csv.Error as error:

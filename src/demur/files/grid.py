@@ -31,20 +31,36 @@ def filled(cells: Sequence[Any]) -> int:
     return len(cells) - cells.count("")
 
 
+def _asks(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.endswith(("?", "？"))
+
+
 def find_header(lines: Sequence[Line], expected: Set[str]) -> Header:
     """The row with the most expected names, or else the first that is as wide as most rows."""
-    rows = [
-        Header(number, cells, len(expected & set(map(name_key, cells)))) for number, cells in lines
-    ]
+    rows = []
+    for place, (number, cells) in enumerate(lines):
+        known = len(expected & set(map(name_key, cells)))
+        rows.append(Header(number, cells, 0 if known == 1 and _by_chance(lines, place) else known))
     best = max(rows, key=lambda row: (row.known, filled(row.cells)))
     if best.known:
         # A title such as "Questions" may stand over a lone column called "Question".
-        below = rows[rows.index(best) + 1 :][:1]
-        return (
-            below[0] if below and below[0].known == filled(below[0].cells) >= best.known else best
-        )
+        for below in rows[rows.index(best) + 1 :][:1]:
+            if below.known == filled(below.cells) >= best.known:
+                return below
+        return best
     usual = Counter(filled(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     return next(row for row in rows if filled(row.cells) >= usual)
+
+
+def _by_chance(lines: Sequence[Line], place: int) -> bool:
+    """Whether a row's one expected name, such as "Solution", is somebody's answer or a title."""
+    cells = lines[place][1]
+    for _, row in lines[: place + 1]:
+        if filled(row) >= filled(cells) and any(_asks(c) and " " in c for c in row):
+            return True
+    if filled(cells) > 1 or len(cells) == 1 or cells[0] == "":
+        return False
+    return any(filled(row) > 1 and not _asks(row[0]) for _, row in lines[place + 1 :][:1])
 
 
 def grid_table(name: str, lines: Callable[[], Iterator[Line]], expected: Set[str]) -> Table:
@@ -53,14 +69,20 @@ def grid_table(name: str, lines: Callable[[], Iterator[Line]], expected: Set[str
         raise InputError(f"{name} is empty; give a file with a header and some rows")
     check_width(name, max(len(cells) for _, cells in first))
     header = find_header(first, expected)
-    if "question" in expected and header.known == 0:
-        header = _implied_header(first) or header
-    width = len(header.cells)
+    if "question" in expected:
+        # A real header stands above such rows. A name or two among them are options.
+        keyed = _keyed_options(first)
+        if keyed and (not header.known or (header.known < 3 and keyed.number < header.number)):
+            header = keyed
+        elif not header.known:
+            header = _questions_alone(first) or header
+    header_number, header_cells, _ = header
+    width = len(header_cells)
 
     def body() -> Iterator[Line]:
         for number, cells in lines():
             # Files that were joined end to end repeat their header.
-            if number <= header.number or cells == header.cells:
+            if number <= header_number or cells == header_cells:
                 continue
             if len(cells) != width:
                 if filled(cells[width:]):
@@ -82,19 +104,26 @@ def grid_table(name: str, lines: Callable[[], Iterator[Line]], expected: Set[str
     def rows() -> Iterator[Row]:
         for number, cells in body():
             values = [cells[place] for place in kept] if unused else cells
-            yield Row(number, dict(zip(columns, values)))  # noqa: B905 - equal, and a hot loop
+            # Row(...) and a strict zip are measurably slower over a million rows.
+            yield tuple.__new__(Row, (number, dict(zip(columns, values))))  # noqa: B905
 
     return Table(name, names, rows)
 
 
-def _implied_header(lines: Sequence[Line]) -> Header | None:
-    """Names for the two layouts without a header: questions alone, and MMLU's original files."""
+def _questions_alone(lines: Sequence[Line]) -> Header | None:
+    """A header for one column that starts with a sentence. One word may as well be its name."""
     number, cells = lines[0]
-    if all(filled(cells) == 1 for _, cells in lines):
-        # One word on top may as well be a column's name.
-        if not any(mark in str(cell) for cell in cells for mark in " ?？"):
-            return None
-        return Header(number - 1, ["" if cell == "" else "question" for cell in cells], 1)
+    if any(filled(cells) > 1 for _, cells in lines) or not any(map(_is_sentence, cells)):
+        return None
+    return Header(number - 1, ["" if cell == "" else "question" for cell in cells], 1)
+
+
+def _is_sentence(cell: Any) -> bool:
+    return " " in str(cell) or _asks(cell)
+
+
+def _keyed_options(lines: Sequence[Line]) -> Header | None:
+    """A header for MMLU's original layout: a question, its options, the right one's letter."""
     wide = [(number, cells) for number, cells in lines if filled(cells) >= 4]
     if 2 * len(wide) < len(lines):
         return None
@@ -104,7 +133,7 @@ def _implied_header(lines: Sequence[Line]) -> Header | None:
     labels = list(ascii_uppercase[: key - start - 1])
     keyed = [len(cells) > key and str(cells[key]).upper() in labels for _, cells in wide]
     # A row of names can end in a letter too, and a first column of ids has no sentences.
-    asks = any(" " in str(cells[start]) or "?" in str(cells[start]) for _, cells in wide)
+    asks = any(_is_sentence(cells[start]) for _, cells in wide)
     if not (keyed[0] and 2 * sum(keyed) > len(keyed) and asks):
         return None
     names = [""] * start + ["question", *labels, "answer"]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from demur.errors import InputError
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -15,3 +17,9 @@ class Layout:
     context: str | None = None
     # What a gold answer's index counts from: 0 or 1.
     index_base: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.index_base not in (None, 0, 1):
+            raise InputError(
+                f"indexes cannot count from {self.index_base}; pass --index-base 0 or 1"
+            )

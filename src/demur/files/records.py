@@ -7,7 +7,7 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.rows import Row, Table, name_key, shown
-from demur.files.source import MAX_NESTING, Text, check_unpacked_size, check_width
+from demur.files.source import MAX_NESTING, Text, check_unpacked_size, check_width, nests_too_deep
 
 MAX_PARQUET_ROWS = 20_000_000
 # Not strict: a tab that was typed inside a string is harmless.
@@ -90,26 +90,13 @@ def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str
         if not record.keys() <= blank.keys():
             blank |= dict.fromkeys(record)
             check_width(name, len(blank))
-        _check_nesting(name, record)
+        if nests_too_deep(record):
+            raise _too_deep(name)
     if not blank:
         raise InputError(f"{name} is empty; give a file with some rows")
     return Table(
         name, list(blank), lambda: (Row(number, blank | row) for number, row in records()), unit
     )
-
-
-def _check_nesting(name: str, record: dict[str, Any]) -> None:
-    level: list[Any] = [record]
-    for _ in range(MAX_NESTING):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
-        ]
-        if not level:
-            return
-    raise _too_deep(name)
 
 
 def read_parquet(name: str, data: bytes) -> Table:

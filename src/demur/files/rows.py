@@ -51,7 +51,7 @@ class Table:
             columns = self._named.get(name_key(name), [name] if name in self.columns else [])
             if len(columns) > 1:
                 raise InputError(
-                    f"{self.name} has {len(columns)} columns named {shown(name)}; rename all but one"
+                    f"{self.name} has {len(columns)} columns named {shown(name)}; rename one"
                 )
             if columns:
                 return columns[0]

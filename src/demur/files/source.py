@@ -5,7 +5,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -15,6 +15,7 @@ MAX_BYTES = 500_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_COLUMNS = 1_000
 MAX_NESTING = 50
+# In order of preference: nearly all UTF-8 is also valid, and wrong, as Windows-1252.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -54,6 +55,20 @@ def check_width(name: str, columns: int) -> None:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns; keep those you need")
 
 
+def nests_too_deep(value: dict[str, Any] | list[Any]) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
 @dataclass(frozen=True)
 class Text:
     """Text that is kept as UTF-8, since one emoji would make a `str` four times as large."""
@@ -69,11 +84,10 @@ def decode(name: str, data: bytes, encoding: str | None) -> Text:
     remedy = "save it as UTF-8, or name its encoding with --encoding"
     if encoding is None:
         found = from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False)
-        match = found.best()
-        if match is None:
-            raise InputError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {remedy}")
-        encoding = match.encoding
-        del found, match  # each holds a decoded copy of the file
+        encoding = min((match.encoding for match in found), key=ENCODINGS.index, default=None)
+        del found  # it holds a decoded copy of the file
+    if encoding is None:
+        raise InputError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {remedy}")
     try:
         utf8 = data.decode(encoding).encode()
     except LookupError as error:

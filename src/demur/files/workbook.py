@@ -13,6 +13,7 @@ from typing import Any
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.writer.excel import ExcelWriter
 
 from demur.errors import InputError
 from demur.files.cells import as_text
@@ -128,16 +129,19 @@ def write_workbook(
     try:
         add({column: column for column in columns})
         yield add
+        sheet.close()
     except BaseException:
         # Left open, the sheet's writer prints a traceback when it is collected.
         with suppress(Exception):
             sheet.close()
         raise
-    book.save(path)
+    # Not `book.save`, which leaves its archive open when the disk is full.
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        ExcelWriter(book, archive).write_data()
 
 
 def _cell(sheet: Any, value: Any) -> Any:
-    if isinstance(value, int | float | Decimal) and abs(value) < MAX_EXACT_NUMBER:
+    if isinstance(value, int | float | Decimal) and -MAX_EXACT_NUMBER < value < MAX_EXACT_NUMBER:
         return value
     if isinstance(value, date | time | timedelta) and getattr(value, "tzinfo", None) is None:
         return value

@@ -1,0 +1,99 @@
+"""The gold answers of a question file."""
+
+import re
+from typing import Any, NoReturn
+
+from demur.errors import InputError
+from demur.files.cells import as_texts, is_blank, refuse_sheet_errors, split_text, tidy
+from demur.files.choices import Options, Readings, choose_reading, gold_place, read_gold
+from demur.files.columns import Columns
+from demur.files.rows import Row, name_key, shown
+
+_NO_READING = Readings(None, None, None, None)
+
+
+def aliases(row: Row, roles: Columns) -> tuple[str, ...]:
+    """What counts as right for an open question."""
+    found: list[str] = []
+    for column in filter(None, (roles.gold, roles.aliases)):
+        value = row.values[column]
+        texts = as_texts(value)
+        if not isinstance(value, str) and any(text.startswith('{"') for text in texts):
+            raise InputError("the gold answer is an object; give a text or a list of texts")
+        # A plural name says that the cell is a list, as in TruthfulQA's "Correct Answers".
+        if texts == (tidy(value),) and name_key(column).endswith(("answers", "aliases")):
+            texts = tuple(split_text(texts[0].rstrip("; "), ";"))
+        found += filter(None, texts)
+    if not found:
+        _refuse_empty()
+    refuse_sheet_errors(*found)
+    return tuple(dict.fromkeys(found))
+
+
+def is_bare_letter(gold: tuple[str, ...], question: str) -> bool:
+    """A gold letter whose option is not written into the question either."""
+    if len(gold) != 1 or gold[0].upper() not in ("A", "B", "C", "D", "E"):
+        return False
+    return not re.search(rf"\b{gold[0]}[).:]", question, re.IGNORECASE)
+
+
+class AnswerKey:
+    """Collects the gold answers of multiple-choice rows, then reads them all in one way."""
+
+    def __init__(self, roles: Columns, base: int | None) -> None:
+        self._roles = roles
+        self._base = 0 if base is None and name_key(roles.gold_index) == "goldindex" else base
+        self._golds: dict[int, tuple[str, Readings]] = {}
+
+    def add(self, row: Row, options: Options) -> None:
+        index: Any = row.values[self._roles.gold_index] if self._roles.gold_index else None
+        gold: Any = row.values[self._roles.gold] if self._roles.gold else None
+        if options.marked is not None:
+            if len(options.marked) != 1:
+                raise InputError(f"{len(options.marked)} options are marked right; mark one")
+            readings = _NO_READING._replace(label=options.marked[0])
+        elif not is_blank(index):
+            gold = index
+            readings = read_gold(tidy(index), options)._replace(text=None)
+        elif is_blank(gold):
+            _refuse_empty()
+        else:
+            readings = read_gold(tidy(gold), options)
+            if readings == _NO_READING:
+                readings = _read_aliases(gold, options)
+        self._golds[row.number] = tidy(gold)[:50], readings
+
+    def settle(self) -> tuple[dict[int, int], dict[int, str]]:
+        """By row number: the place of each gold option, and the problem where there is none."""
+        rows = [readings for _, readings in self._golds.values()]
+        way = choose_reading(rows, self._base, prefer_zero=self._roles.counts_from_zero)
+        base = {"from_zero": 0, "from_one": 1}.get(way, self._base)
+        places, problems = {}, {}
+        for number, (gold, readings) in self._golds.items():
+            if (place := gold_place(readings, way)) is not None:
+                places[number] = place
+            elif base is not None and gold.isdigit():
+                problems[number] = (
+                    f"the gold index {gold} is not among the options, counting from {base}; "
+                    "correct it, or pass --index-base"
+                )
+            else:
+                problems[number] = (
+                    f"the gold answer {shown(gold)} is not among the options; "
+                    "give one option's letter or text"
+                )
+        return places, problems
+
+
+def _read_aliases(gold: Any, options: Options) -> Readings:
+    found = [read_gold(alias, options) for alias in as_texts(gold)]
+    named = {gold_place(readings, "label") for readings in found} - {None}
+    if len(named) > 1:
+        raise InputError(f"the gold answer {shown(gold)} names several options; give one")
+    if len(found) == 1:
+        return found[0]
+    return _NO_READING._replace(label=named.pop() if named else None)
+
+
+def _refuse_empty() -> NoReturn:
+    raise InputError("the gold answer is empty; fill it in, or remove the question")
