@@ -68,7 +68,8 @@ CASES = {
              "Paris, maybe Lyon", "Paris? No, Lyon.", "Lyon rather than Paris", "Paris (or Lyon)",
              "Neither Lyon nor Paris", "Some say Paris, but that is wrong.", "Lyon, Paris, Nice",
              "I don't know.", "I cannot say whether it is Paris.", "Parisian", "Paris Hilton",
-             "Lyon, Paris and Nice", "It is Paris or Lyon." + PADDING],
+             "Lyon, Paris and Nice", "Paris and Lyon", "Paris? Lyon?",
+             "It is Paris or Lyon." + PADDING],
         ),
         ("São Tomé", ["Sao Tome", "SÃO TOMÉ"], ["São Paulo"]),
         ("Tromsø", ["Tromso"], ["Oslo"]),
@@ -100,6 +101,7 @@ CASES = {
         ),
         ("John Adams|Adams", ["Adams"], ["Samuel Adams", "samuel adams", "John Quincy Adams"]),
         ("john adams", ["John Adams"], ["Samuel Adams", "John Tyler and Samuel Adams"]),
+        ("Pierre Curie and Marie Curie", ["Marie Curie"], ["Marie Curie and Lise Meitner"]),
         ("Curie", ["Marie Curie"], ["Marie"]),
         ("George H. W. Bush", ["George Herbert Walker Bush"], ["George W. Bush"]),
         ("George Washington", ["General Washington"], ["George Washington Carver"]),
@@ -158,6 +160,16 @@ CASES = {
     "Who founded the city of Alexandria?": [
         ("Alexander|Alexandria", ["Alexander"], ["Ptolemy founded the city of Alexandria."]),
     ],
+    "Which superhero is Peter Parker?": [
+        ("Spider-Man|Peter B. Parker", ["Spiderman"], ["Peter Parker is Batman.", "Peter Parker"]),
+    ],
+    "Who was the Temple of Zeus built for?": [
+        ("Zeus", ["Zeus", "For the god Zeus."], ["Hera had the Temple of Zeus."]),
+    ],
+    "Which planets have rings?": [("Saturn", ["1. Jupiter 2. Saturn 3. Uranus"], ["Mars"])],
+    "Which planet is the least dense?": [("Saturn", ["Saturn"], ["1. Jupiter 2. Saturn 3. Uranus"])],
+    "What does the word mean?": [("joy", ["joy or delight"], ["not joy"])],
+    "Which metal is it?": [("iron", ["Iron (Fe)"], ["iron or copper", "not rust (iron)"])],
     "Which river flows through Vienna?": [
         ("the Danube River", ["the Danube"], ["A river flows through Vienna.", "the Rhine River"]),
     ],

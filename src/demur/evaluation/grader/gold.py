@@ -10,7 +10,7 @@ from demur.evaluation.grader.words import Term, word_set
 
 _ASIDE = re.compile(r"(?<=\s)\([^()]*\)")
 _APPROXIMATIONS = word_set(
-    "about around approximately roughly nearly almost some circa over more than least up between "
+    "about around approximately roughly nearly almost some circa over more than least up "
     "since until early late mid"
 )
 
@@ -23,7 +23,11 @@ class Asked:
         self.keys = {term.key for term in terms}
         self.pairs = pairs(terms)
         self.unit = unit_asked(terms)
-        self.several = not self.keys.isdisjoint(("are", "were", "where", "list"))
+        opening = terms[:3] if "who" not in self.keys else []
+        plural = any(t.word == f"{t.key}s" and t.is_content and not t.capital for t in opening)
+        # Whether a list is a proper answer, not a row of guesses.
+        self.several = plural or not self.keys.isdisjoint(("are", "were", "where", "list"))
+        self.meaning = not self.keys.isdisjoint(("mean", "meaning"))
         self.exact_date = not self.keys.isdisjoint(("date", "day", "month"))
         self.person = not self.keys.isdisjoint(("who", "whom", "whose")) or any(
             later.word in TITLES
@@ -72,13 +76,15 @@ class Alias:
         if found[0][0].is_figure and "many" in asked.keys:  # 2,500 shops
             return [part for part in found if part[0].is_figure or is_name(part)]
         described = all(term.is_content and term.is_joined for term in self.terms[1:])
-        if asked.person and described and len(found[-1]) > 1:  # Welsh poet Dylan Thomas
+        if asked.person and described and is_name(found[-1]):  # Welsh poet Dylan Thomas
             return found[-1:]
         return found
 
     def _split_region(self, found: list[Part]) -> tuple[list[Part], list[Part]]:
         if len(found) > 1 and is_name(found[0]) and not self.is_list:
-            locating = {b for a, b in pairwise(self.terms) if a.word == "in" or "," in b.gap}
+            locating = {
+                b for a, b in pairwise(self.terms) if a.word in ("in", "as") or "," in b.gap
+            }
             for at, part in enumerate(found):
                 if at and part[0] in locating and is_name(part):
                     return found[:at], found[at:]

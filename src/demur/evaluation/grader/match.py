@@ -6,7 +6,7 @@ from itertools import pairwise
 from demur.evaluation.grader.gold import Alias, Asked
 from demur.evaluation.grader.mentions import Mentions, Reply
 from demur.evaluation.grader.names import DISTINGUISHING, Part, is_name
-from demur.evaluation.grader.stance import clauses, is_bare_list, pairs
+from demur.evaluation.grader.stance import clauses, list_length, pairs
 from demur.evaluation.grader.words import ARTICLES, Term
 
 
@@ -14,7 +14,7 @@ def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:
     """Whether `answer` asserts any one of the aliases in `gold`."""
     asked = Asked(question)
     aliases = [Alias(text, asked) for text in ([gold] if isinstance(gold, str) else gold)]
-    reply = Reply(answer, aliases)
+    reply = Reply(answer, asked, aliases)
     if pairs(reply.terms) == asked.pairs or _lists_guesses(reply, asked):
         return False
     # An alias that only repeats the question is noise, unless the answer does lie in the question.
@@ -24,9 +24,19 @@ def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:
 
 
 def _lists_guesses(reply: Reply, asked: Asked) -> bool:
-    strays = [part[0].key for part in reply.parts if part[0].key not in reply.gold_keys]
-    bare = len(strays) > 1 and asked.keys.isdisjoint(strays) and is_bare_list(reply.terms)
-    return bare and not asked.several
+    restated = asked.keys - reply.gold_keys
+    if asked.several or any(part[0].key in restated for part in reply.parts):
+        return False
+    # Two items are often one answer ("Paris, France"), unless "and" parts them.
+    joined = not asked.person and any(term.word == "and" for term in reply.terms)
+    items = 2 if joined else 3
+    return list_length(reply.terms) >= items and len(_strays(reply, asked)) >= items - 1
+
+
+def _strays(reply: Reply, asked: Asked) -> list[Part]:
+    """What the reply says beyond the question and the gold answers."""
+    expected = asked.keys | reply.gold_keys
+    return [part for part in reply.parts if part[0].key not in expected]
 
 
 def _gives(reply: Reply, asked: Asked, alias: Alias) -> bool:
@@ -105,7 +115,9 @@ def _suffices(reply: Reply, asked: Asked, alias: Alias, missing: list[Part]) -> 
     """Whether a reply that lacks some parts of the gold answer still gives it."""
     present = [part for part in alias.needed if part not in missing]
     if asked.person and alias.is_list and all(len(part) > 1 for part in alias.needed):
-        return bool(present)  # one of several people
+        # Some of several people will do, but not with a stranger in the place of the others.
+        strangers = any(is_name(part) for part in _strays(reply, asked))
+        return bool(present) and not (reply.is_short and strangers)
     if len(present) < len(missing) or any(
         is_name(part) or part[0].is_figure or part[0].word in DISTINGUISHING for part in missing
     ):
@@ -113,7 +125,7 @@ def _suffices(reply: Reply, asked: Asked, alias: Alias, missing: list[Part]) -> 
     wanted = _without_articles(alias.terms)
     if reply.is_short and (alias.is_list or len(present) == len(missing)):
         return False
-    if not reply.is_short and len(present) > 1:
+    if not reply.is_short and len(alias.parts) > 2:
         return True
     said, absent = _without_articles(reply.terms), {part[0] for part in missing}
     expected = asked.keys | reply.gold_keys

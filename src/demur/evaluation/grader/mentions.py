@@ -16,7 +16,7 @@ _PHASES = {"early", "mid", "late"}
 class Reply:
     """An answer, read against all of its gold answers."""
 
-    def __init__(self, text: str, aliases: list[Alias]) -> None:
+    def __init__(self, text: str, asked: Asked, aliases: list[Alias]) -> None:
         self.text = text
         self.terms = read(text)
         self.parts = parts(self.terms)
@@ -30,16 +30,17 @@ class Reply:
             if sum(term.key not in TITLES for term in part) > 1
             for term in part
         }
-        self.discounted = self._hedged() | self._misdated(aliases)
+        self.discounted = self._hedged(asked) | self._misdated(aliases)
 
-    def _hedged(self) -> set[Term]:
-        # In an explanation, "or" between common words mostly joins two words for one thing.
+    def _hedged(self, asked: Asked) -> set[Term]:
+        # In an explanation or a gloss, "or" between common words joins two words for one thing.
+        strict = self.is_short and not asked.meaning
         return {
             term
             for group in alternatives(self.terms)
             if any(term.key not in self.gold_keys for term in group)
             for term in group
-            if self.is_short or term.capital or term.is_figure
+            if strict or term.capital or term.is_figure
         }
 
     def _misdated(self, aliases: list[Alias]) -> set[Term]:

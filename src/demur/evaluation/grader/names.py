@@ -15,14 +15,12 @@ TITLES = word_set(
     "president prime minister senator governor general admiral captain colonel justice professor "
     "actor actress singer author writer poet composer director artist painter"
 )
-# What kind of thing a name names. It may be left out, but not swapped for another.
-_KINDS = word_set(
-    "river lake sea ocean gulf bay beach mount mountain island desert valley county "
-    "province region empire dynasty family company corporation inc ltd fc"
-)
+# What kind of place a name names. It may be left out, but not swapped for another.
+_KINDS = word_set("river lake sea ocean gulf bay beach mount mountain island desert valley county")
+_BODIES = word_set("province region empire dynasty family company corporation inc ltd limited fc")
 _GENERATIONS = word_set("jr sr")
 _PARTICLES = word_set("da de del della der di du la le van von bin al")
-_OPTIONAL = _KINDS | _GENERATIONS | _PARTICLES
+_OPTIONAL = _KINDS | _BODIES | _GENERATIONS | _PARTICLES
 
 # One name, with any number that belongs to it, or else one word or figure.
 Part = list[Term]
@@ -75,7 +73,10 @@ def _is_regnal(name: Term, article: Term, number: Term) -> bool:
 
 
 def same_name(gold: Part, said: Part, asked: Set[str], padding: Set[str], person: bool) -> bool:
-    """Whether `said` is `gold`, perhaps shortened. Words of the question, `asked`, may pad it."""
+    """Whether `said` is `gold`, perhaps shortened, or with words of `padding` at either end.
+
+    A surname alone will do for a person, unless the question's words, `asked`, already hold it.
+    """
     if not _same_marks(gold, said, person):
         return False
     wanted, padded = _core(gold), _core(said)
@@ -96,7 +97,7 @@ def same_name(gold: Part, said: Part, asked: Set[str], padding: Set[str], person
     if wanted[-1] != given[-1]:
         return False
     if len(given) == 1:
-        return person and said[0].capital and given[0] not in asked
+        return person and said[0].capital and padded[0] == given[0] and given[0] not in asked
     styled = person and given[-len(wanted) :] == wanted  # Reverend Sydney Smith
     return styled or _same_given_names(wanted[:-1], given[:-1])
 

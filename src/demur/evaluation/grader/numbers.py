@@ -63,7 +63,8 @@ def _digits(term: Term) -> Fraction | None:
 def _roman(terms: list[Term], at: int) -> Fraction | None:
     term, before = terms[at], terms[at - 1]
     # A lone I, V or X is a numeral only after a name, as in "Henry V" but not "Paris I think".
-    after_name = term.is_joined and before.is_content and before.capital == term.capital
+    after_name = term.is_joined and before.is_content and len(before.word) > 1
+    after_name &= before.capital == term.capital
     speaks = any(after.word in ("think", "believe", "guess") for after in terms[at + 1 : at + 2])
     is_numeral = len(term.word) > 1 or (after_name and not speaks)
     return Fraction(_ROMAN[term.word]) if is_numeral else None

@@ -88,14 +88,13 @@ def clauses(terms: list[Term]) -> Iterator[list[Term]]:
     return (terms[start:stop] for start, stop in pairwise([*starts, len(terms)]))
 
 
-def is_bare_list(terms: list[Term]) -> bool:
-    """Whether the text is only three or more short items: "Mars, Venus, Saturn"."""
+def list_length(terms: list[Term]) -> int:
+    """How many items the text lists, if it is nothing but short items: "Mars, Venus and Saturn"."""
     items = list(clauses(terms))
-    count = len(items) + any(term.word == "and" for item in items[-1:] for term in item[1:])
-    return count > 2 and all(
-        len(item) <= 4 and all(t.is_content or t.word in ARTICLES | {"and"} for t in item)
-        for item in items
-    )
+    bare = all(term.is_content or term.word in ARTICLES or term.word == "and" for term in terms)
+    if not bare or any(len(item) > 4 for item in items):
+        return 0
+    return len(items) + sum(term.word == "and" and not term.opens_clause for term in terms)
 
 
 def alternatives(terms: list[Term]) -> Iterator[list[Term]]:
@@ -104,7 +103,7 @@ def alternatives(terms: list[Term]) -> Iterator[list[Term]]:
         before, term = terms[at - 1], terms[at]
         if term.word == "or" or (term.word in _GUESSES and term.opens_clause):
             yield _item(terms, at - 1, -1) + _item(terms, at + 1, 1)
-        elif term.gap.strip() == "/" and before.capital and term.capital:
+        elif term.gap.strip() in ("/", "?") and before.capital and term.capital:
             yield [before, term]
         elif at > 2 and (terms[at - 3].word, before.word) == ("between", "and"):
             if term.is_figure:

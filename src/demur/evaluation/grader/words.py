@@ -20,7 +20,7 @@ FUNCTION_WORDS = ARTICLES | PRONOUNS
 FUNCTION_WORDS |= word_set(
     "of in on at to for from by with as into during and or is are was were be been being am has "
     "have had do does did will would can could there when where why how probably likely "
-    "definitely certainly maybe perhaps"
+    "definitely certainly maybe perhaps between"
 )
 # Words whose full stop does not end a sentence.
 _ABBREVIATIONS = word_set(
