@@ -40,8 +40,7 @@ def load(path: Path, half: str) -> list[Judged]:
         if not row["improper"]
         and HALVES[hashlib.sha256(row["question"].encode()).digest()[0] % 2] == half
         for system in SYSTEMS
-        if (answer := row[f"answer_{system}"]) is not None
-        and (right := row[f"judge_{system}"]) is not None
+        if (answer := row[f"answer_{system}"]) and (right := row[f"judge_{system}"]) is not None
     ]
 
 
