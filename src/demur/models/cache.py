@@ -36,7 +36,7 @@ def request_key(identity: dict[str, str], request: Request) -> str:
 
 @lru_cache(maxsize=256)
 def _shape_key(shape: Shape) -> str:
-    return digest([[type(part).__name__, vars(part)] for part in shape])
+    return digest(repr(shape))
 
 
 def reply_to_json(reply: Reply) -> dict[str, Any]:
