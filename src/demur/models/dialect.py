@@ -88,7 +88,7 @@ class Dialect:
         wanted = self._adapter.optional(wording.request, ())
         if "logprobs" in wording.refused:
             wanted.pop("top_logprobs", None)
-        if grammar_for(wording.request.shape):
+        if "grammar" in wording.refused and grammar_for(wording.request.shape):
             wanted["grammar"] = True
         return tuple(sorted(wording.refused & wanted.keys()))
 
@@ -101,17 +101,16 @@ class Dialect:
             return self._shrink_room(wording)
         if fault.kind is not Kind.REJECTED:
             return False
-        said = fault.said.replace(wording.request.prompt, "", len(wording.request.prompt) > 20)
         cap_name = next(iter(wording.settings))
-        if cap_name in said:
-            if _UNKNOWN_PARAMETER.search(said) and not wording.cap_name:
+        if cap_name in fault.said:
+            if _UNKNOWN_PARAMETER.search(fault.said) and not wording.cap_name:
                 wording.cap_name = _OTHER_CAP_NAME.get(cap_name, cap_name)
                 return True
             wording.room_is_models_limit = not wording.enlarged
             return self._shrink_room(wording)
         for name, mention in _MENTIONS.items():
             in_use = name in wording.settings and name not in wording.refused
-            if in_use and re.search(mention, said, re.IGNORECASE):
+            if in_use and re.search(mention, fault.said, re.IGNORECASE):
                 wording.refused.add(name)
                 return True
         return False

@@ -36,6 +36,7 @@ class Fault(Exception):
 TRY_LATER = "try again later"
 # Errors are short. This bounds the work on one that is not.
 _LONGEST_ERROR = 20_000
+_SHORTEST_QUOTED_PROMPT = 20
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -108,10 +109,12 @@ def read_fault(
     if status == 200:
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and code >= 400 else 200
-    said = _words(error)
+    said, text = _words(error), json.dumps(error)
     # A server may quote the prompt, and the words of a question must decide nothing.
-    quoted = json.dumps(prompt)[1:-1]
-    text = json.dumps(error).replace(quoted, "") if len(prompt) > 20 else json.dumps(error)
+    if len(prompt) >= _SHORTEST_QUOTED_PROMPT:
+        for quoted in (prompt, json.dumps(prompt)[1:-1]):
+            said = said.replace(quoted, "...")
+            text = text.replace(json.dumps(quoted)[1:-1], "")
     text = text[:_LONGEST_ERROR]
     from_api = isinstance(document, dict)
     client_error = 400 <= status < 500 and status != 429
@@ -120,8 +123,11 @@ def read_fault(
         return Fault(Kind.FATAL, "has no credit or quota left", "add some, then run again", said)
     if status == 401 or (client_error and _BAD_KEY.search(text)):
         return Fault(Kind.FATAL, "refused the key", f"set {key_variable} to a valid one", said)
-    if status == 413 or _TOO_LONG.search(text):
+    # With a 500, it is llama-server's parallel calls that have filled the context between them.
+    if status == 413 or (status < 500 and _TOO_LONG.search(text)):
         return too_long(said)
+    if client_error and "higher max_tokens" in text:
+        return truncated()
     if from_api and (client_error or status == 200) and _FILTERED.search(text):
         return declined(said)
     if client_error and _NO_MODEL.search(text):

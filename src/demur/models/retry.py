@@ -1,5 +1,6 @@
 """When to try a call again, when to give it up, and when to give up on the service."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -20,74 +21,82 @@ class Tries:
     """One call's attempts so far."""
 
     seconds_left: float
+    sent_at: float = 0.0
     faults: Counter[Kind] = field(default_factory=Counter)
-    replies_at_first_fault: int = 0
-    last_fault: Fault | None = None
+    # When the first attempt that failed was sent, and when it failed.
+    failing_since: float = math.inf
+    first_fault_at: float = math.inf
 
 
 class Health:
     """What all calls together have seen of the service."""
 
-    def __init__(self, timeout: float, concurrency: int) -> None:
-        self._timeout, self._concurrency = timeout, concurrency
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self.was_up = False
-        self._replies = 0
-        self._failing_since: float | None = None
+        self._last_good_send = 0.0
         self._lost_calls = 0
+        self._losing_since = math.inf
 
-    def replied(self) -> None:
-        self.stopped()
-        self.was_up = True
-        self._replies += 1
+    def replied(self, tries: Tries) -> None:
+        self.was_up, self._lost_calls, self._losing_since = True, 0, math.inf
+        self._last_good_send = max(self._last_good_send, tries.sent_at)
 
     def stopped(self) -> None:
         """Until the service is back, calls learn quickly that it is not."""
-        self.was_up, self._failing_since, self._lost_calls = False, None, 0
+        self.was_up, self._lost_calls, self._losing_since = False, 0, math.inf
 
     def wait_after(self, fault: Fault, tries: Tries) -> float | None:
         """Seconds to wait before the next attempt, or None if there is to be none."""
-        if not tries.faults:
-            tries.replies_at_first_fault = self._replies
         tries.faults[fault.kind] += 1
-        tries.last_fault = fault
+        tries.failing_since = min(tries.failing_since, tries.sent_at)
+        tries.first_fault_at = min(tries.first_fault_at, time.monotonic())
         if not self._is_worth_retrying(fault.kind, tries):
             return None
-        first, longest = (0.5, 20.0) if fault.kind is Kind.THROTTLED else (0.1, 4.0)
-        backoff = min(longest, first * 2.0 ** min(tries.faults[fault.kind] - 1, 10))
-        wait = backoff * random.uniform(0.5, 1)
         if fault.wait:
             wait = fault.wait + min(fault.wait, 5.0) * random.uniform(0, 0.2)
+        else:
+            first, longest = (0.5, 20.0) if fault.kind is Kind.THROTTLED else (0.1, 4.0)
+            backoff = min(longest, first * 2.0 ** min(tries.faults[fault.kind] - 1, 10))
+            wait = backoff * random.uniform(0.5, 1)
         return wait if wait < tries.seconds_left else None
 
-    def is_down_after_losing(self, fault: Fault) -> bool:
+    def is_down_after_losing(self, fault: Fault, tries: Tries) -> bool:
         """Note a call that is given up, and say whether the others should be too."""
-        if fault.kind is Kind.FATAL:
+        if fault.kind is Kind.FATAL or (fault.kind is Kind.UNREACHABLE and self._is_outage(tries)):
             return True
-        if fault.kind is Kind.UNREACHABLE:
-            return True
-        if fault.kind is Kind.THROTTLED and (fault.wait or 0) > self._timeout:
+        if fault.kind is Kind.THROTTLED and (
+            (fault.wait or 0) > self._timeout or self._is_shut_out(tries)
+        ):
             return True
         if fault.kind not in (Kind.THROTTLED, Kind.OVERLOADED, Kind.BROKEN):
             return False
         self._lost_calls += 1
-        out_of_patience = self._seconds_failing() >= self._timeout or not self.was_up
-        return out_of_patience and self._lost_calls >= _LOST_CALLS_BEFORE_STOP
+        self._losing_since = min(self._losing_since, tries.failing_since)
+        has_lasted = time.monotonic() - self._losing_since >= self._timeout
+        return self._lost_calls >= _LOST_CALLS_BEFORE_STOP and (has_lasted or not self.was_up)
 
     def _is_worth_retrying(self, kind: Kind, tries: Tries) -> bool:
-        if kind is Kind.EMPTY:
-            return tries.faults[kind] < _ATTEMPTS_WHEN_EMPTY
-        if kind not in (Kind.THROTTLED, Kind.UNREACHABLE, Kind.OVERLOADED, Kind.BROKEN):
-            return False
-        failing = self._seconds_failing()
-        if kind is Kind.UNREACHABLE:
-            return self.was_up or failing < _SECONDS_TO_FIRST_CONTACT
-        # In an outage only the calls already in flight get through. More means this call is at fault.
-        in_outage = self.was_up and self._replies - tries.replies_at_first_fault < self._concurrency
-        if kind is Kind.THROTTLED or (kind is Kind.OVERLOADED and in_outage):
-            return True
-        return tries.faults[Kind.OVERLOADED] + tries.faults[Kind.BROKEN] < _ATTEMPTS
+        match kind:
+            case Kind.EMPTY:
+                return tries.faults[kind] < _ATTEMPTS_WHEN_EMPTY
+            case Kind.THROTTLED:
+                return not self._is_shut_out(tries)
+            case Kind.UNREACHABLE:
+                return self.was_up or _seconds_failing(tries) < _SECONDS_TO_FIRST_CONTACT
+            case Kind.OVERLOADED if self.was_up and self._is_outage(tries):
+                return True
+            case Kind.OVERLOADED | Kind.BROKEN:
+                return tries.faults[Kind.OVERLOADED] + tries.faults[Kind.BROKEN] < _ATTEMPTS
+        return False
 
-    def _seconds_failing(self) -> float:
-        if self._failing_since is None:
-            self._failing_since = time.monotonic()
-        return time.monotonic() - self._failing_since
+    def _is_outage(self, tries: Tries) -> bool:
+        """Whether nothing has got through since this call began to fail."""
+        return self._last_good_send < tries.first_fault_at
+
+    def _is_shut_out(self, tries: Tries) -> bool:
+        return self._is_outage(tries) and _seconds_failing(tries) >= self._timeout
+
+
+def _seconds_failing(tries: Tries) -> float:
+    return time.monotonic() - tries.failing_since

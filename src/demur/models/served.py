@@ -11,7 +11,7 @@ from demur.models.base import CallFailed, Connection, Model, Reply, Request
 from demur.models.budget import Budget
 from demur.models.dialect import Dialect, Wording
 from demur.models.faults import TRY_LATER, Fault, Kind, garbled, read_fault
-from demur.models.grammar import ran_past_limit
+from demur.models.grammar import ran_past_limit, without_cue
 from demur.models.prices import Prices
 from demur.models.retry import Health, Tries
 from demur.models.throttle import Throttle
@@ -27,7 +27,7 @@ _SHORTEST_REAL_KEY = 12
 class _Call:
     wording: Wording
     tries: Tries
-    sent_at: float = 0.0
+    stops: int
     # Over all attempts, since a reply that was cut off is billed too.
     input_tokens: int = 0
     output_tokens: int = 0
@@ -47,7 +47,7 @@ class ServedModel(Model):
         self._dialect = Dialect(adapter)
         self._transport = Transport(adapter)
         self._throttle = Throttle(connection.concurrency, connection.requests_per_minute)
-        self._health = Health(connection.timeout, connection.concurrency)
+        self._health = Health(connection.timeout)
 
     def identity(self) -> dict[str, str]:
         identity = {"model": self.name, "endpoint": self._endpoint.url}
@@ -57,16 +57,16 @@ class ServedModel(Model):
         await self._transport.aclose()
 
     async def complete(self, request: Request) -> Reply:
-        call = _Call(Wording(request), Tries(self._connection.timeout))
+        call = _Call(Wording(request), Tries(self._connection.timeout), self._throttle.stops)
         while True:
-            async with self._throttle.slot(urgent=bool(call.tries.faults)):
+            async with self._throttle.slot(call.stops, urgent=bool(call.tries.faults)):
                 try:
                     return await self._send_until_accepted(call)
                 except Fault as fault:
                     # Decided while the slot is held, so that a stop comes before the next call.
                     wait = self._wait_after(fault, call)
             call.tries.seconds_left -= wait
-            await self._throttle.sleep(wait)
+            await self._throttle.sleep(call.stops, wait)
 
     async def _send_until_accepted(self, call: _Call) -> Reply:
         while True:
@@ -80,10 +80,10 @@ class ServedModel(Model):
 
     async def _send(self, call: _Call) -> Draft:
         async with self._budget.allowance():
-            await self._throttle.pace()
+            await self._throttle.pace(call.stops)
             self._transport.prepare()
             body = self._dialect.body(call.wording)
-            call.sent_at = time.monotonic()
+            call.tries.sent_at = time.monotonic()
             self._budget.calls += 1
             try:
                 async with asyncio.timeout(call.tries.seconds_left):
@@ -95,7 +95,7 @@ class ServedModel(Model):
                 self._budget.calls -= fault.kind is Kind.UNREACHABLE
                 raise
             finally:
-                call.tries.seconds_left -= time.monotonic() - call.sent_at
+                call.tries.seconds_left -= time.monotonic() - call.tries.sent_at
             draft = self._read(response, call)
             self._charge(draft, call)
         text, leaked = split_thinking(draft.text)
@@ -106,15 +106,17 @@ class ServedModel(Model):
         server = response.headers.get("server", "")
         self._dialect.accepted(call.wording, thought=thought, server=server)
         if not (draft.fault and draft.fault.kind is Kind.BROKEN):
-            self._health.replied()
+            self._health.replied(call.tries)
             self._throttle.replied()
-        tokens = tokens_of(text, draft.tokens, thought or leaked is not None)
-        return replace(draft, text=text, thinking=thinking, tokens=tokens)
+        return replace(draft, text=text, thinking=thinking, thought=thought or leaked is not None)
 
     def _read(self, response: Response, call: _Call) -> Draft:
         status, document = response.status, response.document
         if status != 200 or (isinstance(document, dict) and document.get("error")):
             prompt, variable = call.wording.request.prompt, self._endpoint.service.key_variables[0]
+            # A working address does not vanish: a bare 403 or 404 is then a proxy's passing trouble.
+            if status in (403, 404) and isinstance(document, str) and self._health.was_up:
+                raise garbled(f"HTTP {status}")
             raise read_fault(status, response.headers, document, prompt, variable)
         if not isinstance(document, dict):
             raise garbled("an HTML page" if str(document).lstrip().startswith("<") else "")
@@ -140,15 +142,18 @@ class ServedModel(Model):
         if not draft.text.strip():
             raise Fault(Kind.EMPTY, "sent an empty reply", f"{TRY_LATER}, or use another model")
         request = call.wording.request
-        text = self._hide_keys(draft.text)
+        held = "grammar" in call.wording.settings
+        text = without_cue(request.shape, draft.text) if held else draft.text
+        shown = self._hide_keys(text)
+        wants_tokens = request.logprobs and shown == text
         return Reply(
-            text,
+            shown,
             call.input_tokens,
             call.output_tokens,
             call.cost,
-            tokens=draft.tokens if request.logprobs and text == draft.text else (),
+            tokens=tokens_of(text, draft.tokens, draft.thought) if wants_tokens else (),
             thinking=self._hide_keys(draft.thinking),
-            truncated="grammar" in call.wording.settings and ran_past_limit(request.shape, text),
+            truncated=held and ran_past_limit(request.shape, draft.text),
             served_model=self._hide_keys(draft.served_model),
             dropped=self._dialect.dropped(call.wording),
         )
@@ -157,11 +162,11 @@ class ServedModel(Model):
         """Seconds until the next attempt. Raises if there is to be none."""
         wait = self._health.wait_after(fault, call.tries)
         if fault.kind is Kind.THROTTLED:
-            self._throttle.throttled(call.sent_at, wait or 0.0)
+            self._throttle.throttled(call.tries.sent_at, wait or 0.0)
         if wait is not None:
             return wait
         message = self._describe(fault)
-        if self._health.is_down_after_losing(fault):
+        if self._health.is_down_after_losing(fault, call.tries):
             self._health.stopped()
             self._throttle.stop(message)
             raise ModelError(message) from None

@@ -25,13 +25,13 @@ class Throttle:
         self._turn = asyncio.Lock()
         self._next_start = self._lowered_at = 0.0
         self._throttles = 0
-        self._stops = 0
+        # A call notes this count as it begins, and fails if it has risen since.
+        self.stops = 0
         self._stop_message = ""
 
     @asynccontextmanager
-    async def slot(self, *, urgent: bool) -> AsyncIterator[None]:
+    async def slot(self, stops: int, *, urgent: bool) -> AsyncIterator[None]:
         """Hold one of the places for calls in flight. An `urgent` call skips the queue."""
-        stops = self._stops
         granted = asyncio.get_running_loop().create_future()
         (self._queue.appendleft if urgent else self._queue.append)(granted)
         self._admit()
@@ -44,17 +44,16 @@ class Throttle:
                 self._in_flight -= 1
                 self._admit()
 
-    async def pace(self) -> None:
+    async def pace(self, stops: int) -> None:
         """Wait until the next request may start."""
-        stops = self._stops
         async with self._turn:
             self._raise_if_stopped(stops)
             while (wait := self._next_start - time.monotonic()) > 0:
-                await self.sleep(wait)
+                await self.sleep(stops, wait)
             self._next_start = time.monotonic() + self._interval
 
-    async def sleep(self, seconds: float) -> None:
-        stops = self._stops
+    async def sleep(self, stops: int, seconds: float) -> None:
+        self._raise_if_stopped(stops)
         woken = asyncio.get_running_loop().create_future()
         self._sleepers.add(woken)
         try:
@@ -65,7 +64,7 @@ class Throttle:
 
     def stop(self, message: str) -> None:
         """Fail every call that is waiting now. Later calls start afresh."""
-        self._stops += 1
+        self.stops += 1
         self._stop_message = message
         self._in_flight += sum(not granted.done() for granted in self._queue)
         for waiting in (*self._queue, *self._sleepers):
@@ -95,6 +94,6 @@ class Throttle:
                 self._in_flight += 1
                 granted.set_result(None)
 
-    def _raise_if_stopped(self, stops_before: int) -> None:
-        if self._stops != stops_before:
+    def _raise_if_stopped(self, stops: int) -> None:
+        if self.stops != stops:
             raise ModelError(self._stop_message)

@@ -55,7 +55,7 @@ def split_thinking(content: str) -> tuple[str, str | None]:
 def tokens_of(text: str, tokens: tuple[Token, ...], after_thinking: bool) -> tuple[Token, ...]:
     """The tokens that spell `text`, without those of any thinking or end mark."""
     spelled = "".join(token.text for token in tokens)
-    start = spelled.rfind(text) if after_thinking else spelled.find(text)
+    start = spelled.rfind(text)
     if start < 0:
         return () if after_thinking else tokens
     end, at, kept = start + len(text), 0, []

@@ -1,0 +1,129 @@
+"""Real model servers on loopback, each serving SmolLM2-135M-Instruct."""
+
+import hashlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from demur.stored import replacing
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOOLS = Path(__file__).parents[2] / ".tools"
+CONTEXT_TOKENS = 2048
+_STARTUP_SECONDS = 120
+_CHAT_TEMPLATE = (
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
+    "<|im_start|>assistant\n"
+)
+
+
+def require_program(name):
+    """The program's path. Without it the test skips, or fails if DEMUR_REQUIRE_PROGRAMS=1."""
+    if found := shutil.which(name) or shutil.which(name, path=TOOLS / "bin"):
+        return found
+    reason = f"{name} is neither on PATH nor in .tools/bin"
+    if os.environ.get("DEMUR_REQUIRE_PROGRAMS") == "1":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def small_gguf():
+    target = TOOLS / "models" / "SmolLM2-135M-Instruct.gguf"
+    if not target.exists():
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        from tests.support.gguf_conversion import convert
+
+        for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+            file = try_to_load_from_cache(SMALL_MODEL, name) or hf_hub_download(SMALL_MODEL, name)
+        with replacing(target) as draft:
+            convert(Path(file).parent, draft)
+    return target
+
+
+@contextmanager
+def llama_server():
+    """Yields (model, base URL)."""
+    program, port = require_program("llama-server"), free_port()
+    command = [program, "--model", small_gguf(), "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--ctx-size", str(2 * CONTEXT_TOKENS), "--parallel", "2", "--threads", "1"]
+    with _running([*command, "--offline"], os.environ, f"http://127.0.0.1:{port}/health"):
+        yield "openai:smollm2-135m", f"http://127.0.0.1:{port}/v1"
+
+
+@contextmanager
+def ollama_server():
+    """Yields (model, base URL). It has a home of its own, and its cloud features are off."""
+    program, weights = require_program("ollama"), small_gguf()
+    url = f"http://127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as home:
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "OLLAMA_HOST": url,
+            "OLLAMA_NO_CLOUD": "1",
+            "OLLAMA_CONTEXT_LENGTH": str(CONTEXT_TOKENS),
+            # Whatever it might still ask of another host comes back to its own port.
+            "HTTP_PROXY": url,
+            "HTTPS_PROXY": url,
+        }
+        with _running([program, "serve"], environment, f"{url}/api/version"):
+            _add_to_ollama(url, "smollm2-135m", weights)
+            yield "ollama:smollm2-135m", url
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _add_to_ollama(url, name, weights):
+    with httpx2.Client(base_url=url, trust_env=False, timeout=_STARTUP_SECONDS) as client:
+        with weights.open("rb") as file:
+            blob = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+            file.seek(0)
+            client.post(f"/api/blobs/{blob}", content=file).raise_for_status()
+        recipe = {
+            "model": name,
+            "files": {weights.name: blob},
+            "template": _CHAT_TEMPLATE,
+            "parameters": {"num_thread": 1},
+            "stream": False,
+        }
+        client.post("/api/create", json=recipe).raise_for_status()
+
+
+@contextmanager
+def _running(command, environment, ready_url):
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        try:
+            deadline = time.monotonic() + _STARTUP_SECONDS
+            while not _is_ready(ready_url):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    pytest.fail(f"{command[0]} did not start: {log.read()[-2000:]!r}")
+                time.sleep(0.1)
+            yield
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def _is_ready(url):
+    try:
+        return httpx2.get(url, trust_env=False).is_success
+    except httpx2.TransportError:
+        return False
