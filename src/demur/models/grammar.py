@@ -25,7 +25,7 @@ def grammar_for(shape: Shape) -> str | None:
 
 
 def _sequence(shape: Shape, names: dict[Free | OneOf, str]) -> str:
-    items = []
+    items: list[str] = []
     for index, part in enumerate(shape):
         if isinstance(part, MayEnd):
             going_on, ending = _sequence(shape[index + 1 :], names), _sequence(part.closing, names)

@@ -23,6 +23,7 @@ class Tries:
     seconds_left: float
     sent_at: float = 0.0
     faults: Counter[Kind] = field(default_factory=Counter)
+    last_fault: Fault | None = None
     # When the first attempt that failed was sent, and when it failed.
     failing_since: float = math.inf
     first_fault_at: float = math.inf
@@ -49,6 +50,7 @@ class Health:
     def wait_after(self, fault: Fault, tries: Tries) -> float | None:
         """Seconds to wait before the next attempt, or None if there is to be none."""
         tries.faults[fault.kind] += 1
+        tries.last_fault = fault
         tries.failing_since = min(tries.failing_since, tries.sent_at)
         tries.first_fault_at = min(tries.first_fault_at, time.monotonic())
         if not self._is_worth_retrying(fault.kind, tries):

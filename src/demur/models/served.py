@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 
 from demur.errors import ModelError
-from demur.models.adapter import UNREADABLE, Adapter, Draft
+from demur.models.adapter import UNREADABLE, Adapter, Draft, Json
 from demur.models.base import CallFailed, Connection, Model, Reply, Request
 from demur.models.budget import Budget
 from demur.models.dialect import Dialect, Wording
@@ -16,7 +16,7 @@ from demur.models.prices import Prices
 from demur.models.retry import Health, Tries
 from demur.models.throttle import Throttle
 from demur.models.tokens import split_thinking, tokens_of
-from demur.models.transport import Response, Transport
+from demur.models.transport import CONNECT_SECONDS, Response, Transport
 
 _LONGEST_QUOTE = 300
 # A shorter key is a placeholder such as "EMPTY", which a reply may well hold as a word.
@@ -81,40 +81,42 @@ class ServedModel(Model):
     async def _send(self, call: _Call) -> Draft:
         async with self._budget.allowance():
             await self._throttle.pace(call.stops)
-            self._transport.prepare()
-            body = self._dialect.body(call.wording)
-            call.tries.sent_at = time.monotonic()
-            self._budget.calls += 1
-            try:
-                async with asyncio.timeout(call.tries.seconds_left):
-                    response = await self._transport.send(body)
-            except TimeoutError:
-                cause = f"gave no reply within {self._connection.timeout:g} s"
-                raise Fault(Kind.BROKEN, cause, "raise --timeout or lower --concurrency") from None
-            except Fault as fault:
-                self._budget.calls -= fault.kind is Kind.UNREACHABLE
-                raise
-            finally:
-                call.tries.seconds_left -= time.monotonic() - call.tries.sent_at
+            response = await self._exchange(self._dialect.body(call.wording), call.tries)
             draft = self._read(response, call)
             self._charge(draft, call)
-        text, leaked = split_thinking(draft.text)
-        thinking = draft.thinking or leaked or ""
-        # A limit reached with nothing to show was spent on thinking that the service hides.
-        hidden = bool(draft.fault and draft.fault.kind is Kind.TRUNCATED and not text.strip())
-        thought = draft.thought or bool(thinking) or hidden
+        draft = _with_thinking_apart(draft)
         server = response.headers.get("server", "")
-        self._dialect.accepted(call.wording, thought=thought, server=server)
+        self._dialect.accepted(call.wording, thought=draft.thought, server=server)
         if not (draft.fault and draft.fault.kind is Kind.BROKEN):
             self._health.replied(call.tries)
             self._throttle.replied()
-        return replace(draft, text=text, thinking=thinking, thought=thought or leaked is not None)
+        return draft
+
+    async def _exchange(self, body: Json, tries: Tries) -> Response:
+        self._transport.prepare()
+        tries.sent_at = time.monotonic()
+        self._budget.calls += 1
+        try:
+            async with asyncio.timeout(tries.seconds_left):
+                return await self._transport.send(body)
+        except TimeoutError:
+            # An attempt that had almost no time says less than the one before it.
+            if tries.last_fault and tries.seconds_left < CONNECT_SECONDS:
+                raise tries.last_fault from None
+            cause = f"gave no reply within {self._connection.timeout:g} s"
+            raise Fault(Kind.BROKEN, cause, "raise --timeout or lower --concurrency") from None
+        except Fault as fault:
+            if fault.kind is Kind.UNREACHABLE:
+                self._budget.calls -= 1
+            raise
+        finally:
+            tries.seconds_left -= time.monotonic() - tries.sent_at
 
     def _read(self, response: Response, call: _Call) -> Draft:
         status, document = response.status, response.document
         if status != 200 or (isinstance(document, dict) and document.get("error")):
             prompt, variable = call.wording.request.prompt, self._endpoint.service.key_variables[0]
-            # A working address does not vanish: a bare 403 or 404 is then a proxy's passing trouble.
+            # At an address that has worked, a bare 403 or 404 is a proxy's passing trouble.
             if status in (403, 404) and isinstance(document, str) and self._health.was_up:
                 raise garbled(f"HTTP {status}")
             raise read_fault(status, response.headers, document, prompt, variable)
@@ -188,3 +190,12 @@ class ServedModel(Model):
             if len(secret) >= _SHORTEST_REAL_KEY:
                 text = text.replace(secret, "[hidden]")
         return text
+
+
+def _with_thinking_apart(draft: Draft) -> Draft:
+    text, leaked = split_thinking(draft.text)
+    thinking = draft.thinking or leaked or ""
+    # A limit reached with nothing to show was spent on thinking that the service hides.
+    hidden = bool(draft.fault and draft.fault.kind is Kind.TRUNCATED and not text.strip())
+    thought = draft.thought or bool(thinking) or leaked is not None or hidden
+    return replace(draft, text=text, thinking=thinking, thought=thought)

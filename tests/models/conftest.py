@@ -1,0 +1,37 @@
+import socket
+
+import pytest
+
+from demur.models.services import SERVICES
+
+
+@pytest.fixture(autouse=True)
+def no_live_service(monkeypatch):
+    """No key or address of the developer's own, and no host but this one."""
+    for service in SERVICES.values():
+        for variable in filter(None, (*service.key_variables, service.url_variable)):
+            monkeypatch.delenv(variable, raising=False)
+    # The small model's one download does not use asyncio, and every call to a service does.
+    connect = socket.socket.connect
+
+    def loopback_only(sock, address):
+        if not sock.getblocking() and sock.family != socket.AF_UNIX:
+            assert address[0] in ("127.0.0.1", "::1"), f"a test tried to reach {address}"
+        return connect(sock, address)
+
+    monkeypatch.setattr(socket.socket, "connect", loopback_only)
+
+
+@pytest.fixture
+def key(monkeypatch):
+    """The key of every service."""
+    value = "sk-made-up-0123456789abcdef"
+    for service in SERVICES.values():
+        monkeypatch.setenv(service.key_variables[0], value)
+    return value
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    """Jitter shrinks every backoff to a fiftieth. Retry-After is still waited out."""
+    monkeypatch.setattr("demur.models.retry.random.uniform", lambda low, high: 0.02)

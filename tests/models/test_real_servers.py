@@ -1,0 +1,52 @@
+"""The adapters against llama-server and Ollama themselves."""
+
+import re
+
+from demur.errors import ModelError
+from demur.models.base import CallFailed, Request
+from demur.models.shape import Cue, Fixed, Free, MayEnd, OneOf
+from tests.models.calling import call
+from tests.support.programs import CONTEXT_TOKENS, llama_server, ollama_server
+
+CAPITAL = "Complete the sentence, and stop: The capital of France is"
+TOO_LONG = Request("word " * 2 * CONTEXT_TOKENS, 5)
+
+
+def check_reply_and_overflow(reply, overflow):
+    assert "Paris" in reply.text
+    assert "".join(token.text for token in reply.tokens) == reply.text
+    assert all(token.logprob <= 0 and len(token.top) > 5 for token in reply.tokens)
+    assert reply.input_tokens > 0 < reply.output_tokens
+    assert isinstance(overflow, CallFailed)
+    assert "context" in str(overflow)
+
+
+def test_llama_server():
+    rating = (Fixed('\n"É":'), OneOf(tuple(f" {number}" for number in range(101))))
+    item = Free(4, may_cut=True)
+    listing = (Fixed("1."), item, MayEnd(rating), Fixed("\n2."), item, *rating)
+    label = (Cue("Answer:"), OneOf((" A", " B")))
+    with llama_server() as (model, url):
+        reply, overflow, listed, chosen = call(
+            url,
+            Request(CAPITAL, 32, logprobs=True),
+            TOO_LONG,
+            Request("List some planets.", 64, listing),
+            Request("Is it A or B?", 16, label, logprobs=True),
+            model=model,
+        )
+    check_reply_and_overflow(reply, overflow)
+    assert re.fullmatch(r'1\..{1,21}(\n2\..{1,21})?\n"É": \d{1,3}\n*', listed.text)
+    assert chosen.text.strip() in ("A", "B")
+    assert "".join(token.text for token in chosen.tokens) == chosen.text
+
+
+def test_ollama():
+    with ollama_server() as (model, url):
+        request = Request(CAPITAL, 32, logprobs=True)
+        reply, overflow = call(url, request, TOO_LONG, model=model, effort="low")
+        (unknown,) = call(url, request, model="ollama:absent")
+    check_reply_and_overflow(reply, overflow)
+    assert reply.dropped == ("think",)
+    assert isinstance(unknown, ModelError)
+    assert "does not know this model" in str(unknown)
