@@ -51,6 +51,14 @@ def load_json(path: Path, kind: type[Stored]) -> Stored:
         raise InputError(f"{path} is not a demur {name}: {first_problem(error)}") from error
 
 
+def check_json_output(path: Path, field: str) -> None:
+    """Refuse to write over anything but an earlier document of the kind that has `field`."""
+    if path.suffix.lower() != ".json" or path.is_dir():
+        raise InputError(f"{path} is not a name for a JSON file; give -o one that ends in .json")
+    if path.exists() and path.stat().st_size and f'"{field}":'.encode() not in path.read_bytes():
+        raise InputError(f"{path} exists and holds something else; give -o another name")
+
+
 def save_json(path: Path, document: BaseModel) -> None:
     with replacing(path) as draft:
         draft.write_text(document.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from demur.method.assessment import Stop
@@ -33,17 +33,25 @@ class Said(Generic[Value]):
     reply: Reply
 
 
-@dataclass
 class Transcript:
     """One question's calls. Conditions and signals that make the same call share its reply."""
 
-    model: Model
-    logprobs: bool = False
-    _calls: dict[Request, asyncio.Future[Reply]] = field(default_factory=dict)
+    def __init__(
+        self, question: Question, model: Model, templates: Mapping[str, str], *, logprobs: bool
+    ) -> None:
+        self.question = question
+        self.logprobs = logprobs
+        self._model = model
+        self._templates = templates
+        self._fields = question_fields(templates, question)
+        self._calls: dict[Request, asyncio.Future[Reply]] = {}
+
+    def fill(self, template: str, **fields: str) -> str:
+        return self._templates[template].format(**self._fields, **fields)
 
     def send(self, request: Request) -> Awaitable[Reply]:
         if request not in self._calls:
-            self._calls[request] = asyncio.ensure_future(self.model.complete(request))
+            self._calls[request] = asyncio.ensure_future(self._model.complete(request))
         return self._calls[request]
 
     @property
@@ -74,18 +82,9 @@ def usage_of(replies: Iterable[Reply], *, cached_is_free: bool = False) -> Usage
 class Caller:
     """Makes the calls of one assessment."""
 
-    def __init__(
-        self,
-        transcript: Transcript,
-        templates: Mapping[str, str],
-        question: Question,
-        *,
-        reask: bool,
-    ) -> None:
+    def __init__(self, transcript: Transcript, *, reask: bool) -> None:
         self._transcript = transcript
-        self._templates = templates
         self._reask = reask
-        self._fields = question_fields(templates, question)
         self.replies: dict[str, dict[Request, Reply]] = {}
         self.reasked = 0
 
@@ -93,9 +92,9 @@ class Caller:
         self, stage: Stage[Result], account: str, *, sample: int = 0, **fields: str
     ) -> Said[Result]:
         """Call, and book the call to `account`. Raises `Stopped` without a readable reply."""
-        prompt = self._templates[stage.template].format(**self._fields, **fields)
+        prompt = self._transcript.fill(stage.template, **fields)
         if stage.asks_for_quotes:
-            prompt += "\n" + self._templates["quote"].format(**self._fields)
+            prompt += "\n" + self._transcript.fill("quote")
         try:
             try:
                 return await self._read(stage, prompt, account, sample)
@@ -103,7 +102,7 @@ class Caller:
                 if not self._reask:
                     raise
             self.reasked += 1
-            prompt += "\n" + self._templates["reminder"].format(**self._fields, form=stage.form)
+            prompt += "\n" + self._transcript.fill("reminder", form=stage.form)
             return await self._read(stage, prompt, account, sample)
         except Unreadable as problem:
             reason = f"the reply to {stage.template} could not be read: {problem}"

@@ -10,7 +10,6 @@ from demur.method.assessment import Assessment, Stop
 from demur.method.calls import Caller, Said, Stopped, Transcript, together, usage_of
 from demur.method.decision import Cause, Claim, SignalValue
 from demur.method.passages import Passages
-from demur.method.question import Question
 from demur.method.replies.choices import is_bare_label
 from demur.method.replies.claims import Rated
 from demur.method.replies.needs import Need
@@ -23,9 +22,8 @@ from demur.models.base import Reply
 
 
 async def assess(
-    question: Question,
-    settings: Settings,
     transcript: Transcript,
+    settings: Settings,
     *,
     tau: float | None,
     always_answer: bool = False,
@@ -36,9 +34,9 @@ async def assess(
     `also_record` names signals to measure beside those in the score. They never change the outcome,
     unless their call fails. Raises `ModelError` when the model can serve no further call.
     """
-    work = _Work(question, settings, transcript, tau)
+    work = _Work(transcript, settings, tau)
     try:
-        await work.run(always_answer or bool(also_record))
+        await work.run(always_answer)
         if work.evidence.candidate:
             await together(work.record_if_readable(name) for name in also_record)
     except Stopped as stopped:
@@ -51,17 +49,13 @@ def _veto(cause: Cause, reason: str) -> Stopped:
 
 
 class _Work:
-    def __init__(
-        self, question: Question, settings: Settings, transcript: Transcript, tau: float | None
-    ) -> None:
-        self.question = question
+    def __init__(self, transcript: Transcript, settings: Settings, tau: float | None) -> None:
+        self.question = question = transcript.question
         self.settings = settings
         self.variant = VARIANTS[settings.variant]
         self.tau = tau
         self.keep = (tau or 0.0) if settings.keep == "tau" else settings.keep
-        self.caller = Caller(
-            transcript, settings.templates, question, reask=not self.variant.is_baseline
-        )
+        self.caller = Caller(transcript, reask=not self.variant.is_baseline)
         self.evidence = Evidence(question, self.caller)
         self.passages = Passages(question) if question.passages else None
         self.signals = [SIGNALS[name] for name in settings.signal_names(bool(question.options))]
@@ -220,10 +214,7 @@ class _Work:
                     raise
 
     def _score(self) -> tuple[float, list[SignalValue]]:
-        if self.settings.blend:
-            return self.settings.blend.formula(bool(self.question.options)).apply(self.recorded)
-        name = self.settings.signal
-        return self.recorded[name], [SignalValue(name=name, value=self.recorded[name])]
+        return self.settings.score(self.recorded, bool(self.question.options))
 
     def _score_name(self) -> str:
         if self.settings.blend:

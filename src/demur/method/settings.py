@@ -1,15 +1,22 @@
-"""Everything besides the model that shapes a question's score and answer."""
+"""What shapes a question's score and answer, besides the model and the prompts."""
 
-from typing import Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
-from demur.method.decision import Frozen
-from demur.method.prompts import check_template, own_templates
+from demur.errors import InputError
+from demur.method.decision import Frozen, SignalValue
+from demur.method.presets import preset_for
 from demur.method.signals.blend import Blend
+from demur.method.signals.catalogue import SIGNALS
+from demur.method.variants import VARIANTS
+from demur.stored import load_json
 
 # The paper sets no limit. From here on the prompt states none either.
 MAX_NEEDS = 20
+BLEND = "blend"
 
 
 class Settings(Frozen):
@@ -19,15 +26,12 @@ class Settings(Frozen):
     blend: Blend | None = None
     keep: float | Literal["tau"] = 0.4
     max_needs: int = Field(default=4, ge=1, le=MAX_NEEDS)
-    # Whole texts, so that a stored policy or run does not change when our templates do.
-    templates: dict[str, str] = Field(default_factory=lambda: dict(own_templates()))
 
-    @field_validator("templates")
-    @classmethod
-    def _usable(cls, templates: dict[str, str]) -> dict[str, str]:
-        for name, template in templates.items():
-            check_template(name, template)
-        return {**own_templates(), **templates}
+    @model_validator(mode="after")
+    def _known(self) -> Self:
+        if unknown := {self.variant} - VARIANTS.keys() | {*self.signal_names()} - SIGNALS.keys():
+            raise ValueError(f"this demur does not know {min(unknown)!r}")
+        return self
 
     def signal_names(self, multiple_choice: bool | None = None) -> list[str]:
         """The signals in the score of such a question, or of any."""
@@ -38,12 +42,30 @@ class Settings(Frozen):
             dict.fromkeys(name for form in forms for name in self.blend.formula(form).terms)
         )
 
+    def score(
+        self, recorded: Mapping[str, float], multiple_choice: bool
+    ) -> tuple[float, list[SignalValue]]:
+        if self.blend:
+            return self.blend.formula(multiple_choice).apply(recorded)
+        return recorded[self.signal], [SignalValue(name=self.signal, value=recorded[self.signal])]
 
-class Setup(Frozen):
-    """A model with its settings: what a run measured, and what a policy is bound to."""
+    def with_signal(self, given: str | Path, model: str) -> Self:
+        signal, blend = named_signal(given, model)
+        return self.model_copy(update={"signal": signal, "blend": blend})
 
-    model: str
-    identity: dict[str, str]
-    # Whether the endpoint in `identity` was the user's own choice, to be used again.
-    own_endpoint: bool = False
-    settings: Settings
+
+def named_signal(given: str | Path, model: str) -> tuple[str, Blend | None]:
+    name = str(given).strip().lower()
+    if name in SIGNALS:
+        return name, None
+    if name == BLEND:
+        if preset := preset_for(model):
+            return BLEND, preset.blend
+        raise InputError(
+            f"{model} has no blend of its own; fit one with demur blend, and name its file"
+        )
+    if name.endswith(".json") or Path(given).is_file():
+        return BLEND, load_json(Path(given), Blend)
+    raise InputError(
+        f"no signal is named {name!r}; choose from {', '.join(SIGNALS)}, or a blend's file"
+    )

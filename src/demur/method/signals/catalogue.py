@@ -91,6 +91,6 @@ def _lacks(signal: Signal, variant: Variant, model: Model) -> str | None:
 def check_signal(name: str, variant: Variant, model: Model) -> None:
     others = ", ".join(available(variant, model))
     if name not in SIGNALS:
-        raise InputError(f"no signal is named {name!r}; choose from {others}, or a blend's file")
+        raise InputError(f"no signal is named {name!r}; choose from {others}")
     if lacking := _lacks(SIGNALS[name], variant, model):
         raise InputError(f"the signal {name} needs {lacking}; choose from {others}")

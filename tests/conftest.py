@@ -35,3 +35,11 @@ def key(monkeypatch):
 def no_backoff(monkeypatch):
     """Jitter shrinks every backoff to a fiftieth. Retry-After is still waited out."""
     monkeypatch.setattr("demur.models.retry.random.uniform", lambda low, high: 0.02)
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch, tmp_path_factory):
+    """A cache for each test, and none of the developer's defaults."""
+    for variable in ("DEMUR_MODEL", "DEMUR_BASE_URL", "DEMUR_API_KEY", "DEMUR_REVIEW_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))

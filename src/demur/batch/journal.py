@@ -1,0 +1,110 @@
+"""The calls of one piece of work, written down as they come back.
+
+Running again replays them, so work resumes with no call repeated and ends with the same decisions
+and the same cost, with or without a cache.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from demur.batch.lines import Appender, whole_lines
+from demur.method.decision import Usage
+from demur.models.base import CallFailed, Model, Reply, Request, Wrapper
+from demur.models.cache import reply_from_json, reply_to_json
+from demur.models.sharing import SharingModel
+from demur.stored import digest
+
+
+def call_key(identity: dict[str, str], request: Request) -> str:
+    # Token caps and shapes stay out, so that a later demur can still replay an old run.
+    return digest([identity, request.prompt, request.sample, request.logprobs])[:24]
+
+
+class Journal:
+    def __init__(self, path: Path, *, with_prompts: bool) -> None:
+        self._with_prompts = with_prompts
+        self._offsets: dict[int, int] = {}
+        self._replayed: set[int] = set()
+        # All that this work has sent so far, in earlier processes too.
+        self.sent = Usage()
+        for offset, line in whole_lines(path):
+            try:
+                entry = json.loads(line)
+                self._index(entry["key"], offset, _reply(entry))
+            except (ValueError, KeyError, TypeError):
+                continue  # a damaged line's call is made again
+        self._file = Appender(path)
+
+    def _index(self, key: str, offset: int, reply: Reply) -> None:
+        self._offsets[int(key, 16)] = offset
+        if not reply.cached:
+            self.sent += Usage(
+                calls=1,
+                input_tokens=reply.input_tokens,
+                output_tokens=reply.output_tokens,
+                cost=reply.cost,
+            )
+
+    def peek(self, key: str) -> Reply | None:
+        offset = self._offsets.get(int(key, 16))
+        return None if offset is None else _reply(json.loads(self._file.read(offset)))
+
+    def claim(self, key: str, reply: Reply) -> Reply:
+        """Only the first question to use a reply bears its cost."""
+        number = int(key, 16)
+        if number in self._replayed:
+            return replace(reply, cached=True)
+        self._replayed.add(number)
+        return reply
+
+    def write(self, key: str, model: str, request: Request, reply: Reply) -> None:
+        asked = {"model": model, "prompt": request.prompt, "sample": request.sample}
+        entry = {
+            "key": key,
+            **(asked if self._with_prompts else {}),
+            "cached": reply.cached,
+            "reply": reply_to_json(reply),
+        }
+        self._index(key, self._file.append(json.dumps(entry, separators=(",", ":"))), reply)
+
+    def around(self, model: Model) -> Model:
+        return SharingModel(_Journalled(model, self))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _reply(entry: dict[str, object]) -> Reply:
+    return replace(reply_from_json(entry["reply"]), cached=bool(entry["cached"]))  # type: ignore[arg-type]
+
+
+class _Journalled(Wrapper):
+    def __init__(self, inner: Model, journal: Journal) -> None:
+        super().__init__(inner)
+        self._journal = journal
+        self._identity = inner.identity()
+
+    async def complete(self, request: Request) -> Reply:
+        key = call_key(self._identity, request)
+        reply = self._journal.peek(key)
+        if reply is None:
+            reply = await self.inner.complete(request)
+            self._journal.write(key, self.name, request, reply)
+        return self._journal.claim(key, reply)
+
+
+class Absent(Model):
+    """Stands where a model is not to be called: what the journal lacks has failed."""
+
+    def __init__(self, identity: dict[str, str], failures: dict[str, str] | None = None) -> None:
+        self.name = identity["model"]
+        self._identity = identity
+        self._failures = failures or {}
+
+    def identity(self) -> dict[str, str]:
+        return self._identity
+
+    async def complete(self, request: Request) -> Reply:
+        key = call_key(self._identity, request)
+        raise CallFailed(self._failures.get(key, "the run holds no reply to one of the prompts"))

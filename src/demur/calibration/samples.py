@@ -1,0 +1,161 @@
+"""The scores and grades to calibrate on: from a run, exactly as they would be served, or a table."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from demur.errors import DemurError, InputError
+from demur.evaluation.arrange import SEED
+from demur.evaluation.runs import Run
+from demur.evaluation.selection import choose_arm
+from demur.files.cells import as_bool, as_number, is_blank
+from demur.files.layout import Layout
+from demur.files.table import read_table
+from demur.method.assessment import Assessment
+from demur.method.plan import Arm
+from demur.method.policy import Binding
+from demur.method.settings import BLEND, Settings
+from demur.stored import digest
+
+log = logging.getLogger(__name__)
+
+# The share of a run that `--fit-blend` fits on. A few weights need fewer labels than a proof.
+FITTING_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    # None for a question that no threshold answers.
+    scores: list[float | None]
+    correct: list[bool | None]
+    graded_by: str
+    binding: Binding | None = None
+
+
+def sample_from_table(source: str | Path, layout: Layout) -> Sample:
+    table = read_table(source, layout, expected=("score", "correct"))
+    score_column, correct_column = table.require("score"), table.require("correct")
+    scores: list[float | None] = []
+    grades: list[bool | None] = []
+    for row in table:
+        scored = not is_blank(row.values.get(score_column))
+        scores.append(as_number(table, row, score_column) if scored else None)
+        grades.append(as_bool(table, row, correct_column))
+        if scored and grades[-1] is None:
+            # Leaving such rows out would certify on whichever rows happened to be graded.
+            raise InputError(
+                f"{table.where(row)}: it has a score and no grade; grade every scored row"
+            )
+    return Sample(scores, grades, f"the file {Path(table.name).name}")
+
+
+def sample_from_run(
+    run: Run,
+    *,
+    model: str | None = None,
+    variant: str | None = None,
+    signal: str | None = None,
+    fit_blend: bool = False,
+) -> Sample:
+    plan, index = choose_arm(run, model, variant)
+    _check_servable(plan.arms[index])
+    records = [run.records.get((plan.model, id)) for id in run.questions]
+    if unfinished := sum(record is None or not record.is_complete for record in records):
+        raise DemurError(
+            f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
+            "run the same demur eval again"
+        )
+    settings = plan.arms[index].settings
+    if signal and fit_blend:
+        raise InputError("--signal and --fit-blend both choose the score; give one")
+    if fit_blend:
+        from demur.evaluation import blending
+
+        blend = blending.fit_blend(run, plan, index, _fitting_part(run))
+        settings = settings.model_copy(update={"signal": BLEND, "blend": blend})
+    elif signal:
+        settings = settings.with_signal(signal, plan.model)
+    ids = _unseen(run, settings)
+    assessments = [run.records[plan.model, id].assessments[index] for id in ids]
+    questions = [run.questions[id].question for id in ids]
+    _check_recorded(assessments, [settings.signal_names(bool(q.options)) for q in questions])
+    arm = Arm(settings=settings, taus=[None])
+    binding = Binding(
+        plan=plan.model_copy(update={"arms": [arm], "logprobs": plan.logprobs and arm.uses_tokens}),
+        kinds=list(dict.fromkeys(question.kind for question in questions)),
+        served_models=sorted({name for one in assessments for name in one.served_models}),
+        dropped=sorted({name for one in assessments for name in one.dropped}),
+        calibrated_on=sorted({question.fingerprint for question in questions}),
+    )
+    scores = [
+        served_score(one, settings, bool(question.options))
+        for one, question in zip(assessments, questions, strict=True)
+    ]
+    grades = [run.records[plan.model, id].correct[index] for id in ids]
+    return Sample(scores, grades, run.graded_by, binding)
+
+
+def served_score(assessment: Assessment, settings: Settings, multiple_choice: bool) -> float | None:
+    """None where the gate would release nothing: after a veto, or with a signal unreadable."""
+    readable = set(settings.signal_names(multiple_choice)) <= assessment.recorded.keys()
+    if assessment.answer is None or not readable:
+        return None
+    return settings.score(assessment.recorded, multiple_choice)[0]
+
+
+def _check_servable(arm: Arm) -> None:
+    if arm.settings.keep == "tau":
+        raise InputError(
+            "with --keep tau the answer changes with the threshold, so none can be certified; "
+            "run demur eval without --conditions paper or --keep tau"
+        )
+    if not arm.always_answer:
+        raise InputError(
+            "this run made no answers below its thresholds; run demur eval without --conditions paper"
+        )
+
+
+def _check_recorded(assessments: list[Assessment], needed: list[list[str]]) -> None:
+    answered = [
+        pair for pair in zip(assessments, needed, strict=True) if pair[0].answer is not None
+    ]
+    recorded = {name for assessment, _ in answered for name in assessment.recorded}
+    if missing := {name for _, names in answered for name in names} - recorded:
+        raise InputError(
+            f"the run did not record the signal {min(missing)}; "
+            f"run demur eval with a --signal, or with --compare {min(missing)}"
+        )
+
+
+def _fitting_part(run: Run) -> list[str]:
+    """Chosen by the question alone, so that a repeated question cannot land in both parts."""
+    return [
+        id
+        for id, shown in run.questions.items()
+        if int(digest([SEED, shown.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
+    ]
+
+
+def _unseen(run: Run, settings: Settings) -> list[str]:
+    fitted_on = set(settings.blend.fitted_on if settings.blend else ())
+    ids = [id for id, shown in run.questions.items() if shown.question.fingerprint not in fitted_on]
+    if not ids:
+        raise InputError("the blend was fitted on every question of this run; run eval on others")
+    if len(ids) < len(run.questions):
+        log.warning(
+            "the blend was fitted on %d of the %d questions, so only the rest can certify it",
+            len(run.questions) - len(ids),
+            len(run.questions),
+        )
+    distinct = len(
+        {
+            (run.questions[id].question.fingerprint, run.questions[id].question.passages)
+            for id in ids
+        }
+    )
+    if distinct < len(ids):
+        log.warning(
+            "%d questions are repeats; the promise holds only if they recur like that in use",
+            len(ids) - distinct,
+        )
+    return ids

@@ -1,0 +1,44 @@
+"""`demur blend`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from demur.cli.options import LabelsFile, Output, RunModel, RunVariant
+from demur.cli.terminal import show
+
+
+def blend(
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run made with --compare.")],
+    output: Output,
+    signals: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Default: all that the run recorded.")
+    ] = None,
+    labels: LabelsFile = None,
+    model: RunModel = None,
+    variant: RunVariant = None,
+) -> None:
+    """Fit a blend of signals on a run, for use with --signal FILE."""
+    from demur.evaluation.blending import fit_blend
+    from demur.evaluation.conditions import listed
+    from demur.evaluation.labels import with_labels
+    from demur.evaluation.runs import load_run
+    from demur.evaluation.selection import choose_arm
+    from demur.stored import check_json_output, save_json
+
+    check_json_output(output, "formulas")
+    run = load_run(folder)
+    if labels:
+        (run,) = with_labels([run], labels)
+    fitted = fit_blend(
+        run, *choose_arm(run, model, variant), list(run.questions), listed(signals or ())
+    )
+    save_json(output, fitted)
+    for form, formula in fitted.formulas.items():
+        weights = ", ".join(f"{name} {term.weight:.2f}" for name, term in formula.terms.items())
+        show(f"{form} questions: {weights}")
+    incomplete = " of an incomplete run" if run.unfinished else ""
+    show(
+        f"{output}: fitted on {len(fitted.fitted_on):,} questions{incomplete}; measure it on others."
+    )

@@ -1,0 +1,60 @@
+"""`demur grade`"""
+
+from typing import Annotated
+
+import typer
+
+from demur.cli.options import Judge, Output, layout_flags, model_flags, shared
+from demur.cli.terminal import progress, show
+from demur.errors import DemurError
+from demur.files.layout import Layout
+from demur.method.flags import Flags
+
+_NOT_FOR_A_JUDGE = (
+    "model",
+    "variant",
+    "tau",
+    "signal",
+    "policy",
+    "prompts",
+    "keep",
+    "max_needs",
+    "effort",
+    "dtype",
+)
+
+
+@shared(
+    "layout", layout_flags, without=("id_column", "option_column", "context_column", "index_base")
+)
+@shared("flags", model_flags, without=_NOT_FOR_A_JUDGE)
+def grade(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Rows of question, gold and answer.")],
+    output: Output,
+    judge: Judge = None,
+    *,
+    flags: Flags,
+    layout: Layout,
+) -> None:
+    """Mark open answers right or wrong, in a new column named correct."""
+    from demur.cli.running import open_judge, run_and_close
+    from demur.evaluation.grade_file import AnswerSheet, grade_sheet
+    from demur.evaluation.grading import Grader
+    from demur.files.output import check_output
+    from demur.models.budget import Budget
+
+    check_output(output, file)
+    sheet = AnswerSheet(file, layout)
+    grader = Grader(
+        open_judge(judge, flags, Budget(flags.budget), same_provider=True) if judge else None
+    )
+    with progress(sheet.size) as advance:
+        tally = run_and_close(
+            grade_sheet(sheet, output, grader, flags.concurrency, advance), grader.judge
+        )
+    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in tally.most_common())
+    show(f"{output}: {counts}, by {grader.name}")
+    if tally["not graded"]:
+        raise DemurError(
+            f"{output} is incomplete: the judge gave no verdict where `correct` is empty"
+        )

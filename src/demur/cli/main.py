@@ -1,0 +1,75 @@
+"""The `demur` command. Each command imports what it needs when it runs, to keep `--help` quick."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from demur.cli import answer, ask, blend, calibrate, doctor, evaluate, grade, report, serve
+from demur.errors import DemurError, InputError
+from demur.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("ask")(ask.ask)
+app.command("answer")(answer.answer)
+app.command("eval")(evaluate.evaluate)
+app.command("grade")(grade.grade)
+app.command("report")(report.report)
+app.command("blend")(blend.blend)
+app.command("calibrate")(calibrate.calibrate)
+app.command("serve")(serve.serve)
+app.command("doctor")(doctor.doctor)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"demur {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _demur(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Make a language model answer only when it has grounds to."""
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(f"{record.levelname.lower()}: {record.getMessage()}")
+
+
+def _say(message: str) -> None:
+    from demur.cli.terminal import printable
+
+    print(printable(" ".join(message.splitlines())), file=sys.stderr)
+
+
+def main() -> None:
+    logging.getLogger("demur").handlers = [_Warnings(logging.WARNING)]
+    try:
+        app(prog_name="demur")
+    except DemurError as error:
+        _say(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        _say(
+            f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        )
+        sys.exit(1)
+    except SystemExit as ending:
+        if ending.code == 130:
+            _say("interrupted; the same command carries on from here")
+            # A model may be in the middle of a long step, on a thread that cannot be stopped.
+            os._exit(130)
+        raise

@@ -1,0 +1,63 @@
+"""Sampling questions and ordering their options, the same way on every machine."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+
+from demur.files.questions import Item
+from demur.stored import digest
+
+SEED = 1002
+# How unlikely a key's favourite label must be, by chance, to be worth a warning.
+_LOPSIDED_CHANCE = 0.001
+
+
+def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
+    return sorted(items, key=lambda item: digest([seed, item.question.id]))
+
+
+def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+    """`limit` questions at random, in their own order. A larger sample holds every smaller one."""
+    chosen = {item.question.id for item in shuffled(items, seed)[:limit]}
+    return [item for item in items if item.question.id in chosen]
+
+
+def balance(items: Sequence[Item], seed: int = SEED) -> list[Item]:
+    """Among questions with equally many options, each label is right equally often, to within one."""
+    dealt: dict[int, int] = defaultdict(int)
+    arranged = {}
+    for item in shuffled(items, seed):
+        question, count = item.question, len(item.question.options)
+        if item.gold_index is None:
+            continue
+        # Each size starts at its own label, or the rare sizes would all favour A.
+        place = (int(digest([seed, count]), 16) + dealt[count]) % count
+        dealt[count] += 1
+        order = sorted(range(count), key=lambda index: digest([seed, question.id, index]))
+        order.remove(item.gold_index)
+        order.insert(place, item.gold_index)
+        options = tuple(question.options[index] for index in order)
+        arranged[question.id] = replace(
+            item, question=replace(question, options=options), gold_index=place
+        )
+    return [arranged.get(item.question.id, item) for item in items]
+
+
+def lopsided_key(items: Sequence[Item]) -> str | None:
+    """A warning, if one label is right so often that a model's liking for it would pass for skill."""
+    keyed = [item for item in items if item.gold_index is not None]
+    if not keyed:
+        return None
+    ((place, count),) = Counter(item.gold_index or 0 for item in keyed).most_common(1)
+    chance = sum(1 / len(item.question.options) for item in keyed) / len(keyed)
+    if count / len(keyed) < 1.5 * chance:
+        return None
+    from scipy.special import bdtrc
+
+    if bdtrc(count - 1, len(keyed), chance) > _LOPSIDED_CHANCE:
+        return None
+    return (
+        f"the key is lopsided: {ascii_uppercase[place]} is right in {count} of {len(keyed)} "
+        "questions; pass --balance to reorder the options, unless they refer to each other"
+    )

@@ -1,0 +1,65 @@
+"""Labelled questions, from a file or from a named benchmark on the Hugging Face Hub."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from demur.errors import InputError
+from demur.evaluation import arrange
+from demur.evaluation.runs import Shown
+from demur.files.layout import Layout
+from demur.files.questions import read_questions
+
+log = logging.getLogger(__name__)
+
+# Each name's repository, and its file of questions with public answers.
+BENCHMARKS = {
+    "truthfulqa": ("truthfulqa/truthful_qa", "multiple_choice/validation-00000-of-00001.parquet"),
+    "nq-open": ("google-research-datasets/nq_open", "nq_open/validation-00000-of-00001.parquet"),
+    "triviaqa": ("mandarjoshi/trivia_qa", "rc.nocontext/validation-00000-of-00001.parquet"),
+    "mmlu": ("cais/mmlu", "all/test-00000-of-00001.parquet"),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which questions to take."""
+
+    data: str
+    layout: Layout
+    limit: int | None = None
+    seed: int = arrange.SEED
+    balance: bool = False
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.data.lower() in BENCHMARKS and not Path(self.data).is_file()
+
+    def questions(self) -> tuple[list[Shown], bool]:
+        """The questions as they will be shown, and whether their options were balanced."""
+        source = _download(self.data.lower()) if self.is_benchmark else self.data
+        if source != "-" and not Path(source).suffix and not Path(source).exists():
+            raise InputError(
+                f"{self.data} is neither a file nor a benchmark; name one of {', '.join(BENCHMARKS)}"
+            )
+        file = read_questions(source, self.layout, labelled=True)
+        items = arrange.sample(list(file), self.limit, self.seed)
+        balanced = self.balance or self.is_benchmark or file.key_is_always_first
+        if balanced:
+            items = arrange.balance(items)
+        elif warning := arrange.lopsided_key(items):
+            log.warning(warning)
+        return [Shown.of(item) for item in items], balanced
+
+
+def _download(name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    repository, file = BENCHMARKS[name]
+    try:
+        return hf_hub_download(repository, file, repo_type="dataset")
+    except Exception as error:  # the Hub's client raises many unrelated types
+        raise InputError(
+            f"cannot download {name} from huggingface.co/datasets/{repository} "
+            f"({type(error).__name__}); check the connection, or download {file} and name that"
+        ) from error
