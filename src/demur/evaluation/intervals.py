@@ -1,0 +1,53 @@
+"""Rates with 95% intervals, for one model and as a mean over several."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from scipy.special import betaincinv
+
+_TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each part is None where it is undefined."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def times(self, factor: float | None) -> "Estimate":
+        if factor is None:
+            return Estimate()
+        parts = (self.value, self.low, self.high)
+        return Estimate(*(None if part is None else part * factor for part in parts))
+
+
+@dataclass(frozen=True)
+class Mean(Estimate):
+    # The sample standard deviation between models.
+    sd: float | None = None
+
+
+def rate(part: int, whole: int) -> Estimate:
+    """With the exact (Clopper-Pearson) interval, which holds for few questions and rare events."""
+    if not whole:
+        return Estimate()
+    low = betaincinv(part, whole - part + 1, _TAIL) if part else 0
+    high = betaincinv(part + 1, whole - part, 1 - _TAIL) if part < whole else 1
+    return Estimate(part / whole, float(low), float(high))
+
+
+def mean_of(rates: Iterable[Estimate]) -> Mean:
+    """Each model counts once, and one whose rate is undefined not at all.
+
+    The models met the same questions, so their errors need not cancel. Averaging their intervals'
+    ends assumes that none do, where pooling their counts would claim too much.
+    """
+    known = [(one.value, one.low, one.high) for one in rates if one.value is not None]
+    if not known:
+        return Mean()
+    values, lows, highs = zip(*known, strict=True)
+    sd = stdev(values) if len(values) > 1 else None
+    return Mean(fmean(values), fmean(lows), fmean(highs), sd)

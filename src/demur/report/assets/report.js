@@ -1,0 +1,105 @@
+// The searchable list of questions. All text goes in as text nodes, never as markup.
+"use strict";
+
+const AT_ONCE = 25;
+const OUTCOMES = {
+  wrong: "Wrong",
+  abstained: "Abstained",
+  correct: "Right",
+  unparseable: "Unreadable",
+  failed: "Failed",
+};
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+function claimItem([need, claim, confidence, accepted, role]) {
+  const notes = [`rated ${confidence.toFixed(2)}`, role, accepted ? "accepted" : "rejected"];
+  const about = `${notes.filter(Boolean).join(", ")}; need: ${need}`;
+  return element("li", "", claim, element("small", "", about));
+}
+
+function answerLine(outcome, answer, correct) {
+  if (answer === null) return "No answer";
+  if (outcome !== "abstained") return `Answered: ${answer}`;
+  return `Withheld${correct === null ? "" : correct ? " a right answer" : " a wrong answer"}: ${answer}`;
+}
+
+function entry(data, [number, place, outcome, score, answer, correct, reason, claims]) {
+  const [id, text, options, gold, category] = data.questions[number];
+  const summary = element(
+    "summary",
+    "",
+    element("span", `tag ${outcome}`, OUTCOMES[outcome]),
+    element("span", "asked", text),
+    element("span", "soft", score !== null && `score ${score.toFixed(2)}`),
+    element("small", "", `${answerLine(outcome, answer, correct)} · Key: ${gold}`),
+  );
+  const choices = element("ol", "", ...options.map((option) => element("li", "", option)));
+  choices.type = "A";
+  const more = element(
+    "div",
+    "more",
+    element("p", "soft", [id, category, ...data.cells[place]].filter(Boolean).join(" · ")),
+    options.length && choices,
+    element("p", "", `Reason: ${reason}.`),
+    claims.length && element("ul", "", ...claims.map(claimItem)),
+  );
+  return element("details", "", summary, more);
+}
+
+function searchable(data, [number, , , , answer, , reason, claims]) {
+  const said = claims.map(([need, claim]) => `${need}\n${claim}`);
+  return [...data.questions[number].flat(), answer, reason, ...said].join("\n").toLowerCase();
+}
+
+function setUp(section) {
+  const find = (selector) => section.querySelector(selector);
+  const data = JSON.parse(find("script").textContent);
+  const [model, condition, outcome] = section.querySelectorAll("select");
+  const [search, list, button] = [find("input"), find(".list"), find("button")];
+  [model, condition].forEach((select, column) => {
+    const names = new Set(data.cells.map((cell) => cell[column]));
+    names.forEach((name) => select.add(new Option(name, name)));
+    select.hidden = names.size < 2;
+  });
+  Object.entries(OUTCOMES).forEach(([value, name]) => outcome.add(new Option(name, value)));
+  condition.value = data.first;
+
+  const texts = [];
+  let found = [];
+
+  function showMore() {
+    const next = found.slice(list.childElementCount, list.childElementCount + AT_ONCE);
+    list.append(...next.map((result) => entry(data, result)));
+    button.hidden = list.childElementCount === found.length;
+  }
+
+  function filter() {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const wanted = outcome.value;
+    const chosen = data.cells.map((cell) =>
+      [model, condition].every((select, column) => !select.value || select.value === cell[column]),
+    );
+    found = data.results.filter(
+      (result, index) =>
+        chosen[result[1]] &&
+        (!wanted || wanted === result[2]) &&
+        words.every((word) => (texts[index] ??= searchable(data, result)).includes(word)),
+    );
+    const noun = found.length === 1 ? "result" : "results";
+    find("[role=status]").textContent = `${found.length.toLocaleString("en")} ${noun}`;
+    list.replaceChildren();
+    showMore();
+  }
+
+  find(".filters").addEventListener("input", filter);
+  button.addEventListener("click", showMore);
+  filter();
+}
+
+document.querySelectorAll(".questions").forEach(setUp);

@@ -1,0 +1,146 @@
+"""A study's part of the report: which tables and charts it has, and in what order."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from demur.method.policy import Policy
+from demur.report import breakdowns, rate_charts, rates, risk_charts
+from demur.report.costs import cost_table
+from demur.report.held_out import policy_table, policy_trials
+from demur.report.opening import Opening, cautions, incomplete_warning, opening_of
+from demur.report.parts import CONDITION, MODEL, Chart, Column, Section, Table, section
+from demur.report.question_list import question_list
+from demur.report.signals import scored_signals, signal_table
+from demur.report.study import Study
+
+_ONLY_COUNTS = (
+    "These are outcome counts. Costs, the make-up of abstentions, signals, categories and the "
+    "list of questions need a run's folder."
+)
+
+
+@dataclass
+class Chapter:
+    study: Study
+    # Starts the name of each of its files, where a report has several chapters.
+    prefix: str
+    opening: Opening
+    incomplete: str | None
+    cautions: list[str]
+    sections: list[Section]
+    questions: dict[str, Any] | None
+
+    @property
+    def tables(self) -> list[Table]:
+        return [part for one in self.sections for part in one.parts if isinstance(part, Table)]
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [part for one in self.sections for part in one.parts if isinstance(part, Chart)]
+
+
+def chapters_of(studies: list[Study], policy: Policy | None) -> list[Chapter]:
+    return [
+        _chapter(study, _prefix(number, study) if len(studies) > 1 else "", policy)
+        for number, study in enumerate(studies, 1)
+    ]
+
+
+def _prefix(number: int, study: Study) -> str:
+    words = re.findall("[a-z0-9]+", study.name.partition(".")[0].lower()[:40])
+    return "-".join([str(number), *words, ""])
+
+
+def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
+    trials, signals = policy_trials(study, policy), scored_signals(study)
+    main, sweep, models = (
+        rates.main_table(study),
+        rates.sweep_table(study),
+        rates.model_table(study),
+    )
+    cost, tests = cost_table(study), breakdowns.question_tests(study)
+    opening = opening_of(study, cost, tests)
+    opening.sentences += [trial.sentence for trial in trials]
+    sections = [
+        section("results", "Results", rate_charts.main_chart(study, main), main),
+        section(
+            "policy",
+            "Policy",
+            policy_table(trials),
+            risk_charts.policy_chart(trials),
+            notes=list(dict.fromkeys(f"The promise: {one.policy.promise}" for one in trials)),
+        ),
+        section(
+            "thresholds",
+            "Thresholds",
+            rate_charts.tradeoff_chart(study, sweep, main),
+            rate_charts.sweep_chart(study, sweep, main),
+            sweep,
+        ),
+        section(
+            "signals", "Signals", risk_charts.signal_chart(study, signals), signal_table(signals)
+        ),
+        section("cost", "Cost", cost),
+        section("tests", "Paired tests", rates.paired_table(study), tests),
+        section(
+            "abstentions",
+            "Abstentions",
+            breakdowns.composition_table(study),
+            breakdowns.cause_table(study),
+        ),
+        section("models", "Models", rate_charts.model_chart(study, models), models),
+        section("categories", "Categories", breakdowns.category_table(study)),
+        section(
+            "method",
+            "Method",
+            _setup_table(study),
+            breakdowns.format_table(study),
+            notes=_notes(study),
+        ),
+    ]
+    return Chapter(
+        study,
+        prefix,
+        opening,
+        incomplete_warning(study),
+        cautions(study),
+        [one for one in sections if one.parts or one.notes],
+        question_list(study) if study.runs else None,
+    )
+
+
+def _setup_table(study: Study) -> Table:
+    rows = []
+    for model, condition, cell in study.principal_cells():
+        run, settings = study.runs[model], cell.arm.settings
+        row = {"model": model, "condition": condition, "graded_by": run.graded_by}
+        if condition.tau is not None:
+            row |= {"signal": settings.signal, "keep": settings.keep}
+            row |= {"max_needs": settings.max_needs}
+        prompts = run.manifest.hashes.get("prompts", "")[:8]
+        rows.append(row | {"prompts": prompts, "run": run.folder.resolve().name})
+    titles = {
+        "signal": "Signal",
+        "keep": "Keep",
+        "max_needs": "Needs at most",
+        "graded_by": "Graded by",
+        "prompts": "Prompts' hash",
+        "run": "Run",
+    }
+    columns = [MODEL, CONDITION, *(Column(*names) for names in titles.items())]
+    return Table("setup", "What was run", "", columns, rows)
+
+
+def _notes(study: Study) -> list[str]:
+    if not study.runs:
+        return [_ONLY_COUNTS]
+    notes = []
+    choice = any(shown.question.options for shown in study.questions.values())
+    if choice and any(condition.name.startswith("cot") for condition in study.grid):
+        notes.append("In multiple choice, cot thinks silently and replies with a label alone.")
+    if len({run.manifest.hashes.get("prompts") for run in study.distinct_runs}) > 1:
+        notes.append("These runs used different prompts, so their models are not all that differs.")
+    if any(run.manifest.policy and not run.manifest.policy.bound_to for run in study.distinct_runs):
+        notes.append("The run's policy is bound to nothing, so its promise cannot be tested here.")
+    return notes

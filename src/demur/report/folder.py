@@ -1,0 +1,80 @@
+"""A report's folder. It keeps a list of what it wrote, so as to replace only that."""
+
+import hashlib
+import logging
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from demur.errors import InputError
+from demur.evaluation.runs import is_run
+from demur.method.decision import Frozen
+from demur.stored import load_json, save_json
+
+log = logging.getLogger(__name__)
+
+_LEDGER = ".demur-report.json"
+
+
+class Ledger(Frozen):
+    format_version: int = 1
+    files: tuple[str, ...] = ()
+    # Each sheet's hash as it was written. A sheet that differs holds someone's work.
+    sheets: dict[str, str] = Field(default_factory=dict)
+
+
+class Folder:
+    def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; give -o the name of a folder")
+        if is_run(path):
+            raise InputError(f"{path} is a run; give -o another folder, such as {path / 'report'}")
+        self.path = path
+        self._inputs = [one for one in inputs if one.exists()]
+        known = (path / _LEDGER).exists()
+        self._ledger = load_json(path / _LEDGER, Ledger) if known else Ledger()
+
+    def claim(self, names: Collection[str], sheets: Collection[str]) -> list[str]:
+        """Make way for these files, or refuse before anything is lost. Returns the sheets that may
+        be written."""
+        earlier = set(self._ledger.files)
+        for name in names:
+            if self._is_input(name):
+                raise InputError(f"{self.path / name} is also an input; give -o another folder")
+            if name not in earlier and (self.path / name).exists():
+                raise InputError(
+                    f"{self.path / name} is not from an earlier report; give -o another folder"
+                )
+        free = {name for name in {*sheets, *self._ledger.sheets} if self._is_untouched(name)}
+        for name in sheets:
+            if name not in free and not self._is_input(name):
+                log.warning(
+                    "%s has been edited, so it is kept as it is; pass it as --labels to use it",
+                    self.path / name,
+                )
+        # All of an earlier report goes first, so that none of it can pass for part of this one.
+        for path in self.path.iterdir() if self.path.exists() else ():
+            if path.name in earlier | free and not self._is_input(path.name):
+                path.unlink()
+        self._save(files=tuple(sorted(names)))
+        return [name for name in sheets if name in free]
+
+    def note_sheet(self, name: str) -> None:
+        self._save(sheets=self._ledger.sheets | {name: self._hash(name)})
+
+    def _is_input(self, name: str) -> bool:
+        path = self.path / name
+        return path.exists() and any(map(path.samefile, self._inputs))
+
+    def _is_untouched(self, name: str) -> bool:
+        if not (self.path / name).exists():
+            return True
+        return not self._is_input(name) and self._hash(name) == self._ledger.sheets.get(name)
+
+    def _hash(self, name: str) -> str:
+        return hashlib.sha256((self.path / name).read_bytes()).hexdigest()
+
+    def _save(self, **changes: object) -> None:
+        self._ledger = self._ledger.model_copy(update=changes)
+        save_json(self.path / _LEDGER, self._ledger)

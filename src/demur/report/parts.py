@@ -1,0 +1,109 @@
+"""What a report is made of: sections of tables and charts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from demur.evaluation.intervals import Estimate, Mean
+from demur.report.study import Condition
+from demur.report.wording import UNDEFINED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A value of None is undefined. What does not apply to a row is left out of it.
+Row = dict[str, Any]
+
+
+class Printed(NamedTuple):
+    text: str
+    spread: str = ""
+    interval: str = ""
+
+
+class Column(NamedTuple):
+    key: str
+    title: str
+    # None for a column of text.
+    number: Callable[[float], str] | None = None
+
+    def printed(self, row: Row) -> Printed:
+        value = row.get(self.key, "–")
+        if isinstance(value, Estimate):
+            sd = value.sd if isinstance(value, Mean) else None
+            ends = [self._text(end) for end in (value.low, value.high) if end is not None]
+            spread = "" if sd is None else f"± {self._text(sd)}"
+            return Printed(self._text(value.value), spread.rstrip("%"), " to ".join(ends))
+        return Printed(self._text(value))
+
+    def _text(self, value: Any) -> str:
+        if value is None:
+            return UNDEFINED
+        return str(value) if self.number is None or isinstance(value, str) else self.number(value)
+
+
+MODEL = Column("model", "Model")
+CONDITION = Column("condition", "Condition")
+
+
+@dataclass
+class Table:
+    name: str
+    title: str
+    caption: str
+    columns: Sequence[Column]
+    rows: list[Row]
+    # The page shows only these conditions' rows, and the CSV file all.
+    only: Sequence[Condition] | None = None
+
+    @property
+    def page_rows(self) -> list[Row]:
+        return [row for row in self.rows if self.only is None or row["condition"] in self.only]
+
+    def records(self) -> list[Row]:
+        """The rows as plain values, all with the same keys."""
+        rows = [_flat(row) for row in self.rows]
+        keys = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
+        return [keys | row for row in rows]
+
+
+def _flat(row: Row) -> Row:
+    flat: Row = {}
+    for key, value in row.items():
+        if isinstance(value, Condition):
+            flat |= {key: value.name, "tau": value.tau}
+        elif isinstance(value, Estimate):
+            if isinstance(value, Mean):
+                flat |= {f"{key}_mean": value.value, f"{key}_sd": value.sd}
+            else:
+                flat[key] = value.value
+            flat |= {f"{key}_low": value.low, f"{key}_high": value.high}
+        else:
+            flat[key] = value
+    return flat
+
+
+@dataclass
+class Chart:
+    name: str
+    title: str
+    caption: str
+    # In inches.
+    size: tuple[float, float]
+    draw: Callable[["Figure"], None]
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    parts: list[Table | Chart]
+    notes: Sequence[str] = ()
+
+
+def section(
+    name: str, title: str, *parts: Table | Chart | None, notes: Sequence[str] = ()
+) -> Section:
+    """Leaves out what has nothing to show."""
+    kept = [part for part in parts if part and (isinstance(part, Chart) or part.rows)]
+    return Section(name, title, kept, notes)

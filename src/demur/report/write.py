@@ -1,0 +1,110 @@
+"""From runs or counts to a report's folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from demur.errors import InputError
+from demur.evaluation.runs import SUMMARY
+from demur.evaluation.summary import write_summary
+from demur.files.layout import Layout
+from demur.files.output import write_table
+from demur.method.policy import Policy
+from demur.report import sheet
+from demur.report.chapter import Chapter, chapters_of
+from demur.report.drawing import rendered
+from demur.report.folder import Folder
+from demur.report.page import page_of
+from demur.report.parts import Row, Table
+from demur.report.sources import read_studies
+from demur.stored import replacing
+
+PAGE = "report.html"
+_IN_SUMMARY = ("paired", "paired-questions", "signals", "policy")
+
+
+def write_report(
+    sources: Sequence[Path],
+    output: Path,
+    *,
+    labels: Path | None = None,
+    policy: Path | None = None,
+    layout: Layout = Layout(),  # noqa: B008 - frozen
+) -> list[Chapter]:
+    folder = Folder(output, [*sources, *filter(None, (labels, policy))])
+    given = _testable(policy, sources) if policy else None
+    studies = read_studies(sources, layout, labels)
+    chapters = chapters_of(studies, given)
+    tables = {
+        f"{chapter.prefix}{table.name}.csv": _records(chapter, table)
+        for chapter in chapters
+        for table in chapter.tables
+    }
+    files = {
+        f"{chapter.prefix}{chart.name}.{ending}": content
+        for chapter in chapters
+        for chart in chapter.charts
+        for ending, content in rendered(chart, chapter.incomplete).items()
+    }
+    grades = sheet.sheet_rows([run for study in studies for run in study.distinct_runs])
+    sheets = sheet.sheet_names(grades)
+    files[PAGE] = page_of(chapters, files, sheets).encode(errors="replace")
+
+    for name in folder.claim([*tables, *files, SUMMARY], sheets):
+        _write_rows(output / name, grades)
+        folder.note_sheet(name)
+    for name, rows in tables.items():
+        _write_rows(output / name, rows)
+    _write_summary(output / SUMMARY, chapters)
+    for name, content in files.items():
+        with replacing(output / name) as draft:
+            draft.write_bytes(content)
+    return chapters
+
+
+def _testable(path: Path, sources: Sequence[Path]) -> Policy:
+    policy = Policy.load(path)
+    if policy.bound_to is None:
+        raise InputError(
+            f"{path} is bound to nothing, so no question is known to be held out from it; "
+            "calibrate on a run"
+        )
+    if all(source.is_file() for source in sources):
+        raise InputError(
+            "--policy is tested on a run's questions, and counts have none; give a run"
+        )
+    return policy
+
+
+def _records(chapter: Chapter, table: Table) -> list[Row]:
+    return [row | _origin(chapter) for row in table.records()]
+
+
+def _origin(chapter: Chapter) -> Row:
+    return {"data": chapter.study.name, "complete": not chapter.incomplete}
+
+
+def _write_rows(path: Path, rows: list[Row]) -> None:
+    with write_table(path, list(rows[0])) as write:
+        for row in rows:
+            write(row)
+
+
+def _write_summary(path: Path, chapters: Sequence[Chapter]) -> None:
+    counts = [(chapter, row) for chapter in chapters for row in chapter.study.counts]
+    tables = [(chapter, table) for chapter in chapters for table in chapter.tables]
+    write_summary(
+        path,
+        (row for _, row in counts),
+        # A withheld answer that lacks its grade leaves a run incomplete with no count of failures.
+        complete=not any(chapter.incomplete for chapter in chapters),
+        conditions=[row.as_json() | _origin(chapter) for chapter, row in counts],
+        **{
+            name.replace("-", "_"): [
+                row
+                for chapter, table in tables
+                if table.name == name
+                for row in _records(chapter, table)
+            ]
+            for name in _IN_SUMMARY
+        },
+    )
