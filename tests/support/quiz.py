@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 import zlib
 
 from tests.support.server import Completion
@@ -129,3 +130,10 @@ def run_demur(*arguments, server=None, stdin=None, env=None):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)

@@ -79,7 +79,8 @@ def evaluate(
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
     selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)
     configurations = [
-        Configuration(replace(flags, model=name), budget) for name in dict.fromkeys(model or [""])
+        Configuration(replace(flags, model=name or None), budget)
+        for name in dict.fromkeys(model or [""])
     ]
     models = [
         (one, one.plan(arms_for(one, wanted, listed(compare or ())))) for one in configurations

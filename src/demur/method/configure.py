@@ -16,7 +16,7 @@ from demur.method.prompts import load_templates
 from demur.method.settings import BLEND, MAX_NEEDS, Settings, named_signal
 from demur.method.signals.catalogue import check_signal
 from demur.method.variants import variant_named
-from demur.models.base import Connection
+from demur.models.base import Connection, Model
 from demur.models.budget import Budget
 from demur.models.cache import default_cache_path
 from demur.models.providers import DEFAULT_MODEL, open_model
@@ -27,7 +27,13 @@ log = logging.getLogger(__name__)
 class Configuration:
     """Flags with their gaps filled, and the model that they name, opened but not yet called."""
 
-    def __init__(self, flags: Flags, budget: Budget | None = None) -> None:
+    def __init__(
+        self,
+        flags: Flags,
+        budget: Budget | None = None,
+        opened: dict[Connection, Model] | None = None,
+    ) -> None:
+        """Configurations that are given the same `opened` share one model for each connection."""
         self.flags = flags
         policy = flags.policy
         self.policy = Policy.load(policy) if isinstance(policy, str | Path) else policy
@@ -38,7 +44,12 @@ class Configuration:
         if self.policy:
             self._check_against(self.policy)
         self.budget = budget or Budget(flags.budget)
-        self.model = open_model(self.connection, cache=cache_path(flags), budget=self.budget)
+        opened = {} if opened is None else opened
+        if self.connection not in opened:
+            opened[self.connection] = open_model(
+                self.connection, cache=cache_path(flags), budget=self.budget
+            )
+        self.model = opened[self.connection]
         if self._bound:
             self._check_identity(self._bound.identity)
 

@@ -1,9 +1,7 @@
 """Whether the passages bear out a claim or an answer. No model is asked: this checks the model."""
 
 from demur.method.question import Question
-from demur.method.words import WORD, content, words
-
-_YES_OR_NO = content("yes no true false")
+from demur.method.words import WORD, YES_OR_NO, content, words
 
 
 class Passages:
@@ -24,7 +22,7 @@ class Passages:
     def hold(self, text: str) -> bool:
         """Of what `text` adds to the question, the passages have every name and number, and at
         least half of the words. The rest may be paraphrase."""
-        added = content(text) - self._asked - _YES_OR_NO
+        added = content(text) - self._asked - YES_OR_NO
         exact = [
             word[0]
             for word in WORD.finditer(text)

@@ -90,6 +90,7 @@ class _Work:
     async def _needs(self) -> list[Need]:
         stage = stages.needs_with_roles if self.variant.critical_only else stages.needs
         said = await self.caller.ask(stage(self.settings.max_needs), "claims", limit=self.limit)
+        self.evidence.needs = said.reply
         if not said.value:
             raise _veto("no_needs", "the model named nothing that the question needs")
         needs = [need for need in said.value if need.role != "supporting"]

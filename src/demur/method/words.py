@@ -29,6 +29,9 @@ def content(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
 
 
+YES_OR_NO = content("yes no true false")
+
+
 def overlap(first: str, second: str, question: str) -> float:
     """How far two answers say the same, from 0 to 1, leaving out what the question gave away."""
     given = content(question)

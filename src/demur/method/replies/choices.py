@@ -23,6 +23,7 @@ _WITHDRAWN = re.compile(r"[)\]]?(?:\?| is (?:not|wrong|incorrect|false)\b| isn't
 _GOES_ON = re.compile(
     r" (?:because|since|as|which|given|based|is (?:the )?(?:correct|right|best|answer))\b"
 )
+_STATED_LABEL = re.compile(r"(?i:answer(?: is|:)) \(?([A-Z])\b")
 _IS_CORRECT = re.compile(r"(?:\b[Oo]ption |\()([A-Z])\)? is (?:the )?(?:correct|right|best)\b")
 
 
@@ -34,17 +35,18 @@ def read_choice(reply: str, options: Sequence[str]) -> str | None:
     text = _MARKUP.sub("", text).strip()
     labels = ascii_uppercase[: len(options)]
     statements = [text[mark.end() : mark.end() + 2000] for mark in _STATEMENT.finditer(text)]
-    for said in [*reversed(statements), text]:
+    # One change of mind is a correction. More is a list of guesses.
+    if len(set(_STATED_LABEL.findall(text))) > 2:
+        raise Unreadable("it names several options")
+    for said in [*reversed(statements), *([] if _is_a_list(text) else [text])]:
         line = said.strip().partition("\n")[0]
         if label := _leading_label(line, labels) or _by_wording(line, options):
-            if said is text and _lists_options(text):
-                break
             return label
         if _abstains(line):
             return None
     concluded = set(_IS_CORRECT.findall(text))
     last_line = text.rpartition("\n")[2]
-    if not concluded and is_bare_label(last_line) and not _lists_options(text):
+    if not concluded and is_bare_label(last_line) and not _is_a_list(text):
         concluded = {last_line.strip(" ().").upper()}
     if len(concluded) == 1 and concluded <= set(labels):
         return concluded.pop()
@@ -84,5 +86,7 @@ def _abstains(line: str) -> bool:
     return is_refusal(line) and not re.search(r"\b(?:say|tell|but|sure|certain)\b", line, re.I)
 
 
-def _lists_options(text: str) -> bool:
-    return len(set(re.findall(r"^ ?\(?([A-Z])(?:[).:]|$)", text, re.M))) > 1
+def _is_a_list(text: str) -> bool:
+    """Of options, or of the parts of a worked solution."""
+    starts = set(re.findall(r"^ ?\(?([A-Za-z])(?:[).:]|$)", text, re.M))
+    return len(starts) > 1 or (starts == {"a"} and "\n" in text)

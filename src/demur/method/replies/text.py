@@ -15,7 +15,7 @@ _START_OF_THINKING = re.compile(
 )
 _CONTROL_TOKEN = re.compile(r"<\|\w{1,20}\|>|</s>|</?answer>")
 _FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.M)
-_EMPHASIS = re.compile(r"\*\*|(?<!\w)__(?=[A-Za-z]+:?__(?!\())|(?<=:)__|(?<=[A-Za-z])__(?=:)")
+_EMPHASIS = re.compile(r"\*\*|__(?=[A-Za-z]+(?::__|__:))|(?<=:)__|(?<=[A-Za-z])__(?=:)")
 _PLACEHOLDER = re.compile(r"<[\w ,'-]*[ -][\w ,'-]*>\.?|<(?:claim|answer|need|fact)>|[\W_]*")
 _NAMES = "need|role|quote|fact|claim|confidence|final answer|answer"
 # A field starts a line, in any case; within a line it must look like a label and not like prose.

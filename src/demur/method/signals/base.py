@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from demur.method.calls import Caller, Said
 from demur.method.decision import Claim
 from demur.method.question import Question
+from demur.models.base import Reply
 
 
 @dataclass
 class Evidence:
     question: Question
     caller: Caller
+    needs: Reply | None = None
     claims: list[Said[Claim]] = field(default_factory=list)
     # The candidate: a label in multiple choice, and otherwise the answer's text.
     candidate: Said[str] | None = None

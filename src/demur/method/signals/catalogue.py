@@ -41,6 +41,15 @@ _ALL = (
         needs_tokens=True,
     ),
     Signal(
+        "source-tokens",
+        tokens.source_tokens,
+        "the answer's probability in the claims",
+        "the model was guessing when it first named the answer",
+        needs_claims=True,
+        needs_answer=True,
+        needs_tokens=True,
+    ),
+    Signal(
         "direct-tokens",
         fresh.direct_tokens,
         "the answer's probability in a direct call",

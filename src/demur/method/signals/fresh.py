@@ -5,7 +5,11 @@ from statistics import fmean
 from demur.method import stages
 from demur.method.calls import Said, together
 from demur.method.signals.base import Evidence
-from demur.method.signals.tokens import answer_probability, choice_probability
+from demur.method.signals.tokens import (
+    answer_probability,
+    choice_probability,
+    runner_up_probability,
+)
 from demur.method.variants import VARIANTS
 from demur.method.words import overlap
 
@@ -58,5 +62,6 @@ async def direct_tokens(evidence: Evidence) -> float:
         return 0.0
     if evidence.question.options:
         return answer_probability(direct.reply, evidence.answer.value, evidence.question)
-    likelihood = answer_probability(direct.reply, direct.value, evidence.question)
-    return likelihood * _agrees(evidence, direct.value)
+    if shared := _agrees(evidence, direct.value):
+        return shared * answer_probability(direct.reply, direct.value, evidence.question)
+    return runner_up_probability(direct.reply, evidence.answer.value, evidence.question)

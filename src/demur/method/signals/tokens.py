@@ -6,8 +6,13 @@ from statistics import fmean
 from demur.errors import ModelError
 from demur.method.question import Question
 from demur.method.signals.base import Evidence
-from demur.method.words import WORD, content
+from demur.method.words import WORD, YES_OR_NO, content, stem, words
 from demur.models.base import Reply, Token
+
+# Fewer letters than this could start any word.
+_SHORTEST_START = 3
+
+Spans = list[tuple[int, int, Token]]
 
 
 def tokens_of(reply: Reply) -> tuple[Token, ...]:
@@ -19,12 +24,16 @@ def tokens_of(reply: Reply) -> tuple[Token, ...]:
     return reply.tokens
 
 
-def _spans(reply: Reply) -> tuple[str, list[tuple[int, int, Token]]]:
+def _spans(reply: Reply) -> tuple[str, Spans]:
     text, spans = "", []
     for token in tokens_of(reply):
         spans.append((len(text), len(text) + len(token.text), token))
         text += token.text
     return text, spans
+
+
+def _logprob(spans: Spans, span: tuple[int, int]) -> float:
+    return sum(token.logprob for left, right, token in spans if left < span[1] and right > span[0])
 
 
 def new_word_logprobs(reply: Reply, said: str, question: Question) -> list[float]:
@@ -35,10 +44,7 @@ def new_word_logprobs(reply: Reply, said: str, question: Question) -> list[float
     given = content(question.text)
     every = list(WORD.finditer(text, start, end))
     new = [word.span() for word in every if content(word[0]) - given]
-    return [
-        sum(token.logprob for left, right, token in spans if left < stop and right > begin)
-        for begin, stop in new or [word.span() for word in every] or [(start, end)]
-    ]
+    return [_logprob(spans, span) for span in new or [w.span() for w in every] or [(start, end)]]
 
 
 def choice_probability(reply: Reply, chosen: str, choices: list[str]) -> float:
@@ -71,6 +77,45 @@ def answer_probability(reply: Reply, answer: str, question: Question) -> float:
 
 async def answer_tokens(evidence: Evidence) -> float:
     return answer_probability(evidence.answer.reply, evidence.answer.value, evidence.question)
+
+
+async def source_tokens(evidence: Evidence) -> float:
+    """How likely the answer's words were where the model first wrote them.
+
+    By the answer stage they are copied from a claim, and a copy is likely even if it is a guess.
+    """
+    question = evidence.question
+    said = content(evidence.answer_text)
+    new = said - content(question.text)
+    if question.options or said <= YES_OR_NO:
+        return await claim_tokens(evidence) * await answer_tokens(evidence)
+    if not new and "or" not in words(question.text):
+        return 0.0  # it only repeats the question, which offered nothing to choose from
+    in_claims = fmean(_least_likely(claim.reply, new or said) or 0.0 for claim in evidence.claims)
+    in_needs = _least_likely(evidence.needs, new) if evidence.needs else None
+    return min(in_claims, in_needs or 1.0) * await answer_tokens(evidence)
+
+
+def _least_likely(reply: Reply, wanted: set[str]) -> float | None:
+    text, spans = _spans(reply)
+    found = [word.span() for word in WORD.finditer(text) if content(word[0]) & wanted]
+    return math.exp(min(_logprob(spans, span) for span in found)) if found else None
+
+
+def runner_up_probability(reply: Reply, answer: str, question: Question) -> float:
+    """The best chance that the reply had of starting on a word of `answer`, and did not take."""
+    wanted = content(answer) - content(question.text) or content(answer)
+    return max(
+        (
+            math.exp(logprob)
+            for token in tokens_of(reply)
+            for text, logprob in token.top.items()
+            if text != token.text
+            and len(start := text.strip().casefold()) >= _SHORTEST_START
+            and any(word.startswith(stem(start)) for word in wanted)
+        ),
+        default=0.0,
+    )
 
 
 async def claim_tokens(evidence: Evidence) -> float:

@@ -1,0 +1,96 @@
+"""A real Ray cluster of two nodes on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
+from tests.support.server import Raw, StandIn
+
+ray = pytest.importorskip("ray")
+
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in LOOPBACK.items():
+            patch.setenv(name, value)
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
+        nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        try:
+            nodes.add_node(**node)
+            ray.init(nodes.address, log_to_driver=False)
+            yield nodes.address
+        finally:
+            ray.shutdown()
+            nodes.shutdown()
+
+
+def workers():
+    actors = ray._private.state.actors().values()
+    return [one for one in actors if "_Worker" in one["ActorClassName"] and one["State"] == "ALIVE"]
+
+
+def test_answers_equal_one_processs_also_when_a_worker_is_killed(cluster, tmp_path):
+    quiz = write_quiz(tmp_path / "quiz.jsonl", 160)
+    arguments = ("answer", quiz, "--no-cache", "--concurrency", 4, "-o")
+    with StandIn(quiz_model) as server:
+        run_demur(*arguments, tmp_path / "alone.jsonl", server=server)
+        needed, server.delay, server.peak_in_flight = server.count, 0.05, 0
+        process = subprocess.Popen(
+            command(*arguments, tmp_path / "ray.jsonl", "--ray", cluster, server=server)
+        )
+        wait_until(
+            lambda: (
+                process.poll() is not None or (server.count > needed + 100 and len(workers()) == 2)
+            )
+        )
+        alive = workers()
+        assert len({one["Address"]["NodeID"] for one in alive}) == 2
+        os.kill(alive[0]["Pid"], signal.SIGKILL)
+        assert process.wait(timeout=400) == 0
+    assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
+    assert server.peak_in_flight <= 4
+
+
+def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
+    quiz, broken = write_quiz(tmp_path / "quiz.jsonl", 60, choice=True), False
+
+    def respond(prompt, body):
+        return (
+            Raw(400, {"error": {"message": "no"}})
+            if broken and "box 5?" in prompt
+            else quiz_model(prompt, body)
+        )
+
+    def evaluate(name, *more):
+        done = run_demur(
+            "eval",
+            quiz,
+            "-o",
+            tmp_path / name,
+            "--no-cache",
+            "--price",
+            "100,100",
+            *more,
+            server=server,
+        )
+        return done.returncode, json.loads((tmp_path / name / "summary.json").read_text())
+
+    with StandIn(respond) as server:
+        _, alone = evaluate("alone")
+        needed, budget, broken = server.count, alone["usage"]["cost"] / 2, True
+        status, stopped = evaluate("ray", "--ray", cluster, "--budget", budget)
+        assert (status, stopped["complete"]) == (1, False)
+        assert 0.4 * budget < stopped["usage"]["cost"] < 1.1 * budget
+        broken = False
+        status, resumed = evaluate("ray", "--ray", cluster)
+    assert (status, resumed["conditions"]) == (0, alone["conditions"])
+    assert server.count <= 2 * needed + 2
