@@ -1,0 +1,100 @@
+"""The routes, the page and the guard, put together."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy.exc import SQLAlchemyError
+from starlette.exceptions import HTTPException
+
+from demur.errors import DemurError, InputError
+from demur.gateway.access import Access
+from demur.gateway.guard import Guard
+from demur.gateway.refusals import Error, Refusal, invalid
+from demur.gateway.routes.chat import chat_routes
+from demur.gateway.routes.native import native_routes
+from demur.gateway.routes.review import review_routes
+from demur.gateway.service import Service
+from demur.version import __version__
+
+log = logging.getLogger(__name__)
+
+_PAGE = Path(__file__).parent / "page"
+_DESCRIPTION = (
+    "Send DEMUR_API_KEY, if it is set, as the bearer key. The review routes take "
+    "DEMUR_REVIEW_KEY in its place. Errors have OpenAI's shape."
+)
+
+
+def build_app(service: Service, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="demur",
+        version=__version__,
+        description=_DESCRIPTION,
+        # The stock pages load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+    )
+    for routes in (chat_routes, native_routes, review_routes):
+        app.include_router(routes(service))
+    _add_operations(app, service)
+    _add_pages(app, access)
+    for kind in (RequestValidationError, HTTPException, DemurError, SQLAlchemyError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guard, access, service.metrics, service.options.max_requests)
+    return app
+
+
+def _add_operations(app: FastAPI, service: Service) -> None:
+    @app.get("/healthz", tags=["Operations"])
+    def health() -> dict[str, str]:
+        """200 while the database answers, else 503. It needs no key, and calls no model."""
+        service.store.rows(sa.select(1))
+        return {"status": "ok"}
+
+    @app.get("/metrics", tags=["Operations"], response_class=Response)
+    def metrics() -> Response:
+        """This process's counts, for Prometheus."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _add_pages(app: FastAPI, access: Access) -> None:
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("/review" if access.reviews else "/docs")
+
+    @app.get("/review", include_in_schema=False)
+    async def review_page() -> Response:
+        return FileResponse(_PAGE / "review.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs_page() -> Response:
+        return FileResponse(_PAGE / "docs.html")
+
+    app.mount("/static", StaticFiles(directory=_PAGE))
+
+
+async def _refuse(request: Request, error: Any) -> Response:
+    match error:
+        case RequestValidationError():
+            refusal = invalid(error)
+        case HTTPException():
+            message = f"{error.detail}; /docs lists what this server takes"
+            refusal = Refusal(error.status_code, "invalid_request", message)
+        case InputError():
+            refusal = Refusal(400, "invalid_value", str(error))
+        case DemurError():
+            log.error("%s", error)
+            refusal = Refusal(503, "unavailable", str(error))
+        case _:
+            log.error("the database failed: %s", str(error).splitlines()[0])
+            refusal = Refusal(503, "unavailable", "the database is not answering; try again")
+    return refusal.response()

@@ -1,0 +1,102 @@
+"""What every request passes through: access, limits, protective headers, a log line and a count."""
+
+import asyncio
+import logging
+import time
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from demur.gateway.access import Access
+from demur.gateway.metrics import Metrics
+from demur.gateway.refusals import Refusal
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 4 * 2**20
+_SECONDS_FOR_BODY = 60
+_ASKING = ("/v1/chat/completions", "/v1/decisions", "/review/api/ask")
+# The status that logs and metrics give a request whose client went away, as nginx does.
+_CLIENT_LEFT = 499
+_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics, max_requests: int) -> None:
+        self._app = app
+        self._access = access
+        self._metrics = metrics
+        self._max_requests = max_requests
+        self._in_flight = 0
+        metrics.in_flight.set_function(lambda: self._in_flight)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status = time.monotonic(), _CLIENT_LEFT
+        request = Request(scope, receive)
+        # Routes add to it. It never holds a question, an answer or a key.
+        request.state.logged = logged = {"method": scope["method"]}
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message = {**message, "headers": [*message["headers"], *_HEADERS]}
+            await send(message)
+
+        try:
+            self._access.check(request)
+            await self._admit(request, reply)
+        except Refusal as refusal:
+            await refusal.response()(scope, receive, reply)
+        except ClientDisconnect:
+            pass
+        except Exception:
+            log.exception("a request failed")
+            failure = Refusal(500, "internal_error", "demur failed; its log says where")
+            await failure.response()(scope, receive, reply)
+        finally:
+            seconds = time.monotonic() - started
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.requested(route, status, seconds)
+            fields = {**logged, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+            log.info("request", extra={"fields": fields})
+
+    async def _admit(self, request: Request, send: Send) -> None:
+        asks = request.scope["path"] in _ASKING
+        if asks and self._in_flight >= self._max_requests:
+            message = f"{self._max_requests} questions are in flight; try again shortly"
+            raise Refusal(429, "too_many_requests", message)
+        self._in_flight += asks
+        try:
+            unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+
+            async def receive() -> Message:
+                return unread.pop() if unread else await request.receive()
+
+            await self._app(request.scope, receive, send)
+        finally:
+            self._in_flight -= asks
+
+
+async def _body(request: Request) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_SECONDS_FOR_BODY):
+            async for piece in request.stream():
+                body += piece
+                _check_size(len(body))
+    except TimeoutError:
+        message = f"the body did not arrive within {_SECONDS_FOR_BODY} s; send it again"
+        raise Refusal(408, "request_timeout", message) from None
+    return bytes(body)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        message = f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB; send less"
+        raise Refusal(413, "request_too_large", message)

@@ -1,0 +1,42 @@
+"""What `/metrics` shows. The counts are this process's own."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from demur.method.decision import Decision
+
+_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"demur_{name}", meaning, labels, registry=registry)
+
+        self.in_flight = Gauge("demur_in_flight", "Questions in flight.", registry=registry)
+        self._seconds = Histogram(
+            "demur_request_seconds",
+            "Time to reply.",
+            ["route"],
+            registry=registry,
+            buckets=_SECONDS,
+        )
+        self._requests = counter("requests", "HTTP requests.", "route", "status")
+        self._decisions = counter("decisions", "Decisions stored.", "gate", "outcome", "certified")
+        self._calls = counter("model_calls", "Model calls, cached ones too.", "gate")
+        self._tokens = counter("tokens", "Tokens over all stages.", "gate", "direction")
+        self._dollars = counter("cost_dollars", "Cost, where the price is known.", "gate")
+
+    def requested(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def decided(self, gate: str, decision: Decision) -> None:
+        usage = decision.usage
+        self._decisions.labels(gate, decision.outcome, str(decision.certified).lower()).inc()
+        self._calls.labels(gate).inc(usage.calls)
+        self._tokens.labels(gate, "input").inc(usage.input_tokens)
+        self._tokens.labels(gate, "output").inc(usage.output_tokens)
+        self._dollars.labels(gate).inc(usage.cost or 0.0)

@@ -1,0 +1,107 @@
+"""One ledger's figures and warnings."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from demur.gateway import monitor
+from demur.gateway.monitor import WINDOW, Estimate, Tally
+from demur.gateway.storage import samples
+from demur.gateway.storage.records import Ledger, Mark
+from demur.gateway.storage.samples import Traffic
+from demur.gateway.storage.store import Store
+from demur.method.decision import Frozen
+from demur.method.policy import Evidence
+
+# Where a question with no score stands among scores.
+_VETOED = -1.0
+
+
+class Alert(Frozen):
+    kind: Literal["broken", "drift"]
+    message: str
+
+
+class Overview(Frozen):
+    model: str
+    threshold: float | None
+    promise: str | None
+    evidence: Evidence | None
+    traffic: Traffic
+    coverage: float | None
+    sampled: int = Field(description="Decisions in the audit sample.")
+    unmarked: int
+    counted: Tally = Field(description="The sample up to its first unmarked item.")
+    estimate: Estimate | None = Field(description="Of the promise's measure, or else of risk.")
+    first_scores: list[float | None]
+    recent_scores: list[float | None]
+    warnings: list[Alert]
+
+
+def overview(store: Store, ledger: Ledger) -> Overview:
+    policy = ledger.policy
+    promise = policy.evidence if policy else None
+    traffic = samples.traffic(store, ledger.id)
+    running = monitor.tallies(
+        [
+            (outcome == "answered", bool(mark) and not Mark.model_validate_json(mark).correct)
+            for outcome, mark in samples.counted_audit(store, ledger.id, "outcome", "mark")
+        ]
+    )
+    windows, begun = divmod(traffic.questions, WINDOW)
+    first = samples.scores(store, ledger.id, count=WINDOW)
+    recent = samples.scores(store, ledger.id, count=begun + WINDOW, up_to=traffic.latest_number)
+    return Overview(
+        model=ledger.plan.model,
+        threshold=ledger.plan.arms[0].taus[0],
+        promise=policy.promise if policy else None,
+        evidence=promise,
+        traffic=traffic,
+        coverage=traffic.answered / traffic.questions if traffic.questions else None,
+        sampled=samples.audit_size(store, ledger.id),
+        unmarked=store.waiting("mark").get(ledger.id, 0),
+        counted=running[-1],
+        estimate=monitor.estimate(running[-1], promise),
+        first_scores=[row.score for row in first] if windows > 1 else [],
+        recent_scores=[row.score for row in recent[:WINDOW]],
+        warnings=_broken(running, promise) + _drift(first, recent[begun:], windows, promise),
+    )
+
+
+def _broken(running: list[Tally], promise: Evidence | None) -> list[Alert]:
+    stretch = promise and monitor.broken_over(running, promise)
+    if not stretch:
+        return []
+    message = (
+        f"The promise is broken. Of the last {stretch.questions:,} audited questions, "
+        f"{stretch.answered:,} were answered, {stretch.wrong:,} of them wrongly. "
+        "Export the audit and calibrate again."
+    )
+    return [Alert(kind="broken", message=message)]
+
+
+def _drift(
+    first: list[Any], latest: list[Any], window: int, promise: Evidence | None
+) -> list[Alert]:
+    if len(latest) < WINDOW:
+        return []
+    messages = []
+    answered = sum(row.outcome == "answered" for row in latest)
+    if promise and monitor.coverage_differs(answered, promise, window):
+        messages.append(
+            f"{answered / WINDOW:.0%} were answered, against "
+            f"{promise.answered / promise.questions:.0%} at calibration"
+        )
+    if window > 1 and monitor.scores_differ(_scores(first), _scores(latest), window):
+        messages.append("the scores are unlike those of the first window")
+    if not messages:
+        return []
+    message = (
+        f"Scores have drifted. In the latest window of {WINDOW} questions, "
+        f"{', and '.join(messages)}. Mark the audit to see whether risk has moved too."
+    )
+    return [Alert(kind="drift", message=message)]
+
+
+def _scores(rows: list[Any]) -> list[float]:
+    return [_VETOED if row.score is None else row.score for row in rows]

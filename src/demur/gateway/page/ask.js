@@ -1,0 +1,79 @@
+import { api } from "./api.js";
+import { claims, small, verdict } from "./decision.js";
+import { fill, h, isSend, kbd, sentence } from "./dom.js";
+
+export function askView(app) {
+  const { models } = app.state;
+  const question = h("textarea.large", {
+    rows: 2,
+    required: true,
+    ariaLabel: "Question",
+    placeholder: "Which planet has the shortest day?",
+  });
+  const options = h("textarea", { rows: 3 });
+  const passage = h("textarea", { rows: 3 });
+  const model = h(
+    "select",
+    { ariaLabel: "Gate" },
+    models.map((name) => h("option", name)),
+  );
+  const submit = h("button.primary", "Ask", kbd("Ctrl ↵"));
+  const result = h("", { ariaLive: "polite" });
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (submit.disabled) return;
+    submit.disabled = true;
+    fill(result, h("p.card.quiet.waiting", "Working out what it needs to know…"));
+    try {
+      const decision = await api("ask", {
+        question: question.value,
+        options: options.value
+          .split("\n")
+          .map((line) => line.trim())
+          .filter(Boolean),
+        passages: passage.value.trim() ? [passage.value] : [],
+        model: model.value,
+      });
+      fill(result, shown(decision));
+      app.poll();
+    } catch (error) {
+      const problem = h("p.banner.bad", sentence(error.message));
+      fill(result, error.body?.demur ? shown(error.body.demur) : problem);
+    } finally {
+      submit.disabled = false;
+    }
+  }
+
+  const form = h(
+    "form.card.stack",
+    { onsubmit, onkeydown: (event) => isSend(event) && form.requestSubmit() },
+    question,
+    h(
+      "details",
+      h("summary", "Options or a passage"),
+      h(".pair", h("label", "Options, one a line", options), h("label", "Passage", passage)),
+    ),
+    h(".row.end", models.length > 1 && model, submit),
+  );
+  const blurb = "See what the gate does with a question. It counts as traffic, like any other.";
+  const heading = h("header", h("h1", "Ask"), h("p.quiet", blurb));
+  return {
+    node: h(".narrow.stack", heading, form, result),
+    keys: () => ({ a: () => question.focus() }),
+  };
+}
+
+function shown(decision) {
+  const { outcome, label, answer } = decision;
+  return h(
+    "article.card.stack",
+    h("p.quiet.said", decision.question),
+    outcome === "answered" && h("p.question.said", label && `${label}) `, answer),
+    outcome === "abstained" &&
+      h("p.question", "No answer. It waits in the ", h("a", { href: "#queue" }, "queue"), "."),
+    verdict(decision),
+    claims(decision),
+    small(decision),
+  );
+}

@@ -1,0 +1,78 @@
+import { asked, claims, verdict } from "./decision.js";
+import { button, h, percent } from "./dom.js";
+import { given, worklist } from "./worklist.js";
+
+export const auditView = (app) =>
+  worklist(app, {
+    path: "audit",
+    verdict: "mark",
+    title: "Audit",
+    blurb:
+      `A random ${percent(app.state.audit_share, 2)} of all traffic. ` +
+      "Work from the top: marks count up to the first gap.",
+    waiting: "Unmarked",
+    done: "Marked",
+    empty: "Everything is marked. New samples appear here by themselves.",
+    hints: [
+      ["R", "right"],
+      ["W", "wrong"],
+    ],
+    tag,
+    detail,
+  });
+
+function tag({ mark }) {
+  if (!mark) return h("span.tag", "Unmarked");
+  return mark.correct ? h("span.tag.good", "Right") : h("span.tag.bad", "Wrong");
+}
+
+function detail({ question, decision, candidate, mark }, { draft, settle }) {
+  const right = () => settle({ correct: true }, "Marked right.");
+  const wrong = () =>
+    settle({ correct: false, answer: field.value.trim() || null }, "Marked wrong.");
+  const choices = ["", ...question.options.filter((option) => option !== candidate)];
+  const field = question.options.length
+    ? h(
+        "select",
+        choices.map((value) => h("option", { value }, value)),
+      )
+    : h("input");
+  Object.assign(field, {
+    value: draft.text,
+    oninput: () => (draft.text = field.value),
+    onkeydown(event) {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      wrong();
+    },
+  });
+  const correction = h(
+    ".row.correction",
+    { hidden: true },
+    h("label", "The right answer, if you know it", field),
+    button(".primary", "Mark wrong", "↵", wrong),
+  );
+  const correct = () => {
+    correction.hidden = false;
+    field.focus();
+  };
+  const parts = [
+    asked(question),
+    h(
+      ".candidate",
+      h("h3", "Is this answer right?"),
+      h("p.question.said", { dir: "auto" }, candidate),
+    ),
+    h(".pair.marks", button(".good", "Right", "R", right), button(".bad", "Wrong", "W", correct)),
+    correction,
+    // The gate's confidence would sway the very mark that is meant to test it.
+    mark
+      ? [
+          given(mark, `Marked ${mark.correct ? "right" : "wrong"}`),
+          verdict(decision),
+          claims(decision),
+        ]
+      : h("p.quiet", "The gate's score and verdict stay hidden until this is marked."),
+  ];
+  return { parts, keys: { r: right, w: correct } };
+}

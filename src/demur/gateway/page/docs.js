@@ -1,0 +1,62 @@
+// Shows /openapi.json.
+
+import { fill, h } from "./dom.js";
+
+const { info, paths, components } = await (await fetch("/openapi.json")).json();
+
+function type(schema) {
+  const name = schema.$ref?.split("/").at(-1);
+  if (name) return h("a", { href: `#${name}` }, name);
+  if (schema.anyOf) return schema.anyOf.map((one, place) => [place > 0 && " | ", type(one)]);
+  if (schema.items) return ["list of ", type(schema.items)];
+  const values = schema.enum ?? ("const" in schema ? [schema.const] : null);
+  return values?.map((value) => JSON.stringify(value)).join(" | ") ?? schema.type ?? "any";
+}
+
+// Descriptions mark code with backticks.
+const prose = (text = "") =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+
+function table(rows) {
+  const row = ([name, schema, note]) =>
+    h("tr", h("th", h("code", name)), h("td", type(schema)), h("td.quiet", prose(note)));
+  return rows.length > 0 && h("table", rows.map(row));
+}
+
+function operation(path, method, { description, parameters = [], requestBody, responses }) {
+  const bodies = [["body", requestBody], ...Object.entries(responses)]
+    .map(([name, body]) => [name, body?.content?.["application/json"]?.schema])
+    .filter(([, schema]) => schema);
+  return h(
+    "section.card.stack.tight",
+    h("h2.row", h("span.tag", method.toUpperCase()), h("code", path)),
+    description && h("p", prose(description)),
+    table([...parameters.map((one) => [one.name, one.schema, one.description]), ...bodies]),
+  );
+}
+
+function shape([name, { description, properties = {}, required = [] }]) {
+  const rows = Object.entries(properties).map(([field, schema]) => [
+    required.includes(field) ? field : `${field}?`,
+    schema,
+    schema.description,
+  ]);
+  return h(
+    "section.card.stack.tight",
+    { id: name },
+    h("h2", name),
+    description && h("p", prose(description)),
+    table(rows),
+  );
+}
+
+fill(
+  document.querySelector("main"),
+  h("h1", `Routes of demur ${info.version}`),
+  h("p", info.description),
+  Object.entries(paths).map(([path, methods]) =>
+    Object.entries(methods).map(([method, details]) => operation(path, method, details)),
+  ),
+  h("h1", "Shapes"),
+  Object.entries(components.schemas).map(shape),
+);

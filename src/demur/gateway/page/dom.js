@@ -1,0 +1,53 @@
+// Every node is built here, from text. Nothing on these pages ever parses HTML.
+
+/** `h("p.note", {title: "…"}, "text", node)`. Children that are null or false are left out. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag || "div");
+  node.classList.add(...classes.filter(Boolean));
+  const { style, ...properties } = rest[0]?.constructor === Object ? rest.shift() : {};
+  Object.assign(node.style, style);
+  for (const [name, value] of Object.entries(properties)) {
+    // As a property, a handler that happened to return false would cancel the key or the click.
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node[name] = value;
+  }
+  return fill(node, ...rest);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return node;
+}
+
+export const percent = (share, digits = 0) => `${+(share * 100).toFixed(digits)}%`;
+export const number = (count) => count.toLocaleString("en");
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + ".";
+export const dollars = (cost) => `$${cost.toFixed(cost >= 1 || cost === 0 ? 2 : 4)}`;
+
+export function when(time) {
+  const date = new Date(time);
+  const minutes = Math.floor((Date.now() - date) / 60000);
+  let text = date.toLocaleDateString();
+  if (minutes < 24 * 60) text = `${Math.floor(minutes / 60)} h ago`;
+  if (minutes < 60) text = minutes < 1 ? "just now" : `${minutes} min ago`;
+  return h("time", { dateTime: time, title: date.toLocaleString() }, text);
+}
+
+export function button(selector, label, key, onclick) {
+  return h(`button${selector}`, { type: "button", onclick }, label, key && kbd(key));
+}
+
+export const kbd = (key) => h("kbd", { ariaHidden: "true" }, key);
+
+export const isSend = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey);
+
+let hiding;
+
+export function toast(message) {
+  const node = document.querySelector("#toast");
+  node.textContent = message;
+  clearTimeout(hiding);
+  hiding = setTimeout(() => (node.textContent = ""), 5000);
+}

@@ -1,0 +1,62 @@
+"""Every error leaves in OpenAI's shape, which its clients know how to raise."""
+
+import json
+from collections.abc import Mapping
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from demur.method.decision import Decision
+
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    429: {"retry-after": "1"},
+    # The model's calls have had their retries already.
+    502: {"x-should-retry": "false"},
+}
+
+
+class Problem(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+class Error(BaseModel):
+    error: Problem
+    demur: Decision | None = Field(None, description="With 502: the decision that failed.")
+
+
+class Refusal(Exception):
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        message: str,
+        *,
+        param: str | None = None,
+        beside: Mapping[str, BaseModel] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        kinds = {401: "authentication_error", 429: "rate_limit_error"}
+        kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
+        problem = Problem(message=message, type=kind, param=param, code=code)
+        self._parts = {"error": problem, **(beside or {})}
+
+    def response(self) -> Response:
+        body = {name: part.model_dump(mode="json") for name, part in self._parts.items()}
+        return Response(
+            json.dumps(body), self.status, _HEADERS.get(self.status), "application/json"
+        )
+
+
+def invalid(error: RequestValidationError) -> Refusal:
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"][1:]))[:200]
+    if problem["type"] == "json_invalid" or not where:
+        message = "the body is not a JSON object; send one, as Content-Type: application/json"
+        return Refusal(400, "invalid_json", message)
+    return Refusal(400, "invalid_value", f"{where}: {problem['msg']}", param=where)

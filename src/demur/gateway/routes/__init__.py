@@ -1,0 +1,1 @@
+"""The HTTP routes: the OpenAI-compatible ones, the native ones, and those for reviewers."""

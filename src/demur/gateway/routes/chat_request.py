@@ -1,0 +1,85 @@
+"""From OpenAI's chat request to a question, refusing what a gate cannot honour."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.gateway.refusals import Refusal
+from demur.method.question import Question
+
+MAX_MESSAGES = 10_000
+_SYSTEM_ROLES = ("system", "developer")
+# Parameters that would change what kind of reply comes back, with the values that change nothing.
+_HARMLESS: dict[str, tuple[object, ...]] = {
+    "n": (1,),
+    "tools": ([],),
+    "functions": ([],),
+    "tool_choice": ("none", "auto"),
+    "function_call": ("none", "auto"),
+    "response_format": ({"type": "text"},),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "modalities": (["text"],),
+    "audio": (),
+    "web_search_options": (),
+}
+
+
+class Message(BaseModel):
+    role: str = Field(description="system, developer, user or assistant.")
+    content: Any = Field(None, description="Text, or a list of text parts.")
+    tool_calls: Any = Field(None, description="Refused.")
+    function_call: Any = Field(None, description="Refused.")
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ChatRequest(BaseModel):
+    """Sampling settings, `max_tokens` and `stop` are accepted and have no effect."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: str = Field(description="`demur`, or a policy's name.")
+    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+
+    def question(self) -> Question:
+        for name, harmless in _HARMLESS.items():
+            if (self.model_extra or {}).get(name) not in (None, *harmless):
+                raise _unsupported(name, f"demur gives one answer in plain text; leave out {name}")
+        said = [
+            (message.role, _text(message, f"messages.{place}"))
+            for place, message in enumerate(self.messages)
+        ]
+        system = "\n\n".join(text for role, text in said if role in _SYSTEM_ROLES and text.strip())
+        turns = [(role, text) for role, text in said if role not in _SYSTEM_ROLES]
+        if not turns or turns[-1][0] != "user":
+            raise _unsupported("messages", "there is no question; end with the user's message")
+        return Question(turns[-1][1], system=system or None, history=tuple(turns[:-1]))
+
+
+def _text(message: Message, where: str) -> str:
+    if message.role in ("tool", "function") or message.tool_calls or message.function_call:
+        raise _unsupported(where, "demur calls no tools; leave out tool calls and their results")
+    if message.role not in (*_SYSTEM_ROLES, "user", "assistant"):
+        raise _unsupported(where, "a role must be system, developer, user or assistant")
+    content = message.content
+    parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    texts = []
+    for part in parts:
+        match part:
+            case {"type": "text", "text": str(text)}:
+                texts.append(text)
+            case _:
+                raise _unsupported(
+                    f"{where}.content",
+                    "demur reads text only, no images, audio or files; send text",
+                )
+    return "\n".join(texts)
+
+
+def _unsupported(param: str, message: str) -> Refusal:
+    return Refusal(400, "unsupported_value", message, param=param)

@@ -1,0 +1,54 @@
+"""demur's own routes: a question with options or passages, and a decision by its id."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.gateway.gates import DEFAULT
+from demur.gateway.refusals import Refusal
+from demur.gateway.service import Service
+from demur.gateway.storage.records import Entry, Review
+from demur.gateway.storage.store import Store
+from demur.method.decision import Decision
+from demur.method.question import Question
+
+
+class Asked(BaseModel):
+    # A misspelt `passages` must not be answered from memory.
+    model_config = ConfigDict(extra="forbid")
+
+    question: str
+    options: list[str] = Field([], description="To choose from.", fail_fast=True)
+    passages: list[str] = Field([], description="To answer from.", fail_fast=True)
+    model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
+
+    async def decided(self, service: Service, request: Request) -> Decision:
+        question = Question(self.question, tuple(self.options), tuple(self.passages))
+        return await service.decide(request, service.gates.named(self.model), question)
+
+
+class ReviewedDecision(Decision):
+    review: Review | None = Field(description="Null until a reviewer answers or dismisses it.")
+
+
+def find_entry(store: Store, id: str) -> Entry:
+    entry = store.entry(id)
+    if entry is None:
+        raise Refusal(404, "not_found", "no decision has this id; it may have been purged")
+    return entry
+
+
+def native_routes(service: Service) -> APIRouter:
+    router = APIRouter(tags=["Decisions"])
+
+    @router.post("/v1/decisions")
+    async def decide(asked: Asked, request: Request) -> Decision:
+        """Answer a question or abstain."""
+        return await asked.decided(service, request)
+
+    @router.get("/v1/decisions/{id}")
+    def get_decision(id: str) -> ReviewedDecision:
+        """A stored decision, with the reviewer's answer once there is one."""
+        entry = find_entry(service.store, id)
+        return ReviewedDecision(**dict(entry.decision), review=entry.review)
+
+    return router

@@ -1,0 +1,160 @@
+"""The routes behind the review page. All need the review key."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.gateway.export import folder_name, zipped_run
+from demur.gateway.overview import Overview, overview
+from demur.gateway.refusals import Refusal
+from demur.gateway.routes.native import Asked, find_entry
+from demur.gateway.service import Service
+from demur.gateway.storage.records import Entry, Ledger, Mark, Pile, Review
+from demur.method.decision import Decision
+
+PAGE_SIZE = 30
+Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
+
+
+class Signed(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    reviewer: str = Field(min_length=1, max_length=80, pattern=r"^\P{Cc}*$")
+    replace: bool = Field(False, description="Change a verdict that this reviewer gave before.")
+
+
+class Reviewing(Signed):
+    answer: Answer | None = Field(description="Null dismisses the question.")
+
+
+class Marking(Signed):
+    correct: bool
+    answer: Answer | None = Field(None, description="With a wrong mark: the right answer.")
+
+
+class Paging(BaseModel):
+    done: bool = Field(False, description="List those with a verdict, newest first.")
+    gate: str | None = None
+    past: int | None = Field(None, ge=0, lt=2**63, description="The last `number` seen.")
+
+
+class Page(BaseModel):
+    entries: list[Entry]
+    more: bool
+
+
+class GateState(BaseModel):
+    id: str
+    name: str
+    served: bool = Field(description="False for earlier settings, or another replica's.")
+    queued: int
+    unmarked: int
+
+
+class State(BaseModel):
+    models: list[str]
+    audit_share: float
+    gates: list[GateState]
+
+
+def review_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/review/api", tags=["Review"])
+    store, served = service.store, service.gates.ledgers
+
+    def ledger_of(gate: str) -> Ledger:
+        names = {ledger.name: ledger for ledger in served.values()}
+        names |= {name: one.ledger for name, one in service.gates.by_name.items()}
+        if ledger := names.get(gate) or served.get(gate) or store.ledgers().get(gate):
+            return ledger
+        raise Refusal(404, "not_found", f"there is no such gate; use {' or '.join(names)}")
+
+    def page(pile: Pile, paging: Paging) -> Page:
+        ledger = paging.gate and ledger_of(paging.gate).id
+        entries = store.page(
+            pile, waiting=not paging.done, ledger=ledger, past=paging.past, size=PAGE_SIZE + 1
+        )
+        return Page(entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE)
+
+    def settle(pile: Pile, id: str, verdict: Review | Mark, replace: bool) -> Entry:
+        settled = id.isalnum() and store.settle(pile, id, verdict, replace=replace)
+        entry = find_entry(store, id)
+        if settled:
+            return entry
+        if earlier := getattr(entry, pile):
+            message = f"{earlier.reviewer} has already dealt with this one"
+            raise Refusal(409, "already_settled", message, beside={"entry": entry})
+        raise Refusal(404, "not_found", f"this decision does not wait for a {pile}")
+
+    @router.get("/state")
+    def get_state() -> State:
+        """The gates, and how much waits at each."""
+        queued, unmarked = store.waiting("review"), store.waiting("mark")
+        ledgers = served | {id: one for id, one in store.ledgers().items() if id not in served}
+        gates = [
+            GateState(
+                id=id,
+                name=ledger.name,
+                served=id in served,
+                queued=queued.get(id, 0),
+                unmarked=unmarked.get(id, 0),
+            )
+            for id, ledger in ledgers.items()
+        ]
+        models = list(service.gates.by_name)
+        return State(models=models, audit_share=service.options.audit_share, gates=gates)
+
+    @router.post("/ask")
+    async def ask(asked: Asked, request: Request) -> Decision:
+        """As `POST /v1/decisions`, with the review key."""
+        return await asked.decided(service, request)
+
+    @router.get("/queue")
+    def list_queue(paging: Annotated[Paging, Query()]) -> Page:
+        """Abstentions, oldest first."""
+        return page("review", paging)
+
+    @router.post("/queue/{id}")
+    def review(id: str, given: Reviewing) -> Entry:
+        """Answer or dismiss an abstention. 409 if somebody has."""
+        verdict = Review(
+            reviewer=given.reviewer,
+            at=datetime.now(UTC),
+            answer=given.answer,
+            status="dismissed" if given.answer is None else "answered",
+        )
+        return settle("review", id, verdict, given.replace)
+
+    @router.get("/audit")
+    def list_audit(paging: Annotated[Paging, Query()]) -> Page:
+        """The audit sample's candidates, oldest first."""
+        return page("mark", paging)
+
+    @router.post("/audit/{id}")
+    def mark(id: str, given: Marking) -> Entry:
+        """Mark a candidate right or wrong. 409 if somebody has."""
+        if given.correct and given.answer:
+            message = "only a wrong mark carries the right answer; leave it out"
+            raise Refusal(400, "invalid_value", message, param="answer")
+        verdict = Mark(
+            reviewer=given.reviewer,
+            at=datetime.now(UTC),
+            answer=given.answer,
+            correct=given.correct,
+        )
+        return settle("mark", id, verdict, given.replace)
+
+    @router.get("/gates/{gate}")
+    def get_overview(gate: str) -> Overview:
+        """Coverage, audited risk, cost and warnings of a gate, by its name or id."""
+        return overview(store, ledger_of(gate))
+
+    @router.get("/gates/{gate}/export", response_class=Response)
+    def export(gate: str) -> Response:
+        """A zip of a run folder: the audit sample up to its first unmarked item."""
+        ledger = ledger_of(gate)
+        headers = {"content-disposition": f'attachment; filename="{folder_name(ledger)}.zip"'}
+        return Response(zipped_run(store, ledger), headers=headers, media_type="application/zip")
+
+    return router

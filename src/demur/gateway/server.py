@@ -1,0 +1,135 @@
+"""The process: its socket, its log, its purging, and its start and end."""
+
+import asyncio
+import json
+import logging
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
+
+import uvicorn
+from sqlalchemy.exc import SQLAlchemyError
+
+from demur.errors import InputError
+from demur.gateway.access import Access
+from demur.gateway.app import build_app
+from demur.gateway.gates import Gates
+from demur.gateway.options import Options
+from demur.gateway.service import Service
+from demur.gateway.storage.database import open_database
+from demur.gateway.storage.store import Store
+from demur.method.flags import Flags
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_FINISH = 60
+# Longer than clients and load balancers keep a connection, so that they are the ones to close it.
+_SECONDS_KEPT_ALIVE = 75
+_SECONDS_BETWEEN_PURGES = 3600
+_SECONDS_A_DAY = 86_400
+
+
+def run(flags: Flags, options: Options) -> None:
+    """Serve until SIGINT or SIGTERM, then finish the requests in flight."""
+    try:
+        family, *_, address = socket.getaddrinfo(options.host, options.port)[0]
+        access = Access(str(address[0]), (*options.allowed_hosts, _in_url(options.host)))
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"cannot listen on {options.host} port {options.port}: {error}; "
+            "give another --host or --port"
+        ) from error
+    with listener:
+        asyncio.run(_serve(flags, options, access, listener))
+
+
+async def _serve(flags: Flags, options: Options, access: Access, listener: socket.socket) -> None:
+    async with opened(flags, options) as service:
+        server = http_server(service, access)
+        # Uvicorn raises the signal again once it is done, which would skip closing the service.
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, server.handle_exit)
+        _log_as_json()
+        _announce(f"http://{_in_url(options.host)}:{listener.getsockname()[1]}", service, access)
+        # Asyncio sets this only on sockets of its own. Without it a reply can wait 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await server.serve([listener])
+
+
+@asynccontextmanager
+async def opened(flags: Flags, options: Options) -> AsyncIterator[Service]:
+    async with AsyncExitStack() as closing:
+        gates = Gates(flags, options.policies)
+        closing.push_async_callback(gates.aclose)
+        store = Store(open_database(options.database))
+        closing.callback(store.close)
+        store.register(gates.ledgers.values())
+        await gates.warm()
+        if options.retain_days:
+            closing.callback(asyncio.create_task(_keep_purging(store, options.retain_days)).cancel)
+        yield Service(gates, store, options)
+
+
+def http_server(service: Service, access: Access) -> uvicorn.Server:
+    config = uvicorn.Config(
+        build_app(service, access),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=_SECONDS_KEPT_ALIVE,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
+    return uvicorn.Server(config)
+
+
+async def _keep_purging(store: Store, days: float) -> None:
+    while True:
+        try:
+            while count := await asyncio.to_thread(
+                store.purge, time.time() - days * _SECONDS_A_DAY
+            ):
+                log.info("purged", extra={"fields": {"decisions": count}})
+        except SQLAlchemyError:
+            log.exception("purging failed, and will be tried again")
+        await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _announce(url: str, service: Service, access: Access) -> None:
+    """On standard output, so that the link's key stays out of the log."""
+    review = f"{url}/review" if access.reviews else "off; set DEMUR_REVIEW_KEY to turn it on"
+    if access.one_off_key:
+        review += f"#key={access.one_off_key}"
+    models = ", ".join(service.gates.by_name)
+    print(f"API:    {url}/v1 (models: {models})\nReview: {review}", flush=True)
+
+
+class _JsonLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def _log_as_json() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLine())
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("demur").handlers = []
+    for name in ("demur.gateway", "uvicorn"):
+        logging.getLogger(name).setLevel(logging.INFO)

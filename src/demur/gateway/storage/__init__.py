@@ -1,0 +1,1 @@
+"""The gateway's database: SQLite for one process, PostgreSQL for several."""

@@ -1,0 +1,74 @@
+"""What the overview and the export read from one ledger."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.gateway.storage.store import Store
+from demur.gateway.storage.tables import decisions
+from demur.method.decision import Frozen
+
+_column = decisions.c
+
+
+class Traffic(Frozen):
+    answered: int = 0
+    abstained: int = 0
+    unparseable: int = 0
+    failed: int = 0
+    # US dollars, over the decisions whose price is known.
+    cost: float = 0.0
+    unpriced: int = 0
+    latest_number: int = 0
+
+    @property
+    def questions(self) -> int:
+        """As everywhere, failures say nothing of the model and are left out."""
+        return self.answered + self.abstained + self.unparseable
+
+
+def traffic(store: Store, ledger: str) -> Traffic:
+    query = sa.select(
+        _column.outcome,
+        sa.func.count().label("all"),
+        sa.func.count(_column.cost).label("priced"),
+        sa.func.sum(_column.cost).label("cost"),
+        sa.func.max(_column.number).label("latest"),
+    )
+    rows = store.rows(query.where(_column.ledger == ledger).group_by(_column.outcome))
+    return Traffic(
+        **{row.outcome: row.all for row in rows},
+        cost=sum(row.cost or 0.0 for row in rows),
+        unpriced=sum(row.all - row.priced for row in rows),
+        latest_number=max((row.latest for row in rows), default=0),
+    )
+
+
+def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -> list[Any]:
+    """The outcome and score of the first decisions or, newest first, of the last `up_to` one."""
+    query = sa.select(_column.outcome, _column.score).limit(count)
+    query = query.where(_column.ledger == ledger, _column.outcome != "failed")
+    if up_to is None:
+        return store.rows(query.order_by(_column.number))
+    return store.rows(query.where(_column.number <= up_to).order_by(_column.number.desc()))
+
+
+def audit_size(store: Store, ledger: str) -> int:
+    return int(store.rows(sa.select(sa.func.count()).where(_sampled(ledger)))[0][0])
+
+
+def counted_audit(store: Store, ledger: str, *columns: str) -> list[Any]:
+    """The audit sample in order of arrival, up to its first unmarked item.
+
+    Marks beyond that one were chosen by reviewers, who may well pass over what is hard.
+    """
+    unmarked = sa.select(sa.func.min(_column.number)).where(
+        _column.ledger == ledger, _column.mark_open == sa.true()
+    )
+    end = sa.func.coalesce(unmarked.correlate(None).scalar_subquery(), _column.number + 1)
+    query = sa.select(*(_column[name] for name in columns))
+    return store.rows(query.where(_sampled(ledger), _column.number < end).order_by(_column.number))
+
+
+def _sampled(ledger: str) -> sa.ColumnElement[bool]:
+    return sa.and_(_column.ledger == ledger, _column.audited == sa.true())

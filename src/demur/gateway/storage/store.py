@@ -1,0 +1,143 @@
+"""Writing decisions and verdicts, and finding them again. All but `add` block."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+from sqlalchemy.exc import IntegrityError
+
+from demur.gateway.storage.records import Entry, Ledger, Mark, Pile, Review
+from demur.gateway.storage.tables import decisions, ledgers
+from demur.method.assessment import Assessment
+from demur.method.decision import Decision
+from demur.method.question import Question
+
+QUESTION = TypeAdapter(Question)
+_PURGED_AT_ONCE = 1000
+
+
+class Store:
+    def __init__(self, engine: sa.Engine) -> None:
+        self.engine = engine
+        self._writer = ThreadPoolExecutor(1, "demur-store")
+        self._unwritten: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self.engine.dispose()
+
+    def rows(self, query: sa.Executable) -> list[Any]:
+        with self.engine.connect() as connection:
+            return list(connection.execute(query))
+
+    def _change(self, statement: sa.Executable) -> int:
+        with self.engine.begin() as connection:
+            return connection.execute(statement).rowcount
+
+    def register(self, served: Iterable[Ledger]) -> None:
+        for ledger in served:
+            stored = ledger.model_dump_json()
+            if not self._change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
+                with suppress(IntegrityError):  # another replica was quicker
+                    self._change(ledgers.insert().values(id=ledger.id, ledger=stored))
+
+    def ledgers(self) -> dict[str, Ledger]:
+        return {id: Ledger.model_validate_json(text) for id, text in self.rows(ledgers.select())}
+
+    def add(
+        self, ledger: str, question: Question, decision: Decision, audited: Assessment | None
+    ) -> Future[None]:
+        """The future ends once the decision is committed."""
+        row = {
+            "id": decision.id,
+            "at": time.time(),
+            "ledger": ledger,
+            "outcome": decision.outcome,
+            "score": decision.score,
+            "cost": decision.usage.cost,
+            "audited": audited is not None,
+            "review_open": decision.outcome == "abstained" or None,
+            "mark_open": (audited is not None and audited.answer is not None) or None,
+            "decision": decision.model_dump_json(),
+            "assessment": audited and audited.model_dump_json(exclude_defaults=True),
+            "question": QUESTION.dump_json(question, exclude_defaults=True).decode(),
+        }
+        stored: Future[None] = Future()
+        stored.set_running_or_notify_cancel()
+        self._unwritten.put((row, stored))
+        self._writer.submit(self._write)
+        return stored
+
+    def _write(self) -> None:
+        """Decisions that arrived during one commit share the next, and its wait for the disk."""
+        batch = [self._unwritten.get() for _ in range(self._unwritten.qsize())]
+        if not batch:
+            return
+        try:
+            with self.engine.begin() as connection:
+                connection.execute(decisions.insert(), [row for row, _ in batch])
+        except Exception as error:
+            for _, stored in batch:
+                stored.set_exception(error)
+        else:
+            for _, stored in batch:
+                stored.set_result(None)
+
+    def entry(self, id: str) -> Entry | None:
+        found = self.rows(decisions.select().filter_by(id=id)) if id.isalnum() else []
+        return _entry(found[0]) if found else None
+
+    def page(
+        self, pile: Pile, *, waiting: bool, ledger: str | None, past: int | None, size: int
+    ) -> list[Entry]:
+        """Those waiting come oldest first, and those done newest first."""
+        number = decisions.c.number
+        query = decisions.select().where(decisions.c[f"{pile}_open"] == waiting)
+        if ledger:
+            query = query.filter_by(ledger=ledger)
+        if past is not None:
+            query = query.where(number > past if waiting else number < past)
+        query = query.order_by(number if waiting else number.desc()).limit(size)
+        return [_entry(row) for row in self.rows(query)]
+
+    def waiting(self, pile: Pile) -> dict[str, int]:
+        """How many wait for a verdict, by ledger."""
+        query = sa.select(decisions.c.ledger, sa.func.count()).group_by(decisions.c.ledger)
+        return dict(self.rows(query.where(decisions.c[f"{pile}_open"] == sa.true())))
+
+    def settle(self, pile: Pile, id: str, verdict: Review | Mark, *, replace: bool) -> bool:
+        """Give a verdict if there is none or, with `replace`, in place of the reviewer's own."""
+        column, is_open = decisions.c[pile], decisions.c[f"{pile}_open"]
+        unchanged = is_open == sa.true()
+        if replace:
+            for (text,) in self.rows(sa.select(column).where(decisions.c.id == id)):
+                if text and type(verdict).model_validate_json(text).reviewer == verdict.reviewer:
+                    unchanged = column == text
+        update = decisions.update().where(decisions.c.id == id, unchanged)
+        return bool(
+            self._change(update.values({column: verdict.model_dump_json(), is_open: False}))
+        )
+
+    def purge(self, before: float) -> int:
+        """Delete some decisions older than `before`, few enough to hold up no request."""
+        old = sa.select(decisions.c.number).where(decisions.c.at < before).limit(_PURGED_AT_ONCE)
+        return self._change(decisions.delete().where(decisions.c.number.in_(old)))
+
+
+def _entry(row: Any) -> Entry:
+    return Entry(
+        number=row.number,
+        at=datetime.fromtimestamp(row.at, UTC),
+        ledger=row.ledger,
+        question=QUESTION.validate_json(row.question),
+        decision=Decision.model_validate_json(row.decision),
+        candidate=row.assessment and Assessment.model_validate_json(row.assessment).answer,
+        review=row.review and Review.model_validate_json(row.review),
+        mark=row.mark and Mark.model_validate_json(row.mark),
+    )
