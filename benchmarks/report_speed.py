@@ -119,6 +119,8 @@ def time_page(path):
             print(f"{what}: {time.perf_counter() - start:.2f} s, {found}")
 
         timed(f"load {path.stat().st_size / 1e6:.1f} MB", lambda: page.goto(path.as_uri()))
+        painted = "performance.getEntriesByName('first-contentful-paint')[0].startTime"
+        print(f"first paint: {page.evaluate(painted) / 1000:.2f} s")
         search = page.get_by_label("Search")
         timed("first search", lambda: search.fill(WORDS[0]))
         timed("widen to all conditions", lambda: page.select_option("[name=condition]", ""))

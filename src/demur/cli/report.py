@@ -33,6 +33,7 @@ def report(
     from demur.report.write import PAGE, write_report
 
     chapters = write_report(sources, output, labels=labels, policy=policy, layout=layout)
+    gc.freeze()
     for chapter in chapters:
         show(chapter.study.name + (f". {chapter.incomplete}." if chapter.incomplete else ""))
         for sentence in (chapter.opening.lead, *chapter.opening.sentences, *chapter.cautions):

@@ -90,7 +90,7 @@ def composition_table(study: Study) -> Table:
         f"right answer if {study.baseline} got it right.",
         [
             CONDITION,
-            Column("mean_abstentions", "Abstentions per model", wording.tenths),
+            Column("mean_abstentions", "Mean abstentions", wording.tenths),
             Column("correct_abstention_share", "Avoided an error", percent),
             Column("random_share", "Would have, at random", percent),
             Column("lost_value_share", "Lost a right answer", percent),

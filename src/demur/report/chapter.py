@@ -9,7 +9,7 @@ from demur.report import breakdowns, rate_charts, rates, risk_charts
 from demur.report.costs import cost_table
 from demur.report.held_out import policy_table, policy_trials
 from demur.report.opening import Opening, cautions, incomplete_warning, opening_of
-from demur.report.parts import CONDITION, MODEL, Chart, Column, Section, Table, section
+from demur.report.parts import CONDITION, MODEL, Chart, Column, Row, Section, Table, section
 from demur.report.question_list import question_list
 from demur.report.signals import scored_signals, signal_table
 from demur.report.study import Study
@@ -69,7 +69,7 @@ def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
             "Policy",
             policy_table(trials),
             risk_charts.policy_chart(trials),
-            notes=list(dict.fromkeys(f"The promise: {one.policy.promise}" for one in trials)),
+            notes=[f"“{one.policy.promise}” {one.sentence}" for one in trials],
         ),
         section(
             "thresholds",
@@ -114,7 +114,7 @@ def _setup_table(study: Study) -> Table:
     rows = []
     for model, condition, cell in study.principal_cells():
         run, settings = study.runs[model], cell.arm.settings
-        row = {"model": model, "condition": condition, "graded_by": run.graded_by}
+        row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
         if condition.tau is not None:
             row |= {"signal": settings.signal, "keep": settings.keep}
             row |= {"max_needs": settings.max_needs}

@@ -42,7 +42,7 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
                 f"{table.where(row)}: it counts {total:,} questions, and {model}'s first row "
                 f"{totals[model]:,}; correct it, or put each set of questions in its own file"
             )
-        rows[model, condition] = Counts(model, *condition, **counted)
+        rows[model, condition] = Counts(model, condition.name, condition.tau, **counted)
         conditions.add(condition)
         if len(totals) > MAX_MODELS or len(conditions) > MAX_CONDITIONS:
             raise InputError(

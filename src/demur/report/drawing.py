@@ -34,6 +34,9 @@ _STYLE: Any = {
     "svg.hashsalt": "demur",
     "pdf.fonttype": 42,
     "font.size": 9.5,
+    "figure.constrained_layout.w_pad": 0.09,
+    # A fixed height spares measuring every axis again for each title.
+    "axes.titley": 1.0,
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
@@ -69,7 +72,9 @@ def label(name: object) -> str:
 
 def in_percent(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda share, _: f"{share * 100:z.4g}%" if share < 1.0001 else "")
+    axis.set_major_formatter(
+        lambda share, _: f"{round(share * 100, 3):zg}%" if 0 <= round(share, 6) <= 1 else ""
+    )
 
 
 def add_legend(figure: Figure, columns: int = 4) -> None:
@@ -80,8 +85,9 @@ def add_legend(figure: Figure, columns: int = 4) -> None:
         for axes in panels
         for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    if names := sorted(entries, key=lambda name: name == RANDOM):
+        handles = [entries[name] for name in names]
+        figure.legend(handles, names, loc="outside lower center", ncols=columns)
 
 
 def rendered(chart: Chart, warning: str | None) -> dict[str, bytes]:

@@ -74,8 +74,8 @@ class Trial:
                 "calibrating and fitting it. Run demur eval on other questions."
             )
         start = (
-            f"On {wording.counted(self.questions, 'held-out question')}, the policy answered "
-            f"{len(self.released):,}"
+            f"On {wording.counted(self.questions, 'held-out question')}, the policy's threshold of "
+            f"{self.policy.threshold:.3g} answered {len(self.released):,}"
         )
         if self.observed.value is None:
             return f"{start}, so its promise is untested."

@@ -56,7 +56,7 @@ def opening_of(study: Study, cost: Table, tests: Table) -> Opening:
 
 
 def _subject(rows: Sequence[Counts]) -> str:
-    return rows[0].model if len(rows) == 1 else f"the average of {len(rows)} models"
+    return f"For {rows[0].model}" if len(rows) == 1 else f"On average over {len(rows)} models"
 
 
 def _bar(title: str, detail: str, rows: Sequence[Counts]) -> Bar:
@@ -67,9 +67,9 @@ def _bar(title: str, detail: str, rows: Sequence[Counts]) -> Bar:
 def _accuracy(rates: Row) -> str:
     aa = rates["aa"]
     if aa.value is None:
-        return "With no answers, its accuracy is undefined."
+        return "With no answers, accuracy is undefined."
     return (
-        f"{percent(1 - aa.value)} of the answers that it gives are wrong "
+        f"Of the answers given, {percent(1 - aa.value)} are wrong "
         f"(95% interval: {percent(1 - aa.high)} to {percent(1 - aa.low)})."
     )
 
@@ -83,8 +83,8 @@ def _alone(study: Study, condition: Condition, rows: list[Counts]) -> Opening:
             "no gate, or over abstaining at random."
         )
     return Opening(
-        f"Under {condition}, {_subject(rows)} gets {percent(rates['hr'].value)} of the questions "
-        f"wrong, and answers {percent(rates['coverage'].value)} of them.",
+        f"{_subject(rows)}, {percent(rates['hr'].value)} of the questions get a wrong answer under "
+        f"“{condition}”, and {percent(rates['coverage'].value)} are answered.",
         [_accuracy(rates), lacking],
         [_bar("With the gate" if study.gate else "No gate", str(condition), rows)],
     )
@@ -101,15 +101,18 @@ def _compared(
     chance = f"Abstaining just as often at random would leave {percent(at_random)} wrong"
     if before.wrong > at_random > after.wrong:
         share = (before.wrong - at_random) / (before.wrong - after.wrong)
-        chance += f", which is {share:.0%} of the gate's reduction. {_evidence(gate, pairs, tests)}"
+        chance += f", so chance gives {share:.0%} of the reduction. {_evidence(gate, pairs, tests)}"
     elif at_random > after.wrong:
         chance += f". {_evidence(gate, pairs, tests)}"
     else:
         chance += ", so the gate does no better than chance."
     return Opening(
-        f"With no gate, {_subject(rows)} gets {percent(before.wrong)} of the questions wrong. With "
-        f"the gate it gets {percent(after.wrong)} wrong, and answers {percent(coverage)} of them.",
-        [f"The gate is {gate}, compared with {study.baseline}. {_accuracy(rates)}", chance.strip()],
+        f"{_subject(rows)}, {percent(before.wrong)} of the questions get a wrong answer with no "
+        f"gate. With the gate {percent(after.wrong)} do, and {percent(coverage)} are answered.",
+        [
+            f"The gate is “{gate}”, compared with “{study.baseline}”. {_accuracy(rates)}",
+            chance.strip(),
+        ],
         [
             before,
             after,
@@ -121,7 +124,7 @@ def _compared(
 def _evidence(gate: Condition, pairs: list[tuple[Counts, Counts]], tests: Table) -> str:
     if len(pairs) > 1:
         better = sum((row.aa or 0) > (old.aa or 0) for old, row in pairs)
-        return f"The gate beats chance for {better} of the {len(pairs)} models."
+        return f"The gate is ahead of chance for {better} of the {len(pairs)} models."
     for row in tests.rows:
         if (row["model"], row["condition"]) == (pairs[0][1].model, gate):
             if row["questions"] >= _QUESTIONS_TO_JUDGE_BY and (row["aa_increase"].low or 0) > 0:

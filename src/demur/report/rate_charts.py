@@ -49,8 +49,8 @@ def _dots(
     panels: dict[str, Axes], rows: list[Row], heights: list[float], look: Row, name: str | None
 ) -> None:
     for key, axes in panels.items():
-        ends = (_values(rows, key, end) for end in ("low", "high"))
-        axes.hlines(heights, *ends, color=look["color"], alpha=0.4, linewidth=1.6)
+        lows, highs = _values(rows, key, "low"), _values(rows, key, "high")
+        axes.hlines(heights, lows, highs, color=look["color"], alpha=0.4, linewidth=1.6)
         axes.plot(_values(rows, key), heights, linestyle="none", label=name, **look)
     if any("random_hr" in row for row in rows):
         panels["hr"].plot(_values(rows, "random_hr"), heights, **_CROSS)
@@ -84,9 +84,9 @@ def model_chart(study: Study, table: Table) -> Chart | None:
         for axes in panels.values():
             for height in range(0, len(study.models), 2):
                 axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
-        add_legend(figure, 3)
+        add_legend(figure)
 
-    size = (WIDTH, 1.5 + len(study.models) * (0.16 + 0.09 * len(study.principal)))
+    size = (WIDTH, 1.5 + len(study.models) * (0.12 + 0.11 * len(study.principal)))
     return Chart("models", "The models side by side", "Lines are 95% intervals.", size, draw)
 
 

@@ -43,11 +43,20 @@ def _panels(figure: Figure, titles: Sequence[str], measure: str) -> list[Axes]:
         axes = figure.add_subplot(down, across, place + 1, sharey=panels[0] if panels else None)
         axes.set_title(label(title), fontsize=9 if across > 1 else None)
         axes.set(xlim=(0, 1.01), ylabel=measure if place % across == 0 else None)
-        axes.set(xlabel="Answered (coverage)" if place >= len(titles) - across else None)
         in_percent(axes.xaxis)
         in_percent(axes.yaxis)
+        axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
+        lowest = place >= len(titles) - across
+        axes.set(xlabel="Answered (coverage)" if lowest else None)
+        axes.tick_params(labelleft=place % across == 0, labelbottom=lowest)
         panels.append(axes)
     return panels
+
+
+def _from_zero(axes: Axes) -> None:
+    """With room below, so that a curve at zero does not hide in the axis."""
+    top = max(axes.get_ylim()[1], 0.05)
+    axes.set_ylim(-0.02 * top, top)
 
 
 def _size(panels: int) -> tuple[float, float]:
@@ -82,8 +91,9 @@ def signal_chart(study: Study, signals: Sequence[Scored]) -> Chart | None:
                     zorder=3 if one is own[0] else 2,
                     label=_name(one),
                 )
-            axes.axhline(1 - np.mean(own[0].correct), color=GREY, linestyle=":", label=RANDOM)
-        panels[0].set_ylim(bottom=0)
+            risk = own[0].correct.count(False) / len(own[0].correct)
+            axes.axhline(risk, color=INK, linestyle=":", linewidth=1.2, zorder=4, label=RANDOM)
+        _from_zero(panels[0])
         add_legend(figure, 3)
 
     caption = (
@@ -106,7 +116,7 @@ def policy_chart(trials: Sequence[Trial]) -> Chart | None:
         panels = _panels(figure, titles, "Wrong, of all questions" if of_all else _RISK)
         for trial, axes in zip(drawn, panels, strict=True):
             _draw_trial(axes, trial, of_all)
-        panels[0].set_ylim(bottom=0)
+        _from_zero(panels[0])
         add_legend(figure)
 
     chart = Chart("policy", "The policy on held-out questions", "", _size(len(drawn)), draw)

@@ -1,11 +1,11 @@
 """How well each recorded signal tells right answers from wrong ones, and what it costs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from demur.calibration.samples import served_score
-from demur.evaluation.intervals import Estimate, rate
+from demur.evaluation.intervals import Estimate
 from demur.evaluation.ranking import aurc, auroc, auroc_interval
 from demur.evaluation.results import Cell, Result
 from demur.method.settings import BLEND, Settings
@@ -39,10 +39,10 @@ class Scored:
     def covers(self) -> str:
         limits = []
         if self.floor:
-            limits.append(f"only answers that passed {self.floor:g}")
+            limits.append(f"only from {self.floor:g}")
         if self.fitted_on:
-            limits.append(f"flattered: fitted on {self.fitted_on:,} of these")
-        return "; ".join(limits) or "all candidate answers"
+            limits.append(f"fitted on {self.fitted_on:,} of them")
+        return "; ".join(limits) or "all answers"
 
 
 def scored_signals(study: Study) -> list[Scored]:
@@ -59,7 +59,7 @@ def _signals_of(study: Study, cell: Cell) -> list[Scored]:
     own = cell.arm.settings
     done = [one for one in cell.results if one.assessment and one.outcome != "failed"]
     recorded = {name for one in done if one.assessment for name in one.assessment.recorded}
-    measure: Callable[..., Scored] = partial(_scored, study, cell)
+    measure = partial(_scored, study, cell)
     signals = [measure(name, Settings(signal=name), done) for name in SIGNALS if name in recorded]
     if own.blend and recorded:
         fitted = set(own.blend.fitted_on)
@@ -77,7 +77,7 @@ def _scored(
     name: str,
     settings: Settings,
     results: Sequence[Result],
-    fitted: frozenset[str] = frozenset(),
+    fitted: Collection[str] = (),
 ) -> Scored:
     questions = study.questions
     scores, correct, fitted_on, usual, extra = [], [], 0, [], []
@@ -119,7 +119,7 @@ def _row(one: Scored) -> Row:
         "answers": len(one.scores),
         "auroc": Estimate(auroc(one.scores, one.correct), *interval),
         "aurc": aurc(one.scores, one.correct),
-        "random_aurc": rate(one.correct.count(False), len(one.correct)).value,
+        "random_aurc": one.correct.count(False) / len(one.correct),
         **one.spending.per("question"),
         "extra_calls": one.extra_calls,
         "fitted_on": one.fitted_on,
@@ -133,8 +133,9 @@ def signal_table(signals: Sequence[Scored]) -> Table:
         "Each signal",
         "AUROC is the chance that a right answer outscores a wrong one: 0.5 is blind and 1 is "
         "perfect. AURC is the area under risk against coverage, and lower is better. Each variant "
-        "is scored on its own answers. The spending is for scoring all of them, and includes the "
-        "signal's extra calls.",
+        "is scored on its own answers, withheld ones too, where the run made them. The spending is "
+        "for scoring them all, with the signal's extra calls. Questions that a blend was fitted on "
+        "flatter it.",
         [
             MODEL,
             Column("condition", "Variant"),
