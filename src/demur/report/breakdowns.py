@@ -178,7 +178,10 @@ def format_table(study: Study) -> Table:
             one.stop is not None and one.outcome_at(cell.tau)[0] == "unparseable" for one in seen
         )
         rows.append(row)
-    caption = "Baselines are never asked twice. An unreadable reply from direct or cot is wrong."
+    caption = (
+        "Labels and repeated requests count every reply that the run got, also below the threshold. "
+        "Baselines are never asked twice. An unreadable reply from direct or cot is wrong."
+    )
     if held := [model for model in study.models if model.startswith("local:")]:
         caption += (
             f" Decoding holds {', '.join(held)} to each format, so that compliance is by "
