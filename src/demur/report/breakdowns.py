@@ -179,7 +179,7 @@ def format_table(study: Study) -> Table:
         )
         rows.append(row)
     caption = (
-        "Labels and repeated requests count every reply that the run got, also below the threshold. "
+        "Labels and repeated requests count all of the run's replies, also below the threshold. "
         "Baselines are never asked twice. An unreadable reply from direct or cot is wrong."
     )
     if held := [model for model in study.models if model.startswith("local:")]:
