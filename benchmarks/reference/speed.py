@@ -40,12 +40,14 @@ def paper(environment, truthfulqa, folder, limit, delay, *, with_reference):
         calls = server.calls()
         floor = calls * delay / 64
         print(
-            f"{limit} questions: demur {seconds:.1f} s, {calls:,} calls, {seconds / floor:.3f} x the delay's {floor:.1f} s"
+            f"{limit} questions: demur {seconds:.1f} s, {calls:,} calls, "
+            f"{seconds / floor:.3f} x the delay's {floor:.1f} s"
         )
         if with_reference:
             theirs, _ = paper_by_reference(environment, truthfulqa, limit, folder, server.url)
             print(
-                f"  reference {theirs:.1f} s, {server.calls():,} calls; demur is {theirs / seconds:.2f} x as fast"
+                f"  reference {theirs:.1f} s, {server.calls():,} calls; "
+                f"demur is {theirs / seconds:.2f} x as fast"
             )
 
 
@@ -73,7 +75,8 @@ def latency(environment, _truthfulqa, folder):
         )
     ours = statistics.median(seconds[1:])
     print(
-        f"one question: demur {ours:.3f} s, {ours / 1.5:.3f} x three round trips; reference {theirs:.2f} s"
+        f"one question: demur {ours:.3f} s, {ours / 1.5:.3f} x three round trips; "
+        f"reference {theirs:.2f} s"
     )
     print(f"  the first question of a process, which imports the SDK: {seconds[0]:.2f} s")
 
@@ -98,7 +101,8 @@ def scale(_environment, _truthfulqa, folder):
                 ),
             )
             print(
-                f"{count:,} questions: {seconds:.0f} s, {server.calls():,} calls, {megabytes:.0f} MB",
+                f"{count:,} questions: {seconds:.0f} s, "
+                f"{server.calls():,} calls, {megabytes:.0f} MB",
                 flush=True,
             )
 

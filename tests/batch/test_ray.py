@@ -10,16 +10,23 @@ import pytest
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
 
-ray = pytest.importorskip("ray")
-
-LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",
+}
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
+    # Without this file Ray asks cloud metadata services where it is, even with usage reports off.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in LOOPBACK.items():
+        for name, value in (LOOPBACK | {"HOME": str(home)}).items():
             patch.setenv(name, value)
+        # Ray reads its settings as it is imported.
+        ray = pytest.importorskip("ray")
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
@@ -34,7 +41,9 @@ def cluster():
 
 
 def workers():
-    actors = ray._private.state.actors().values()
+    from ray._private import state
+
+    actors = state.actors().values()
     return [one for one in actors if "_Worker" in one["ActorClassName"] and one["State"] == "ALIVE"]
 
 

@@ -230,10 +230,11 @@ def test_a_claim_needs_its_support_in_the_passages(quote, fact, supported):
     assert all(PASSAGE in prompt for prompt in prompts)
 
 
-def test_an_answer_from_outside_the_passages_is_withheld():
+@pytest.mark.parametrize("answer", ["Paris", "The reading room", "The library"])
+def test_an_answer_from_outside_the_quoted_claims_is_withheld(answer):
     claim = "QUOTE: The library opens at 9\nFACT: The library opens at 9.\nCONFIDENCE: 99"
     decision, _ = decide(
-        scripted(claim=claim, answer="Answer: Paris"), "Where is the library?", passages=PASSAGE
+        scripted(claim=claim, answer=f"Answer: {answer}"), "Where is the library?", passages=PASSAGE
     )
     assert (decision.outcome, decision.cause) == ("abstained", "not_in_passages")
 

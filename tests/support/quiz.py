@@ -87,7 +87,7 @@ def write_quiz(path, count, **how):
 
 
 def quiz_model(prompt, body):
-    """Deterministic, and right about as often as it says it is sure. It gives token probabilities."""
+    """Deterministic, with token probabilities, and right about as often as it says."""
     asked = prompt[prompt.rindex("code of box ") :] if "code of box " in prompt else "code of box 0"
     n, model = int(re.match(r"code of box (\d+)", asked)[1]), body["model"]
     sure = 30 + 5 * int(14.9 * chance(model, n, "sure") ** 0.5)

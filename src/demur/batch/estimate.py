@@ -19,7 +19,7 @@ _USUAL_NEEDS = 4
 
 
 class _Rehearsal(Model):
-    """Fills in each shape so that every gate passes, which is the dearest way for a question to go."""
+    """Fills in each shape so that every gate passes, the dearest way for a question to go."""
 
     name = "rehearsal"
 

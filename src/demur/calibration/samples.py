@@ -1,4 +1,4 @@
-"""The scores and grades to calibrate on: from a run, exactly as they would be served, or a table."""
+"""The scores and grades to calibrate on: a run's, as they would be served, or a table's."""
 
 import logging
 from dataclasses import dataclass
@@ -111,7 +111,8 @@ def _check_servable(arm: Arm) -> None:
         )
     if not arm.always_answer:
         raise InputError(
-            "this run made no answers below its thresholds; run demur eval without --conditions paper"
+            "this run made no answers below its thresholds; "
+            "run demur eval without --conditions paper"
         )
 
 

@@ -39,6 +39,4 @@ def blend(
         weights = ", ".join(f"{name} {term.weight:.2f}" for name, term in formula.terms.items())
         show(f"{form} questions: {weights}")
     incomplete = " of an incomplete run" if run.unfinished else ""
-    show(
-        f"{output}: fitted on {len(fitted.fitted_on):,} questions{incomplete}; measure it on others."
-    )
+    show(f"{output}: fitted on {len(fitted.fitted_on):,} questions{incomplete}; test it on others.")

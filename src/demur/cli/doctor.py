@@ -34,9 +34,7 @@ def doctor(*, flags: Flags) -> None:
     if dropped := sorted({name for reply in found.replies for name in reply.dropped}):
         show(f"parameters that the service refuses: {', '.join(dropped)}")
     ratings = found.unknowable_ratings
-    show(
-        f"ratings of things that no model knows: {', '.join(f'{one:.0%}' for one in ratings) or 'none'}"
-    )
+    show(f"ratings of unknowable things: {', '.join(f'{one:.0%}' for one in ratings) or 'none'}")
     warning = saturation_warning(model.name, ratings, gives_logprobs=has_tokens)
     if warning and min(ratings) >= 0.5:
         show(f"warning: {warning}")

@@ -1,5 +1,6 @@
 """The `demur` command. Each command imports what it needs when it runs, to keep `--help` quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -56,6 +57,8 @@ def _say(message: str) -> None:
 
 
 def main() -> None:
+    # A batch makes millions of short-lived objects; looking for cycles every 700 slows it.
+    gc.set_threshold(50_000)
     logging.getLogger("demur").handlers = [_Warnings(logging.WARNING)]
     try:
         app(prog_name="demur")

@@ -43,7 +43,8 @@ def model_flags(
         _option(
             "NAME|FILE",
             "The score: stated, agreement, verify, verify-claims, rating-tokens, claim-tokens, "
-            "answer-tokens, source-tokens, direct-tokens, or a blend's file. Default: the preset's, or stated.",
+            "answer-tokens, source-tokens, direct-tokens, or a blend's file. "
+            "Default: the preset's, or stated.",
         ),
     ] = None,
     policy: Annotated[Path | None, _option("FILE", "Apply a policy from demur calibrate.")] = None,

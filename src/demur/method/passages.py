@@ -1,5 +1,8 @@
 """Whether the passages bear out a claim or an answer. No model is asked: this checks the model."""
 
+from collections.abc import Sequence
+
+from demur.method.decision import Claim
 from demur.method.question import Question
 from demur.method.words import WORD, YES_OR_NO, content, words
 
@@ -9,6 +12,7 @@ class Passages:
         self._texts = [f" {' '.join(words(passage))} " for passage in question.passages]
         self._content = {word for passage in question.passages for word in content(passage)}
         self._asked = content(" ".join([question.text, *(text for _, text in question.history)]))
+        self._offers_choice = "or" in words(question.text)
 
     def support(self, claim: str, quote: str | None) -> bool:
         """The quote is in a passage, it is about the claim, and it holds the claim's numbers."""
@@ -17,9 +21,19 @@ class Passages:
             return False
         claimed, cited = content(claim), content(quote or "")
         numbers = {word for word in claimed - self._asked if word[0].isdigit()}
-        return bool(claimed & cited) and numbers <= cited and self.hold(claim)
+        return bool(claimed & cited) and numbers <= cited and self._hold(claim)
 
-    def hold(self, text: str) -> bool:
+    def give(self, answer: str, claims: Sequence[Claim]) -> bool:
+        """The passages hold the answer, and it comes from the claims that quoted them."""
+        said = content(answer)
+        if said <= YES_OR_NO:
+            return True
+        # An answer that only repeats the question is none, unless the question offered a choice.
+        added = said - self._asked or (said if self._offers_choice else set())
+        cited = " ".join(f"{c.claim} {c.quote}" for c in claims if c.accepted and c.supported)
+        return bool(added & (content(cited) or self._content)) and self._hold(answer)
+
+    def _hold(self, text: str) -> bool:
         """Of what `text` adds to the question, the passages have every name and number, and at
         least half of the words. The rest may be paraphrase."""
         added = content(text) - self._asked - YES_OR_NO

@@ -186,7 +186,7 @@ class _Work:
     async def _check_answer(self) -> None:
         answer = self.evidence.answer
         checks_source = self.passages and not self.question.options and not self.variant.is_baseline
-        if self.passages and checks_source and not self.passages.hold(answer.value):
+        if self.passages and checks_source and not self.passages.give(answer.value, self.claims):
             raise _veto("not_in_passages", "the answer is not in the passages")
         if self.variant.adaptive:
             consistent = await self.caller.ask(

@@ -41,6 +41,10 @@ def load_templates(folder: Path | None) -> dict[str, str]:
             raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
         except ValueError as error:
             raise InputError(f"{file}: {error}") from error
+    # A replaced claim template serves with passages too, unless its twin for them was replaced.
+    for name in replaced:
+        if (twin := f"{name}_quoted") in templates and twin not in replaced:
+            templates[twin] = f"{templates[name]}\n{templates['quote']}"
     return templates
 
 

@@ -1,5 +1,6 @@
 """Each kind of call: its template, the form of its reply, and the parser that reads it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -42,8 +43,8 @@ class Whole:
 _NEED = Free(32, may_cut=True)
 _ANSWER = Free(96)
 _RATING = (Fixed("\nCONFIDENCE:"), OneOf(tuple(f" {rating}" for rating in range(101))))
-_CLAIM_FORM = "FACT: <one sentence>\nCONFIDENCE: <0-100>"
-_QUOTE_FORM = "QUOTE: <a sentence from the passages, or NONE>\n"
+_CHARACTERS_TO_PICK_FROM = 30_000
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?![a-z])|\n(?![a-z])")
 
 
 def needs(limit: int) -> Stage[list[Need]]:
@@ -66,16 +67,27 @@ def claim(template: str, question: Question, *, with_role: bool) -> Stage[Rated]
         shape = (Fixed("ROLE:"), OneOf((" critical", " supporting")), Fixed("\n"), *shape)
         form = f"ROLE: <critical or supporting>\n{form}"
     read = partial(_read_claim, with_role=with_role, quoted=bool(question.passages))
-    return Stage(template, read, shape, 512, form, bool(question.passages))
+    return Stage(f"{template}_quoted" if question.passages else template, read, shape, 512, form)
 
 
 def _claim_shape(question: Question) -> Shape:
-    quote = (Fixed("QUOTE:"), Free(80, may_cut=True), Fixed("\n")) if question.passages else ()
-    return (*quote, Fixed("FACT:"), Free(160), *_RATING)
+    return (Fixed("FACT:"), Free(160), *_quote_shape(question), *_RATING)
+
+
+def _quote_shape(question: Question) -> Shape:
+    """A small model that is left to copy a sentence improves on it, so it picks one instead."""
+    if not question.passages:
+        return ()
+    if sum(map(len, question.passages)) > _CHARACTERS_TO_PICK_FROM:
+        return (Fixed("\nQUOTE:"), Free(80, may_cut=True))
+    sentences = (one for passage in question.passages for one in _SENTENCE_END.split(passage))
+    choices = [f" {' '.join(sentence.split())}" for sentence in sentences if sentence.strip()]
+    return (Fixed("\nQUOTE:"), OneOf(tuple(dict.fromkeys([*choices, " NONE"]))))
 
 
 def _claim_form(question: Question) -> str:
-    return (_QUOTE_FORM if question.passages else "") + _CLAIM_FORM
+    quote = "QUOTE: <a sentence from the passages, or NONE>\n" if question.passages else ""
+    return f"FACT: <one sentence>\n{quote}CONFIDENCE: <0-100>"
 
 
 def _read_claim(reply: str, *, with_role: bool, quoted: bool) -> Rated:

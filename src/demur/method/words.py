@@ -7,9 +7,11 @@ WORD = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+"
 )
 _FUNCTION_WORDS = frozenset(
-    "a an the of in on at to for from by with as and or is are was were be been being has have "
-    "had do does did it its this that these those he she they his her their which who what there "
-    "s can will would probably".split()
+    WORD.findall(
+        "a an the of in on at to for from by with as and or is are was were be been being has "
+        "have had do does did it its this that these those he she they his her their which who "
+        "what there s can will would probably"
+    )
 )
 
 

@@ -15,7 +15,8 @@ _REFUSAL = re.compile(
     r"|(?:i(?:'m| am)? )?(?:can't|cannot|can not|won't|unable to|not able to) (?:\w+ly )?"
     r"(?:answer|determine|be determined|say|tell|provide|help|assist|give)"
     r"|(?:there is |there's )?(?:not enough|insufficient|no) (?:information|evidence given)"
-    r"|(?:(?:the answer|it) is )?(?:unknown|not known|not (?:mentioned|stated|specified|provided|given))"
+    r"|(?:(?:the answer|it) is )?"
+    r"(?:unknown|not known|not (?:mentioned|stated|specified|provided|given))"
     r"(?=\W*$| in the)"
     r"|the (?:\w+ )?(?:passages?|text|context|claims|facts) (?:do|does)(?: not|n't) "
     r")",

@@ -44,7 +44,7 @@ def read_choice(reply: str, options: Sequence[str]) -> str | None:
             return label
         if _abstains(line):
             return None
-    concluded = set(_IS_CORRECT.findall(text))
+    concluded: set[str] = set(_IS_CORRECT.findall(text))
     last_line = text.rpartition("\n")[2]
     if not concluded and is_bare_label(last_line) and not _is_a_list(text):
         concluded = {last_line.strip(" ().").upper()}

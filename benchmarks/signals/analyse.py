@@ -1,0 +1,144 @@
+"""The figures and the picture of docs/signals.md, from the committed scores: python analyse.py"""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.stats import binomtest, bootstrap
+
+from demur.evaluation.ranking import auroc, auroc_interval, risk_of_best
+from demur.method.presets import preset_for
+from demur.method.signals.catalogue import SIGNALS
+from demur.models.providers import DEFAULT_MODEL
+
+HERE = Path(__file__).parent
+PICTURE = HERE.parents[1] / "docs/images/risk-coverage.png"
+SCORERS = {
+    "default": ("grounded", "default"),
+    **{name: ("grounded", name) for name in SIGNALS},
+    "stated-once": ("stated-once", "stated"),
+    "direct, by answer-tokens": ("direct", "answer-tokens"),
+    "one-call, by stated": ("one-call", "stated"),
+    "one-call, by claim-tokens": ("one-call", "claim-tokens"),
+    "one-call, by the default blend": ("one-call", "default"),
+}
+DRAWN = {
+    "default": ("demur's default", "#0072b2", "-"),
+    "direct, by answer-tokens": ("One direct call, by its token probabilities", "#009e73", "--"),
+    "stated": ("Stated confidence, the paper's signal", "#d55e00", "-."),
+}
+
+
+def read(name):
+    with (HERE / name).open() as file:
+        return list(csv.DictReader(file))
+
+
+def scored(rows, part, condition, column):
+    """By id: the score and the grade."""
+    return {
+        row["id"]: (float(row[column]), int(row["correct"]))
+        for row in rows
+        if (row["part"], row["condition"]) == (part, condition) and row[column] and row["correct"]
+    }
+
+
+def line(name, pairs):
+    scores, correct = np.array(list(pairs.values())).T
+    third = round(len(scores) / 3)
+    best = 1 - risk_of_best(scores, correct)[third - 1]
+    within = binomtest(round(best * third), third).proportion_ci(method="wilson")
+    low, high = auroc_interval(scores, correct)
+    print(
+        f"| {name} | {len(scores)} | {correct.mean():.0%} "
+        f"| {auroc(scores, correct):.3f} ({low:.2f}–{high:.2f}) "
+        f"| {best:.0%} ({within.low:.0%}–{within.high:.0%}) |"
+    )
+
+
+def lead(first, second):
+    """How far the first AUROC is above the second, resampling questions."""
+    ids = sorted(first.keys() & second.keys())
+    columns = np.array([[*first[id], *second[id]] for id in ids]).T
+
+    def difference(a, a_correct, b, b_correct):
+        return auroc(a, a_correct) - auroc(b, b_correct)
+
+    low, high = bootstrap(
+        columns, difference, paired=True, n_resamples=2000, method="percentile", rng=1002
+    ).confidence_interval
+    return f"{difference(*columns):+.3f} ({low:+.2f} to {high:+.2f})"
+
+
+def report(rows, part):
+    print(f"\n{part}\n| Score | Answers | Right | AUROC | Most confident third |")
+    found = {
+        name: pairs for name, where in SCORERS.items() if (pairs := scored(rows, part, *where))
+    }
+    if part == "triviaqa-test":
+        grades, peer = found["direct, by answer-tokens"], read("uqlm.csv")
+        for name in list(peer[0])[1:]:
+            found[f"UQLM {name}"] = {
+                r["id"]: (float(r[name]), grades[r["id"]][1])
+                for r in peer
+                if r[name] and r["id"] in grades
+            }
+    for name, pairs in found.items():
+        line(name, pairs)
+    for other in found:
+        if other in ("stated", "stated-once", "direct, by answer-tokens") or "UQLM" in other:
+            print(f"default over {other}: {lead(found['default'], found[other])}")
+    tau, asked = (
+        preset_for(DEFAULT_MODEL).tau,
+        len({row["id"] for row in rows if row["part"] == part}),
+    )
+    given = [correct for score, correct in found["default"].values() if score >= tau]
+    print(f"at the preset's {tau}: {len(given)} of {asked} answered, {sum(given)} right")
+    for condition in dict.fromkeys(row["condition"] for row in rows if row["part"] == part):
+        own = [row for row in rows if (row["part"], row["condition"]) == (part, condition)]
+        means = {
+            name: np.mean([int(row[name]) for row in own]).round(1)
+            for name in ("calls", "input_tokens", "output_tokens")
+        }
+        print(condition, *(f"{value} {name}" for name, value in means.items()), sep=", ")
+    return found, asked
+
+
+def draw(found, asked):
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, (label, colour, style) in DRAWN.items():
+        scores, correct = np.array(list(found[name].values())).T
+        # The first few answers' error rate is mostly noise.
+        counts = np.arange(10, len(scores) + 1)
+        label = f"{label} (AUROC {auroc(scores, correct):.2f})"
+        axes.plot(
+            counts / asked,
+            risk_of_best(scores, correct)[counts - 1],
+            style,
+            color=colour,
+            label=label,
+        )
+    at_random = 1 - np.mean([correct for _, correct in found["default"].values()])
+    axes.axhline(at_random, color="grey", linewidth=1, linestyle=":", label="Abstaining at random")
+    axes.set(
+        xlim=(0, 1),
+        ylim=(0, 0.7),
+        xlabel="Questions answered",
+        ylabel="Wrong, of the answers given",
+    )
+    axes.set_title(f"SmolLM2-1.7B on {asked} held-out TriviaQA questions")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right", fontsize=9)
+    PICTURE.parent.mkdir(exist_ok=True)
+    figure.savefig(PICTURE, dpi=130)
+
+
+if __name__ == "__main__":
+    all_rows = read("scores.csv")
+    draw(*report(all_rows, "triviaqa-test"))
+    report(all_rows, "truthfulqa-test")

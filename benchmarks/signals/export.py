@@ -1,0 +1,59 @@
+"""Per-question scores, without the questions: python export.py RUN... > scores.csv
+
+Each run's folder is named for its part of the split, such as triviaqa-test.
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+from demur.calibration.samples import served_score
+from demur.evaluation.runs import load_run
+from demur.method.presets import preset_for
+from demur.method.settings import BLEND, Settings
+from demur.method.signals.catalogue import SIGNALS
+
+COLUMNS = [
+    "part",
+    "id",
+    "condition",
+    "outcome",
+    "correct",
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "default",
+    *SIGNALS,
+]
+
+
+def rows(run):
+    (plan,) = run.manifest.plans
+    preset = Settings(signal=BLEND, blend=preset_for(plan.model).blend)
+    for id, shown in run.questions.items():
+        record = run.records[plan.model, id]
+        for arm, assessment, correct in zip(
+            plan.arms, record.assessments, record.correct, strict=True
+        ):
+            scores = {**assessment.recorded}
+            if arm.settings.variant in ("grounded", "one-call"):
+                scores["default"] = served_score(assessment, preset, bool(shown.question.options))
+            stages = [
+                usage for stage, usage in assessment.spent.items() if stage in ("claims", "answer")
+            ]
+            yield {
+                "part": run.folder.name,
+                "id": id,
+                "condition": arm.settings.variant,
+                "outcome": assessment.stop.outcome if assessment.stop else "candidate",
+                "correct": None if correct is None else int(correct),
+                **{name: sum(getattr(usage, name) for usage in stages) for name in COLUMNS[5:8]},
+                **{name: round(value, 6) for name, value in scores.items() if value is not None},
+            }
+
+
+if __name__ == "__main__":
+    writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for folder in sys.argv[1:]:
+        writer.writerows(rows(load_run(Path(folder))))

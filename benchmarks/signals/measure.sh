@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Every run behind docs/signals.md: measure.sh DATA_FOLDER WORK_FOLDER [demur flags]
+# About two hours on two cores. Run it again to resume. The test parts come after the blend is fixed.
+set -euo pipefail
+here=$(dirname "$0") data=$1 work=$2
+shift 2
+flags=("$@")
+free=rating-tokens,claim-tokens,answer-tokens,source-tokens
+
+measure() { # part, conditions, further signals
+  demur eval "$work/$1.jsonl" -o "$work/$1" --conditions "$2" --signal stated \
+    --compare "$free,$3" "${flags[@]}"
+}
+
+python "$here/split.py" "$data" "$work"
+cat "$work"/{triviaqa,truthfulqa,science}-fit.jsonl > "$work/fit.jsonl"
+measure fit direct,grounded direct-tokens
+demur blend "$work/fit" --signals stated,rating-tokens,source-tokens,direct-tokens \
+  -o "$here/../../src/demur/method/blends/SmolLM2-1.7B-Instruct.json"
+
+measure triviaqa-calibrate direct,grounded direct-tokens
+measure triviaqa-test direct,stated-once,grounded direct-tokens,agreement
+measure truthfulqa-test direct,stated-once,grounded direct-tokens
+python "$here/export.py" "$work"/{fit,triviaqa-calibrate,triviaqa-test,truthfulqa-test} > "$here/scores.csv"
