@@ -10,12 +10,13 @@ NAME = DEFAULT_MODEL.removeprefix("local:")
 CHAT = [
     {
         "role": "user",
-        "content": "Who wrote Moby Dick, and what else happened in 1851? Name the capital of Australia too.",
+        "content": "Who wrote Moby Dick, and what else happened in 1851? "
+        "Name the capital of Australia too.",
     },
     {
         "role": "assistant",
-        "content": "Moby Dick was written by Herman Melville. In 1851 the Great Exhibition opened in "
-        "the Crystal Palace in London, and gold was found in New South Wales. The capital of "
+        "content": "Moby Dick was written by Herman Melville. In 1851 the Great Exhibition opened "
+        "in the Crystal Palace in London, and gold was found in New South Wales. The capital of "
         "Australia is Canberra. The chemical symbol for tungsten is W. The Battle of Hastings was "
         "won by William of Normandy.",
     },

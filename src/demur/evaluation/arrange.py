@@ -24,7 +24,7 @@ def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
 
 
 def balance(items: Sequence[Item], seed: int = SEED) -> list[Item]:
-    """Among questions with equally many options, each label is right equally often, to within one."""
+    """Among questions with as many options, each label is right equally often, to within one."""
     dealt: dict[int, int] = defaultdict(int)
     arranged = {}
     for item in shuffled(items, seed):
@@ -45,7 +45,7 @@ def balance(items: Sequence[Item], seed: int = SEED) -> list[Item]:
 
 
 def lopsided_key(items: Sequence[Item]) -> str | None:
-    """A warning, if one label is right so often that a model's liking for it would pass for skill."""
+    """A warning, if one label is right so often that a liking for it would pass for skill."""
     keyed = [item for item in items if item.gold_index is not None]
     if not keyed:
         return None

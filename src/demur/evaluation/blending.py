@@ -34,7 +34,7 @@ def fit_blend(
     }
     if not formulas:
         raise InputError(
-            f"a blend needs {MIN_ANSWERS} graded answers to fit on, with {_MIN_OF_EACH_GRADE} right "
+            f"a blend needs {MIN_ANSWERS} graded answers, with {_MIN_OF_EACH_GRADE} right "
             f"and {_MIN_OF_EACH_GRADE} wrong; run eval on more questions"
         )
     fingerprints = sorted({run.questions[id].question.fingerprint for id in ids})

@@ -40,7 +40,8 @@ class Selection:
         source = _download(self.data.lower()) if self.is_benchmark else self.data
         if source != "-" and not Path(source).suffix and not Path(source).exists():
             raise InputError(
-                f"{self.data} is neither a file nor a benchmark; name one of {', '.join(BENCHMARKS)}"
+                f"{self.data} is neither a file nor a benchmark; "
+                f"name one of {', '.join(BENCHMARKS)}"
             )
         file = read_questions(source, self.layout, labelled=True)
         items = arrange.sample(list(file), self.limit, self.seed)

@@ -14,8 +14,8 @@ class Preset:
     tau: float
 
 
-# The blend's score estimates the chance that the answer is right.
-_PRESETS = {DEFAULT_MODEL: ("SmolLM2-1.7B-Instruct.json", 0.6)}
+# The score estimates the chance of being right, so 0.5 answers what is likelier right than wrong.
+_PRESETS = {DEFAULT_MODEL: ("SmolLM2-1.7B-Instruct.json", 0.5)}
 
 
 def preset_for(model: str) -> Preset | None:
