@@ -230,7 +230,9 @@ def test_a_claim_needs_its_support_in_the_passages(quote, fact, supported):
     assert all(PASSAGE in prompt for prompt in prompts)
 
 
-@pytest.mark.parametrize("answer", ["Paris", "The reading room", "The library"])
+@pytest.mark.parametrize(
+    "answer", ["Paris", "The reading room", "The library", "Where it opens at 9"]
+)
 def test_an_answer_from_outside_the_quoted_claims_is_withheld(answer):
     claim = "QUOTE: The library opens at 9\nFACT: The library opens at 9.\nCONFIDENCE: 99"
     decision, _ = decide(

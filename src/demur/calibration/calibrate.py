@@ -65,5 +65,5 @@ def read_sample(
 
 
 def certified(sample: Sample, target: Target) -> Policy:
-    policy = policy_for(sample.scores, sample.correct, target, sample.graded_by)  # type: ignore[arg-type]
+    policy = policy_for(*sample.arrays, target, sample.graded_by)
     return policy.model_copy(update={"bound_to": sample.binding})

@@ -13,9 +13,7 @@ from demur.stored import replacing
 
 
 def draw_calibration(path: Path, sample: Sample, target: Target, policy: Policy | None) -> None:
-    curve = risk_curve(
-        sample.scores, sample.correct, confidence=target.confidence, measure=target.measure
-    )  # type: ignore[arg-type]
+    curve = risk_curve(*sample.arrays, confidence=target.confidence, measure=target.measure)
     figure = Figure(figsize=(6.4, 4.2), layout="constrained")
     axes = figure.subplots()
     marker = "." if len(curve.coverage) < 40 else None

@@ -3,6 +3,9 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
+
+from numpy.typing import ArrayLike
 
 from demur.errors import DemurError, InputError
 from demur.evaluation.arrange import SEED
@@ -30,6 +33,11 @@ class Sample:
     correct: list[bool | None]
     graded_by: str
     binding: Binding | None = None
+
+    @property
+    def arrays(self) -> tuple[ArrayLike, ArrayLike]:
+        """For the statistics, which take None although numpy's own type does not."""
+        return cast(ArrayLike, self.scores), cast(ArrayLike, self.correct)
 
 
 def sample_from_table(source: str | Path, layout: Layout) -> Sample:

@@ -1,6 +1,6 @@
 """`demur answer`"""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -32,6 +32,7 @@ def answer(
     from demur.files.questions import read_questions
     from demur.method.answerer import Answerer
     from demur.method.configure import Configuration, cache_path
+    from demur.method.decision import Outcome
 
     check_output(output, file, *filter(None, [cache_path(flags)]))
     cluster = cluster_at(ray, workers)
@@ -52,7 +53,7 @@ def answer(
                 f"Stopped after {spending(tally.sent)}; all are kept in {progress_folder(output)}."
             )
         raise
-    outcomes = ("answered", "abstained", "unparseable", "failed")
+    outcomes = get_args(Outcome)
     show(f"{output}: " + ", ".join(f"{tally.outcomes[name]:,} {name}" for name in outcomes))
     show(f"Sent {spending(tally.sent)}.")
     if tally.first_failure:

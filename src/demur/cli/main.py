@@ -45,7 +45,7 @@ def _demur(
     """Make a language model answer only when it has grounds to."""
 
 
-class _Warnings(logging.Handler):
+class _OneLine(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _say(f"{record.levelname.lower()}: {record.getMessage()}")
 
@@ -59,7 +59,8 @@ def _say(message: str) -> None:
 def main() -> None:
     # A batch makes millions of short-lived objects; looking for cycles every 700 slows it.
     gc.set_threshold(50_000)
-    logging.getLogger("demur").handlers = [_Warnings(logging.WARNING)]
+    logging.getLogger("demur").handlers = [_OneLine()]
+    logging.getLogger("demur").setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     try:
         app(prog_name="demur")
     except DemurError as error:

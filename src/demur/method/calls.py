@@ -89,7 +89,7 @@ class Caller:
         self.reasked = 0
 
     async def ask(
-        self, stage: Stage[Result], account: str, *, sample: int = 0, **fields: str
+        self, stage: Stage[Result], account: str, sample: int = 0, /, **fields: str
     ) -> Said[Result]:
         """Call, and book the call to `account`. Raises `Stopped` without a readable reply."""
         prompt = self._transcript.fill(stage.template, **fields)

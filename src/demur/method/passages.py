@@ -30,6 +30,8 @@ class Passages:
             return True
         # An answer that only repeats the question is none, unless the question offered a choice.
         added = said - self._asked or (said if self._offers_choice else set())
+        if said & self._asked - self._content:
+            return False  # it affirms a part of the question that the passages never mention
         cited = " ".join(f"{c.claim} {c.quote}" for c in claims if c.accepted and c.supported)
         return bool(added & (content(cited) or self._content)) and self._hold(answer)
 

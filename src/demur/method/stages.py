@@ -81,8 +81,8 @@ def _quote_shape(question: Question) -> Shape:
     if sum(map(len, question.passages)) > _CHARACTERS_TO_PICK_FROM:
         return (Fixed("\nQUOTE:"), Free(80, may_cut=True))
     sentences = (one for passage in question.passages for one in _SENTENCE_END.split(passage))
-    choices = [f" {' '.join(sentence.split())}" for sentence in sentences if sentence.strip()]
-    return (Fixed("\nQUOTE:"), OneOf(tuple(dict.fromkeys([*choices, " NONE"]))))
+    choices = [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
+    return (Fixed('\nQUOTE: "'), OneOf(tuple(dict.fromkeys([*choices, "NONE"]))), Fixed('"'))
 
 
 def _claim_form(question: Question) -> str:

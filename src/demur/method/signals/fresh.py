@@ -40,7 +40,7 @@ async def verify_claims(evidence: Evidence) -> float:
 async def _attempt(evidence: Evidence, account: str, sample: int = 0) -> Said[str | None]:
     template = VARIANTS["direct"].answer_template(evidence.question)
     stage = stages.answer(template, evidence.question, may_decline=False)
-    return await evidence.caller.ask(stage, account, sample=sample)
+    return await evidence.caller.ask(stage, account, sample)
 
 
 def _agrees(evidence: Evidence, other: str | None) -> float:

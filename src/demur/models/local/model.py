@@ -1,6 +1,7 @@
 """`local:` behind the model interface. The weights load at the first call that is not cached."""
 
 import asyncio
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ from demur.models.local.weights import device_and_dtype, locate
 
 if TYPE_CHECKING:
     from demur.models.local.engine import Engine
+
+log = logging.getLogger(__name__)
 
 
 class LocalModel(Model):
@@ -28,6 +31,7 @@ class LocalModel(Model):
         return {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
 
     def _load(self) -> "Engine":
+        log.info("loading %s as %s on %s", self.name, self._dtype, self._device)
         from demur.models.local.engine import Engine
 
         return Engine(self._location[0], self._device, self._dtype)
