@@ -81,5 +81,5 @@ def _claim_lines(claim: "Claim") -> str:
     if claim.supported is False:
         marks.append("not supported by the passages")
     tags = ", ".join(filter(None, marks))
-    quote = f'\n         "{claim.quote.strip(chr(34))}"' if claim.supported and claim.quote else ""
+    quote = f'\n         "{claim.quote}"' if claim.supported and claim.quote else ""
     return f"  {claim.confidence:5.0%}  {claim.claim}{f' ({tags})' if tags else ''}{quote}"

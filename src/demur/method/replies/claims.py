@@ -66,7 +66,7 @@ def _rated(record: dict[str, str]) -> Rated:
         claim=record["fact"],
         confidence=read_confidence(record["confidence"]),
         role=_role(record.get("role", "")),
-        quote=record.get("quote"),
+        quote=record["quote"].strip('"“” ') if "quote" in record else None,
         need=record.get("need"),
     )
 
