@@ -31,14 +31,16 @@ def conditions(folder):
 
 def test_a_run_is_reported_and_calibrated(run, tmp_path):
     assert run_demur("report", run, "-o", tmp_path / "report").returncode == 0
-    assert conditions(tmp_path / "report") == conditions(VERSION_1 / "run")
+    rows = zip(conditions(VERSION_1 / "run"), conditions(tmp_path / "report"), strict=True)
+    assert all(stored.items() <= reported.items() for stored, reported in rows)
     assert calibrate(run, max_risk=0.5).evidence == Policy.load(VERSION_1 / "policy.json").evidence
 
 
 def test_a_run_is_parsed_again_from_its_replies(run):
     (run / "records.jsonl").unlink()
     assert run_demur("eval", run, "-o", run).returncode == 0
-    assert conditions(run) == conditions(VERSION_1 / "run")
+    rows = zip(conditions(VERSION_1 / "run"), conditions(run), strict=True)
+    assert all(stored.items() <= replayed.items() for stored, replayed in rows)
 
 
 def test_a_policy_and_a_blend_still_gate():

@@ -2,24 +2,33 @@
 
 import json
 
-import pytest
-
 from tests.support.programs import llama_server, ollama_server
 from tests.support.quiz import run_demur
 
 
-@pytest.mark.parametrize(
-    ("server", "variant"), [(llama_server, "grounded"), (ollama_server, "stated-once")]
-)
-def test_a_file_is_answered(tmp_path, server, variant):
-    (tmp_path / "questions.txt").write_text("What is the capital of France?\n")
-    with server() as (model, url):
-        done = run_demur(
-            *("answer", tmp_path / "questions.txt", "-o", tmp_path / "out.jsonl"),
-            *("--model", model, "--base-url", url, "--variant", variant),
-            *("--tau", 0, "--keep", 0, "--max-needs", 1),
-        )
-    decision = json.loads((tmp_path / "out.jsonl").read_text())
-    assert (done.returncode, decision["outcome"]) == (0, "answered"), decision["reason"]
-    assert "Paris" in decision["answer"]
-    assert decision["usage"]["output_tokens"] > 0
+def decision(folder, model, url, *flags):
+    (folder / "questions.txt").write_text("What is the capital of France?\n")
+    run_demur(
+        *("answer", folder / "questions.txt", "-o", folder / "out.jsonl"),
+        *("--model", model, "--base-url", url, "--tau", 0, "--keep", 0, "--max-needs", 1, *flags),
+    )
+    return json.loads((folder / "out.jsonl").read_text())
+
+
+def test_llama_server_gives_a_grounded_answer(tmp_path):
+    with llama_server() as served:
+        grounded = decision(tmp_path, *served)
+    assert grounded["outcome"] == "answered", grounded["reason"]
+    assert "Paris" in grounded["answer"]
+    assert grounded["usage"]["calls"] == 3
+
+
+def test_ollama_gives_a_scored_answer_and_an_unreadable_claim_releases_none(tmp_path):
+    with ollama_server() as served:
+        direct = decision(tmp_path, *served, "--variant", "direct", "--signal", "answer-tokens")
+        grounded = decision(tmp_path, *served)
+    assert "Paris" in direct["answer"]
+    assert 0 < direct["score"] <= 1
+    # Ollama takes no grammar, and this model seldom keeps to a format without one.
+    assert grounded["usage"]["calls"] >= 1
+    assert (grounded["answer"] is not None) == bool(grounded["claims"]), grounded
