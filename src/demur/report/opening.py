@@ -127,7 +127,9 @@ def _evidence(gate: Condition, pairs: list[tuple[Counts, Counts]], tests: Table)
         return f"The gate is ahead of chance for {better} of the {len(pairs)} models."
     for row in tests.rows:
         if (row["model"], row["condition"]) == (pairs[0][1].model, gate):
-            if row["questions"] >= _QUESTIONS_TO_JUDGE_BY and (row["aa_increase"].low or 0) > 0:
+            # A bootstrap is too sure of a handful of differences; the exact test is not.
+            differs = row["questions"] >= _QUESTIONS_TO_JUDGE_BY and row["mcnemar_p"] < 0.025
+            if differs and (row["aa_increase"].low or 0) > 0:
                 return "The gate's lead over chance is too large to be luck, at 95% confidence."
             return f"On {counted(row['questions'], 'question')}, the gate's lead could be luck."
     return ""
