@@ -83,7 +83,7 @@ def report(rows, part):
             found[f"UQLM {name}"] = {
                 r["id"]: (float(r[name]), grades[r["id"]][1])
                 for r in peer
-                if r[name] and r["id"] in grades
+                if r[name] not in ("", "nan") and r["id"] in grades
             }
     for name, pairs in found.items():
         line(name, pairs)

@@ -9,6 +9,7 @@ import csv
 import json
 import sys
 from collections import defaultdict
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from uqlm import BlackBoxUQ
@@ -61,7 +62,8 @@ def main(run):
         scorer = BlackBoxUQ(
             scorers=list(names), use_best=False, nli_model_name="facebook/bart-large-mnli"
         )
-        data = scorer.score(answers[:count], samples[:count], show_progress_bars=False).data
+        with redirect_stdout(sys.stderr):  # one of its bars shows regardless
+            data = scorer.score(answers[:count], samples[:count], show_progress_bars=False).data
         scores |= {name: data[name] for name in names}
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["id", *scores])
