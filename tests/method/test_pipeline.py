@@ -215,6 +215,7 @@ PASSAGE = "The library opens at 9 on weekdays.\nIts reading room has 40 seats."
         ("The library opens at 9 on weekdays.", "It opens at 40.", False),
         ("Its reading room has 40 seats.", "It opens at dawn.", False),
         ("The library opens at 9 on weekdays.", "The library in Lyon opens at 9.", False),
+        ("Its reading room has 40 seats.", "The library opens when a seat is free.", False),
         ("library", "The library opens.", False),
         ("NONE", "It opens at 9.", False),
     ],

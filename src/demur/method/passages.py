@@ -21,7 +21,10 @@ class Passages:
             return False
         claimed, cited = content(claim), content(quote or "")
         numbers = {word for word in claimed - self._asked if word[0].isdigit()}
-        return bool(claimed & cited) and numbers <= cited and self._hold(claim)
+        # A quote may say "it" for a name. It must hold at least half of the rest.
+        plain = claimed - _names_and_numbers(claim) or claimed
+        is_about_it = bool(plain & cited) and 2 * len(plain & cited) >= len(plain)
+        return is_about_it and numbers <= cited and self._hold(claim)
 
     def give(self, answer: str, claims: Sequence[Claim]) -> bool:
         """The passages hold the answer, and it comes from the claims that quoted them."""
@@ -39,10 +42,14 @@ class Passages:
         """Of what `text` adds to the question, the passages have every name and number, and at
         least half of the words. The rest may be paraphrase."""
         added = content(text) - self._asked - YES_OR_NO
-        exact = [
-            word[0]
-            for word in WORD.finditer(text)
-            if word[0][0].isdigit() or (word[0][0].isupper() and word.start() > 0)
-        ]
         missing = added - self._content
-        return not missing & content(" ".join(exact)) and 2 * len(missing) <= len(added)
+        return not missing & _names_and_numbers(text) and 2 * len(missing) <= len(added)
+
+
+def _names_and_numbers(text: str) -> set[str]:
+    found = (
+        word[0]
+        for word in WORD.finditer(text)
+        if word[0][0].isdigit() or (word[0][0].isupper() and word.start() > 0)
+    )
+    return content(" ".join(found))
