@@ -1,7 +1,9 @@
 """The embedded default model's speed, with no reply cache. Run on an idle machine.
 
-python local_speed.py variants QUESTIONS   each variant on the first 20, through `demur answer`
-python local_speed.py alone QUESTIONS      5 questions one at a time, once the model is loaded
+python local_speed.py QUESTIONS
+
+It asks 3 questions one at a time, then runs `demur answer` on the first 20 with each variant. The
+weights are loaded once, so that the seconds are those of the questions.
 """
 
 import json
@@ -9,48 +11,42 @@ import resource
 import sys
 import tempfile
 import time
-from collections import Counter
+from functools import cache
 from itertools import islice
 from pathlib import Path
-
-from reference.peers import demur
+from unittest.mock import patch
 
 from demur import Demur
+from demur.cli.main import app
 from demur.files.questions import read_questions
+from demur.models.local import engine
+
+RUNS = ("grounded", "grounded --signal stated", "critical", "adaptive", "binary")
 
 
-def first(source, count):
-    return [item.question.text for item in islice(read_questions(source, labelled=False), count)]
-
-
-def variants(source, folder):
-    questions, output = folder / "questions.jsonl", folder / "out.jsonl"
-    questions.write_text(
-        "".join(json.dumps({"question": text}) + "\n" for text in first(source, 20))
-    )
-    for flags in ("grounded", "grounded --signal stated", "critical", "adaptive", "binary"):
-        seconds, megabytes = demur(
-            "answer", questions, "-o", output, "--no-cache", "--variant", *flags.split()
-        )
-        outcomes = Counter(json.loads(line)["outcome"] for line in output.read_text().splitlines())
-        print(
-            f"{flags}: {dict(outcomes)}, {seconds:.0f} s with loading, {megabytes:.0f} MB",
-            flush=True,
-        )
-
-
-def alone(source, _folder):
-    start = time.perf_counter()
+def alone(texts):
     with Demur(cache=False) as gate:
-        gate.ask("Who wrote Emma?")
-        print(f"loading and a first question: {time.perf_counter() - start:.0f} s")
-        for text in first(source, 5):
+        for number, text in enumerate(texts):
             start = time.perf_counter()
-            decision = gate.ask(text)
-            print(f"{time.perf_counter() - start:.1f} s, {decision.usage.calls} calls", flush=True)
-    print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+            gate.ask(text)
+            loading = " with loading" if number == 0 else ""
+            print(f"one question: {time.perf_counter() - start:.1f} s{loading}", flush=True)
+
+
+def variants(texts, folder):
+    questions = folder / "questions.jsonl"
+    questions.write_text("".join(json.dumps({"question": text}) + "\n" for text in texts))
+    for flags in RUNS:
+        command = ["answer", str(questions), "-o", str(folder / "out.jsonl"), "--no-cache"]
+        start = time.perf_counter()
+        app([*command, "--variant", *flags.split()], standalone_mode=False)
+        print(f"{flags}: {(time.perf_counter() - start) / len(texts):.1f} s a question", flush=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        {"variants": variants, "alone": alone}[sys.argv[1]](sys.argv[2], Path(scratch))
+    items = islice(read_questions(sys.argv[1], labelled=False), 20)
+    first = [item.question.text for item in items]
+    with patch.object(engine, "load", cache(engine.load)), tempfile.TemporaryDirectory() as scratch:
+        alone(first[:3])
+        variants(first, Path(scratch))
+    print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
