@@ -15,7 +15,7 @@ QUESTIONS = [
     Question("Who founded the library?", passages=(HANDBOOK,)),
 ]
 
-print("The first run downloads 3.4 GB. On two CPU cores the questions then take about a minute.")
+print("The first run downloads 3.4 GB. On two CPU cores the questions take a minute or two.")
 with Demur() as gate:
     decisions = gate.ask_many(QUESTIONS)
 
