@@ -45,11 +45,10 @@ def test_a_wrong_setting_is_named(connection, named):
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize(("model", "extra"), [("anthropic:m", "anthropic"), ("local:m", "local")])
-def test_a_missing_extra_is_named(model, extra, monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=f"extra '{extra}'"):
-        open_model(Connection(model), cache=None)
+    with pytest.raises(InputError, match="extra 'local'"):
+        open_model(Connection("local:m"), cache=None)
 
 
 def test_a_budget_needs_a_price():
@@ -131,10 +130,10 @@ def test_a_placeholder_key_is_an_ordinary_word_in_a_reply(monkeypatch):
         assert call(server.url, ASK)[0].text == "The set is EMPTY"
 
 
-def test_opening_a_model_imports_no_sdk():
+def test_opening_a_model_imports_nothing_heavy():
     program = (
         "import sys; from demur.models.providers import Connection, open_model;"
         f"open_model(Connection('openai:m', '{HERE}'), cache=None);"
-        "print({'openai', 'anthropic', 'httpx2', 'genai_prices', 'torch'} & set(sys.modules))"
+        "print({'openai', 'anthropic', 'genai_prices', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import anthropic
+import openai
 import pytest
 
 from demur.models.base import CallFailed, Token
@@ -183,6 +185,34 @@ def anthropic_message(stop_reason="end_turn"):
     content = [{"type": "thinking", "thinking": "Rust."}, {"type": "text", "text": "Mars"}]
     usage = {"input_tokens": 3, "cache_read_input_tokens": 1000, "output_tokens": 9}
     return Raw(200, {"content": content, "stop_reason": stop_reason, "usage": usage, "model": "c"})
+
+
+def by_openai(url, body):
+    with openai.OpenAI(base_url=url) as client:
+        client.chat.completions.create(**body)
+
+
+def by_anthropic(url, body):
+    with anthropic.Anthropic(base_url=url.removesuffix("/v1")) as client:
+        client.messages.create(extra_body={"temperature": body.pop("temperature")}, **body)
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "by_sdk"),
+    [("openai:m", "Mars", by_openai), ("anthropic:m", anthropic_message(), by_anthropic)],
+)
+def test_a_call_is_put_as_the_vendors_sdk_puts_it(model, reply, by_sdk, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-1")
+    with StandIn(in_turn(reply)) as server:
+        assert call(server.url, ASK, model=model)[0].text == "Mars"
+        by_sdk(server.url, dict(server.bodies[0]))
+    ours, theirs = (
+        {k: v for k, v in headers.items() if not k.startswith(("x-stainless", "user-agent"))}
+        for headers in server.headers
+    )
+    assert ours == theirs
+    assert (server.paths[0], server.bodies[0]) == (server.paths[1], server.bodies[1])
 
 
 def test_anthropic(key):

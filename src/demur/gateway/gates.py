@@ -1,6 +1,5 @@
 """The gates that are served, by model name."""
 
-import importlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +15,6 @@ from demur.method.flags import Flags
 from demur.method.question import Question
 from demur.models.base import CallFailed, Connection, Model, Request, Wrapper
 from demur.models.budget import Budget
-from demur.models.endpoint import find_endpoint
 from demur.stored import digest
 
 DEFAULT = "demur"
@@ -69,7 +67,7 @@ class Gates:
         return self.by_name[name]
 
     async def warm(self) -> None:
-        """Load local weights and a service's SDK now, so that no client waits for them."""
+        """Load local weights now, so that no client waits for them."""
         for connection, model in self._models.items():
             if connection.model.startswith("local:"):
                 # A cached reply would load nothing.
@@ -77,8 +75,6 @@ class Gates:
                     model = model.inner
                 with suppress(CallFailed):
                     await model.complete(Request("Hello", 1))
-            elif (api := find_endpoint(connection).service.api) != "ollama":
-                importlib.import_module(api)
 
     async def aclose(self) -> None:
         for model in self._models.values():

@@ -1,22 +1,15 @@
-"""What an API's adapter does: write a request's body, send it, and read what comes back."""
-
-from __future__ import annotations
+"""What an API's adapter does: write a request, and read what comes back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from demur.models.base import Request, Token
 from demur.models.endpoint import Endpoint
 from demur.models.faults import Fault
 
-if TYPE_CHECKING:
-    import httpx2
-
 Json = dict[str, Any]
-# Returns a response of any status, and raises httpx2's own errors.
-Post = Callable[[Json], Awaitable["httpx2.Response"]]
 
 
 @dataclass(frozen=True)
@@ -46,12 +39,15 @@ class Draft:
 
 
 class Adapter(ABC):
+    # Where calls go, under the endpoint's address.
+    path: str
+
     def __init__(self, endpoint: Endpoint, effort: str | None) -> None:
         self.endpoint = endpoint
         self.effort = effort
 
-    @abstractmethod
-    def connect(self, http: httpx2.AsyncClient) -> Post: ...
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if (key := self.endpoint.key) else {}
 
     @abstractmethod
     def body(self, request: Request, settings: Json) -> Json:

@@ -1,41 +1,18 @@
 """Anthropic's messages API."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from demur.models import faults
-from demur.models.adapter import Adapter, Bill, Draft, Json, Post, count, text_of
+from demur.models.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.base import Request
 from demur.models.faults import Fault
 
-if TYPE_CHECKING:
-    import httpx2
+_API_VERSION = "2026-10-21"
 
 
 class AnthropicAdapter(Adapter):
-    def connect(self, http: httpx2.AsyncClient) -> Post:
-        import anthropic
-        import httpx2
+    path = "/v1/messages"
 
-        client = anthropic.AsyncAnthropic(
-            api_key=self.endpoint.key,
-            base_url=self.endpoint.url,
-            default_headers=self.endpoint.headers(),
-            default_query=self.endpoint.query,
-            max_retries=0,
-            http_client=http,
-        )
-
-        async def post(body: Json) -> httpx2.Response:
-            try:
-                return await client.post("/v1/messages", body=body, cast_to=httpx2.Response)
-            except anthropic.APIStatusError as error:
-                return error.response
-            except anthropic.APIConnectionError as error:
-                raise error.__cause__ or error from None
-
-        return post
+    def headers(self) -> dict[str, str]:
+        return super().headers() | {"anthropic-version": _API_VERSION}
 
     def body(self, request: Request, settings: Json) -> Json:
         messages = [{"role": "user", "content": request.prompt}]

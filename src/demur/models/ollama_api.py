@@ -1,16 +1,9 @@
 """Ollama's native API. Its OpenAI-compatible one silently cuts a prompt that is too long."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from demur.models import faults
-from demur.models.adapter import Adapter, Bill, Draft, Json, Post, count, text_of
+from demur.models.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.base import Request
 from demur.models.tokens import read_tokens
-
-if TYPE_CHECKING:
-    import httpx2
 
 _OPTIONS = ("num_predict", "temperature")
 # Ollama knows three levels.
@@ -18,10 +11,7 @@ _NEAREST_LEVEL = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 
 class OllamaAdapter(Adapter):
-    def connect(self, http: httpx2.AsyncClient) -> Post:
-        url, key = f"{self.endpoint.url}/api/chat", self.endpoint.key
-        headers = ({"Authorization": f"Bearer {key}"} if key else {}) | self.endpoint.headers()
-        return lambda body: http.post(url, json=body, headers=headers, params=self.endpoint.query)
+    path = "/api/chat"
 
     def body(self, request: Request, settings: Json) -> Json:
         return {

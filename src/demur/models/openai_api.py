@@ -1,45 +1,23 @@
 """OpenAI's chat completions, and the services and servers that copy them."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
+import os
 
 from demur.models import faults
-from demur.models.adapter import Adapter, Bill, Draft, Json, Post, count, text_of
+from demur.models.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.base import Request
 from demur.models.faults import Fault, Kind
 from demur.models.tokens import read_tokens
 
-if TYPE_CHECKING:
-    import httpx2
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class OpenAIAdapter(Adapter):
-    def connect(self, http: httpx2.AsyncClient) -> Post:
-        import httpx2
-        import openai
+    path = "/chat/completions"
 
-        client = openai.AsyncOpenAI(
-            api_key=self.endpoint.key or "none",
-            base_url=self.endpoint.url,
-            default_headers=self.endpoint.headers(),
-            default_query=self.endpoint.query,
-            max_retries=0,
-            http_client=http,
-        )
-        url = f"{self.endpoint.url}/chat/completions"
-
-        # The SDK's typed methods cost several times the CPU, and hide an error inside a 200.
-        async def post(body: Json) -> httpx2.Response:
-            try:
-                return await client.post(url, body=body, cast_to=httpx2.Response)
-            except openai.APIStatusError as error:
-                return error.response
-            except openai.APIConnectionError as error:
-                raise error.__cause__ or error from None
-
-        return post
+    def headers(self) -> dict[str, str]:
+        account = {name: os.getenv(variable, "").strip() for name, variable in _ACCOUNT.items()}
+        return super().headers() | {name: value for name, value in account.items() if value}
 
     def body(self, request: Request, settings: Json) -> Json:
         return {

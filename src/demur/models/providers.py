@@ -13,7 +13,6 @@ from demur.models.endpoint import find_endpoint, split_model
 from demur.models.ollama_api import OllamaAdapter
 from demur.models.openai_api import OpenAIAdapter
 from demur.models.prices import estimate
-from demur.models.served import ServedModel
 from demur.models.sharing import SharingModel
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -56,8 +55,6 @@ def _served(connection: Connection, budget: Budget) -> Model:
     if connection.effort not in (None, *EFFORTS):
         raise InputError(f"{connection.effort!r} is no effort; use one of {', '.join(EFFORTS)}")
     endpoint = find_endpoint(connection)
-    if endpoint.service.api == "anthropic":
-        require_extra("anthropic", "anthropic")
     endpoint.require_key()
     needs_price = budget.limit is not None and not endpoint.service.reports_cost
     if needs_price and estimate(connection, 1, 1) is None:
@@ -65,6 +62,8 @@ def _served(connection: Connection, budget: Budget) -> Model:
             f"the price of {connection.model} at {endpoint.url} is unknown, "
             "so a budget cannot be kept; give --price"
         )
+    from demur.models.served import ServedModel
+
     adapter = _ADAPTERS[endpoint.service.api](endpoint, connection.effort)
     return ServedModel(connection, adapter, budget)
 

@@ -93,7 +93,6 @@ class ServedModel(Model):
         return draft
 
     async def _exchange(self, body: Json, tries: Tries) -> Response:
-        self._transport.prepare()
         tries.sent_at = time.monotonic()
         self._budget.calls += 1
         try:
