@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from demur.models.services import SERVICES
+from tests.support.browser import browser  # noqa: F401 - a fixture
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,17 @@ import subprocess
 
 import pytest
 
+from demur.models.local.weights import locate
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
 
+CAPITALS = {
+    "France": "Paris",
+    "Italy": "Rome",
+    "Japan": "Tokyo",
+    "Spain": "Madrid",
+    "Germany": "Berlin",
+}
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -18,7 +26,13 @@ LOOPBACK = {
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def small_model():
+    return locate("HuggingFaceTB/SmolLM2-135M-Instruct")[0]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, small_model):
+    """It takes `small_model` so that this is found before the home folder changes."""
     # Without this file Ray asks cloud metadata services where it is, even with usage reports off.
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -47,9 +61,10 @@ def workers():
     return [one for one in actors if "_Worker" in one["ActorClassName"] and one["State"] == "ALIVE"]
 
 
-def test_answers_equal_one_processs_also_when_a_worker_is_killed(cluster, tmp_path):
+@pytest.mark.parametrize("budget", [(), ("--budget", 100)])
+def test_answers_equal_one_processs_also_when_a_worker_is_killed(cluster, tmp_path, budget):
     quiz = write_quiz(tmp_path / "quiz.jsonl", 160)
-    arguments = ("answer", quiz, "--no-cache", "--concurrency", 4, "-o")
+    arguments = ("answer", quiz, "--no-cache", "--concurrency", 4, "--price", "1,1", *budget, "-o")
     with StandIn(quiz_model) as server:
         run_demur(*arguments, tmp_path / "alone.jsonl", server=server)
         needed, server.delay, server.peak_in_flight = server.count, 0.05, 0
@@ -98,8 +113,21 @@ def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
         needed, budget, broken = server.count, alone["usage"]["cost"] / 2, True
         status, stopped = evaluate("ray", "--ray", cluster, "--budget", budget)
         assert (status, stopped["complete"]) == (1, False)
-        assert 0.4 * budget < stopped["usage"]["cost"] < 1.1 * budget
+        assert budget <= stopped["usage"]["cost"] < 1.1 * budget
         broken = False
         status, resumed = evaluate("ray", "--ray", cluster)
     assert (status, resumed["conditions"]) == (0, alone["conditions"])
     assert server.count <= 2 * needed + 2
+
+
+def test_each_worker_runs_a_local_model_of_its_own(cluster, small_model, tmp_path):
+    (tmp_path / "asked.txt").write_text(
+        "".join(f"What is the capital of {land}?\n" for land in CAPITALS)
+    )
+    done = run_demur(
+        *("answer", tmp_path / "asked.txt", "-o", tmp_path / "out.jsonl", "--ray", cluster),
+        *("--model", f"local:{small_model}", "--variant", "direct", "--concurrency", 1),
+    )
+    assert done.returncode == 0, done.stderr
+    answers = [json.loads(line)["answer"] for line in (tmp_path / "out.jsonl").open()]
+    assert answers == list(CAPITALS.values())

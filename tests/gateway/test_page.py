@@ -5,16 +5,10 @@ from playwright.sync_api import expect
 
 from demur.evaluation.runs import load_run
 from tests.gateway.serving import SURE, UNSURE
-from tests.support.browser import chromium, tab
+from tests.support.browser import tab
 from tests.support.quiz import scripted
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> <b>&amp;</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

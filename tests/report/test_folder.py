@@ -65,11 +65,13 @@ def test_the_sheets_read_back_and_an_edited_one_is_kept(tmp_path, undrawn, caplo
     (same,) = write_report([run], out, labels=out / "grades.xlsx")
     assert rows(same, "main")[1]["hr_mean"] == 0.1
     assert (out / "grades.xlsx").read_bytes() == before
+    assert "grades.xlsx changes no grade" in caplog.text
 
     edited = sheet.read_bytes().replace(b"false", b"true", 1)
     sheet.write_bytes(edited)
     (corrected,) = write_report([run], out, labels=sheet)
     assert rows(corrected, "main")[1]["hr_mean"] == 0
+    assert "grades.csv changes no grade" not in caplog.text
     assert "graded by your labels" in (out / "report.html").read_text()
     for _ in range(2):
         write_report([run], out)

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from demur.report.write import write_report
 from tests.report.made_runs import TEN, make_run, questions
-from tests.support.browser import chromium, tab
+from tests.support.browser import tab
 
 MARKUP = '</script><!--<script><img src="x" onerror="document.title=1">{{ 7*7 }}'
 MODEL = "=$\\frac{$ <b>&\x07日本"
@@ -21,12 +21,6 @@ def report(tmp_path_factory):
     ]
     write_report(runs, folder / "out")
     return folder / "out"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import require_program
@@ -10,18 +11,16 @@ from tests.support.programs import require_program
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
 
-@contextmanager
-def chromium():
+@pytest.fixture(scope="module")
+def browser():
     program = require_program("chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
+        running = playwright.chromium.launch(
             executable_path=program, args=[_LOOPBACK_ONLY, "--no-proxy-server"]
         )
-        try:
-            yield browser
-        finally:
-            browser.close()
+        yield running
+        running.close()
 
 
 @contextmanager

@@ -38,11 +38,12 @@ class _Block:
 
 @dataclass
 class _Outcome:
-    questions: int
     exchanges: list[tuple[Request, Reply]] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
-    # Why this worker can make no further call.
+    finished: int = 0
+    # Why this worker can make no further call, and the questions that it leaves.
     stopped: str | None = None
+    left: list[Question] = field(default_factory=list)
 
 
 class _Noting(Wrapper):
@@ -84,12 +85,14 @@ class _Worker:
                 self._stopped = f"a worker has {self._model.identity()}, not {plan.identity}"
         except DemurError as error:
             self._stopped = f"on a worker: {error}"
+        if flags.budget is not None and ray.get_runtime_context().was_current_actor_reconstructed:
+            self._stopped = "a worker was restarted, and lost count of its budget; run again"
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
         return {"outcome": pickle.dumps(background.run(self._work(pickle.loads(row["block"]))))}
 
     async def _work(self, block: _Block) -> _Outcome:
-        outcome = _Outcome(len(block.questions))
+        outcome = _Outcome()
         if not self._stopped:
             model = _Noting(self._model, block.known.get, outcome)
             try:
@@ -99,8 +102,9 @@ class _Worker:
                     pass
             except DemurError as error:
                 self._stopped = str(error)
-        outcome.stopped = self._stopped
-        return outcome
+        if self._stopped:
+            return replace(outcome, stopped=self._stopped, left=block.questions)
+        return replace(outcome, finished=len(block.questions))
 
 
 async def fill_journal(
@@ -113,25 +117,32 @@ async def fill_journal(
 ) -> dict[str, str]:
     """Returns why each call that is still not in the journal failed."""
     size = min(_BLOCK_PER_CALL * configuration.connection.concurrency, _MAX_BLOCK)
-    blocks = await _unfinished(plan, questions, journal, size, advance)
-    if not blocks:
-        return {}
-    outcomes = _on_cluster(configuration, plan, blocks, cluster, journal.sent.cost or 0.0)
-    failures: dict[str, str] = {}
-    stopped = None
-    while outcome := await asyncio.to_thread(next, outcomes, None):
-        # The copy that was paid for goes first, where several questions made the same call.
-        for request, reply in sorted(outcome.exchanges, key=lambda exchange: exchange[1].cached):
-            key = call_key(plan.identity, request)
-            if journal.peek(key) is None:
-                journal.write(key, plan.model, request, reply)
-        failures |= outcome.failures
-        stopped = stopped or outcome.stopped
-        for _ in range(0 if outcome.stopped else outcome.questions):
-            advance()
-    if stopped:
-        raise ModelError(stopped)
+    budget, failures = configuration.budget, dict[str, str]()
+    # With a budget, what some workers have left is divided again for the questions of the others.
+    while blocks := await _unfinished(plan, questions, journal, size, advance):
+        budget.spent, budget.known = journal.sent.cost or 0.0, journal.sent.cost is not None
+        calls_before = journal.sent.calls
+        budget.refuse_if_spent()
+        outcomes = _on_cluster(configuration, plan, blocks, cluster)
+        questions, stopped = list[Question](), None
+        while outcome := await asyncio.to_thread(next, outcomes, None):
+            _write_down(outcome, plan, journal)
+            failures |= outcome.failures
+            questions += outcome.left
+            stopped = stopped or outcome.stopped
+            for _ in range(outcome.finished):
+                advance()
+        if stopped and (budget.limit is None or journal.sent.calls == calls_before):
+            raise ModelError(stopped)
     return failures
+
+
+def _write_down(outcome: _Outcome, plan: Plan, journal: Journal) -> None:
+    # The copy that was paid for goes first, where several questions made the same call.
+    for request, reply in sorted(outcome.exchanges, key=lambda exchange: exchange[1].cached):
+        key = call_key(plan.identity, request)
+        if journal.peek(key) is None:
+            journal.write(key, plan.model, request, reply)
 
 
 async def _unfinished(
@@ -145,7 +156,7 @@ async def _unfinished(
     while batch := list(islice(remaining, size)):
         block = _Block()
         for question in batch:
-            outcome = _Outcome(1)
+            outcome = _Outcome()
             model = _Noting(Absent(plan.identity), journal.peek, outcome)
             await plan.assess(question, model)
             if outcome.failures:
@@ -159,7 +170,7 @@ async def _unfinished(
 
 
 def _on_cluster(
-    configuration: Configuration, plan: Plan, blocks: list[bytes], cluster: Cluster, spent: float
+    configuration: Configuration, plan: Plan, blocks: list[bytes], cluster: Cluster
 ) -> Iterator[_Outcome]:
     _connect(cluster.address)
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -170,7 +181,7 @@ def _on_cluster(
     )
     mapped = dataset.map(
         _Worker,
-        fn_constructor_args=(*_share(configuration, plan, workers, spent), plan),
+        fn_constructor_args=(*_share(configuration, plan, workers), plan),
         compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
         num_gpus=1 if gpus else 0,
         # A worker for a served model mostly waits, so it reserves no core.
@@ -185,12 +196,10 @@ def _on_cluster(
         raise DemurError(f"Ray gave up ({cause}); run the same command to carry on") from error
 
 
-def _share(
-    configuration: Configuration, plan: Plan, workers: int, spent: float
-) -> tuple[Connection, Flags]:
+def _share(configuration: Configuration, plan: Plan, workers: int) -> tuple[Connection, Flags]:
     """One worker's part of the limits."""
-    connection, flags = configuration.connection, configuration.flags
-    rate, budget = connection.requests_per_minute, flags.budget
+    connection, budget = configuration.connection, configuration.budget
+    rate = connection.requests_per_minute
     connection = replace(
         connection,
         dtype=plan.identity.get("dtype"),
@@ -199,8 +208,8 @@ def _share(
         else max(connection.concurrency // workers, 1),
         requests_per_minute=rate and rate / workers,
     )
-    left = None if budget is None else max(budget - spent, 0.0) / workers
-    return connection, Flags(cache=flags.cache, budget=left)
+    left = None if budget.limit is None else (budget.limit - budget.spent) / workers
+    return connection, Flags(cache=configuration.flags.cache, budget=left)
 
 
 def _connect(address: str) -> None:

@@ -1,5 +1,6 @@
 """`--labels`: a person's grades, in place of the automatic ones."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from demur.errors import InputError
 from demur.evaluation.runs import Record, Run
 from demur.files.cells import as_bool, as_text
 from demur.files.table import read_table
+
+log = logging.getLogger(__name__)
 
 # By id, model and answer. An empty model or answer stands for any.
 Labels = dict[tuple[str, str, str], bool]
@@ -51,6 +54,12 @@ def with_labels(runs: list[Run], path: Path) -> list[Run]:
         )
     if not used:
         raise InputError(f"{path} labels none of the run's answers; fill its 'correct' column")
+    if all(new.records == old.records for new, old in zip(labelled, runs, strict=True)):
+        log.warning(
+            "%s changes no grade; unless a person has checked it, leave out --labels, "
+            "or the automatic grades will pass for yours",
+            path,
+        )
     return labelled
 
 

@@ -40,22 +40,27 @@ class Budget:
     async def allowance(self) -> AsyncIterator[None]:
         """Let one request go out, or raise `ModelError` once those in flight have come back."""
         while self.limit is not None and not self._has_room(self.limit):
-            if self._in_flight:
-                await asyncio.sleep(_POLL_SECONDS)
-            elif self.known:
-                raise ModelError(
-                    f"the budget of ${self.limit:g} is spent; raise --budget and run again"
-                )
-            else:
-                raise ModelError(
-                    "the service did not say what a call used, so the budget cannot be kept; "
-                    "run without --budget"
-                )
+            if not self._in_flight:
+                self.refuse_if_spent()
+            await asyncio.sleep(_POLL_SECONDS)
         self._in_flight += 1
         try:
             yield
         finally:
             self._in_flight -= 1
+
+    def refuse_if_spent(self) -> None:
+        if self.limit is None:
+            return
+        if not self.known:
+            raise ModelError(
+                "the service did not say what a call used, so the budget cannot be kept; "
+                "run without --budget"
+            )
+        if self.spent >= self.limit:
+            raise ModelError(
+                f"the budget of ${self.limit:g} is spent; raise --budget and run again"
+            )
 
     def _has_room(self, limit: float) -> bool:
         # Each call in flight may cost as much as the dearest so far. The first goes out alone.
