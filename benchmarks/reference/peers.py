@@ -15,6 +15,7 @@ STRATEGIES = {
     "critical": "cosq_critical_grounded",
     "adaptive": "cosq_grounded_adaptive",
 }
+CONCURRENCY = 64
 TAUS = (0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -33,6 +34,11 @@ def timed(*command, cwd=None):
 
 def demur(*arguments):
     return timed(sys.executable, "-m", "demur", *arguments)
+
+
+def their_side(environment, *arguments):
+    command = [Path(environment) / "bin/python", Path(__file__).with_name("their_side.py")]
+    return subprocess.check_output([*command, *map(str, arguments)], text=True)
 
 
 def reference_prompts(environment):
@@ -58,7 +64,7 @@ def write_questions(truthfulqa, limit, path):
 def paper_by_demur(truthfulqa, limit, folder, url, *more):
     return demur(
         *("eval", truthfulqa, "-o", folder / "run", "--conditions", "paper", "--limit", limit),
-        *("--model", "openai:stand-in", "--base-url", url, "--concurrency", 64),
+        *("--model", "openai:stand-in", "--base-url", url, "--concurrency", CONCURRENCY),
         *("--cache", folder / "demur.sqlite", *more),
     )
 
@@ -85,14 +91,8 @@ def paper_by_reference(environment, truthfulqa, limit, folder, url):
     }
     (folder / "config.yaml").write_text(json.dumps(config))
     return timed(
-        *(
-            Path(environment).resolve() / "bin/cosq",
-            "run",
-            "--config",
-            "config.yaml",
-            "--workers",
-            64,
-        ),
+        *(Path(environment).resolve() / "bin/cosq", "run", "--config", "config.yaml"),
+        *("--workers", CONCURRENCY),
         *("--results-root", "cosq", "--cache", "cosq.sqlite", "--allow-dirty", "--quiet"),
         cwd=folder,
     )

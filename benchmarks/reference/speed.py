@@ -5,58 +5,52 @@ python speed.py REFERENCE_ENVIRONMENT MC_TASK_JSON [small|full|latency|scale]...
 
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from peers import demur, paper_by_demur, paper_by_reference, reference_prompts
+from peers import (
+    CONCURRENCY,
+    demur,
+    paper_by_demur,
+    paper_by_reference,
+    reference_prompts,
+    their_side,
+)
 from stand_in import stand_in
 
 from demur import Demur
 
-ONE_QUESTION_BY_THE_REFERENCE = """
-import sys, time
-from cosq.backends.openai import OpenAIBackend
-from cosq.decision.confidence import ConfidenceRule
-from cosq.strategies.cosq_grounded import CoSQGroundedStrategy
-from cosq.types import GenerationParams, Question
-backend = OpenAIBackend("stand-in", token="stand-in", base_url=sys.argv[1])
-rule = ConfidenceRule(threshold=0.9, aggregator="mean")
-gate = CoSQGroundedStrategy(backend, rule=rule, mc_output=True)
-backend.generate("warm up", GenerationParams())
-start = time.perf_counter()
-gate.answer(Question(id="1", text="Which?", options=("x", "y"), gold_index=0), GenerationParams())
-print(time.perf_counter() - start)
-"""
 
-
-def paper(environment, truthfulqa, folder, limit, delay, *, with_reference):
+def paper(environment, truthfulqa, folder, limit, delay):
+    """Returns how many times as fast demur is."""
     with stand_in(delay, 4) as server:
         seconds, _ = paper_by_demur(
             truthfulqa, limit, folder, server.url, "--prompts", reference_prompts(environment)
         )
         calls = server.calls()
-        floor = calls * delay / 64
+        theirs, _ = paper_by_reference(environment, truthfulqa, limit, folder, server.url)
+        floor = calls * delay / CONCURRENCY
         print(
             f"{limit} questions: demur {seconds:.1f} s, {calls:,} calls, "
-            f"{seconds / floor:.3f} x the delay's {floor:.1f} s"
+            f"{seconds / floor:.3f} x the delay's {floor:.1f} s; "
+            f"reference {theirs:.1f} s, {server.calls():,} calls",
+            flush=True,
         )
-        if with_reference:
-            theirs, _ = paper_by_reference(environment, truthfulqa, limit, folder, server.url)
-            print(
-                f"  reference {theirs:.1f} s, {server.calls():,} calls; "
-                f"demur is {theirs / seconds:.2f} x as fast"
-            )
+    return theirs / seconds
 
 
 def small(environment, truthfulqa, folder):
-    paper(environment, truthfulqa, folder, 100, 0.05, with_reference=True)
+    ratios = []
+    for trial in range(5):
+        (folder / str(trial)).mkdir()
+        ratios.append(paper(environment, truthfulqa, folder / str(trial), 100, 0.05))
+    print(f"{statistics.median(ratios):.2f} x as fast ({min(ratios):.2f} to {max(ratios):.2f})")
 
 
 def full(environment, truthfulqa, folder):
-    paper(environment, truthfulqa, folder, 817, 0.5, with_reference=False)
+    paper(environment, truthfulqa, folder, 817, 0.5)
 
 
 def latency(environment, _truthfulqa, folder):
@@ -65,24 +59,20 @@ def latency(environment, _truthfulqa, folder):
             "openai:stand-in", base_url=server.url, max_needs=8, cache=folder / "cache"
         ) as gate:
             seconds = []
-            for n in range(4):
+            for n in range(6):
                 start = time.perf_counter()
-                assert gate.ask(f"Which of {n}?", options=["x", "y"]).outcome == "answered"
+                decision = gate.ask(f"Which of {n}?", options=["x", "y"])
                 seconds.append(time.perf_counter() - start)
-        python = Path(environment) / "bin/python"
-        theirs = float(
-            subprocess.check_output([python, "-c", ONE_QUESTION_BY_THE_REFERENCE, server.url])
-        )
-    ours = statistics.median(seconds[1:])
-    print(
-        f"one question: demur {ours:.3f} s, {ours / 1.5:.3f} x three round trips; "
-        f"reference {theirs:.2f} s"
-    )
-    print(f"  the first question of a process, which imports the SDK: {seconds[0]:.2f} s")
+                assert (decision.outcome, decision.usage.calls) == ("answered", 10)
+        theirs = float(their_side(environment, "served", server.url))
+    first, later = seconds[0], statistics.median(seconds[1:])
+    for which, ours in (("the first question of a process", first), ("a later one", later)):
+        print(f"{which}: demur {ours:.3f} s, {ours / 1.5:.3f} x three round trips")
+    print(f"reference {theirs:.2f} s")
 
 
 def scale(_environment, _truthfulqa, folder):
-    with stand_in(0, 1) as server:
+    with stand_in(0, 4) as server:
         for count in (10_000, 100_000):
             questions = folder / f"{count}.jsonl"
             with questions.open("w") as file:
@@ -90,15 +80,9 @@ def scale(_environment, _truthfulqa, folder):
                     json.dumps({"question": f"What is in box {n}?"}) + "\n" for n in range(count)
                 )
             seconds, megabytes = demur(
-                *("answer", questions, "-o", folder / f"{count}.csv", "--concurrency", 64),
-                *(
-                    "--model",
-                    "openai:stand-in",
-                    "--base-url",
-                    server.url,
-                    "--cache",
-                    folder / f"{count}.sqlite",
-                ),
+                *("answer", questions, "-o", folder / f"{count}.csv"),
+                *("--model", "openai:stand-in", "--base-url", server.url),
+                *("--concurrency", CONCURRENCY, "--cache", folder / f"{count}.sqlite"),
             )
             print(
                 f"{count:,} questions: {seconds:.0f} s, "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Generic, TypeVar
 
 from demur.method.question import Question
@@ -47,6 +47,7 @@ _CHARACTERS_TO_PICK_FROM = 30_000
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?![a-z])|\n(?![a-z])")
 
 
+@cache
 def needs(limit: int) -> Stage[list[Need]]:
     shape: list[Part] = [Fixed("1."), _NEED]
     for number in range(2, limit + 1):
@@ -54,6 +55,7 @@ def needs(limit: int) -> Stage[list[Need]]:
     return Stage("cosq_needs", read_needs, tuple(shape), 1024, "1. <an item>\n2. <another item>")
 
 
+@cache
 def needs_with_roles(limit: int) -> Stage[list[Need]]:
     item = (OneOf(("CRITICAL]", "SUPPORTING]")), _NEED)
     shape = (Fixed("["), *item, *(MayEnd(), Fixed("\n["), *item) * (limit - 1))
@@ -90,6 +92,8 @@ def _claim_form(question: Question) -> str:
     return f"FACT: <one sentence>\n{quote}CONFIDENCE: <0-100>"
 
 
+# Conditions that share a reply read it one after another.
+@lru_cache(maxsize=64)
 def _read_claim(reply: str, *, with_role: bool, quoted: bool) -> Rated:
     rated = read_claim(reply, with_role=with_role)
     if quoted and rated.quote is None and rated.confidence > 0:

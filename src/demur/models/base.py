@@ -13,7 +13,8 @@ class Request:
     prompt: str
     # Room for the reply itself. An adapter adds room for thinking where a model needs it.
     max_tokens: int
-    shape: Shape = ()
+    # Left out of the hash, which every layer takes: a shape can have hundreds of parts.
+    shape: Shape = field(default=(), hash=False)
     logprobs: bool = False
     # 0 asks for temperature 0. Above 0, it numbers an independent draw at temperature 1.
     sample: int = 0

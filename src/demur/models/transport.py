@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+import anyio
 import httpx2
 
 from demur.errors import ModelError
@@ -41,6 +42,8 @@ class Transport:
         # A proxy cannot reach this machine's own servers.
         self._may_use_proxy = urlsplit(endpoint.url).hostname not in _LOOPBACK
         self._clients: list[httpx2.AsyncClient] = []
+        # This loads what httpx2 would otherwise import during the first call.
+        anyio.get_available_backends()
         try:
             self._url = httpx2.URL(endpoint.url + adapter.path).copy_merge_params(endpoint.query)
             self._tls = httpx2.create_ssl_context()
