@@ -14,6 +14,7 @@ from torch import Tensor, nn
 _INPUT_STEPS = 127
 _WEIGHT_STEPS = 63
 _LARGEST_BLOCK = 128
+_WEIGHTS_AT_ONCE = 2**20
 
 
 def has_int8() -> bool:
@@ -46,13 +47,20 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.rotation = _hadamard(math.gcd(linear.in_features, _LARGEST_BLOCK))
-        weight = self._rotated(linear.weight.float())
-        scales = _peaks(weight).squeeze(1) / _WEIGHT_STEPS
-        rounded = torch.quantize_per_channel(
-            weight, scales, torch.zeros(len(scales), dtype=torch.long), 0, torch.qint8
-        )
-        self.packed = torch.ops.quantized.linear_prepack(rounded, None)
+        self.packed = torch.ops.quantized.linear_prepack(self._rounded(linear.weight), None)
         self.offset = None if linear.bias is None else linear.bias.float()
+
+    def _rounded(self, weight: Tensor) -> Tensor:
+        steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
+        # A few rows at a time stay in the processor's cache, which loads a model much faster.
+        rows = max(_WEIGHTS_AT_ONCE // weight.shape[1], 1)
+        for start in range(0, len(weight), rows):
+            rotated = self._rotated(weight[start : start + rows].float())
+            scale = _peaks(rotated) / _WEIGHT_STEPS
+            steps[start : start + rows] = rotated.mul_(1 / scale).round_()
+            scales[start : start + rows] = scale.squeeze(1)
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        return torch._make_per_channel_quantized_tensor(steps, scales.double(), zeros, 0)
 
     def _rotated(self, rows: Tensor) -> Tensor:
         return (rows.reshape(-1, len(self.rotation)) @ self.rotation).view(rows.shape)
