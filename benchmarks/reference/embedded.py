@@ -4,7 +4,8 @@ python embedded.py REFERENCE_ENVIRONMENT MC_TASK_JSON WORK_FOLDER
 
 The reference answers 8 questions with Grounded, and its calls are kept in WORK_FOLDER. demur's
 engine then makes the same calls, stage after stage, with the same number type and token cap and
-with no shape to shorten a reply. So both do the same work, and should write the same text.
+with no shape to shorten a reply. So both do the same work, and should write the same text. Both run
+with the OMP_WAIT_POLICY that demur sets.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ import time
 from itertools import groupby
 from pathlib import Path
 
-from peers import demur, reference_prompts, their_side, write_questions
+from peers import their_side, write_questions
 
 from demur.models.base import Connection, Request
 from demur.models.providers import DEFAULT_MODEL, open_model
@@ -64,12 +65,6 @@ def main(environment, truthfulqa, folder):
     print(f"demur {seconds:.0f} s, after {loading:.0f} s of loading")
     with_loading = (theirs["seconds"] + theirs["loading"]) / (seconds + loading)
     print(f"{theirs['seconds'] / seconds:.2f} x as fast; {with_loading:.2f} x with loading")
-    whole, _ = demur(
-        *("answer", folder / "questions.jsonl", "-o", folder / "answers.jsonl", "--no-cache"),
-        *("--prompts", reference_prompts(environment), "--dtype", "float32"),
-        *("--signal", "stated", "--keep", "tau", "--max-needs", 20),
-    )
-    print(f"demur answer, holding replies to their shapes: {whole:.0f} s with loading")
 
 
 if __name__ == "__main__":

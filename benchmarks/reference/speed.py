@@ -72,7 +72,7 @@ def latency(environment, _truthfulqa, folder):
 
 
 def scale(_environment, _truthfulqa, folder):
-    with stand_in(0, 4) as server:
+    with stand_in(0, 2) as server:
         for count in (10_000, 100_000):
             questions = folder / f"{count}.jsonl"
             with questions.open("w") as file:
