@@ -87,12 +87,13 @@ def test_answers_equal_one_processs_also_when_a_worker_is_killed(cluster, tmp_pa
 def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
     quiz, broken = write_quiz(tmp_path / "quiz.jsonl", 60, choice=True), False
 
+    refused = []
+
     def respond(prompt, body):
-        return (
-            Raw(400, {"error": {"message": "no"}})
-            if broken and "box 5?" in prompt
-            else quiz_model(prompt, body)
-        )
+        if broken and "box 5?" in prompt:
+            refused.append(prompt)
+            return Raw(400, {"error": {"message": "no"}})
+        return quiz_model(prompt, body)
 
     def evaluate(name, *more):
         done = run_demur(
@@ -117,7 +118,8 @@ def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
         broken = False
         status, resumed = evaluate("ray", "--ray", cluster)
     assert (status, resumed["conditions"]) == (0, alone["conditions"])
-    assert server.count <= 2 * needed + 2
+    assert refused
+    assert server.count - len(refused) == 2 * needed
 
 
 def test_each_worker_runs_a_local_model_of_its_own(cluster, small_model, tmp_path):

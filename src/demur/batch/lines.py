@@ -12,7 +12,7 @@ def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     if not path.exists():
         return
     offset = 0
-    with path.open("rb") as file:
+    with path.open("rb", buffering=2**20) as file:
         for line in file:
             if line.endswith(b"\n") and line.strip():
                 yield offset, line

@@ -52,7 +52,7 @@ def cost_table(study: Study) -> Table:
             one.assessment for one in cell.results if one.assessment and one.outcome != "failed"
         ]
         if done:
-            usages = [assessment.cost_at(cell.tau) for assessment in done]
+            usages = [usage for assessment in done for usage in assessment.spent_at(cell.tau)]
             spent[model, condition] = Spending.per_question(usages, len(done))
     rows = []
     for (model, condition), spending in spent.items():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic_core import to_json
 
 from demur.report import wording
 from demur.report.chapter import Chapter
@@ -36,7 +37,8 @@ def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequen
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    # Several times quicker than the standard library's, on megabytes of questions.
+    environment.policies["json.dumps_function"] = lambda value, **_: to_json(value).decode()
     environment.filters |= {"percent": wording.percent, "counted": wording.counted}
     environment.filters |= {"base64": _base64, "columns": _columns}
     environment.tests["table"] = lambda part: isinstance(part, Table)
