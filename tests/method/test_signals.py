@@ -5,6 +5,8 @@ import re
 import pytest
 
 from demur import Demur, InputError
+from demur.method.configure import Configuration
+from demur.method.flags import Flags
 from tests.support.asking import PLANETS, decide, stages
 from tests.support.quiz import scripted
 from tests.support.server import Completion
@@ -115,3 +117,17 @@ def test_a_blend_shows_what_each_signal_contributed(tmp_path):
         "the blended score 0.29 is below 0.50, mostly because "
         "the model is unlikely to give this answer when asked directly"
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "signal", "tau"),
+    [
+        ({}, "blend", 0.5),
+        ({"signal": "stated"}, "stated", 0.9),
+        ({"variant": "one-call"}, "stated", 0.9),
+        ({"variant": "one-call", "signal": "blend"}, "blend", 0.5),
+    ],
+)
+def test_the_presets_threshold_goes_with_its_blend(given, signal, tau):
+    gate = Configuration(Flags(**given)).gate()
+    assert (gate.settings.signal, gate.taus) == (signal, [tau])

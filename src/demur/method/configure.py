@@ -128,10 +128,10 @@ class Configuration:
 
     def arm(self, flags: Flags) -> Arm:
         variant = variant_named(flags.variant or "grounded")
-        preset = preset_for(self.model.name) if variant.claims == "each_need" else None
-        signal, blend = named_signal(
-            flags.signal or (BLEND if preset else "stated"), self.model.name
-        )
+        preset = preset_for(self.model.name)
+        # The blend costs a call of its own, so one-call takes it only when asked to.
+        usual_signal = BLEND if preset and variant.claims == "each_need" else "stated"
+        signal, blend = named_signal(flags.signal or usual_signal, self.model.name)
         settings = Settings(
             variant=variant.name,
             signal=signal,
