@@ -4,8 +4,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-ABSTENTION = "I don't know."
-
 Outcome = Literal["answered", "abstained", "unparseable", "failed"]
 Role = Literal["critical", "supporting"]
 # Why a question was abstained on. All but the first are vetoes, which hold at every threshold.
