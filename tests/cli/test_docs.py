@@ -13,13 +13,21 @@ def test_the_command_reference_is_current():
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "run docs/make_commands.py"
 
 
+def example_in(page):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    return example
+
+
+def test_the_guarantees_example_runs():
+    names = {}
+    exec(example_in("docs/guarantee.md"), names)
+    assert names["policy"].threshold == 0.9
+
+
 def test_the_python_example_runs(monkeypatch, capsys):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.S
-    )
     with StandIn(scripted()) as server:
         monkeypatch.setenv("DEMUR_BASE_URL", server.url)
-        exec(example, {})
+        exec(example_in("docs/python.md"), {})
     assert capsys.readouterr().out == "answered Mars mean confidence 0.95 reaches 0.90\n"
 
 
