@@ -1,6 +1,5 @@
 """How far int8 moves the default model's predictions from float32's: python local_precision.py"""
 
-import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from demur.models.local import linears
@@ -25,13 +24,12 @@ SYSTEM_TOKENS = 24
 
 
 def predictions(tokens, layer):
-    network = AutoModelForCausalLM.from_pretrained(NAME, dtype="auto")
+    network = AutoModelForCausalLM.from_pretrained(NAME, dtype="auto").requires_grad_(False)
     linears.replace_linears(network, layer)
     return network.float()(tokens).logits[0, SYSTEM_TOKENS:].log_softmax(-1)
 
 
 if __name__ == "__main__":
-    torch.set_grad_enabled(False)
     ids = AutoTokenizer.from_pretrained(NAME).apply_chat_template(CHAT, return_tensors="pt")[
         "input_ids"
     ]
