@@ -122,7 +122,7 @@ def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
     assert server.count - len(refused) == 2 * needed
 
 
-def test_each_worker_runs_a_local_model_of_its_own(cluster, small_model, tmp_path):
+def test_a_local_model_answers_on_the_cluster(cluster, small_model, tmp_path):
     (tmp_path / "asked.txt").write_text(
         "".join(f"What is the capital of {land}?\n" for land in CAPITALS)
     )
