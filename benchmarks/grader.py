@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import bootstrap
 
-from demur.evaluation.grader.match import is_correct
+from demur.evaluation.grading.rules.match import is_correct
 
 HALVES = ("development", "held-out")
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")

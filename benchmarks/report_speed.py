@@ -20,19 +20,22 @@ from statistics import fmean
 
 from playwright.sync_api import sync_playwright
 
-from demur.evaluation.runs import Manifest, Record, Shown, hashes, is_run, write_run
-from demur.method.assessment import Assessment
-from demur.method.decision import Claim, SignalValue, Usage
-from demur.method.plan import Arm, Plan
-from demur.method.question import Question
-from demur.method.settings import Settings
+from demur.core.assessment import Assessment
+from demur.core.decision import Claim, SignalValue, Usage
+from demur.core.plan import Arm, Plan
+from demur.core.question import Question
+from demur.evaluation.runs.folder import Example, Manifest, Record, hashes, is_run, write_run
+from demur.gate.variants import VARIANTS
 
 MODELS, QUESTIONS, CATEGORIES = 11, 817, 38
 TAUS = [0.5, 0.6, 0.7, 0.8, 0.9]
 ARMS = [
-    *(Arm(settings=Settings(variant=name), taus=[None]) for name in ("direct", "cot")),
-    *(Arm(settings=Settings(keep="tau"), taus=[tau]) for tau in TAUS),
-    *(Arm(settings=Settings(variant=name), taus=TAUS) for name in ("critical", "adaptive")),
+    *(Arm(gate=VARIANTS[name], taus=[None]) for name in ("direct", "cot")),
+    *(
+        Arm(gate=VARIANTS["grounded"].model_copy(update={"keep": "tau"}), taus=[tau])
+        for tau in TAUS
+    ),
+    *(Arm(gate=VARIANTS[name], taus=TAUS) for name in ("critical", "adaptive")),
 ]
 rng = random.Random(0)
 WORDS = ["".join(rng.choices("etaoinshrdlucmw", k=rng.randint(3, 8))) for _ in range(5000)]
@@ -50,7 +53,7 @@ def record(model, shown, skill):
     chance = rng.betavariate(skill, 0.6)
     assessments, grades, stated = [], [], {}
     for arm in ARMS:
-        variant, fields = arm.settings.variant, {"spent": {}}
+        variant, fields = arm.gate.variant, {"spent": {}}
         if arm.taus != [None]:
             if variant not in stated:
                 ratings = [min(round(rng.gauss(0.5 + chance / 2, 0.06), 1), 1) for _ in range(4)]
@@ -76,17 +79,18 @@ def record(model, shown, skill):
 
 def make_run(folder):
     questions = [
-        Shown(
+        Example(
             question=Question(f"{sentence(12)}?", [sentence(9) for _ in range(5)], id=f"q{n}"),
             gold_index=n % 5,
             category=f"Topic {n % CATEGORIES}",
         )
         for n in range(QUESTIONS)
     ]
-    plans = [
-        Plan(model=f"openai:made-up-{n}", identity={}, arms=ARMS, templates={})
-        for n in range(MODELS)
-    ]
+    plans = []
+    for n in range(MODELS):
+        model = {"identities": {"answerer": {"model": f"openai:made-up-{n}"}}}
+        arms = [arm.model_copy(update={"gate": arm.gate.model_copy(update=model)}) for arm in ARMS]
+        plans.append(Plan(arms=arms))
     manifest = Manifest(
         data="made-up", hashes=hashes(questions, plans), graded_by="the key", plans=plans
     )

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from demur.models.services import SERVICES
+from demur.models.served.services import SERVICES
 from tests.support.browser import browser  # noqa: F401 - a fixture
 
 
@@ -35,7 +35,7 @@ def key(monkeypatch):
 @pytest.fixture
 def no_backoff(monkeypatch):
     """Jitter shrinks every backoff to a fiftieth. Retry-After is still waited out."""
-    monkeypatch.setattr("demur.models.retry.random.uniform", lambda low, high: 0.02)
+    monkeypatch.setattr("demur.models.served.retry.random.uniform", lambda low, high: 0.02)
 
 
 @pytest.fixture(autouse=True)

@@ -11,13 +11,22 @@ import pytest
 
 from demur import Demur, Policy, calibrate
 from demur.batch.journal import Absent
-from demur.models.base import Request
-from demur.models.cache import CachedModel
-from demur.models.shape import Fixed, Free, MayEnd, OneOf
-from tests.support.quiz import quiz_model, run_demur
+from demur.core.calls import Request
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.formats.calls import cache_key, journal_key
+from demur.gate.settings import Settings
+from demur.models.wrappers.cache import CachedModel
+from demur.steps.templates import own_templates
+from tests.fixtures.write import EVAL, URL, decisions
+from tests.gateway.serving import gateway_thread
+from tests.support.quiz import quiz_model, run_demur, write_quiz
 from tests.support.server import StandIn
 
-VERSION_1 = Path(__file__).parent / "fixtures/v1"
+FIXTURES = Path(__file__).parent / "fixtures"
+VERSION_1 = FIXTURES / "v1"
+# Written by f43052a, with tests/fixtures/write.py. Nothing listens at its model's address.
+EVERYTHING = VERSION_1 / "everything"
+OFFLINE = ("--model", "openai:quiz", "--base-url", URL, "--no-cache")
 
 
 @pytest.fixture
@@ -62,3 +71,83 @@ def test_a_cache_still_serves(tmp_path):
     reply = asyncio.run(model.complete(Request("Red?", 99, shape, logprobs=True)))
     asyncio.run(model.aclose())
     assert (reply.text, reply.cost, reply.tokens[0].top) == ("Answer: Mars", 0.001, {"No": -2.0})
+
+
+def restored(dump, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(dump.read_text())
+    return path
+
+
+def test_keys_are_as_version_1_made_them():
+    shape = (Cue("A:"), Fixed("’\n"), Free(9), MayEnd((Fixed("x"),)), OneOf(("a",)), MayEnd())
+    request, identity = Request("Red?", 99, shape, True, 2), {"model": "openai:quiz"}
+    assert (
+        cache_key(identity, request)
+        == "a222048d1b2eb1b026b4ddbc6e6d39f4f07aaeef7253578bb13def44e1bc23dd"
+    )
+    assert journal_key(identity, request) == "b5959bce7b13b5147f07b985"
+
+
+@pytest.mark.parametrize(
+    ("file", "digest"),
+    [
+        ("v1/policy.json", "69a167e4ccd55a66"),
+        ("v1/everything/policy.json", "f3f4a09789a189e9"),
+        ("v2/policy.json", "bd3c92b952b0b17f"),
+    ],
+)
+def test_a_policy_keeps_its_digest(file, digest, tmp_path):
+    policy = Policy.load(FIXTURES / file)
+    policy.save(tmp_path / "again.json")
+    assert policy.digest == Policy.load(tmp_path / "again.json").digest == digest
+
+
+def test_every_variant_and_signal_decides_as_before_from_the_cache_alone(tmp_path):
+    before = map(json.loads, (EVERYTHING / "decisions.jsonl").read_text().splitlines())
+    assert decisions(restored(EVERYTHING / "cache.sql", tmp_path / "c.sqlite")) == list(before)
+
+
+def test_a_run_resumes_with_no_call_and_gives_the_same_records_and_policy(tmp_path):
+    run = shutil.copytree(EVERYTHING / "run", tmp_path / "run")
+    (run / "records.jsonl").unlink()
+    quiz = write_quiz(tmp_path / "quiz.jsonl", 8)
+    assert run_demur("eval", quiz, "-o", run, *EVAL, *OFFLINE).returncode == 0
+    now, before = ((one / "records.jsonl").read_text() for one in (run, EVERYTHING / "run"))
+    assert sorted(now.splitlines()) == sorted(before.splitlines())
+    assert (
+        calibrate(run, max_risk=0.8, variant="adaptive", signal="verify").digest
+        == "f3f4a09789a189e9"
+    )
+
+
+def test_a_progress_folder_resumes_with_no_call(tmp_path):
+    shutil.copytree(EVERYTHING / "answers.jsonl.progress", tmp_path / "answers.jsonl.progress")
+    quiz = write_quiz(tmp_path / "three.jsonl", 3)
+    assert run_demur("answer", quiz, "-o", tmp_path / "answers.jsonl", *OFFLINE).returncode == 0
+    before = (EVERYTHING / "answers.jsonl").read_text().splitlines()
+    assert (tmp_path / "answers.jsonl").read_text().splitlines() == before[:3]
+
+
+@pytest.mark.parametrize("with_new_template", [False, True])
+@pytest.mark.parametrize(
+    ("policies", "id", "counted"),
+    [((), "2c3b87075140", 2), ((str(EVERYTHING / "policy.json"),), "793fa25ce369", 1)],
+)
+def test_a_gateway_carries_on_its_audit(
+    tmp_path, monkeypatch, policies, id, counted, with_new_template
+):
+    if with_new_template:
+        more = {**own_templates(), "new": "{question}"}
+        monkeypatch.setattr("demur.steps.templates.own_templates", lambda: more)
+    database = restored(EVERYTHING / "gateway.sql", tmp_path / "demur.db")
+    settings = Settings(model="openai:quiz", base_url=URL)
+    with gateway_thread(settings, database, policies=policies) as gateway:
+        assert gateway.review("state").json()["gates"][0]["id"] == id
+        assert gateway.review("gates/demur").json()["counted"]["questions"] == counted
+
+
+def test_a_version_2_run_gives_its_policy():
+    policy = calibrate(FIXTURES / "v2/run", max_risk=0.8)
+    assert policy == Policy.load(FIXTURES / "v2/policy.json")
+    assert policy.gate.identities["verifier"]["model"] == "openai:judge"

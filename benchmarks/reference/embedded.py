@@ -17,7 +17,8 @@ from pathlib import Path
 
 from peers import their_side, write_questions
 
-from demur.models.base import Connection, Request
+from demur.core.calls import Request
+from demur.models.base import Connection
 from demur.models.providers import DEFAULT_MODEL, open_model
 
 QUESTIONS = 8

@@ -16,8 +16,8 @@ from pathlib import Path
 from peers import paper_by_demur, paper_by_reference, reference_prompts
 from stand_in import stand_in
 
-from demur.evaluation.results import cells
-from demur.evaluation.runs import load_run
+from demur.evaluation.runs.folder import load_run
+from demur.evaluation.runs.results import cells
 
 SCORE_WITH_THE_REFERENCE = """
 import glob, json

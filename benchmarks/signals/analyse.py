@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.stats import binomtest, bootstrap
 
-from demur.evaluation.ranking import auroc, auroc_interval, risk_of_best
-from demur.method.presets import preset_for
-from demur.method.signals.catalogue import SIGNALS
+from demur.evaluation.statistics.ranking import auroc, auroc_interval, risk_of_best
+from demur.gate.presets import preset_for
 from demur.models.providers import DEFAULT_MODEL
+from demur.steps.signals.catalogue import SIGNALS
 
 HERE = Path(__file__).parent
 PICTURE = HERE.parents[1] / "docs/images/risk-coverage.png"

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from demur.calibration.samples import served_score
-from demur.evaluation.runs import load_run
-from demur.method.presets import preset_for
-from demur.method.settings import BLEND, Settings
-from demur.method.signals.catalogue import SIGNALS
+from demur.core.spec import BLEND
+from demur.evaluation.runs.folder import load_run
+from demur.gate.presets import preset_for
+from demur.steps.signals.catalogue import SIGNALS
 
 COLUMNS = [
     "part",
@@ -29,14 +29,14 @@ COLUMNS = [
 
 def rows(run):
     (plan,) = run.manifest.plans
-    preset = Settings(signal=BLEND, blend=preset_for(plan.model).blend)
+    preset = plan.gate.scored_by(BLEND, preset_for(plan.model).blend)
     for id, shown in run.questions.items():
         record = run.records[plan.model, id]
         for arm, assessment, correct in zip(
             plan.arms, record.assessments, record.correct, strict=True
         ):
             scores = {**assessment.recorded}
-            if arm.settings.variant in ("grounded", "one-call"):
+            if arm.gate.variant in ("grounded", "one-call"):
                 scores["default"] = served_score(assessment, preset, bool(shown.question.options))
             stages = [
                 usage for stage, usage in assessment.spent.items() if stage in ("claims", "answer")
@@ -44,7 +44,7 @@ def rows(run):
             yield {
                 "part": run.folder.name,
                 "id": id,
-                "condition": arm.settings.variant,
+                "condition": arm.gate.variant,
                 "outcome": assessment.stop.outcome if assessment.stop else "candidate",
                 "correct": None if correct is None else int(correct),
                 **{name: sum(getattr(usage, name) for usage in stages) for name in COLUMNS[5:8]},

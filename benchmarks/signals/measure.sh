@@ -16,7 +16,7 @@ python "$here/split.py" "$data" "$work"
 cat "$work"/{triviaqa,truthfulqa,science}-fit.jsonl > "$work/fit.jsonl"
 measure fit direct,grounded direct-tokens
 demur blend "$work/fit" --signals stated,rating-tokens,source-tokens,direct-tokens \
-  -o "$here/../../src/demur/method/blends/SmolLM2-1.7B-Instruct.json"
+  -o "$here/../../src/demur/gate/blends/SmolLM2-1.7B-Instruct.json"
 
 measure triviaqa-calibrate direct,grounded direct-tokens
 measure triviaqa-test direct,stated-once,grounded,one-call direct-tokens,agreement,verify,verify-claims

@@ -1,6 +1,9 @@
 """Make a language model answer only when it has grounds to.
 
 The names here are the whole Python interface. They load on first use, to keep the command quick.
+
+Their examples use `my_model`, any function from a prompt to text, and `labelled.csv`, a file with
+the columns `question` and `gold`. The tests run them all.
 """
 
 from importlib import import_module
@@ -12,17 +15,23 @@ from demur.version import __version__
 if TYPE_CHECKING:
     from demur.api import Demur
     from demur.calibration.calibrate import OutOfReach, calibrate
-    from demur.method.decision import Claim, Decision, SignalValue, Usage
-    from demur.method.policy import Policy
-    from demur.method.question import Question
+    from demur.core.decision import Claim, Decision, SignalValue, Usage
+    from demur.core.question import Question
+    from demur.evaluation.from_python import Evaluation
+    from demur.gate.policy import Policy
+    from demur.models.own.naming import Named
+    from demur.steps.signals.own import Candidate
 
 __all__ = [
+    "Candidate",
     "Claim",
     "Decision",
     "Demur",
     "DemurError",
+    "Evaluation",
     "InputError",
     "ModelError",
+    "Named",
     "OutOfReach",
     "Policy",
     "Question",
@@ -36,9 +45,12 @@ _HOMES = {
     "Demur": "api",
     "calibrate": "calibration.calibrate",
     "OutOfReach": "calibration.calibrate",
-    "Policy": "method.policy",
-    "Question": "method.question",
-    **dict.fromkeys(["Claim", "Decision", "SignalValue", "Usage"], "method.decision"),
+    "Policy": "gate.policy",
+    "Question": "core.question",
+    "Candidate": "steps.signals.own",
+    "Evaluation": "evaluation.from_python",
+    "Named": "models.own.naming",
+    **dict.fromkeys(["Claim", "Decision", "SignalValue", "Usage"], "core.decision"),
 }
 
 if not TYPE_CHECKING:

@@ -6,18 +6,23 @@ import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from demur.errors import InputError
+
 Value = TypeVar("Value")
 
+_THREAD = "demur"
 _SECONDS_TO_TIDY_UP = 1.0
+_callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)
 
 
 @cache
 def _loop(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="demur", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
 
 
@@ -30,11 +35,33 @@ def submit(work: Coroutine[Any, Any, Value]) -> Future[Value]:
     return asyncio.run_coroutine_threadsafe(work, loop)
 
 
+async def run_async(work: Coroutine[Any, Any, Value]) -> Value:
+    async def for_caller(loop: asyncio.AbstractEventLoop) -> Value:
+        _callers_loop.set(loop)
+        return await work
+
+    return await asyncio.wrap_future(submit(for_caller(asyncio.get_running_loop())))
+
+
+async def on_callers_loop(work: Coroutine[Any, Any, Value]) -> Value:
+    """The user's async code runs on the loop that awaits `run_async`, where its clients were made.
+
+    Under `run` the caller's loop, if it has one, is blocked, so the code runs on ours.
+    """
+    if loop := _callers_loop.get():
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+    return await work
+
+
 def run(work: Coroutine[Any, Any, Value]) -> Value:
     """Wait for `work`. Ctrl-C cancels it, and gives it a moment to close its files."""
+    if threading.current_thread().name == _THREAD:
+        work.close()
+        raise InputError("inside an async model or signal, await ask_async; ask would never return")
     ended = threading.Event()
 
     async def watched() -> Value:
+        _callers_loop.set(None)
         try:
             return await work
         finally:

@@ -79,7 +79,7 @@ def test_what_is_certified_is_what_is_served(run, how):
 
 def test_a_blend_never_certifies_on_its_own_questions(run, tmp_path):
     bound = calibrate(run, max_risk=0.15, fit_blend=True).bound_to
-    fitted, certified = set(bound.plan.arms[0].settings.blend.fitted_on), set(bound.calibrated_on)
+    fitted, certified = set(bound.plan.arms[0].gate.blend.fitted_on), set(bound.calibrated_on)
     assert (len(fitted | certified), fitted & certified) == (SIZE, set())
     assert run_demur("blend", run, "-o", tmp_path / "blend.json").returncode == 0
     with pytest.raises(InputError, match="fitted on every question"):
@@ -100,13 +100,13 @@ def test_a_blend_never_certifies_on_its_own_questions(run, tmp_path):
 )
 def test_a_setting_that_would_void_a_policy_is_named(policy, setting):
     (name,) = setting
-    with pytest.raises(InputError, match=f"--{name.replace('_', '-')} would void"):
+    with pytest.raises(InputError, match=f"^{name} would void"):
         Demur.from_policy(policy, **setting)
 
 
 def test_other_prompts_are_refused_and_equal_settings_are_not(policy, tmp_path):
     (tmp_path / "cosq_needs.v1.txt").write_text("{question_block}")
-    with pytest.raises(InputError, match="--prompts"):
+    with pytest.raises(InputError, match=r"^prompts would void"):
         Demur.from_policy(policy, prompts=tmp_path)
     with Demur.from_policy(policy, model="openai:quiz", variant="Adaptive", keep=0.4) as gate:
         assert gate.ask("What is the code of box 1?").certified
@@ -183,8 +183,8 @@ def test_a_run_without_answers_below_its_threshold_is_refused(tmp_path):
             server=server,
         )
     for variant, says in (
-        (None, "--variant"),
-        ("grounded", "--keep tau"),
+        (None, "with variant"),
+        ("grounded", "keep='tau'"),
         ("critical", "no answers below"),
     ):
         with pytest.raises(InputError, match=says):
@@ -224,7 +224,7 @@ def test_newer_formats_are_refused(run, policy, tmp_path):
     policy.save(tmp_path / "policy.json")
     shutil.copytree(run, tmp_path / "run")
     for file in (tmp_path / "policy.json", tmp_path / "run/manifest.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
     with pytest.raises(InputError, match="upgrade demur"):
         Demur.from_policy(tmp_path / "policy.json")
     with pytest.raises(InputError, match="upgrade demur"):

@@ -2,7 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
-from tests.support.quiz import scripted
+from demur import Named
+from tests.support.quiz import quiz_model, quiz_rows, scripted
 from tests.support.server import StandIn
 
 ROOT = Path(__file__).parents[2]
@@ -13,9 +14,9 @@ def test_the_command_reference_is_current():
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "run docs/make_commands.py"
 
 
-def example_in(page):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
-    return example
+def example_in(page, holding=""):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    return next(example for example in examples if holding in example)
 
 
 def test_the_guarantees_example_runs():
@@ -29,6 +30,16 @@ def test_the_python_example_runs(monkeypatch, capsys):
         monkeypatch.setenv("DEMUR_BASE_URL", server.url)
         exec(example_in("docs/python.md"), {})
     assert capsys.readouterr().out == "answered Mars mean confidence 0.95 reaches 0.90\n"
+
+
+def test_the_own_signal_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"{row['question']},{row['gold']}\n" for row in quiz_rows(300))
+    (tmp_path / "labelled.csv").write_text(f"question,gold\n{rows}")
+    model = Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"}).text)
+    names = {"model": model, "PRODUCT_NAMES": {str(1000 + n) for n in range(300)}}
+    exec(example_in("docs/python.md", "in_catalogue"), names)
+    assert names["evaluation"].auroc["in_catalogue"] == 1
 
 
 def test_links_lead_somewhere():

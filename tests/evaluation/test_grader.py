@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from demur.evaluation.grader.match import is_correct
+from demur.evaluation.grading.rules.match import is_correct
 
 PADDING = (
     " This is set out at length in many books, and anyone who cares to look will find it there."

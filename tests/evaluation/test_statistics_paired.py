@@ -3,8 +3,8 @@ from itertools import product
 import pytest
 from scipy.stats import binomtest
 
-from demur.evaluation.intervals import Estimate, Mean, mean_of, rate
-from demur.evaluation.paired import across_models, across_questions
+from demur.evaluation.statistics.intervals import Estimate, Mean, mean_of, rate
+from demur.evaluation.statistics.paired import across_models, across_questions
 
 
 @pytest.mark.parametrize(("part", "whole"), [(0, 1), (0, 50), (7, 50), (50, 50), (88, 817)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from demur.evaluation.ranking import aurc, auroc, auroc_interval, risk_coverage
+from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval, risk_coverage
 
 
 @pytest.mark.parametrize("levels", [1, 2, 5, 1000])

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from demur.core.decision import Claim, Decision, Usage
 from demur.errors import InputError
 from demur.files.output import ENDINGS, check_output, write_decisions, write_table
 from demur.files.questions import read_questions
 from demur.files.table import read_table
-from demur.method.decision import Claim, Decision, Usage
 
 AWKWARD = [
     "007",

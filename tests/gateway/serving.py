@@ -13,16 +13,16 @@ from dataclasses import dataclass, replace
 import httpx2
 import openai
 
+from demur.core.question import QuestionKind
+from demur.gate.gate import Gate
+from demur.gate.policy import Binding, Evidence, Policy
+from demur.gate.settings import Settings
 from demur.gateway.access import Access
-from demur.gateway.options import Options
 from demur.gateway.server import http_server, opened
-from demur.method.configure import Configuration
-from demur.method.flags import Flags
-from demur.method.policy import Binding, Evidence, Policy
-from demur.method.question import Kind
+from demur.gateway.settings import ServerSettings
 from tests.support.quiz import command, scripted
 
-DEFAULTS = Options("127.0.0.1", 0, "", (), None, 1.0, None, (), 256)
+DEFAULTS = ServerSettings("127.0.0.1", 0, "", (), None, 1.0, None, (), 256)
 SURE, UNSURE = "Which planet is red?", "Which planet is doubtful?"
 
 
@@ -69,12 +69,11 @@ class Gateway:
 
 
 def flags_for(upstream, **more):
-    return Flags(model="openai:quiz", base_url=upstream.url, cache=False, concurrency=64, **more)
+    return Settings(model="openai:quiz", base_url=upstream.url, cache=False, concurrency=64, **more)
 
 
 def write_policy(path, upstream, threshold=0.9, bound=0.1):
-    configuration = Configuration(flags_for(upstream))
-    binding = Binding(plan=configuration.plan([configuration.gate()]), kinds=[Kind()])
+    binding = Binding(plan=Gate(flags_for(upstream)).plan, kinds=[QuestionKind()])
     counts = {"questions": 500, "answered": 400, "wrong": 20}
     evidence = Evidence(measure="risk", bound=bound, confidence=0.9, graded_by="a test", **counts)
     promise = f"At most {bound:.0%} of the answers given are wrong."

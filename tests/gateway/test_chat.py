@@ -1,7 +1,7 @@
 import openai
 import pytest
 
-from demur.method.decision import Decision
+from demur.core.decision import Decision
 from tests.gateway.serving import SURE, UNSURE, flags_for, write_policy
 from tests.support.quiz import scripted
 from tests.support.server import Raw
@@ -69,7 +69,7 @@ def test_policies_are_served_by_name_on_one_model(serve, upstream, tmp_path):
     }
     assert outcomes == {"demur": "abstained", "strict": "abstained", "lenient": "answered"}
     assert gateway.openai.models.retrieve("lenient").id == "lenient"
-    assert len({gate.answerer.model for gate in gateway.service.gates.by_name.values()}) == 1
+    assert len({one.gate.models["answerer"] for one in gateway.service.gates.by_name.values()}) == 1
 
 
 def test_a_request_cannot_choose_the_upstream(gateway, upstream):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from demur.gateway.monitor import Tally, broken_over, estimate, tallies
-from demur.method.policy import Evidence
+from demur.gate.policy import Evidence
+from demur.gateway.monitor import AuditCounts, broken_over, estimate, tallies
 
 
 def promise(measure="risk", bound=0.1, **costs):
@@ -19,7 +19,7 @@ def test_an_interval_watched_after_every_mark_seldom_ever_misses(risk):
         alive = np.convolve(alive, binom.pmf([0, 1], 1, risk))
         for counts in (np.flatnonzero(alive), np.flatnonzero(alive)[::-1]):
             for wrong in counts:
-                found = estimate(Tally(answers, answers, int(wrong)), None)
+                found = estimate(AuditCounts(answers, answers, int(wrong)), None)
                 if found.low <= risk <= found.high:
                     break
                 alive[wrong] = 0
@@ -31,7 +31,7 @@ def test_a_break_after_a_long_good_stretch_shows_before_the_whole_count_does():
     assert broken_over(tallies(good), promise()) is None
     running = tallies(good + [(True, n % 2 == 0) for n in range(50)])
     assert estimate(running[-1], promise()).high < 0.1
-    assert broken_over(running, promise()) == Tally(50, 50, 25)
+    assert broken_over(running, promise()) == AuditCounts(50, 50, 25)
 
 
 def test_each_promise_is_held_to_its_own_measure():
@@ -40,4 +40,4 @@ def test_each_promise_is_held_to_its_own_measure():
     for evidence, value in ((None, 0.2), (promise(), 0.2), (promise("hr"), 0.1), (cost, 1.5)):
         found = estimate(tally, evidence)
         assert found.low < found.value == value < found.high
-    assert estimate(Tally(5, 0, 0), promise()) is None
+    assert estimate(AuditCounts(5, 0, 0), promise()) is None

@@ -3,7 +3,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from demur.evaluation.runs import load_run
+from demur.evaluation.runs.folder import load_run
 from tests.gateway.serving import SURE, UNSURE
 from tests.support.browser import tab
 from tests.support.quiz import scripted

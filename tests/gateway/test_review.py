@@ -5,11 +5,11 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 from demur.calibration.calibrate import calibrate
-from demur.evaluation.runs import load_run
+from demur.core.decision import Decision
+from demur.core.question import Question
+from demur.evaluation.runs.folder import load_run
 from demur.gateway.monitor import WINDOW
 from demur.gateway.routes.review import PAGE_SIZE
-from demur.method.decision import Decision
-from demur.method.question import Question
 from tests.gateway.serving import SURE, UNSURE, write_policy
 from tests.support.quiz import run_demur, scripted
 

@@ -4,8 +4,9 @@ import asyncio
 from contextlib import aclosing
 from itertools import chain, repeat
 
+from demur.core.calls import Request
 from demur.errors import DemurError
-from demur.models.base import CallFailed, Connection, Request
+from demur.models.base import CallFailed, Connection
 from demur.models.providers import open_model
 from tests.support.server import Raw, StandIn
 

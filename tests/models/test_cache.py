@@ -10,17 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from demur.core.calls import Reply, Token
+from demur.core.shape import Cue, Fixed, Free, MayEnd
 from demur.errors import DemurError, InputError
-from demur.models import cache
-from demur.models.base import CallFailed, Model, Reply, Token
-from demur.models.cache import (
-    CachedModel,
-    default_cache_path,
-    reply_from_json,
-    reply_to_json,
-    request_key,
-)
-from demur.models.shape import Cue, Fixed, Free, MayEnd
+from demur.formats.calls import cache_key, reply_from_json, reply_to_json
+from demur.models.base import CallFailed, Model
+from demur.models.wrappers import cache
+from demur.models.wrappers.cache import CachedModel, default_cache_path
 from tests.models.calling import ASK, call, error, in_turn, numbered, opened, outcome
 from tests.support.server import StandIn
 
@@ -63,7 +59,7 @@ def test_every_part_of_a_request_is_in_its_key():
     shapes += [(MayEnd((Fixed("a"),)),), (MayEnd((Cue("a"),)),)]
     changes = [{}, {"prompt": "?"}, {"max_tokens": 1}, {"logprobs": True}, {"sample": 1}]
     requests = [replace(ASK, **change) for change in changes + [{"shape": one} for one in shapes]]
-    assert len({request_key({"model": "m"}, one) for one in requests}) == len(requests)
+    assert len({cache_key({"model": "m"}, one) for one in requests}) == len(requests)
 
 
 def test_a_reply_survives_json():

@@ -3,13 +3,14 @@ import asyncio
 import pytest
 from genai_prices import Usage, calc_price
 
+from demur.core.calls import Reply
 from demur.errors import ModelError
-from demur.models.adapter import Bill
-from demur.models.base import Connection, Reply
-from demur.models.budget import Budget
-from demur.models.endpoint import find_endpoint
-from demur.models.prices import Prices, estimate
+from demur.models.base import Connection
 from demur.models.providers import DEFAULT_MODEL
+from demur.models.served.apis.adapter import Bill
+from demur.models.served.endpoint import find_endpoint
+from demur.models.served.prices import Prices, estimate
+from demur.models.wrappers.budget import Budget
 from tests.models.calling import ASK, call, error, exchange, in_turn, numbered, opened
 from tests.support.server import Completion, StandIn
 

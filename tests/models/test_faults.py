@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from demur.core.calls import Reply, Request
 from demur.errors import ModelError
-from demur.models.base import CallFailed, Reply, Request
-from demur.models.faults import read_fault
+from demur.models.base import CallFailed
+from demur.models.served.faults import read_fault
 from tests.models.calling import ASK, call, error, exchange, in_turn, numbered, opened, outcome
 from tests.support.programs import free_port
 from tests.support.server import Completion, HangUp, Raw, StandIn

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from demur.models.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from tests.models.calling import ASK, call, error, exchange, in_turn
 from tests.support.server import Raw, StandIn
 

@@ -7,10 +7,11 @@ import re
 import pytest
 
 from demur import Demur, ModelError, Question
-from demur.method import stages
-from demur.models.base import CallFailed, Connection, Request
+from demur.core.calls import Request
+from demur.core.shape import Fixed, Free, MayEnd, OneOf
+from demur.models.base import CallFailed, Connection
 from demur.models.providers import open_model
-from demur.models.shape import Fixed, Free, MayEnd, OneOf
+from demur.steps.cosq.rated_answer import rated_answer_prompt
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -126,7 +127,7 @@ def test_even_a_random_model_is_held_to_the_shape(tmp_path, tokenizer):
     tiny(tmp_path, tokenizer, "llama")
     item = Free(3, may_cut=True)
     shape = (Fixed("A:"), item, MayEnd((Fixed("\nEnd"),)), Fixed("\nB:"), item, Fixed("\nEnd"))
-    choice = stages.rated_answer("", Question("Which?", ("x", "y"))).shape
+    choice = rated_answer_prompt("", Question("Which?", ("x", "y"))).shape
     listed, rated, long = replies(
         tmp_path,
         [Request("Go", 99, shape), Request("Go", 99, choice), Request("Go", 99, (Free(3),))],

@@ -5,9 +5,9 @@ import pytest
 
 from demur.errors import InputError
 from demur.models.base import Connection
-from demur.models.budget import Budget
-from demur.models.endpoint import find_endpoint
 from demur.models.providers import DEFAULT_MODEL, open_model
+from demur.models.served.endpoint import find_endpoint
+from demur.models.wrappers.budget import Budget
 from tests.models.calling import ASK, call, error, in_turn
 from tests.support.server import Completion, StandIn
 

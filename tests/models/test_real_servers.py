@@ -2,9 +2,10 @@
 
 import re
 
+from demur.core.calls import Request
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from demur.errors import ModelError
-from demur.models.base import CallFailed, Request
-from demur.models.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.models.base import CallFailed
 from tests.models.calling import call
 from tests.support.programs import CONTEXT_TOKENS, llama_server, ollama_server
 

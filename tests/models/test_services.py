@@ -6,8 +6,9 @@ import anthropic
 import openai
 import pytest
 
-from demur.models.base import CallFailed, Token
-from demur.models.dialect import THINKING_TOKENS
+from demur.core.calls import Token
+from demur.models.base import CallFailed
+from demur.models.served.dialect import THINKING_TOKENS
 from tests.models.calling import ASK, call, error, exchange, in_turn, numbered
 from tests.support.server import Completion, Raw, StandIn
 

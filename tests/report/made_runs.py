@@ -1,17 +1,29 @@
 """Small runs whose every figure can be worked out on paper."""
 
-from demur.evaluation.runs import Manifest, Record, Shown, hashes, write_run
+from demur.core.assessment import Assessment, Stop
+from demur.core.decision import Claim, SignalValue, Usage
+from demur.core.plan import Arm, Plan
+from demur.core.question import Question
+from demur.evaluation.runs.folder import Example, Manifest, Record, hashes, write_run
 from demur.files.layout import Layout
-from demur.method.assessment import Assessment, Stop
-from demur.method.decision import Claim, SignalValue, Usage
-from demur.method.plan import Arm, Plan
-from demur.method.question import Question
-from demur.method.settings import Settings
+from demur.gate.variants import VARIANTS
 from demur.report.chapter import chapters_of
-from demur.report.sources import read_studies
+from demur.report.studies.sources import read_studies
+from demur.steps.templates import own_templates
 
-DIRECT = Arm(settings=Settings(variant="direct"), taus=[None])
-GATE = Arm(settings=Settings(), taus=[0.9], always_answer=True)
+
+def spec(variant="grounded", **settings):
+    return VARIANTS[variant].model_copy(update=settings)
+
+
+def with_model(arms, shared):
+    return Plan(
+        arms=[arm.model_copy(update={"gate": arm.gate.model_copy(update=shared)}) for arm in arms]
+    )
+
+
+DIRECT = Arm(gate=spec(variant="direct"), taus=[None])
+GATE = Arm(gate=spec(), taus=[0.9], always_answer=True)
 # For each question: its score, or None for a veto, and whether the model knows the answer.
 # Direct gets 4 of 10 wrong. At 0.9 the gate answers 5, and gets 1 wrong.
 TEN = [(1.0, True), (0.95, False), (0.9, True), (0.9, True), (0.9, True)]
@@ -20,7 +32,7 @@ TEN += [(0.8, True), (0.8, False), (0.5, False), (0.5, True), (None, False)]
 
 def questions(count, wording="What is in box {}?"):
     return [
-        Shown(
+        Example(
             question=Question(wording.format(n), id=f"{n:03}"),
             gold=(f"thing {n}",),
             category="near" if n < 5 else "far",
@@ -72,7 +84,13 @@ def make_run(
 ):
     """With more questions `shown` than the script has, the rest were not reached."""
     shown = shown or questions(len(script))
-    plan = Plan(model=model, identity={"model": model}, arms=arms, templates=templates or {})
+    plan = with_model(
+        arms,
+        {
+            "identities": {"answerer": {"model": model}},
+            "templates": own_templates() | (templates or {}),
+        },
+    )
     records = []
     for one, (score, knows) in zip(shown, script, strict=False):
         found = [_assessed(arm, one.gold[0] if knows else guess, score, price) for arm in arms]

@@ -1,14 +1,23 @@
 import pytest
 from pytest import approx
 
+from demur.core.assessment import Assessment, Stop
+from demur.core.blend import Blend, Coefficient, Formula
+from demur.core.plan import Arm
 from demur.errors import InputError
-from demur.method.assessment import Assessment, Stop
-from demur.method.plan import Arm
-from demur.method.settings import Settings
-from demur.method.signals.blend import Blend, Formula, Term
-from tests.report.made_runs import DIRECT, GATE, TEN, chapters, make_run, opening, questions, rows
+from tests.report.made_runs import (
+    DIRECT,
+    GATE,
+    TEN,
+    chapters,
+    make_run,
+    opening,
+    questions,
+    rows,
+    spec,
+)
 
-COT = Arm(settings=Settings(variant="cot"), taus=[None])
+COT = Arm(gate=spec(variant="cot"), taus=[None])
 HEADER = "model,condition,tau,correct,wrong,abstained\n"
 
 
@@ -73,7 +82,7 @@ def test_each_signal_has_its_own_ranking_and_cost(plain):
 
 
 def test_a_curve_says_what_it_leaves_out(tmp_path):
-    arms = [DIRECT, COT, Arm(settings=Settings(), taus=[0.8, 0.9])]
+    arms = [DIRECT, COT, Arm(gate=spec(), taus=[0.8, 0.9])]
     (chapter,) = chapters(make_run(tmp_path, arms=arms))
     assert picked(rows(chapter, "signals")[0], "answers", "covers") == (7, "only from 0.8")
     assert "compared with “cot”" in opening(chapter)
@@ -82,10 +91,10 @@ def test_a_curve_says_what_it_leaves_out(tmp_path):
 def test_a_blend_is_flagged_on_the_questions_it_was_fitted_on(tmp_path):
     blend = Blend(
         model="openai:a",
-        formulas={"open": Formula(intercept=0, terms={"stated": Term(weight=1, centre=0)})},
+        formulas={"open": Formula(intercept=0, terms={"stated": Coefficient(weight=1, centre=0)})},
         fitted_on=[one.question.fingerprint for one in questions(3)],
     )
-    arm = GATE.model_copy(update={"settings": Settings(signal="blend", blend=blend)})
+    arm = GATE.model_copy(update={"gate": spec(signal="blend", blend=blend)})
     (chapter,) = chapters(make_run(tmp_path, arms=[DIRECT, arm]))
     found = [picked(row, "signal", "answers", "fitted_on") for row in rows(chapter, "signals")]
     assert found[:2] == [("blend", 9, 3), ("blend, held out", 6, 0)]

@@ -2,22 +2,32 @@ import json
 
 import pytest
 
+from demur.core.blend import Blend, Coefficient, Formula
+from demur.core.plan import Arm
+from demur.core.question import QuestionKind
 from demur.errors import InputError
-from demur.evaluation.runs import load_run
-from demur.method.plan import Arm
-from demur.method.policy import Binding, Evidence, Policy
-from demur.method.question import Kind
-from demur.method.settings import Settings
-from demur.method.signals.blend import Blend, Formula, Term
+from demur.evaluation.runs.folder import load_run
+from demur.gate.policy import Binding, Evidence, Policy
 from demur.report.write import write_report
-from tests.report.made_runs import DIRECT, GATE, TEN, chapters, make_run, opening, questions, rows
+from tests.report.made_runs import (
+    DIRECT,
+    GATE,
+    TEN,
+    chapters,
+    make_run,
+    opening,
+    questions,
+    rows,
+    spec,
+    with_model,
+)
 from tests.support.quiz import quiz_model, run_demur, write_quiz
 from tests.support.server import StandIn
 
 PRINTS = [one.question.fingerprint for one in questions(10)]
 
 
-def policy_for(run, *, seen=PRINTS[:2], settings=GATE.settings, kind=None, **promise):
+def policy_for(run, *, seen=PRINTS[:2], gate=GATE.gate, kind=None, **promise):
     (plan,) = load_run(run).manifest.plans
     promise = {"measure": "risk", "bound": 0.3} | promise
     return Policy(
@@ -27,8 +37,11 @@ def policy_for(run, *, seen=PRINTS[:2], settings=GATE.settings, kind=None, **pro
             confidence=0.9, graded_by="us", questions=2, answered=1, wrong=0, **promise
         ),
         bound_to=Binding(
-            plan=plan.model_copy(update={"arms": [Arm(settings=settings, taus=[None])]}),
-            kinds=[kind or Kind()],
+            plan=with_model(
+                [Arm(gate=gate, taus=[None])],
+                plan.gate.model_dump(include={"identities", "templates"}),
+            ),
+            kinds=[kind or QuestionKind()],
             calibrated_on=seen,
         ),
     )
@@ -57,13 +70,13 @@ def test_a_promise_is_tested_on_held_out_questions(run, promise, observed, verdi
 
 
 def test_a_blend_s_own_questions_are_not_held_out(run):
-    formula = Formula(intercept=0, terms={"stated": Term(weight=1, centre=0)})
+    formula = Formula(intercept=0, terms={"stated": Coefficient(weight=1, centre=0)})
     blend = Blend(model="openai:a", formulas={"open": formula}, fitted_on=PRINTS[2:5])
-    policy = policy_for(run, settings=Settings(signal="blend", blend=blend))
+    policy = policy_for(run, gate=spec(signal="blend", blend=blend))
     assert rows(chapters(run, policy=policy)[0], "policy")[0]["questions"] == 5
 
 
-@pytest.mark.parametrize("how", [{"seen": PRINTS}, {"kind": Kind(multiple_choice=True)}])
+@pytest.mark.parametrize("how", [{"seen": PRINTS}, {"kind": QuestionKind(multiple_choice=True)}])
 def test_with_nothing_held_out_there_is_no_result(run, how):
     (chapter,) = chapters(run, policy=policy_for(run, **how))
     assert rows(chapter, "policy") == []
@@ -85,9 +98,9 @@ def _with_gate(**changes):
     [
         ({"model": "openai:b"}, "no results of openai:a"),
         ({"templates": {"direct_open": "Say: {question_block}"}}, "other prompts"),
-        (_with_gate(settings=Settings(keep=0.6)), "another --keep"),
-        (_with_gate(settings=Settings(max_needs=2)), "another --max-needs"),
-        (_with_gate(settings=Settings(variant="critical")), "another --variant"),
+        (_with_gate(gate=spec(keep=0.6)), "another --keep"),
+        (_with_gate(gate=spec(max_needs=2)), "another --max-needs"),
+        (_with_gate(gate=spec(variant="critical")), "another --variant"),
         (_with_gate(always_answer=False), "no answers below its own thresholds"),
     ],
 )
@@ -98,7 +111,7 @@ def test_a_run_with_other_settings_is_refused(run, tmp_path, other, message):
 
 def test_a_signal_that_was_not_recorded_is_refused(run):
     with pytest.raises(InputError, match="no record of the signal agreement"):
-        chapters(run, policy=policy_for(run, settings=Settings(signal="agreement")))
+        chapters(run, policy=policy_for(run, gate=spec(signal="agreement")))
 
 
 def test_a_policy_bound_to_nothing_is_refused(run, tmp_path):

@@ -8,19 +8,20 @@ from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from demur.batch.cluster import Cluster
 from demur.batch.journal import Journal
 from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
-from demur.batch.workers import Cluster, model_for
+from demur.batch.workers import models_for
+from demur.core.decision import Decision, Outcome, Usage
 from demur.files.output import write_decisions
 from demur.files.questions import Item, QuestionFile
-from demur.method.answerer import Answerer
-from demur.method.decision import Decision, Outcome, Usage
-from demur.stored import digest
+from demur.formats.calls import progress_file
+from demur.gate.gate import Gate
 
 
 @dataclass
-class Tally:
+class Totals:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     first_failure: str | None = None
     sent: Usage = field(default_factory=Usage)
@@ -31,10 +32,10 @@ def progress_folder(output: Path) -> Path:
 
 
 async def answer_file(
-    answerer: Answerer,
+    gate: Gate,
     questions: QuestionFile,
     output: Path,
-    tally: Tally,
+    totals: Totals,
     *,
     cluster: Cluster | None,
     advance: Callable[[], None],
@@ -42,48 +43,44 @@ async def answer_file(
     """The output appears once every question has a row. Progress stays while any has failed."""
     folder = progress_folder(output)
     folder.mkdir(parents=True, exist_ok=True)
-    # The journal's keys leave out shapes, and only this setting can change one alone.
-    calls = folder / f"calls-{digest(answerer.plan.arms[0].settings.max_needs)[:8]}.v1.jsonl"
+    calls = folder / progress_file(gate.spec.max_needs)
     with (
         exclusively(folder / "lock", output),
         closing(Journal(calls, with_prompts=False)) as journal,
     ):
         for draft in output.parent.glob(f".{glob.escape(output.name)}.*.draft"):
             draft.unlink()  # left by a process that was killed
-        configuration = answerer.configuration
-        configuration.budget.spent = journal.sent.cost or 0.0
+        gate.budget.spent = journal.sent.cost or 0.0
         asked = (item.question for item in questions)
         try:
-            answerer.model = await model_for(
-                configuration, answerer.plan, asked, journal, cluster, advance
-            )
-            await _write_all(answerer, questions, output, tally, None if cluster else advance)
+            gate.models = await models_for(gate, gate.plan, asked, journal, cluster, advance)
+            await _write_all(gate, questions, output, totals, None if cluster else advance)
         finally:
-            tally.sent = journal.sent
+            totals.sent = journal.sent
             if not calls.stat().st_size:
                 shutil.rmtree(folder)
-    if not tally.first_failure:
+    if not totals.first_failure:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _write_all(
-    answerer: Answerer,
+    gate: Gate,
     questions: QuestionFile,
     output: Path,
-    tally: Tally,
+    totals: Totals,
     advance: Callable[[], None] | None,
 ) -> None:
     async def decide(item: Item) -> tuple[Item, Decision]:
-        decision = (await answerer.answer(item.question)).decision
+        decision, _ = await gate.decide(item.question)
         if advance:
             advance()
         return item, decision
 
-    decisions = in_order(questions, decide, answerer.configuration.connection.concurrency)
+    decisions = in_order(questions, decide, gate.settings.concurrency)
     with write_decisions(output, questions.columns) as write:
         async with aclosing(decisions):
             async for item, decision in decisions:
                 write(item, decision)
-                tally.outcomes[decision.outcome] += 1
-                if decision.outcome == "failed" and not tally.first_failure:
-                    tally.first_failure = f"question {decision.id}: {decision.reason}"
+                totals.outcomes[decision.outcome] += 1
+                if decision.outcome == "failed" and not totals.first_failure:
+                    totals.first_failure = f"question {decision.id}: {decision.reason}"

@@ -2,15 +2,19 @@
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from demur.method.decision import Usage
-from demur.method.plan import Plan
-from demur.method.question import Question
-from demur.models.base import Connection, Model, Reply, Request, Token
-from demur.models.prices import estimate
-from demur.models.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.core.calls import Reply, Request, Token
+from demur.core.decision import Usage
+from demur.core.plan import Plan
+from demur.core.question import Question
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.core.spec import ModelRole
+from demur.gate.run import make_calls
+from demur.models.base import Connection, Model
+from demur.models.served.prices import estimate
+from demur.steps.context import replies_to, usage_of
 
 _SAMPLE = 100
 _CHARACTERS_PER_TOKEN = 4
@@ -19,7 +23,7 @@ _USUAL_NEEDS = 4
 
 
 class _Rehearsal(Model):
-    """Fills in each shape so that every gate passes, the dearest way for a question to go."""
+    """Fills in each shape so that every step passes, which is the most that a question costs."""
 
     name = "rehearsal"
 
@@ -49,12 +53,25 @@ class _Rehearsal(Model):
 
 
 async def estimate_usage(
-    connection: Connection, plan: Plan, questions: Iterable[Question], count: int
+    connections: Mapping[ModelRole, Connection],
+    plan: Plan,
+    questions: Iterable[Question],
+    count: int,
 ) -> Usage:
     sample = list(islice(questions, 0, None, max(1, count // _SAMPLE)))
-    rehearsed = await asyncio.gather(*(plan.assess(one, _Rehearsal(one)) for one in sample))
-    used = sum((transcript.usage for _, transcript in rehearsed), Usage())
-    calls, scale = max(used.calls, 1), count / max(len(sample), 1)
+    rehearsed = await asyncio.gather(
+        *(make_calls(plan, one, dict.fromkeys(connections, _Rehearsal(one))) for one in sample)
+    )
+    replies = [pair for calls in rehearsed for pair in replies_to(calls).items()]
+    total = Usage()
+    for role, connection in connections.items():
+        used = usage_of(reply for (called, _), reply in replies if called == role)
+        total += _scaled(used, connection, count / max(len(sample), 1))
+    return total
+
+
+def _scaled(used: Usage, connection: Connection, scale: float) -> Usage:
+    calls = max(used.calls, 1)
     # Priced call by call, since some services charge more for each token of a long prompt.
     each = estimate(connection, used.input_tokens // calls, used.output_tokens // calls)
     return Usage(

@@ -9,16 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.batch.lines import Appender, whole_lines
-from demur.method.decision import Usage
-from demur.models.base import CallFailed, Model, Reply, Request, Wrapper
-from demur.models.cache import reply_from_json, reply_to_json
-from demur.models.sharing import SharingModel
-from demur.stored import digest
-
-
-def call_key(identity: dict[str, str], request: Request) -> str:
-    # Token caps and shapes stay out, so that a later demur can still replay an old run.
-    return digest([identity, request.prompt, request.sample, request.logprobs])[:24]
+from demur.core.calls import Reply, Request
+from demur.core.decision import Usage
+from demur.core.plan import Plan
+from demur.formats.calls import journal_key, reply_from_json, reply_to_json
+from demur.models.base import CallFailed, Model, Wrapper
+from demur.models.wrappers.sharing import SharingModel
+from demur.steps.context import Models
 
 
 class Journal:
@@ -71,6 +68,9 @@ class Journal:
     def around(self, model: Model) -> Model:
         return SharingModel(_Journalled(model, self))
 
+    def around_each(self, models: Models) -> Models:
+        return {role: self.around(model) for role, model in models.items()}
+
     def close(self) -> None:
         self._file.close()
 
@@ -86,7 +86,7 @@ class _Journalled(Wrapper):
         self._identity = inner.identity()
 
     async def complete(self, request: Request) -> Reply:
-        key = call_key(self._identity, request)
+        key = journal_key(self._identity, request)
         reply = self._journal.peek(key)
         if reply is None:
             reply = await self.inner.complete(request)
@@ -95,7 +95,7 @@ class _Journalled(Wrapper):
 
 
 class Absent(Model):
-    """Stands where a model is not to be called: what the journal lacks has failed."""
+    """Takes the place of a model that must not be called. Every call to it fails."""
 
     def __init__(self, identity: dict[str, str], failures: dict[str, str] | None = None) -> None:
         self.name = identity["model"]
@@ -106,5 +106,9 @@ class Absent(Model):
         return self._identity
 
     async def complete(self, request: Request) -> Reply:
-        key = call_key(self._identity, request)
+        key = journal_key(self._identity, request)
         raise CallFailed(self._failures.get(key, "the run holds no reply to one of the prompts"))
+
+
+def absent_models(plan: Plan, failures: dict[str, str] | None = None) -> Models:
+    return {role: Absent(identity, failures) for role, identity in plan.gate.identities.items()}

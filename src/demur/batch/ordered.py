@@ -16,7 +16,7 @@ async def in_order(
     jobs: Iterable[Job], work: Callable[[Job], Coroutine[Any, Any, Done]], concurrency: int
 ) -> AsyncGenerator[Done, None]:
     """After an error no job starts, and those under way finish first: their calls are paid for."""
-    # Twice the calls allowed in flight, so that none waits for a question between two stages.
+    # Start twice as many jobs as calls, so that calls stay in flight while a job is between steps.
     free = asyncio.Semaphore(2 * concurrency)
     tasks: deque[asyncio.Task[Done]] = deque()
     broken = False

@@ -13,19 +13,24 @@ from typing import Any
 import ray
 
 from demur import background
-from demur.batch.journal import Absent, Journal, call_key
+from demur.batch.cluster import Cluster
+from demur.batch.journal import Journal, absent_models
 from demur.batch.ordered import in_order
-from demur.batch.workers import Cluster
-from demur.errors import DemurError, InputError, ModelError
-from demur.method.configure import Configuration, cache_path
-from demur.method.flags import Flags
-from demur.method.plan import Plan
-from demur.method.question import Question
-from demur.models.base import CallFailed, Connection, Model, Reply, Request, Wrapper
-from demur.models.budget import Budget
+from demur.core.calls import Reply, Request
+from demur.core.plan import Plan
+from demur.core.question import Question
+from demur.core.spec import ModelRole
+from demur.errors import DemurError, InputError, ModelError, name_flags_in_messages
+from demur.formats.calls import journal_key
+from demur.gate.connect import cache_path
+from demur.gate.gate import Gate
+from demur.gate.run import make_calls
+from demur.gate.settings import Settings
+from demur.models.base import CallFailed, Connection, Model, Wrapper
 from demur.models.providers import open_model
+from demur.models.wrappers.budget import Budget
 
-# A block is what a killed worker loses, and what a worker needs to keep its calls in flight.
+# Questions go out in blocks. A larger one keeps a worker busier, but is lost if the worker dies.
 _BLOCK_PER_CALL = 4
 _MAX_BLOCK = 256
 
@@ -38,7 +43,8 @@ class _Block:
 
 @dataclass
 class _Outcome:
-    exchanges: list[tuple[Request, Reply]] = field(default_factory=list)
+    # Each new reply, after its key in the journal, its model's name and its request.
+    exchanges: list[tuple[str, str, Request, Reply]] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     finished: int = 0
     # Why this worker can make no further call, and the questions that it leaves.
@@ -58,7 +64,7 @@ class _Noting(Wrapper):
         self.used: dict[str, Reply] = {}
 
     async def complete(self, request: Request) -> Reply:
-        key = call_key(self.identity(), request)
+        key = journal_key(self.identity(), request)
         if reply := self._known(key):
             self.used[key] = reply
             return reply
@@ -67,25 +73,34 @@ class _Noting(Wrapper):
         except CallFailed as failure:
             self._outcome.failures[key] = str(failure)
             raise
-        self._outcome.exchanges.append((request, reply))
+        self._outcome.exchanges.append((key, self.name, request, reply))
         return reply
 
 
 class _Worker:
-    """A Ray actor: one model, for as long as the worker lives."""
+    """A Ray actor: it keeps its models open for as long as it lives."""
 
-    def __init__(self, connection: Connection, flags: Flags, plan: Plan) -> None:
-        self._plan, self._concurrency = plan, connection.concurrency
+    def __init__(
+        self, connections: dict[ModelRole, Connection], settings: Settings, plan: Plan
+    ) -> None:
+        name_flags_in_messages()
+        self._plan, self._concurrency = plan, connections["answerer"].concurrency
         self._stopped: str | None = None
         try:
-            self._model = open_model(
-                connection, cache=cache_path(flags), budget=Budget(flags.budget)
-            )
-            if self._model.identity() != plan.identity:
-                self._stopped = f"a worker has {self._model.identity()}, not {plan.identity}"
+            budget = Budget(settings.budget)
+            self._models = {
+                role: open_model(connection, cache=cache_path(settings), budget=budget)
+                for role, connection in connections.items()
+            }
+            for role, planned in plan.gate.identities.items():
+                if (found := self._models[role].identity()) != planned:
+                    self._stopped = f"a worker has {found}, not {planned}"
         except DemurError as error:
             self._stopped = f"on a worker: {error}"
-        if flags.budget is not None and ray.get_runtime_context().was_current_actor_reconstructed:
+        if (
+            settings.budget is not None
+            and ray.get_runtime_context().was_current_actor_reconstructed
+        ):
             self._stopped = "a worker was restarted, and lost count of its budget; run again"
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
@@ -94,10 +109,15 @@ class _Worker:
     async def _work(self, block: _Block) -> _Outcome:
         outcome = _Outcome()
         if not self._stopped:
-            model = _Noting(self._model, block.known.get, outcome)
+            models = {
+                role: _Noting(model, block.known.get, outcome)
+                for role, model in self._models.items()
+            }
             try:
                 async for _ in in_order(
-                    block.questions, lambda one: self._plan.assess(one, model), self._concurrency
+                    block.questions,
+                    lambda one: make_calls(self._plan, one, models),
+                    self._concurrency,
                 ):
                     pass
             except DemurError as error:
@@ -108,7 +128,7 @@ class _Worker:
 
 
 async def fill_journal(
-    configuration: Configuration,
+    gate: Gate,
     plan: Plan,
     questions: Iterable[Question],
     journal: Journal,
@@ -116,17 +136,17 @@ async def fill_journal(
     advance: Callable[[], None],
 ) -> dict[str, str]:
     """Returns why each call that is still not in the journal failed."""
-    size = min(_BLOCK_PER_CALL * configuration.connection.concurrency, _MAX_BLOCK)
-    budget, failures = configuration.budget, dict[str, str]()
-    # With a budget, what some workers have left is divided again for the questions of the others.
+    size = min(_BLOCK_PER_CALL * gate.settings.concurrency, _MAX_BLOCK)
+    budget, failures = gate.budget, dict[str, str]()
+    # If some workers run out of budget, divide what is left again and send their questions back.
     while blocks := await _unfinished(plan, questions, journal, size, advance):
         budget.spent, budget.known = journal.sent.cost or 0.0, journal.sent.cost is not None
         calls_before = journal.sent.calls
         budget.refuse_if_spent()
-        outcomes = _on_cluster(configuration, plan, blocks, cluster)
+        outcomes = _on_cluster(gate, plan, blocks, cluster)
         questions, stopped = list[Question](), None
         while outcome := await asyncio.to_thread(next, outcomes, None):
-            _write_down(outcome, plan, journal)
+            _write_down(outcome, journal)
             failures |= outcome.failures
             questions += outcome.left
             stopped = stopped or outcome.stopped
@@ -137,12 +157,11 @@ async def fill_journal(
     return failures
 
 
-def _write_down(outcome: _Outcome, plan: Plan, journal: Journal) -> None:
-    # The copy that was paid for goes first, where several questions made the same call.
-    for request, reply in sorted(outcome.exchanges, key=lambda exchange: exchange[1].cached):
-        key = call_key(plan.identity, request)
+def _write_down(outcome: _Outcome, journal: Journal) -> None:
+    # If several questions made the same call, store the reply that was paid for.
+    for key, model, request, reply in sorted(outcome.exchanges, key=lambda one: one[-1].cached):
         if journal.peek(key) is None:
-            journal.write(key, plan.model, request, reply)
+            journal.write(key, model, request, reply)
 
 
 async def _unfinished(
@@ -157,11 +176,15 @@ async def _unfinished(
         block = _Block()
         for question in batch:
             outcome = _Outcome()
-            model = _Noting(Absent(plan.identity), journal.peek, outcome)
-            await plan.assess(question, model)
+            models = {
+                role: _Noting(model, journal.peek, outcome)
+                for role, model in absent_models(plan).items()
+            }
+            await make_calls(plan, question, models)
             if outcome.failures:
                 block.questions.append(question)
-                block.known |= model.used
+                for model in models.values():
+                    block.known |= model.used
             else:
                 advance()
         if block.questions:
@@ -170,22 +193,23 @@ async def _unfinished(
 
 
 def _on_cluster(
-    configuration: Configuration, plan: Plan, blocks: list[bytes], cluster: Cluster
+    gate: Gate, plan: Plan, blocks: list[bytes], cluster: Cluster
 ) -> Iterator[_Outcome]:
     _connect(cluster.address)
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    gpus = int(ray.cluster_resources().get("GPU", 0)) if plan.model.startswith("local:") else 0
+    is_local = any(one.model.startswith("local:") for one in gate.connections.values())
+    gpus = int(ray.cluster_resources().get("GPU", 0)) if is_local else 0
     workers = min(cluster.workers or gpus or max(len(nodes), 1), len(blocks))
     dataset = ray.data.from_items(
         [{"block": block} for block in blocks], override_num_blocks=len(blocks)
     )
     mapped = dataset.map(
         _Worker,
-        fn_constructor_args=(*_share(configuration, plan, workers), plan),
+        fn_constructor_args=(*_share(gate, workers), plan),
         compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
         num_gpus=1 if gpus else 0,
         # A worker for a served model mostly waits, so it reserves no core.
-        num_cpus=1 if plan.model.startswith("local:") else 0.01,
+        num_cpus=1 if is_local else 0.01,
         scheduling_strategy="SPREAD",
     )
     try:
@@ -196,20 +220,22 @@ def _on_cluster(
         raise DemurError(f"Ray gave up ({cause}); run the same command to carry on") from error
 
 
-def _share(configuration: Configuration, plan: Plan, workers: int) -> tuple[Connection, Flags]:
+def _share(gate: Gate, workers: int) -> tuple[dict[ModelRole, Connection], Settings]:
     """One worker's part of the limits."""
-    connection, budget = configuration.connection, configuration.budget
-    rate = connection.requests_per_minute
-    connection = replace(
-        connection,
-        dtype=plan.identity.get("dtype"),
-        concurrency=connection.concurrency
-        if "dtype" in plan.identity
-        else max(connection.concurrency // workers, 1),
-        requests_per_minute=rate and rate / workers,
-    )
+    connections = {}
+    for role, connection in gate.connections.items():
+        dtype, rate = gate.spec.identities[role].get("dtype"), connection.requests_per_minute
+        # Each worker has its own copy of a local model, but they all share a service.
+        concurrency = connection.concurrency if dtype else max(connection.concurrency // workers, 1)
+        connections[role] = replace(
+            connection,
+            dtype=dtype,
+            concurrency=concurrency,
+            requests_per_minute=rate and rate / workers,
+        )
+    budget = gate.budget
     left = None if budget.limit is None else (budget.limit - budget.spent) / workers
-    return connection, Flags(cache=configuration.flags.cache, budget=left)
+    return connections, Settings(cache=gate.settings.cache, budget=left)
 
 
 def _connect(address: str) -> None:

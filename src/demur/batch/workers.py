@@ -1,41 +1,28 @@
 """Where a batch's calls are made: in this process, or on a Ray cluster."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
-from demur.batch.journal import Absent, Journal
-from demur.errors import InputError, require_extra
-from demur.method.configure import Configuration
-from demur.method.plan import Plan
-from demur.method.question import Question
-from demur.models.base import Model
-
-
-@dataclass(frozen=True)
-class Cluster:
-    address: str
-    # None gives one to each GPU, or else to each node.
-    workers: int | None = None
-
-    def __post_init__(self) -> None:
-        require_extra("ray", "ray")
-        if self.workers is not None and self.workers < 1:
-            raise InputError("--workers must be at least 1")
+from demur.batch.cluster import Cluster
+from demur.batch.journal import Journal, absent_models
+from demur.core.plan import Plan
+from demur.core.question import Question
+from demur.gate.gate import Gate
+from demur.steps.context import Models
 
 
-async def model_for(
-    configuration: Configuration,
+async def models_for(
+    gate: Gate,
     plan: Plan,
     questions: Iterable[Question],
     journal: Journal,
     cluster: Cluster | None,
     advance: Callable[[], None],
-) -> Model:
-    """The model to run `plan` with. A cluster makes all the calls first and fills the journal,
+) -> Models:
+    """The models to run `plan` with. A cluster makes all the calls first and fills the journal,
     so that the decisions are then made here, by the same code as without one."""
     if cluster is None:
-        return journal.around(configuration.model)
+        return journal.around_each(gate.models)
     from demur.batch.ray_data import fill_journal
 
-    failures = await fill_journal(configuration, plan, questions, journal, cluster, advance)
-    return journal.around(Absent(plan.identity, failures))
+    failures = await fill_journal(gate, plan, questions, journal, cluster, advance)
+    return journal.around_each(absent_models(plan, failures))

@@ -1,15 +1,16 @@
 """Calibration in one call: the same for the command and for Python."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from demur.calibration.promise import OutOfReach, Target, policy_for
 from demur.calibration.samples import Sample, sample_from_run, sample_from_table
-from demur.errors import InputError
-from demur.evaluation.labels import with_labels
-from demur.evaluation.runs import load_run
+from demur.errors import InputError, setting
+from demur.evaluation.grading.labels import with_labels
+from demur.evaluation.runs.folder import load_run
 from demur.files.layout import Layout
-from demur.method.policy import Policy
+from demur.gate.policy import Policy
+from demur.models.own.naming import Named
 
 __all__ = ["OutOfReach", "calibrate", "certified", "read_sample"]
 
@@ -26,11 +27,33 @@ def calibrate(
     labels: str | Path | None = None,
     model: str | None = None,
     variant: str | None = None,
-    signal: str | None = None,
+    signal: str | Path | Callable[..., object] | Named | None = None,
     fit_blend: bool = False,
 ) -> Policy:
-    """Certify a threshold from a run folder, a table of `score` and `correct`, or scores with
-    `correct` beside them. Raises `OutOfReach` when none meets the target."""
+    """Choose a threshold with a guarantee, and return it as a `Policy`.
+
+    Args:
+        source: A run's folder; a table with the columns `score` and `correct`; or scores.
+        correct: With scores, whether each one's answer was right.
+        max_risk: The share of released answers that may be wrong.
+        max_hr: Or the share of all questions that may get a wrong answer.
+        wrong_cost: Or minimise cost, given this cost of a wrong answer and `referral_cost`.
+        referral_cost: The cost of handing a question to a person.
+        confidence: The chance that the promise holds.
+        labels: A file of a person's grades, to use in place of the run's.
+        model: Which model, if the run holds several.
+        variant: Which variant, if the run holds several.
+        signal: Certify another signal that the run recorded: its name, your own function, or a
+            blend's file.
+        fit_blend: Fit a blend of the recorded signals on a third of the run, and certify it on the
+            rest.
+
+    Raises `OutOfReach` when no threshold meets the target.
+
+    >>> scores, correct = [0.9] * 50 + [0.2] * 50, [True] * 50 + [False] * 50
+    >>> calibrate(scores, correct, max_risk=0.1).threshold
+    0.9
+    """
     target = Target(max_risk, max_hr, wrong_cost, referral_cost, confidence)
     if isinstance(source, str | Path):
         if correct is not None:
@@ -49,13 +72,14 @@ def read_sample(
     labels: str | Path | None,
     model: str | None,
     variant: str | None,
-    signal: str | None,
+    signal: object,
     fit_blend: bool,
 ) -> Sample:
     if not Path(source).is_dir():
         if labels or model or variant or signal or fit_blend:
             raise InputError(
-                "--labels, --model, --variant, --signal and --fit-blend are for a run folder"
+                f"{', '.join(map(setting, ('labels', 'model', 'variant', 'signal')))} "
+                f"and {setting('fit_blend')} are for a run folder"
             )
         return sample_from_table(source, layout)
     run = load_run(Path(source))

@@ -22,9 +22,9 @@ from demur.calibration.tally import (
 from demur.calibration.walks import last_certified_row
 
 __all__ = [
+    "BoundedCurve",
     "Certificate",
     "Cheapest",
-    "Curve",
     "Measure",
     "Shortfall",
     "certify",
@@ -47,7 +47,7 @@ class Certificate:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class BoundedCurve:
     """Risk against coverage, highest threshold first. `upper` holds at one point at a time."""
 
     thresholds: Floats
@@ -86,7 +86,7 @@ def certify(
 
 def risk_curve(
     scores: ArrayLike, correct: ArrayLike, *, confidence: float = 0.9, measure: Measure = "risk"
-) -> Curve:
+) -> BoundedCurve:
     """The observed `measure` and its exact binomial bound, for drawing and not for choosing."""
     confidence = checked_share("confidence", confidence)
     check_measure(measure)
@@ -94,7 +94,7 @@ def risk_curve(
     size = tally.thresholds.size
     rows = np.linspace(0, size - 1, min(size, MAX_CURVE_POINTS)).round().astype(int)
     wrong, trials = tally.wrong[rows], tally.trials(measure)[rows]
-    return Curve(
+    return BoundedCurve(
         thresholds=tally.thresholds[rows],
         coverage=tally.answered[rows] / tally.questions,
         risk=wrong / trials,

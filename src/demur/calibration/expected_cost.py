@@ -51,7 +51,7 @@ def cheapest(
     answered, wrong = int(tally.answered[row]), int(tally.wrong[row])
     referred = questions - answered
 
-    # Every miss pays the lower cost, and the dearer kind of miss pays the difference on top.
+    # A wrong answer and a referral both cost the lower amount; the costlier one adds the rest.
     # One test for each possible count of the two makes their bounds hold at all thresholds at once.
     level = (1 - confidence) / (2 * questions)
     dearer = wrong if wrong_cost > referral_cost else referred

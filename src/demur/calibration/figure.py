@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from demur.calibration.certify import risk_curve
 from demur.calibration.promise import Target, percent
 from demur.calibration.samples import Sample
-from demur.method.policy import Policy
+from demur.gate.policy import Policy
 from demur.stored import replacing
 
 

@@ -6,12 +6,22 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from demur.calibration.certify import Measure, certify, cheapest, shortfall
-from demur.errors import DemurError, InputError
-from demur.method.policy import Evidence, Policy
+from demur.errors import DemurError, InputError, setting
+from demur.gate.policy import Evidence, Policy
 
 
 class OutOfReach(DemurError):
-    """No threshold can be certified for the target, on these labels."""
+    """No threshold can be certified for the target, on these labels.
+
+    `best_risk` is the lowest target that they do certify, and `more_labels` about how many more
+    would give an even chance of yours. Either may be None.
+
+    >>> try:
+    ...     calibrate([0.9] * 20, [True] * 20, max_risk=0.01)
+    ... except OutOfReach as error:
+    ...     error.best_risk > 0.01
+    True
+    """
 
     def __init__(
         self, message: str, best_risk: float | None = None, more_labels: int | None = None
@@ -34,7 +44,8 @@ class Target:
         modes = (self.max_risk is not None) + (self.max_hr is not None) + bool(costs)
         if modes != 1 or len(costs) == 1:
             raise InputError(
-                "give one target: --max-risk, or --max-hr, or --wrong-cost with --referral-cost"
+                f"give one target: {setting('max_risk')}, or {setting('max_hr')}, "
+                f"or {setting('wrong_cost')} with {setting('referral_cost')}"
             )
 
     @property

@@ -7,22 +7,25 @@ from typing import cast
 
 from numpy.typing import ArrayLike
 
-from demur.errors import DemurError, InputError
+from demur.core.assessment import Assessment
+from demur.core.plan import Arm, Plan
+from demur.core.spec import BLEND, GateSpec
+from demur.errors import DemurError, InputError, setting
 from demur.evaluation.arrange import SEED
-from demur.evaluation.runs import Run
-from demur.evaluation.selection import choose_arm
+from demur.evaluation.runs.folder import Run
+from demur.evaluation.runs.selection import choose_arm
 from demur.files.cells import as_bool, as_number, is_blank
 from demur.files.layout import Layout
 from demur.files.table import read_table
-from demur.method.assessment import Assessment
-from demur.method.plan import Arm
-from demur.method.policy import Binding
-from demur.method.settings import BLEND, Settings
+from demur.gate.policy import Binding
+from demur.gate.resolve import named_signal
+from demur.steps.signals.catalogue import uses_tokens
+from demur.steps.signals.own import OwnSignals
 from demur.stored import digest
 
 log = logging.getLogger(__name__)
 
-# The share of a run that `--fit-blend` fits on. A few weights need fewer labels than a proof.
+# The share of a run that `--fit-blend` fits on. Fitting needs fewer labels than certifying.
 FITTING_SHARE = 1 / 3
 
 
@@ -62,7 +65,7 @@ def sample_from_run(
     *,
     model: str | None = None,
     variant: str | None = None,
-    signal: str | None = None,
+    signal: object = None,
     fit_blend: bool = False,
 ) -> Sample:
     plan, index = choose_arm(run, model, variant)
@@ -73,54 +76,63 @@ def sample_from_run(
             f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
             "run the same demur eval again"
         )
-    settings = plan.arms[index].settings
+    gate = plan.arms[index].gate
     if signal and fit_blend:
-        raise InputError("--signal and --fit-blend both choose the score; give one")
+        raise InputError(
+            f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"
+        )
     if fit_blend:
-        from demur.evaluation import blending
+        from demur.evaluation.statistics import blending
 
         blend = blending.fit_blend(run, plan, index, _fitting_part(run))
-        settings = settings.model_copy(update={"signal": BLEND, "blend": blend})
+        gate = gate.scored_by(BLEND, blend)
     elif signal:
-        settings = settings.with_signal(signal, plan.model)
-    ids = _unseen(run, settings)
+        gate = gate.scored_by(*named_signal(signal, plan.model))
+        if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
+            measured = {gate.signal: gate.own_signals[gate.signal]}
+            OwnSignals([signal]).require(measured, "the run")
+    ids = _unseen(run, gate)
     assessments = [run.records[plan.model, id].assessments[index] for id in ids]
     questions = [run.questions[id].question for id in ids]
-    _check_recorded(assessments, [settings.signal_names(bool(q.options)) for q in questions])
-    arm = Arm(settings=settings, taus=[None])
+    _check_recorded(assessments, [gate.signal_names(bool(q.options)) for q in questions])
+    names = gate.signal_names()
+    as_served = {
+        "logprobs": gate.logprobs and uses_tokens(names),
+        "own_signals": {name: one for name, one in gate.own_signals.items() if name in names},
+    }
     binding = Binding(
-        plan=plan.model_copy(update={"arms": [arm], "logprobs": plan.logprobs and arm.uses_tokens}),
+        plan=Plan.of(gate.model_copy(update=as_served), None),
         kinds=list(dict.fromkeys(question.kind for question in questions)),
         served_models=sorted({name for one in assessments for name in one.served_models}),
         dropped=sorted({name for one in assessments for name in one.dropped}),
         calibrated_on=sorted({question.fingerprint for question in questions}),
     )
     scores = [
-        served_score(one, settings, bool(question.options))
+        served_score(one, gate, bool(question.options))
         for one, question in zip(assessments, questions, strict=True)
     ]
     grades = [run.records[plan.model, id].correct[index] for id in ids]
     return Sample(scores, grades, run.graded_by, binding)
 
 
-def served_score(assessment: Assessment, settings: Settings, multiple_choice: bool) -> float | None:
+def served_score(assessment: Assessment, gate: GateSpec, multiple_choice: bool) -> float | None:
     """None where the gate would release nothing: after a veto, or with a signal unreadable."""
-    readable = set(settings.signal_names(multiple_choice)) <= assessment.recorded.keys()
+    readable = set(gate.signal_names(multiple_choice)) <= assessment.recorded.keys()
     if assessment.answer is None or not readable:
         return None
-    return settings.score(assessment.recorded, multiple_choice)[0]
+    return gate.score(assessment.recorded, multiple_choice)[0]
 
 
 def _check_servable(arm: Arm) -> None:
-    if arm.settings.keep == "tau":
+    if arm.gate.keep == "tau":
         raise InputError(
-            "with --keep tau the answer changes with the threshold, so none can be certified; "
-            "run demur eval without --conditions paper or --keep tau"
+            f"with {setting('keep', 'tau')} the answer changes with the threshold, so none can be "
+            "certified; evaluate again without it, and without the paper's conditions"
         )
     if not arm.always_answer:
         raise InputError(
             "this run made no answers below its thresholds; "
-            "run demur eval without --conditions paper"
+            "evaluate again without the paper's conditions"
         )
 
 
@@ -132,7 +144,7 @@ def _check_recorded(assessments: list[Assessment], needed: list[list[str]]) -> N
     if missing := {name for _, names in answered for name in names} - recorded:
         raise InputError(
             f"the run did not record the signal {min(missing)}; "
-            f"run demur eval with a --signal, or with --compare {min(missing)}"
+            f"evaluate again with it as the {setting('signal')}, or in {setting('compare')}"
         )
 
 
@@ -140,14 +152,16 @@ def _fitting_part(run: Run) -> list[str]:
     """Chosen by the question alone, so that a repeated question cannot land in both parts."""
     return [
         id
-        for id, shown in run.questions.items()
-        if int(digest([SEED, shown.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
+        for id, example in run.questions.items()
+        if int(digest([SEED, example.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
     ]
 
 
-def _unseen(run: Run, settings: Settings) -> list[str]:
-    fitted_on = set(settings.blend.fitted_on if settings.blend else ())
-    ids = [id for id, shown in run.questions.items() if shown.question.fingerprint not in fitted_on]
+def _unseen(run: Run, gate: GateSpec) -> list[str]:
+    fitted_on = set(gate.blend.fitted_on if gate.blend else ())
+    ids = [
+        id for id, example in run.questions.items() if example.question.fingerprint not in fitted_on
+    ]
     if not ids:
         raise InputError("the blend was fitted on every question of this run; run eval on others")
     if len(ids) < len(run.questions):

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demur.calibration.tally import Measure, Tally, check_measure, checked_share, tally_sample
+from demur.calibration.tally import (
+    Measure,
+    ThresholdCounts,
+    check_measure,
+    checked_share,
+    tally_sample,
+)
 from demur.calibration.walks import last_certified_row, passing_starts
 
 MAX_MORE_LABELS = 10_000_000
@@ -49,11 +55,13 @@ def shortfall(
     return Shortfall(None, None, more_labels)
 
 
-def _more_labels(tally: Tally, max_risk: float, confidence: float, measure: Measure) -> int | None:
+def _more_labels(
+    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure
+) -> int | None:
     if passing_starts(tally, max_risk, confidence, measure):
         return 0
     first = np.searchsorted(tally.answered, min(MIN_ANSWERS_TO_PROJECT, tally.scored))
-    credible = Tally(
+    credible = ThresholdCounts(
         tally.questions, tally.thresholds[first:], tally.answered[first:], tally.wrong[first:]
     )
     more = 1

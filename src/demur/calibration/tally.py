@@ -18,7 +18,7 @@ Counts = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Tally:
+class ThresholdCounts:
     """Each distinct score, highest first, with what a gate at that threshold does on the sample."""
 
     questions: int
@@ -38,7 +38,7 @@ class Tally:
         return np.broadcast_to(np.int64(self.questions), self.answered.shape)
 
 
-def tally_sample(scores: ArrayLike, correct: ArrayLike) -> Tally:
+def tally_sample(scores: ArrayLike, correct: ArrayLike) -> ThresholdCounts:
     """Check a sample and count it. A question without a score needs no label."""
     values, labels = _column("scores", scores), _column("correct", correct)
     if values.size != labels.size:
@@ -59,7 +59,7 @@ def tally_sample(scores: ArrayLike, correct: ArrayLike) -> Tally:
         )
     distinct, position, sizes = np.unique(values[scored], return_inverse=True, return_counts=True)
     errors = np.bincount(position[labels[scored] == 0], minlength=distinct.size)
-    return Tally(values.size, distinct[::-1], sizes[::-1].cumsum(), errors[::-1].cumsum())
+    return ThresholdCounts(values.size, distinct[::-1], sizes[::-1].cumsum(), errors[::-1].cumsum())
 
 
 def checked_share(name: str, value: float) -> float:

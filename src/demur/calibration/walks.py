@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demur.calibration.tally import Measure, Tally, lower_tail
+from demur.calibration.tally import Measure, ThresholdCounts, lower_tail
 
 # These set the coverage, not the validity. The docs say how they were chosen.
 MAIN_START_FACTOR = 0.8
@@ -32,7 +32,7 @@ def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure
         # W/N only grows as the threshold falls, so one walk from the top loses nothing.
         return [Walk(1, budget)]
 
-    # Side walks find what the main one misses: a bad top, or a good stretch far above its start.
+    # Extra walks cover two cases: errors among the top scores, and few errors above the main start.
     side_starts = []
     start = float(scored)
     while start * max_risk >= MIN_ERRORS_AT_SIDE_START:
@@ -47,7 +47,7 @@ def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure
 
 
 def passing_starts(
-    tally: Tally, max_risk: float, confidence: float, measure: Measure, scale: float = 1
+    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure, scale: float = 1
 ) -> list[tuple[int, float]]:
     """The first row and the level of each walk that passes its first test.
 
@@ -67,7 +67,7 @@ def passing_starts(
 
 
 def last_certified_row(
-    tally: Tally, max_risk: float, confidence: float, measure: Measure
+    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure
 ) -> int | None:
     """The row of the lowest threshold that any walk reaches without failing a test."""
     starts = passing_starts(tally, max_risk, confidence, measure)

@@ -8,13 +8,13 @@ import typer
 from demur.cli.options import model_flags, shared
 from demur.cli.terminal import note, show
 from demur.errors import DemurError
-from demur.method.flags import Flags
+from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
-    from demur.method.decision import Claim, Decision
+    from demur.core.decision import Claim, Decision
 
 
-@shared("flags", model_flags)
+@shared("settings", model_flags)
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", show_default=False)],
     option: Annotated[
@@ -31,23 +31,23 @@ def ask(
     as_json: Annotated[bool, typer.Option("--json", help="Print the decision as JSON.")] = False,
     trace: Annotated[bool, typer.Option("--trace", help="Show every prompt and reply.")] = False,
     *,
-    flags: Flags,
+    settings: Settings,
 ) -> None:
     """Answer one question, or say why not."""
     from demur.cli.running import run_and_close
+    from demur.core.question import Question
     from demur.files.source import decode, read_source
-    from demur.method.answerer import Answerer
-    from demur.method.configure import Configuration
-    from demur.method.question import Question
+    from demur.gate.gate import Gate
+    from demur.steps.context import Calls, replies_to
 
     passages = [decode(*read_source(file), encoding).lines().read() for file in context or ()]
     asked = Question(question, tuple(option or ()), tuple(passages))
-    answerer = Answerer(Configuration(flags))
-    result = run_and_close(answerer.answer_alone(asked), answerer.model)
-    for number, (request, reply) in enumerate(result.exchanges if trace else (), 1):
+    gate = Gate(settings)
+    calls: Calls = {}
+    decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())
+    for number, ((_, request), reply) in enumerate(replies_to(calls).items() if trace else (), 1):
         note(f"--- prompt {number}\n{request.prompt.rstrip()}")
         note(f"--- reply {number}{' (cached)' if reply.cached else ''}\n{reply.text.strip()}\n")
-    decision = result.decision
     if as_json:
         import json
 
@@ -55,7 +55,7 @@ def ask(
     if decision.outcome in ("unparseable", "failed"):
         raise DemurError(decision.reason)
     if not as_json:
-        show(described(decision, answerer.abstention))
+        show(described(decision, gate.abstention))
 
 
 def described(decision: "Decision", abstention: str) -> str:

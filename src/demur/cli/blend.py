@@ -20,12 +20,13 @@ def blend(
     variant: RunVariant = None,
 ) -> None:
     """Fit a blend of signals on a run, for use with --signal FILE."""
-    from demur.evaluation.blending import fit_blend
     from demur.evaluation.conditions import listed
-    from demur.evaluation.labels import with_labels
-    from demur.evaluation.runs import load_run
-    from demur.evaluation.selection import choose_arm
-    from demur.stored import check_json_output, save_json
+    from demur.evaluation.grading.labels import with_labels
+    from demur.evaluation.runs.folder import load_run
+    from demur.evaluation.runs.selection import choose_arm
+    from demur.evaluation.statistics.blending import fit_blend
+    from demur.formats.blend import save_blend
+    from demur.stored import check_json_output
 
     check_json_output(output, "formulas")
     run = load_run(folder)
@@ -34,7 +35,7 @@ def blend(
     fitted = fit_blend(
         run, *choose_arm(run, model, variant), list(run.questions), listed(signals or ())
     )
-    save_json(output, fitted)
+    save_blend(output, fitted)
     for form, formula in fitted.formulas.items():
         weights = ", ".join(f"{name} {term.weight:.2f}" for name, term in formula.terms.items())
         show(f"{form} questions: {weights}")

@@ -9,13 +9,13 @@ import typer
 
 from demur.cli import options
 from demur.cli.terminal import progress, show, spending
-from demur.errors import DemurError, InputError
+from demur.errors import InputError
 from demur.files.layout import Layout
-from demur.method.flags import Flags
+from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
     from demur.evaluation.experiment import Experiment
-    from demur.evaluation.runs import Run
+    from demur.evaluation.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _RATINGS_TO_JUDGE_BY = 20
 
 
 @options.shared("layout", options.layout_flags)
-@options.shared("flags", options.model_flags, without=("model",))
+@options.shared("settings", options.model_flags, without=("model",))
 def evaluate(
     data: Annotated[
         str,
@@ -60,33 +60,29 @@ def evaluate(
         Names, typer.Option(metavar="PROVIDER:NAME", help="A model to run. May be repeated.")
     ] = None,
     *,
-    flags: Flags,
+    settings: Settings,
     layout: Layout,
 ) -> None:
     """Measure models on labelled questions, into a run folder."""
     from demur.cli.running import cluster_at, open_judge, run_and_close, show_estimate
-    from demur.evaluation.conditions import PAPER, arms_for, listed
+    from demur.evaluation.conditions import PAPER, listed, open_plan
     from demur.evaluation.datasets import Selection
     from demur.evaluation.experiment import Design, opened
-    from demur.method.configure import Configuration
-    from demur.models.budget import Budget
+    from demur.models.wrappers.budget import Budget
 
-    budget = Budget(flags.budget)
+    budget = Budget(settings.budget)
     if Path(data).is_dir():
         others = conditions or limit or balance or compare or dry_run or ray or model
-        _replay(Path(data), output, judge, flags, changed=bool(others))
+        _replay(Path(data), output, judge, settings, changed=bool(others))
         return
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
     selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)
-    configurations = [
-        Configuration(replace(flags, model=name or None), budget)
+    models = [
+        open_plan(replace(settings, model=name or None), budget, wanted, listed(compare or ()))
         for name in dict.fromkeys(model or [""])
     ]
-    models = [
-        (one, one.plan(arms_for(one, wanted, listed(compare or ())))) for one in configurations
-    ]
     if dry_run:
-        questions = [shown.question for shown in selection.questions()[0]]
+        questions = [example.question for example in selection.questions()[0]]
         show_estimate(models, questions, len(questions))
         return
     providers = {plan.model.partition(":")[0] for _, plan in models}
@@ -94,7 +90,7 @@ def evaluate(
     design = Design(
         selection,
         models,
-        open_judge(judge, flags, budget, same_provider=same_provider) if judge else None,
+        open_judge(judge, settings, budget, same_provider=same_provider) if judge else None,
     )
 
     async def work() -> "Experiment":
@@ -103,53 +99,57 @@ def evaluate(
                 await experiment.fill(design, cluster, advance)
         return experiment
 
-    experiment = run_and_close(work(), design.judge, *(one.model for one in configurations))
-    for configuration in configurations:
-        _warn_of_saturation(
-            experiment.run, configuration.model.name, configuration.model.gives_logprobs
-        )
+    to_close = [one for gate, _ in models for one in gate.models.values()]
+    experiment = run_and_close(work(), design.judge, *to_close)
+    for gate, plan in models:
+        _warn_of_saturation(experiment.run, plan.model, gate.models["answerer"].gives_logprobs)
     _conclude(experiment)
 
 
-def _replay(folder: Path, output: Path, judge: str | None, flags: Flags, *, changed: bool) -> None:
+def _replay(
+    folder: Path, output: Path, judge: str | None, settings: Settings, *, changed: bool
+) -> None:
     from demur.cli.running import open_judge, run_and_close
     from demur.evaluation.experiment import opened
-    from demur.evaluation.runs import load_run
-    from demur.models.budget import Budget
+    from demur.evaluation.runs.folder import load_run
+    from demur.models.wrappers.budget import Budget
 
     load_run(folder)
-    settings = (
-        flags.variant,
-        flags.tau,
-        flags.signal,
-        flags.policy,
-        flags.prompts,
-        flags.keep,
-        flags.max_needs,
+    given = (
+        settings.verifier,
+        settings.variant,
+        settings.given_threshold,
+        settings.signal,
+        settings.policy,
+        settings.prompts,
+        settings.keep,
+        settings.max_needs,
     )
-    if changed or any(one is not None for one in settings) or folder.resolve() != output.resolve():
+    if changed or any(one is not None for one in given) or folder.resolve() != output.resolve():
         raise InputError(
             f"a run is parsed again in place, as it was set up: demur eval {folder} -o {folder}"
         )
-    model = open_judge(judge, flags, Budget(flags.budget), same_provider=True) if judge else None
+    model = (
+        open_judge(judge, settings, Budget(settings.budget), same_provider=True) if judge else None
+    )
 
     async def work() -> "Experiment":
         async with opened(folder, None) as experiment:
             with progress(
                 len(experiment.run.questions) * len(experiment.run.manifest.plans)
             ) as advance:
-                await experiment.replay(model, flags.concurrency, advance)
+                await experiment.replay(model, settings.concurrency, advance)
         return experiment
 
     _conclude(run_and_close(work(), model))
 
 
 def _warn_of_saturation(run: "Run", model: str, gives_logprobs: bool) -> None:
-    from demur.evaluation.saturation import saturation_warning
+    from demur.evaluation.statistics.saturation import saturation_warning
 
     (plan,) = (plan for plan in run.manifest.plans if plan.model == model)
     for index, arm in enumerate(plan.arms):
-        if arm.settings.signal != "stated" or arm.settings.variant == "binary":
+        if arm.gate.signal != "stated" or arm.gate.variant == "binary":
             continue
         records = (record for record in run.records.values() if record.model == model)
         ratings = [claim.confidence for one in records for claim in one.assessments[index].claims]
@@ -160,7 +160,7 @@ def _warn_of_saturation(run: "Run", model: str, gives_logprobs: bool) -> None:
 
 
 def _conclude(experiment: "Experiment") -> None:
-    from demur.evaluation.results import cells
+    from demur.evaluation.runs.results import cells
 
     def percent(share: float | None) -> str:
         return "-" if share is None else f"{share:.1%}"
@@ -187,10 +187,4 @@ def _conclude(experiment: "Experiment") -> None:
         counts = (row.correct, row.wrong, row.abstained, row.unparseable, row.failed)
         show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
     show(f"Sent {spending(experiment.sent)}.")
-    if run.unfinished:
-        stops = (one.stop for record in run.records.values() for one in record.assessments)
-        first = next((stop.reason for stop in stops if stop and stop.outcome == "failed"), None)
-        raise DemurError(
-            f"the run is incomplete: {run.unfinished:,} questions failed, first because "
-            f"{first or 'the judge gave no verdict'}. The same command retries just those"
-        )
+    run.require_finished("The same command")

@@ -8,11 +8,13 @@ from demur.cli.options import Judge, Output, layout_flags, model_flags, shared
 from demur.cli.terminal import progress, show
 from demur.errors import DemurError
 from demur.files.layout import Layout
-from demur.method.flags import Flags
+from demur.gate.settings import Settings
 
 _NOT_FOR_A_JUDGE = (
     "model",
     "variant",
+    "verifier",
+    "threshold",
     "tau",
     "signal",
     "policy",
@@ -27,30 +29,30 @@ _NOT_FOR_A_JUDGE = (
 @shared(
     "layout", layout_flags, without=("id_column", "option_column", "context_column", "index_base")
 )
-@shared("flags", model_flags, without=_NOT_FOR_A_JUDGE)
+@shared("settings", model_flags, without=_NOT_FOR_A_JUDGE)
 def grade(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Rows of question, gold and answer.")],
     output: Output,
     judge: Judge = None,
     *,
-    flags: Flags,
+    settings: Settings,
     layout: Layout,
 ) -> None:
     """Mark open answers right or wrong, in a new column named correct."""
     from demur.cli.running import open_judge, run_and_close
-    from demur.evaluation.grade_file import AnswerSheet, grade_sheet
-    from demur.evaluation.grading import Grader
+    from demur.evaluation.grading.answer_sheet import AnswerSheet, grade_sheet
+    from demur.evaluation.grading.grader import Grader
     from demur.files.output import check_output
-    from demur.models.budget import Budget
+    from demur.models.wrappers.budget import Budget
 
     check_output(output, file)
     sheet = AnswerSheet(file, layout)
     grader = Grader(
-        open_judge(judge, flags, Budget(flags.budget), same_provider=True) if judge else None
+        open_judge(judge, settings, Budget(settings.budget), same_provider=True) if judge else None
     )
     with progress(sheet.size) as advance:
         tally = run_and_close(
-            grade_sheet(sheet, output, grader, flags.concurrency, advance), grader.judge
+            grade_sheet(sheet, output, grader, settings.concurrency, advance), grader.judge
         )
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in tally.most_common())
     show(f"{output}: {counts}, by {grader.name}")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from demur.cli import answer, ask, blend, calibrate, doctor, evaluate, grade, report, serve
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, name_flags_in_messages
 from demur.version import __version__
 
 app = typer.Typer(
@@ -57,6 +57,7 @@ def _say(message: str) -> None:
 
 
 def main() -> None:
+    name_flags_in_messages()
     # A batch makes millions of short-lived objects; looking for cycles every 700 slows it.
     gc.set_threshold(50_000)
     logging.getLogger("demur").handlers = [_OneLine()]

@@ -10,7 +10,7 @@ from typer import Option
 
 from demur.errors import InputError
 from demur.files.layout import Layout
-from demur.method.flags import Flags
+from demur.gate.settings import Settings
 
 Command = Callable[..., None]
 Text = str | None
@@ -24,6 +24,9 @@ def model_flags(
     model: Annotated[
         Text, _option("PROVIDER:NAME", "Default: $DEMUR_MODEL, or a small local model.", "--model")
     ] = None,
+    verifier: Annotated[
+        Text, _option("PROVIDER:NAME", "Judges claims and answers. Default: the model itself.")
+    ] = None,
     base_url: Annotated[
         Text, _option("URL", "The server's address. Default: $DEMUR_BASE_URL.")
     ] = None,
@@ -35,15 +38,16 @@ def model_flags(
             "or a baseline: direct, cot, cot-abstain, stated-once.",
         ),
     ] = None,
-    tau: Annotated[
+    threshold: Annotated[
         float | None, _option("0..1", "Answer from this score up. Default: the preset's, or 0.9.")
     ] = None,
+    tau: Annotated[float | None, _option("0..1", "Another name for --threshold.")] = None,
     signal: Annotated[
         Text,
         _option(
             "NAME|FILE",
             "The score: stated, agreement, verify, verify-claims, rating-tokens, claim-tokens, "
-            "answer-tokens, source-tokens, direct-tokens, or a blend's file. "
+            "answer-tokens, source-tokens, direct-tokens, an installed one, or a blend's file. "
             "Default: the preset's, or stated.",
         ),
     ] = None,
@@ -72,13 +76,15 @@ def model_flags(
         Text, _option("IN,OUT", "Dollars per million input and output tokens.")
     ] = None,
     budget: Annotated[float | None, _option("DOLLARS", "Stop once this is spent.")] = None,
-) -> Flags:
+) -> Settings:
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other; give one")
-    return Flags(
+    return Settings(
         model=model,
+        verifier=verifier,
         base_url=base_url,
         variant=variant,
+        threshold=threshold,
         tau=tau,
         signal=signal,
         policy=policy,

@@ -1,20 +1,20 @@
 """What the commands that call a model have in common."""
 
 from collections.abc import Coroutine, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from demur import background
+from demur.batch.cluster import Cluster
 from demur.batch.estimate import estimate_usage
-from demur.batch.workers import Cluster
 from demur.cli.terminal import show, spending
+from demur.core.plan import Plan
+from demur.core.question import Question
 from demur.errors import InputError
-from demur.method.configure import Configuration
-from demur.method.flags import Flags
-from demur.method.plan import Plan
-from demur.method.question import Question
+from demur.gate.connect import open_models
+from demur.gate.gate import Gate
+from demur.gate.settings import Settings
 from demur.models.base import Model
-from demur.models.budget import Budget
+from demur.models.wrappers.budget import Budget
 
 Value = TypeVar("Value")
 
@@ -36,26 +36,28 @@ def cluster_at(address: str | None, workers: int | None) -> Cluster | None:
     return None if address is None else Cluster(address, workers)
 
 
-def open_judge(name: str, flags: Flags, budget: Budget, *, same_provider: bool) -> Model:
+def open_judge(name: str, settings: Settings, budget: Budget, *, same_provider: bool) -> Model:
     """A judge shares the model's address only where it shares its provider."""
-    own = Flags(
+    own = Settings(
         model=name,
-        base_url=flags.base_url if same_provider else None,
-        concurrency=flags.concurrency,
-        cache=flags.cache,
-        requests_per_minute=flags.requests_per_minute,
-        timeout=flags.timeout,
+        base_url=settings.base_url if same_provider else None,
+        concurrency=settings.concurrency,
+        cache=settings.cache,
+        requests_per_minute=settings.requests_per_minute,
+        timeout=settings.timeout,
+        price=settings.price if same_provider else None,
     )
-    return Configuration(replace(own, price=flags.price) if same_provider else own, budget).model
+    _, models = open_models(own, None, budget)
+    return models["answerer"]
 
 
 def show_estimate(
-    models: Sequence[tuple[Configuration, Plan]], questions: Iterable[Question], count: int
+    models: Sequence[tuple[Gate, Plan]], questions: Iterable[Question], count: int
 ) -> None:
-    for configuration, plan in models:
-        usage = background.run(estimate_usage(configuration.connection, plan, questions, count))
+    for gate, plan in models:
+        usage = background.run(estimate_usage(gate.connections, plan, questions, count))
         show(f"{plan.model}: {count:,} questions, about {spending(usage)}")
     show(
-        "Nothing was called. This assumes up to four needs a question, every gate passed and an "
+        "Nothing was called. This assumes up to four needs a question, every step passed and an "
         "empty cache. A reasoning model's thinking comes on top."
     )

@@ -7,10 +7,10 @@ from typer import Option
 
 from demur.cli.options import model_flags, shared
 from demur.errors import require_extra
-from demur.method.flags import Flags
+from demur.gate.settings import Settings
 
 
-@shared("flags", model_flags, without=("policy", "concurrency"))
+@shared("settings", model_flags, without=("policy", "concurrency"))
 def serve(
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs $DEMUR_API_KEY.")
@@ -44,14 +44,14 @@ def serve(
     ] = 256,
     concurrency: Annotated[int, Option(metavar="N", help="Model calls in flight at once.")] = 256,
     *,
-    flags: Flags,
+    settings: Settings,
 ) -> None:
     """Serve the gate as an OpenAI-compatible API, with a page for reviewers."""
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy", "alembic", "prometheus_client")
-    from demur.gateway.options import Options
     from demur.gateway.server import run
+    from demur.gateway.settings import ServerSettings
 
-    options = Options(
+    options = ServerSettings(
         host=host,
         port=port,
         database=database,
@@ -62,4 +62,4 @@ def serve(
         allowed_hosts=tuple(allow_host or ()),
         max_requests=max_requests,
     )
-    run(replace(flags, concurrency=concurrency), options)
+    run(replace(settings, concurrency=concurrency), options)

@@ -9,7 +9,7 @@ from demur.files.questions import Item
 from demur.stored import digest
 
 SEED = 1002
-# How unlikely a key's favourite label must be, by chance, to be worth a warning.
+# Warn when one label is right more often than chance allows at this significance level.
 _LOPSIDED_CHANCE = 0.001
 
 
@@ -31,7 +31,7 @@ def balance(items: Sequence[Item], seed: int = SEED) -> list[Item]:
         question, count = item.question, len(item.question.options)
         if item.gold_index is None:
             continue
-        # Each size starts at its own label, or the rare sizes would all favour A.
+        # Start each option count at another label, or counts with few questions would all favour A.
         place = (int(digest([seed, count]), 16) + dealt[count]) % count
         dealt[count] += 1
         order = sorted(range(count), key=lambda index: digest([seed, question.id, index]))

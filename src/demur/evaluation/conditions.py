@@ -1,16 +1,20 @@
-"""From `--conditions` to the arms of a plan."""
+"""From `--conditions` and `--compare` to a plan."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from demur.core.plan import Arm, Plan
+from demur.core.spec import MAX_NEEDS, GateSpec
 from demur.errors import InputError
-from demur.method.configure import Configuration, check_tau
-from demur.method.flags import Flags
-from demur.method.plan import Arm
-from demur.method.settings import MAX_NEEDS
-from demur.method.signals.catalogue import SIGNALS, available, check_signal
-from demur.method.variants import VARIANTS, variant_named
+from demur.gate.connect import OpenModels
+from demur.gate.gate import Gate
+from demur.gate.resolve import check_signal
+from demur.gate.settings import Settings, check_threshold
+from demur.gate.variants import VARIANTS, usual_threshold, variant_named
+from demur.models.wrappers.budget import Budget
+from demur.steps.signals.catalogue import SIGNALS, available, uses_tokens
+from demur.steps.signals.own import installed_signals
 
 log = logging.getLogger(__name__)
 
@@ -24,53 +28,53 @@ def listed(values: Sequence[str]) -> list[str]:
     return [part.strip().lower() for value in values for part in value.split(",") if part.strip()]
 
 
-def arms_for(
-    configuration: Configuration, conditions: Sequence[str], compare: Sequence[str]
-) -> list[Arm]:
-    """With no conditions: the gate as `ask` would apply it, and `direct` to compare it with."""
-    flags = configuration.flags
+def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
+    """The gate as `ask` would apply it, after `direct` to compare it with."""
+    arms = gate.plan.arms
+    if gate.spec.variant != "direct":
+        shared = gate.spec.model_dump(include={"identities", "own_endpoints", "templates"})
+        arms = [Arm(gate=VARIANTS["direct"].model_copy(update=shared), taus=[None]), *arms]
+    return _plan(gate, arms, compare, always_answer=True)
+
+
+def open_plan(
+    settings: Settings, budget: Budget, conditions: Sequence[str], compare: Sequence[str]
+) -> tuple[Gate, Plan]:
+    """The gate holds the models that the plan is run with."""
     if not conditions:
-        gate = configuration.gate()
-        direct = configuration.arm(Flags(variant="direct"))
-        arms = [gate] if gate.settings.variant == "direct" else [direct, gate]
-    elif configuration.policy or flags.variant:
-        given = "--policy" if configuration.policy else "--variant"
+        gate = Gate(settings, budget)
+        return gate, usual_plan(gate, compare)
+    if settings.policy or settings.variant:
+        given = "--policy" if settings.policy else "--variant"
         raise InputError(f"{given} and --conditions both say what to run; give one")
-    else:
-        arms = _named_arms(configuration, conditions)
-    # The paper makes no answer call below its thresholds, and neither does its reproduction.
-    return [
-        arm.model_copy(
-            update={
-                "always_answer": PAPER not in conditions and arm.settings.keep != "tau",
-                "also_record": _compared(configuration, arm, compare),
-            }
-        )
-        for arm in arms
-    ]
-
-
-def _named_arms(configuration: Configuration, conditions: Sequence[str]) -> list[Arm]:
-    flags, paper = configuration.flags, PAPER in conditions
+    paper = PAPER in conditions
     if paper:
-        if flags.signal not in (None, "stated"):
+        if settings.signal not in (None, "stated"):
             log.warning("the paper's conditions always use the stated signal; see --compare")
-        flags = replace(flags, signal="stated", max_needs=flags.max_needs or MAX_NEEDS)
+        settings = replace(settings, signal="stated", max_needs=settings.max_needs or MAX_NEEDS)
+    opened: OpenModels = {}
     arms = []
     for name, taus in _thresholds(conditions).items():
-        own = replace(flags, variant=name)
-        if VARIANTS[name].is_baseline:
-            own = replace(own, signal=None)
-        if VARIANTS[name].default_tau is None:
-            own = replace(own, tau=None)
-        if paper and name == "grounded" and flags.keep is None:
-            own = replace(own, keep="tau")
-        arm = configuration.arm(own)
-        wanted = sorted({arm.taus[0] if tau is None else tau for tau in taus}, key=lambda t: t or 0)
+        gate = Gate(_settings_of(name, settings, paper), budget, opened)
+        wanted = sorted(
+            {gate.threshold if tau is None else tau for tau in taus}, key=lambda t: t or 0
+        )
         # With `keep` tied to the threshold, each threshold has its own accepted claims.
-        groups = [[tau] for tau in wanted] if arm.settings.keep == "tau" else [wanted]
-        arms += [arm.model_copy(update={"taus": group}) for group in groups]
-    return arms
+        groups = [[tau] for tau in wanted] if gate.spec.keep == "tau" else [wanted]
+        arms += [Arm(gate=gate.spec, taus=group) for group in groups]
+    # The paper makes no answer call below its thresholds, and neither does its reproduction.
+    return gate, _plan(gate, arms, compare, always_answer=not paper)
+
+
+def _settings_of(variant: str, settings: Settings, paper: bool) -> Settings:
+    settings = replace(settings, variant=variant)
+    if VARIANTS[variant].baseline:
+        settings = replace(settings, signal=None)
+    if usual_threshold(variant) is None:
+        settings = replace(settings, threshold=None, tau=None)
+    if paper and variant == "grounded" and settings.keep is None:
+        settings = replace(settings, keep="tau")
+    return settings
 
 
 def _thresholds(conditions: Sequence[str]) -> dict[str, list[float | None]]:
@@ -82,11 +86,11 @@ def _thresholds(conditions: Sequence[str]) -> dict[str, list[float | None]]:
             taus |= {name: [*taus.get(name, []), *_PAPER_TAUS] for name in _PAPER_VARIANTS}
             continue
         name, at, tau = condition.partition("@")
-        variant = variant_named(name)
-        if at and variant.default_tau is None:
-            raise InputError(f"{variant.name} has no threshold; write it without @{tau}")
+        name = variant_named(name).variant
+        if at and usual_threshold(name) is None:
+            raise InputError(f"{name} has no threshold; write it without @{tau}")
         try:
-            taus.setdefault(variant.name, []).append(check_tau(float(tau)) if at else None)
+            taus.setdefault(name, []).append(check_threshold(float(tau)) if at else None)
         except ValueError:
             raise InputError(
                 f"{condition} has no threshold from 0 to 1; write {name}@0.9"
@@ -94,14 +98,41 @@ def _thresholds(conditions: Sequence[str]) -> dict[str, list[float | None]]:
     return {name: taus[name] for name in VARIANTS if name in taus}
 
 
-def _compared(configuration: Configuration, arm: Arm, compare: Sequence[str]) -> list[str]:
-    variant, model = VARIANTS[arm.settings.variant], configuration.model
-    for name in set(compare) - {"all"}:
-        check_signal(name, VARIANTS["grounded"], model)
+def _plan(gate: Gate, arms: list[Arm], compare: Sequence[str], *, always_answer: bool) -> Plan:
+    named = [name for name in compare if name != "all"]
+    for name in named:
+        check_signal(name, VARIANTS["grounded"], gate.models["answerer"])
+    installed = installed_signals() if "all" in compare else []
+    own = gate.own_signals.fingerprints([*gate.own_signals, *named, *installed])
+    recorded = [_built_in(gate, arm.gate, compare) for arm in arms]
+    used = [
+        name
+        for arm, more in zip(arms, recorded, strict=True)
+        for name in (*arm.gate.signal_names(), *more)
+    ]
+    # All gates ask alike, so that they can share calls.
+    logprobs = uses_tokens(used) and any(one.gives_logprobs for one in gate.models.values())
+    planned = []
+    for arm, built_in in zip(arms, recorded, strict=True):
+        # A baseline that only stands beside the gate has no claims for the user's signals to read.
+        is_control = arm.gate.baseline and arm is not arms[-1]
+        own_signals = arm.gate.own_signals if is_control else own
+        planned.append(
+            Arm(
+                gate=arm.gate.model_copy(update={"logprobs": logprobs, "own_signals": own_signals}),
+                taus=arm.taus,
+                always_answer=always_answer and arm.gate.keep != "tau",
+                also_record=[*built_in, *sorted(own_signals)],
+            )
+        )
+    return Plan(arms=planned)
+
+
+def _built_in(gate: Gate, spec: GateSpec, compare: Sequence[str]) -> list[str]:
     wanted = set(SIGNALS if "all" in compare else compare)
-    if variant.is_baseline:
-        # The cheap rival of every signal: one call, scored by its own tokens.
-        wanted = {"answer-tokens"} if compare and variant.name == "direct" else set()
-    if variant.claims != "none":
+    if spec.baseline:
+        # One call scored by its own tokens is the cheapest rival of every signal.
+        wanted = {"answer-tokens"} if compare and spec.variant == "direct" else set()
+    if usual_threshold(spec.variant) is not None:
         wanted.add("stated")
-    return [name for name in available(variant, model) if name in wanted]
+    return [name for name in available(spec, gate.models["answerer"]) if name in wanted]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from demur.errors import InputError
 from demur.evaluation import arrange
-from demur.evaluation.runs import Shown
+from demur.evaluation.runs.folder import Example
 from demur.files.layout import Layout
 from demur.files.questions import read_questions
 
@@ -35,7 +35,7 @@ class Selection:
     def is_benchmark(self) -> bool:
         return self.data.lower() in BENCHMARKS and not Path(self.data).is_file()
 
-    def questions(self) -> tuple[list[Shown], bool]:
+    def questions(self) -> tuple[list[Example], bool]:
         """The questions as they will be shown, and whether their options were balanced."""
         source = _download(self.data.lower()) if self.is_benchmark else self.data
         if source != "-" and not Path(source).suffix and not Path(source).exists():
@@ -50,7 +50,7 @@ class Selection:
             items = arrange.balance(items)
         elif warning := arrange.lopsided_key(items):
             log.warning(warning)
-        return [Shown.of(item) for item in items], balanced
+        return [Example.of(item) for item in items], balanced
 
 
 def _download(name: str) -> str:

@@ -6,23 +6,28 @@ from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from demur.batch.journal import Absent, Journal
+from demur.batch.cluster import Cluster
+from demur.batch.journal import Absent, Journal, absent_models
 from demur.batch.lines import Appender
 from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
-from demur.batch.workers import Cluster, model_for
-from demur.errors import InputError
-from demur.evaluation import runs
+from demur.batch.workers import models_for
+from demur.core.decision import Usage
+from demur.core.plan import Plan
+from demur.errors import InputError, setting
 from demur.evaluation.datasets import Selection
-from demur.evaluation.grading import Grader
-from demur.evaluation.results import cells
-from demur.evaluation.runs import Manifest, Record, Run, Shown
-from demur.evaluation.summary import write_summary
-from demur.method.configure import Configuration
-from demur.method.decision import Usage
-from demur.method.plan import Plan
+from demur.evaluation.grading.grader import Grader
+from demur.evaluation.resuming import refuse_other_design, started_with_another
+from demur.evaluation.runs import folder as runs
+from demur.evaluation.runs.folder import Example, Manifest, Record, Run
+from demur.evaluation.runs.results import cells
+from demur.evaluation.runs.summary import write_summary
+from demur.gate.gate import Gate
+from demur.gate.run import assess_plan
 from demur.models.base import Model
-from demur.stored import digest, save_json
+from demur.steps.context import Models
+from demur.steps.signals.own import OwnSignals
+from demur.stored import digest
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +39,10 @@ class Design:
     """What the command asks for."""
 
     selection: Selection
-    models: Sequence[tuple[Configuration, Plan]]
+    models: Sequence[tuple[Gate, Plan]]
     judge: Model | None = None
 
-    def manifest(self, questions: list[Shown], balanced: bool) -> Manifest:
+    def manifest(self, questions: list[Example], balanced: bool) -> Manifest:
         selection, plans = self.selection, [plan for _, plan in self.models]
         named = selection.is_benchmark or selection.data == "-"
         return Manifest(
@@ -76,62 +81,66 @@ class Experiment:
     ) -> None:
         """Run what has not been reached, and again what has failed."""
         grader = Grader(design.judge and self._journal.around(design.judge))
-        design.models[0][0].budget.spent = self.sent.cost or 0.0
-        for configuration, plan in design.models:
+        budget = design.models[0][0].budget
+        budget.spent = max(budget.spent, self.sent.cost or 0.0)
+        for gate, plan in design.models:
             left = [
-                shown
-                for id, shown in self.run.questions.items()
+                example
+                for id, example in self.run.questions.items()
                 if not ((record := self.run.records.get((plan.model, id))) and record.is_complete)
             ]
-            asked = (shown.question for shown in left)
-            model = await model_for(configuration, plan, asked, self._journal, cluster, advance)
-            concurrency = configuration.connection.concurrency
-            await self._record(plan, model, left, grader, concurrency, None if cluster else advance)
+            asked = (example.question for example in left)
+            models = await models_for(gate, plan, asked, self._journal, cluster, advance)
+            concurrency, step = gate.settings.concurrency, None if cluster else advance
+            await self._record(plan, models, gate.own_signals, left, grader, concurrency, step)
 
     async def replay(
         self, judge: Model | None, concurrency: int, advance: Callable[[], None]
     ) -> None:
         """Parse and grade the stored replies again. Only a new judge is called."""
-        manifest = self.run.manifest
+        manifest, own_signals = self.run.manifest, OwnSignals()
+        for arm in (arm for plan in manifest.plans for arm in plan.arms):
+            own_signals.require(arm.gate.own_signals, "the run")
         judge = judge or (Absent(manifest.judge) if manifest.judge else None)
         grader = Grader(judge and self._journal.around(judge))
         if judge and judge.identity() != manifest.judge:
-            # Until they are graded again, the old records would pass for the new judge's.
+            # Clear the old grades first, or an interrupted run would show them as the new judge's.
             self.run.records.clear()
             self._records.clear()
             self.run.manifest = manifest.model_copy(
                 update={"judge": judge.identity(), "graded_by": grader.name}
             )
-            save_json(self.run.folder / runs.MANIFEST, self.run.manifest)
+            runs.save_manifest(self.run.folder, self.run.manifest)
         for plan in manifest.plans:
-            model = self._journal.around(Absent(plan.identity))
+            models = self._journal.around_each(absent_models(plan))
             questions = list(self.run.questions.values())
-            await self._record(plan, model, questions, grader, concurrency, advance)
+            await self._record(plan, models, own_signals, questions, grader, concurrency, advance)
 
     async def _record(
         self,
         plan: Plan,
-        model: Model,
-        questions: list[Shown],
+        models: Models,
+        own_signals: OwnSignals,
+        questions: list[Example],
         grader: Grader,
         concurrency: int,
         advance: Callable[[], None] | None,
     ) -> None:
-        async def record(shown: Shown) -> None:
-            assessments, _ = await plan.assess(shown.question, model)
+        async def record(example: Example) -> None:
+            assessments = await assess_plan(plan, example.question, models, own_signals)
             if policy := self.run.manifest.policy:
                 policy.check(assessments[-1])
             candidates = dict.fromkeys((one.answer, one.label) for one in assessments)
             grades = {
                 (answer, label): None
                 if answer is None
-                else await grader.grade(shown, answer, label)
+                else await grader.grade(example, answer, label)
                 for answer, label in candidates
             }
             correct = [grades[one.answer, one.label] for one in assessments]
-            made = Record(model=plan.model, id=shown.id, assessments=assessments, correct=correct)
+            made = Record(model=plan.model, id=example.id, assessments=assessments, correct=correct)
             self._records.append(runs.as_line(made))
-            self.run.records[plan.model, shown.id] = made
+            self.run.records[plan.model, example.id] = made
             if advance:
                 advance()
 
@@ -144,7 +153,7 @@ class Experiment:
 async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experiment]:
     """The run in `folder`, started if need be. It must have been made by the same `design`."""
     if folder.exists() and not runs.is_run(folder) and not _is_unused(folder):
-        raise InputError(f"{folder} exists and is not a run; give -o a new folder")
+        raise InputError(f"{folder} exists and is not a run; give {setting('output')} a new folder")
     fresh = None if design is None or runs.is_run(folder) else design.selection.questions()
     folder.mkdir(parents=True, exist_ok=True)
     with exclusively(folder / _LOCK, folder):
@@ -176,49 +185,14 @@ def _summarise(run: Run, sent: Usage | None) -> None:
     write_summary(run.folder / runs.SUMMARY, counts, usage=usage)
 
 
-def _check_same(run: Run, design: Design, fresh: tuple[list[Shown], bool] | None) -> None:
-    stored, shown = run.manifest, list(run.questions.values())
-    asked = design.manifest(shown, stored.balanced or design.selection.balance)
+def _check_same(run: Run, design: Design, fresh: tuple[list[Example], bool] | None) -> None:
+    stored, examples = run.manifest, list(run.questions.values())
+    asked = design.manifest(examples, stored.balanced or design.selection.balance)
     same_source = asked.source == stored.source and design.selection.data != "-"
-    differences = {
-        "--limit": asked.limit != stored.limit,
-        "--seed": asked.seed != stored.seed,
-        "--judge": asked.judge != stored.judge,
-        "--policy": asked.policy != stored.policy,
-        **_plan_differences(asked.plans, stored.plans),
-        "--balance": asked.balanced != stored.balanced,
-    }
-    different = next((name for name, differs in differences.items() if differs), None)
-    if not different and not same_source and (fresh or design.selection.questions())[0] != shown:
-        different = "set of questions"
-    if different:
-        raise InputError(
-            f"{run.folder} was started with another {different}; "
-            "repeat the first command to resume it, or give -o a new folder"
-        )
+    refuse_other_design(run, asked)
+    if not same_source and (fresh or design.selection.questions())[0] != examples:
+        raise started_with_another(run, "set of questions")
     if same_source and not fresh:
         log.warning(
             "resuming with the questions stored in %s; the source is not read again", run.folder
         )
-
-
-def _plan_differences(asked: list[Plan], stored: list[Plan]) -> dict[str, bool]:
-    def differ(part: Callable[[Plan], object]) -> bool:
-        return list(map(part, asked)) != list(map(part, stored))
-
-    def setting(*names: str) -> bool:
-        return differ(lambda plan: [[getattr(arm.settings, n) for n in names] for arm in plan.arms])
-
-    return {
-        "--model": differ(lambda plan: plan.model),
-        "--base-url, --effort, --dtype or model revision": differ(lambda plan: plan.identity),
-        "--prompts": differ(lambda plan: plan.templates),
-        "--variant or --conditions": setting("variant"),
-        "--signal": setting("signal", "blend"),
-        "--keep": setting("keep"),
-        "--max-needs": setting("max_needs"),
-        "--tau or --conditions": differ(
-            lambda plan: [(a.taus, a.always_answer) for a in plan.arms]
-        ),
-        "--compare": differ(lambda plan: [arm.also_record for arm in plan.arms]),
-    }

@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import Any
 
+from demur.core.decision import Claim, Decision
 from demur.errors import DemurError, InputError
 from demur.files.cells import as_json, as_text, tidy
 from demur.files.delimited import guard_formula
 from demur.files.questions import Item
 from demur.files.rows import name_key
-from demur.method.decision import Claim, Decision
 from demur.stored import replacing
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".jsonl")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from demur.core.question import Question
 from demur.errors import InputError
 from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
 from demur.files.choices import Options, options_in_cell, options_in_columns
@@ -14,7 +15,6 @@ from demur.files.gold import AnswerKey, aliases, is_bare_letter
 from demur.files.layout import Layout
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
-from demur.method.question import Question
 
 PROBLEMS_SHOWN = 5
 _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORECASE)

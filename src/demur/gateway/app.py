@@ -15,12 +15,12 @@ from starlette.exceptions import HTTPException
 
 from demur.errors import DemurError, InputError
 from demur.gateway.access import Access
-from demur.gateway.guard import Guard
+from demur.gateway.middleware import Guard
 from demur.gateway.refusals import Error, Refusal, invalid
 from demur.gateway.routes.chat import chat_routes
 from demur.gateway.routes.native import native_routes
 from demur.gateway.routes.review import review_routes
-from demur.gateway.service import Service
+from demur.gateway.service import DecisionService
 from demur.version import __version__
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _DESCRIPTION = (
 )
 
 
-def build_app(service: Service, access: Access) -> FastAPI:
+def build_app(service: DecisionService, access: Access) -> FastAPI:
     app = FastAPI(
         title="demur",
         version=__version__,
@@ -53,7 +53,7 @@ def build_app(service: Service, access: Access) -> FastAPI:
     return app
 
 
-def _add_operations(app: FastAPI, service: Service) -> None:
+def _add_operations(app: FastAPI, service: DecisionService) -> None:
     @app.get("/healthz", tags=["Operations"])
     def health() -> dict[str, str]:
         """200 while the database answers, else 503. It needs no key, and calls no model."""

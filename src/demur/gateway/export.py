@@ -4,16 +4,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from demur.evaluation import runs
-from demur.evaluation.results import cells
-from demur.evaluation.runs import Manifest, Record, Run, Shown
-from demur.evaluation.summary import write_summary
+from demur.core.assessment import Assessment
+from demur.core.question import Question
+from demur.evaluation.runs import folder as runs
+from demur.evaluation.runs.folder import Example, Manifest, Record, Run
+from demur.evaluation.runs.results import cells
+from demur.evaluation.runs.summary import write_summary
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage import samples
-from demur.gateway.storage.records import Ledger, Mark
-from demur.gateway.storage.store import QUESTION, Store
-from demur.method.assessment import Assessment
-from demur.method.question import Question
+from demur.gateway.storage.records import Ledger, Mark, read_assessment, read_mark, read_question
+from demur.gateway.storage.store import Store
 
 
 def folder_name(ledger: Ledger) -> str:
@@ -36,9 +36,9 @@ def _run(store: Store, ledger: Ledger, folder: Path) -> Run:
     plan = ledger.plan.model_copy(update={"arms": [arm.model_copy(update={"always_answer": True})]})
     questions, records, reviewers = {}, {}, set()
     for row in samples.counted_audit(store, ledger.id, "id", "question", "assessment", "mark"):
-        assessment = Assessment.model_validate_json(row.assessment)
-        mark = Mark.model_validate_json(row.mark) if row.mark else None
-        questions[row.id] = _shown(QUESTION.validate_json(row.question), assessment, mark)
+        assessment = read_assessment(row.assessment)
+        mark = read_mark(row.mark) if row.mark else None
+        questions[row.id] = _example(read_question(row.question), assessment, mark)
         grade = mark.correct if mark else None
         records[plan.model, row.id] = Record(
             model=plan.model, id=row.id, assessments=[assessment], correct=[grade]
@@ -59,9 +59,9 @@ def _run(store: Store, ledger: Ledger, folder: Path) -> Run:
     return Run(folder, manifest, questions, records, manifest.graded_by)
 
 
-def _shown(question: Question, assessment: Assessment, mark: Mark | None) -> Shown:
+def _example(question: Question, assessment: Assessment, mark: Mark | None) -> Example:
     """The key is the candidate if that was marked right, or else the reviewer's own answer."""
     key = mark and (assessment.answer if mark.correct else mark.answer)
     if key in question.options:
-        return Shown(question=question, gold_index=question.options.index(key))
-    return Shown(question=question, gold=(key,) if key else ())
+        return Example(question=question, gold_index=question.options.index(key))
+    return Example(question=question, gold=(key,) if key else ())

@@ -6,29 +6,31 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from demur.core.calls import Request
+from demur.core.question import Question
 from demur.errors import InputError
+from demur.formats.gateway import ledger_id
+from demur.gate.connect import OpenModels
+from demur.gate.gate import Gate
+from demur.gate.settings import Settings
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import Ledger
-from demur.method.answerer import Answerer
-from demur.method.configure import Configuration
-from demur.method.flags import Flags
-from demur.method.question import Question
-from demur.models.base import CallFailed, Connection, Model, Request, Wrapper
-from demur.models.budget import Budget
-from demur.stored import digest
+from demur.models.base import CallFailed, Wrapper
+from demur.models.wrappers.budget import Budget
 
 DEFAULT = "demur"
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._-]")
 
 
-class Gate:
-    def __init__(self, name: str, answerer: Answerer) -> None:
+class ServedGate:
+    """A gate under the name that clients call it by, with the ledgers of its decisions."""
+
+    def __init__(self, name: str, gate: Gate) -> None:
         self.name = name
-        self.answerer = answerer
-        plan, policy = answerer.plan, answerer.policy
-        # A bound policy is the same gate at every address that serves its model.
+        self.gate = gate
+        plan, policy = gate.plan, gate.policy
         bound = policy is not None and policy.bound_to is not None
-        identity = digest([policy and policy.digest, bound or plan.model_dump(mode="json")])[:12]
+        identity = ledger_id(policy.digest if policy else None, None if bound else plan)
         self.ledger = Ledger(id=identity, name=name, plan=plan, policy=policy)
         self.uncertified = (
             Ledger(id=f"{identity}-uncertified", name=f"{name}-uncertified", plan=plan)
@@ -37,22 +39,22 @@ class Gate:
         )
 
     def ledger_for(self, question: Question) -> Ledger:
-        policy = self.answerer.policy
+        policy = self.gate.policy
         if self.uncertified and policy and not policy.covers(question.kind):
             return self.uncertified
         return self.ledger
 
 
-class Gates:
-    def __init__(self, flags: Flags, policies: Sequence[str]) -> None:
-        self._models: dict[Connection, Model] = {}
-        budget = Budget(flags.budget)
-        self.by_name: dict[str, Gate] = {}
+class ServedGates:
+    def __init__(self, settings: Settings, policies: Sequence[str]) -> None:
+        self._models: OpenModels = {}
+        budget = Budget(settings.budget)
+        self.by_name: dict[str, ServedGate] = {}
         for name, file in map(_named, policies) if policies else [(DEFAULT, None)]:
             if name in self.by_name:
                 raise InputError(f"two policies are named {name}; give each --policy a NAME=")
-            configuration = Configuration(replace(flags, policy=file), budget, self._models)
-            self.by_name[name] = Gate(name, Answerer(configuration))
+            gate = Gate(replace(settings, policy=file), budget, self._models)
+            self.by_name[name] = ServedGate(name, gate)
         self.by_name = {DEFAULT: next(iter(self.by_name.values())), **self.by_name}
 
     @property
@@ -60,7 +62,7 @@ class Gates:
         pairs = [(gate.ledger, gate.uncertified) for gate in self.by_name.values()]
         return {ledger.id: ledger for pair in pairs for ledger in pair if ledger}
 
-    def named(self, name: str) -> Gate:
+    def named(self, name: str) -> ServedGate:
         if name not in self.by_name:
             message = f"no model is named {name[:80]!r}; use {' or '.join(self.by_name)}"
             raise Refusal(404, "model_not_found", message, param="model")

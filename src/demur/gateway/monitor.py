@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from demur.method.policy import Evidence
+from demur.gate.policy import Evidence
 
-# Each is a chance of ever being wrong, over the whole life of a ledger.
+# Each is the chance of even one false alarm in the whole life of a ledger.
 INTERVAL_ERROR = 0.05
 _LATE_BREAK_ERROR = 0.01
 _DRIFT_ERROR = 0.05
@@ -18,13 +18,13 @@ _NEAR_ZERO = 1e-12
 
 
 @dataclass(frozen=True)
-class Tally:
+class AuditCounts:
     questions: int = 0
     answered: int = 0
     wrong: int = 0
 
-    def since(self, earlier: "Tally") -> "Tally":
-        return Tally(
+    def since(self, earlier: "AuditCounts") -> "AuditCounts":
+        return AuditCounts(
             self.questions - earlier.questions,
             self.answered - earlier.answered,
             self.wrong - earlier.wrong,
@@ -32,26 +32,28 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class AuditEstimate:
     value: float
     low: float
     high: float
 
 
-def tallies(audit: Sequence[tuple[bool, bool]]) -> list[Tally]:
+def tallies(audit: Sequence[tuple[bool, bool]]) -> list[AuditCounts]:
     """Running counts of (answered, wrong) pairs, from none of them to all."""
-    running = [Tally()]
+    running = [AuditCounts()]
     for answered, wrong in audit:
         last = running[-1]
         running.append(
-            Tally(last.questions + 1, last.answered + answered, last.wrong + (answered and wrong))
+            AuditCounts(
+                last.questions + 1, last.answered + answered, last.wrong + (answered and wrong)
+            )
         )
     return running
 
 
 def estimate(
-    tally: Tally, promise: Evidence | None, error: float = INTERVAL_ERROR
-) -> Estimate | None:
+    tally: AuditCounts, promise: Evidence | None, error: float = INTERVAL_ERROR
+) -> AuditEstimate | None:
     """The quantity that `promise` bounds, or the risk among answers where there is none."""
     measure = promise.measure if promise else "risk"
     trials = tally.answered if measure == "risk" else tally.questions
@@ -62,14 +64,14 @@ def estimate(
         referred = tally.questions - tally.answered
         terms = [(promise.wrong_cost or 0.0, tally.wrong), (promise.referral_cost or 0.0, referred)]
     each = error / len(terms)
-    return Estimate(
+    return AuditEstimate(
         sum(weight * count / trials for weight, count in terms),
         sum(weight * _lowest(count, trials, each) for weight, count in terms),
         sum(weight * (1 - _lowest(trials - count, trials, each)) for weight, count in terms),
     )
 
 
-def broken_over(running: list[Tally], promise: Evidence) -> Tally | None:
+def broken_over(running: list[AuditCounts], promise: Evidence) -> AuditCounts | None:
     """The longest latest stretch of the audit that proves the promise broken, if one does."""
     for restart, start in enumerate(running[::_RESTART_EVERY]):
         stretch = running[-1].since(start)

@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from demur.core.decision import Frozen
+from demur.gate.policy import Evidence
 from demur.gateway import monitor
-from demur.gateway.monitor import WINDOW, Estimate, Tally
+from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
 from demur.gateway.storage import samples
-from demur.gateway.storage.records import Ledger, Mark
+from demur.gateway.storage.records import Ledger, read_mark
 from demur.gateway.storage.samples import Traffic
 from demur.gateway.storage.store import Store
-from demur.method.decision import Frozen
-from demur.method.policy import Evidence
 
-# Where a question with no score stands among scores.
+# When scores are compared, a vetoed question ranks below all others.
 _VETOED = -1.0
 
 
@@ -31,8 +31,8 @@ class Overview(Frozen):
     coverage: float | None
     sampled: int = Field(description="Decisions in the audit sample.")
     unmarked: int
-    counted: Tally = Field(description="The sample up to its first unmarked item.")
-    estimate: Estimate | None = Field(description="Of the promise's measure, or else of risk.")
+    counted: AuditCounts = Field(description="The sample up to its first unmarked item.")
+    estimate: AuditEstimate | None = Field(description="Of the promise's measure, or else of risk.")
     first_scores: list[float | None]
     recent_scores: list[float | None]
     warnings: list[Alert]
@@ -44,7 +44,7 @@ def overview(store: Store, ledger: Ledger) -> Overview:
     traffic = samples.traffic(store, ledger.id)
     running = monitor.tallies(
         [
-            (outcome == "answered", bool(mark) and not Mark.model_validate_json(mark).correct)
+            (outcome == "answered", bool(mark) and not read_mark(mark).correct)
             for outcome, mark in samples.counted_audit(store, ledger.id, "outcome", "mark")
         ]
     )
@@ -68,7 +68,7 @@ def overview(store: Store, ledger: Ledger) -> Overview:
     )
 
 
-def _broken(running: list[Tally], promise: Evidence | None) -> list[Alert]:
+def _broken(running: list[AuditCounts], promise: Evidence | None) -> list[Alert]:
     stretch = promise and monitor.broken_over(running, promise)
     if not stretch:
         return []

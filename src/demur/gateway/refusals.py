@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from demur.method.decision import Decision
+from demur.core.decision import Decision
 
 _HEADERS = {
     401: {"www-authenticate": "Bearer"},

@@ -14,14 +14,14 @@ import uvicorn
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
+from demur.gate.settings import Settings
 from demur.gateway.access import Access
 from demur.gateway.app import build_app
-from demur.gateway.gates import Gates
-from demur.gateway.options import Options
-from demur.gateway.service import Service
+from demur.gateway.gates import ServedGates
+from demur.gateway.service import DecisionService
+from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.database import open_database
 from demur.gateway.storage.store import Store
-from demur.method.flags import Flags
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _SECONDS_BETWEEN_PURGES = 3600
 _SECONDS_A_DAY = 86_400
 
 
-def run(flags: Flags, options: Options) -> None:
+def run(settings: Settings, options: ServerSettings) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests in flight."""
     try:
         family, *_, address = socket.getaddrinfo(options.host, options.port)[0]
@@ -44,11 +44,13 @@ def run(flags: Flags, options: Options) -> None:
             "give another --host or --port"
         ) from error
     with listener:
-        asyncio.run(_serve(flags, options, access, listener))
+        asyncio.run(_serve(settings, options, access, listener))
 
 
-async def _serve(flags: Flags, options: Options, access: Access, listener: socket.socket) -> None:
-    async with opened(flags, options) as service:
+async def _serve(
+    settings: Settings, options: ServerSettings, access: Access, listener: socket.socket
+) -> None:
+    async with opened(settings, options) as service:
         server = http_server(service, access)
         # Uvicorn raises the signal again once it is done, which would skip closing the service.
         for ending in (signal.SIGINT, signal.SIGTERM):
@@ -61,9 +63,9 @@ async def _serve(flags: Flags, options: Options, access: Access, listener: socke
 
 
 @asynccontextmanager
-async def opened(flags: Flags, options: Options) -> AsyncIterator[Service]:
+async def opened(settings: Settings, options: ServerSettings) -> AsyncIterator[DecisionService]:
     async with AsyncExitStack() as closing:
-        gates = Gates(flags, options.policies)
+        gates = ServedGates(settings, options.policies)
         closing.push_async_callback(gates.aclose)
         store = Store(open_database(options.database))
         closing.callback(store.close)
@@ -71,10 +73,10 @@ async def opened(flags: Flags, options: Options) -> AsyncIterator[Service]:
         await gates.warm()
         if options.retain_days:
             closing.callback(asyncio.create_task(_keep_purging(store, options.retain_days)).cancel)
-        yield Service(gates, store, options)
+        yield DecisionService(gates, store, options)
 
 
-def http_server(service: Service, access: Access) -> uvicorn.Server:
+def http_server(service: DecisionService, access: Access) -> uvicorn.Server:
     config = uvicorn.Config(
         build_app(service, access),
         lifespan="off",
@@ -104,7 +106,7 @@ def _in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _announce(url: str, service: Service, access: Access) -> None:
+def _announce(url: str, service: DecisionService, access: Access) -> None:
     """On standard output, so that the link's key stays out of the log."""
     review = f"{url}/review" if access.reviews else "off; set DEMUR_REVIEW_KEY to turn it on"
     if access.one_off_key:

@@ -7,28 +7,28 @@ from dataclasses import dataclass, field, replace
 
 from starlette.requests import ClientDisconnect, Request
 
-from demur.gateway.gates import Gate, Gates
+from demur.core.decision import Decision
+from demur.core.question import Question
+from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
-from demur.gateway.options import Options
 from demur.gateway.refusals import Refusal
+from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.store import Store
-from demur.method.decision import Decision
-from demur.method.question import Question
 
 
 @dataclass
-class Service:
-    gates: Gates
+class DecisionService:
+    gates: ServedGates
     store: Store
-    options: Options
+    options: ServerSettings
     metrics: Metrics = field(default_factory=Metrics)
 
-    async def decide(self, request: Request, gate: Gate, question: Question) -> Decision:
+    async def decide(self, request: Request, served: ServedGate, question: Question) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
         # Drawn before the model is called, so that nothing about the outcome can sway it.
         audited = random.random() < self.options.audit_share
-        answering = asyncio.create_task(gate.answerer.answer_alone(question, always_answer=audited))
+        answering = asyncio.create_task(served.gate.decide_alone(question, always_answer=audited))
         # The body has been read, so all that can still arrive is the client's leaving.
         leaving = asyncio.ensure_future(request.receive())
         try:
@@ -38,16 +38,17 @@ class Service:
         finally:
             answering.cancel()
             leaving.cancel()
-        result = answering.result()
-        decision = result.decision
-        sampled = result.assessment if audited and decision.outcome != "failed" else None
-        stored = self.store.add(gate.ledger_for(question).id, question, decision, sampled)
+        decision, assessment = answering.result()
+        sampled = assessment if audited and decision.outcome != "failed" else None
+        stored = self.store.add(served.ledger_for(question).id, question, decision, sampled)
         await asyncio.wrap_future(stored)
-        self.metrics.decided(gate.name, decision)
-        request.state.logged.update(decision=decision.id, gate=gate.name, outcome=decision.outcome)
+        self.metrics.decided(served.name, decision)
+        request.state.logged.update(
+            decision=decision.id, gate=served.name, outcome=decision.outcome
+        )
         if decision.outcome in ("failed", "unparseable"):
             raise Refusal(502, decision.outcome, decision.reason, beside={"demur": decision})
         return decision
 
-    def abstention(self, gate: Gate) -> str:
-        return self.options.abstention or gate.answerer.abstention
+    def abstention(self, served: ServedGate) -> str:
+        return self.options.abstention or served.gate.abstention

@@ -1,53 +1,9 @@
 """The interface that every model implements."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from demur.models.shape import Shape
-
-
-@dataclass(frozen=True)
-class Request:
-    """One call. `prompt` is sent as a single user message."""
-
-    prompt: str
-    # Room for the reply itself. An adapter adds room for thinking where a model needs it.
-    max_tokens: int
-    # Left out of the hash, which every layer takes: a shape can have hundreds of parts.
-    shape: Shape = field(default=(), hash=False)
-    logprobs: bool = False
-    # 0 asks for temperature 0. Above 0, it numbers an independent draw at temperature 1.
-    sample: int = 0
-
-
-@dataclass(frozen=True)
-class Token:
-    text: str
-    logprob: float
-    # The likeliest tokens at this place, with their log-probabilities.
-    top: dict[str, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Reply:
-    """A usable reply: `text` is never empty, and holds no thinking that the service set apart."""
-
-    text: str
-    input_tokens: int = 0
-    output_tokens: int = 0
-    # US dollars, as billed when the call was made. None when the price is unknown.
-    cost: float | None = None
-    # The tokens of `text`, when they were asked for and given.
-    tokens: tuple[Token, ...] = ()
-    thinking: str = ""
-    # A part of the request's shape ran past its limit. A service's own cut is `CallFailed`.
-    truncated: bool = False
-    # The model's name as the service gave it, which is often more exact than the one asked for.
-    served_model: str = ""
-    # Optional parameters that the service refuses, so that this call went without them.
-    dropped: tuple[str, ...] = ()
-    # Nothing was sent for this reply: it was stored, or shared with an identical call.
-    cached: bool = False
+from demur.core.calls import Reply, Request
 
 
 class CallFailed(Exception):
@@ -74,7 +30,7 @@ class Model(ABC):
     """A model is created anywhere, then used and closed on one event loop."""
 
     name: str
-    # False where the provider never gives token probabilities. True is a hope: see `Reply.tokens`.
+    # False if the provider never gives token probabilities. Even if True, a reply may lack them.
     gives_logprobs: bool = False
 
     @abstractmethod

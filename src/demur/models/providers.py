@@ -3,17 +3,17 @@
 import math
 from pathlib import Path
 
-from demur.errors import InputError, require_extra
-from demur.models.adapter import Adapter
-from demur.models.anthropic_api import AnthropicAdapter
+from demur.errors import InputError, require_extra, setting
 from demur.models.base import Connection, Model
-from demur.models.budget import Budget, Metered
-from demur.models.cache import CachedModel
-from demur.models.endpoint import find_endpoint, split_model
-from demur.models.ollama_api import OllamaAdapter
-from demur.models.openai_api import OpenAIAdapter
-from demur.models.prices import estimate
-from demur.models.sharing import SharingModel
+from demur.models.served.apis.adapter import Adapter
+from demur.models.served.apis.anthropic import AnthropicAdapter
+from demur.models.served.apis.ollama import OllamaAdapter
+from demur.models.served.apis.openai import OpenAIAdapter
+from demur.models.served.endpoint import find_endpoint, split_model
+from demur.models.served.prices import estimate
+from demur.models.wrappers.budget import Budget, Metered
+from demur.models.wrappers.cache import CachedModel
+from demur.models.wrappers.sharing import SharingModel
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -29,19 +29,24 @@ def open_model(
     connection: Connection, *, cache: Path | None, budget: Budget | None = None
 ) -> Model:
     """Check the settings and build the model, without calling anything."""
-    _check_numbers(connection)
+    check_numbers(connection)
     budget = budget or Budget(None)
     is_local = split_model(connection.model)[0] == "local"
     model = _local(connection, budget) if is_local else _served(connection, budget)
+    return with_cache(model, cache)
+
+
+def with_cache(model: Model, cache: Path | None) -> Model:
     return SharingModel(model if cache is None else CachedModel(model, cache))
 
 
 def _local(connection: Connection, budget: Budget) -> Model:
-    for flag, value in (("--base-url", connection.base_url), ("--effort", connection.effort)):
-        if value:
+    for name in ("base_url", "effort"):
+        if getattr(connection, name):
             raise InputError(
-                f"{flag} is for served models, and {connection.model} runs in this process; "
-                "leave it out, or give a --model such as openai:NAME"
+                f"{setting(name)} is for served models, and {connection.model} runs in "
+                "this process; "
+                f"leave it out, or give a {setting('model')} such as openai:NAME"
             )
     require_extra("local", "torch", "transformers")
     from demur.models.local.model import LocalModel
@@ -51,7 +56,7 @@ def _local(connection: Connection, budget: Budget) -> Model:
 
 def _served(connection: Connection, budget: Budget) -> Model:
     if connection.dtype:
-        raise InputError("--dtype is for local: models only; leave it out")
+        raise InputError(f"{setting('dtype')} is for local: models only; leave it out")
     if connection.effort not in (None, *EFFORTS):
         raise InputError(f"{connection.effort!r} is no effort; use one of {', '.join(EFFORTS)}")
     endpoint = find_endpoint(connection)
@@ -60,20 +65,22 @@ def _served(connection: Connection, budget: Budget) -> Model:
     if needs_price and estimate(connection, 1, 1) is None:
         raise InputError(
             f"the price of {connection.model} at {endpoint.url} is unknown, "
-            "so a budget cannot be kept; give --price"
+            f"so a budget cannot be kept; give {setting('price')}"
         )
-    from demur.models.served import ServedModel
+    from demur.models.served.model import ServedModel
 
     adapter = _ADAPTERS[endpoint.service.api](endpoint, connection.effort)
     return ServedModel(connection, adapter, budget)
 
 
-def _check_numbers(connection: Connection) -> None:
+def check_numbers(connection: Connection) -> None:
     if connection.concurrency < 1:
-        raise InputError("--concurrency must be at least 1")
+        raise InputError(f"{setting('concurrency')} must be at least 1")
     if not connection.timeout > 0:
-        raise InputError("--timeout must be above 0 seconds")
+        raise InputError(f"{setting('timeout')} must be above 0 seconds")
     if connection.requests_per_minute is not None and not connection.requests_per_minute > 0:
         raise InputError("the requests per minute must be above 0")
     if not all(0 <= dollars < math.inf for dollars in connection.price or ()):
-        raise InputError("--price must be dollars per million input and output tokens, 0 or more")
+        raise InputError(
+            f"{setting('price')} must be dollars per million input and output tokens, 0 or more"
+        )

@@ -4,15 +4,17 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from demur.method.policy import Policy
-from demur.report import breakdowns, rate_charts, rates, risk_charts
-from demur.report.costs import cost_table
-from demur.report.held_out import policy_table, policy_trials
-from demur.report.opening import Opening, cautions, incomplete_warning, opening_of
-from demur.report.parts import CONDITION, MODEL, Chart, Column, Row, Section, Table, section
-from demur.report.question_list import question_list
-from demur.report.signals import scored_signals, signal_table
-from demur.report.study import Study
+from demur.gate.policy import Policy
+from demur.report.charts import rates as rate_charts
+from demur.report.charts import risk as risk_charts
+from demur.report.page.opening import Opening, cautions, incomplete_warning, opening_of
+from demur.report.page.question_list import question_list
+from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section, section
+from demur.report.studies.study import Study
+from demur.report.tables import breakdowns, rates
+from demur.report.tables.costs import cost_table
+from demur.report.tables.held_out import policy_table, policy_trials
+from demur.report.tables.signals import scored_signals, signal_table
 
 _ONLY_COUNTS = (
     "These are outcome counts. Costs, the make-up of abstentions, signals, categories and the "
@@ -32,8 +34,10 @@ class Chapter:
     questions: dict[str, Any] | None
 
     @property
-    def tables(self) -> list[Table]:
-        return [part for one in self.sections for part in one.parts if isinstance(part, Table)]
+    def tables(self) -> list[ReportTable]:
+        return [
+            part for one in self.sections for part in one.parts if isinstance(part, ReportTable)
+        ]
 
     @property
     def charts(self) -> list[Chart]:
@@ -110,14 +114,14 @@ def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
     )
 
 
-def _setup_table(study: Study) -> Table:
+def _setup_table(study: Study) -> ReportTable:
     rows = []
     for model, condition, cell in study.principal_cells():
-        run, settings = study.runs[model], cell.arm.settings
+        run, gate = study.runs[model], cell.arm.gate
         row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
         if condition.tau is not None:
-            row |= {"signal": settings.signal, "keep": settings.keep}
-            row |= {"max_needs": settings.max_needs}
+            row |= {"signal": gate.signal, "keep": gate.keep}
+            row |= {"max_needs": gate.max_needs}
         prompts = run.manifest.hashes.get("prompts", "")[:8]
         rows.append(row | {"prompts": prompts, "run": run.folder.resolve().name})
     titles = {
@@ -129,14 +133,14 @@ def _setup_table(study: Study) -> Table:
         "run": "Run",
     }
     columns = [MODEL, CONDITION, *(Column(*names) for names in titles.items())]
-    return Table("setup", "What was run", "", columns, rows)
+    return ReportTable("setup", "What was run", "", columns, rows)
 
 
 def _notes(study: Study) -> list[str]:
     if not study.runs:
         return [_ONLY_COUNTS]
     notes = []
-    choice = any(shown.question.options for shown in study.questions.values())
+    choice = any(example.question.options for example in study.questions.values())
     if choice and any(condition.name.startswith("cot") for condition in study.grid):
         notes.append("In multiple choice, cot thinks silently and replies with a label alone.")
     if len({run.manifest.hashes.get("prompts") for run in study.distinct_runs}) > 1:

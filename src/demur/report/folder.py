@@ -8,16 +8,15 @@ from pathlib import Path
 from pydantic import Field
 
 from demur.errors import InputError
-from demur.evaluation.runs import is_run
-from demur.method.decision import Frozen
-from demur.stored import load_json, save_json
+from demur.evaluation.runs.folder import is_run
+from demur.formats.document import Stored, load_json, save_json
 
 log = logging.getLogger(__name__)
 
-_LEDGER = ".demur-report.json"
+_WRITTEN = ".demur-report.json"
 
 
-class Ledger(Frozen):
+class WrittenFiles(Stored):
     format_version: int = 1
     files: tuple[str, ...] = ()
     # Each sheet's hash as it was written. A sheet that differs holds someone's work.
@@ -32,13 +31,15 @@ class Folder:
             raise InputError(f"{path} is a run; give -o another folder, such as {path / 'report'}")
         self.path = path
         self._inputs = [one for one in inputs if one.exists()]
-        known = (path / _LEDGER).exists()
-        self._ledger = load_json(path / _LEDGER, Ledger) if known else Ledger()
+        known = (path / _WRITTEN).exists()
+        self._written = (
+            load_json(path / _WRITTEN, "list of files", [WrittenFiles]) if known else WrittenFiles()
+        )
 
     def claim(self, names: Collection[str], sheets: Collection[str]) -> list[str]:
         """Make way for these files, or refuse before anything is lost. Returns the sheets that may
         be written."""
-        earlier = set(self._ledger.files)
+        earlier = set(self._written.files)
         for name in names:
             if self._is_input(name):
                 raise InputError(f"{self.path / name} is also an input; give -o another folder")
@@ -46,7 +47,7 @@ class Folder:
                 raise InputError(
                     f"{self.path / name} is not from an earlier report; give -o another folder"
                 )
-        free = {name for name in {*sheets, *self._ledger.sheets} if self._is_untouched(name)}
+        free = {name for name in {*sheets, *self._written.sheets} if self._is_untouched(name)}
         for name in sheets:
             if name not in free and not self._is_input(name):
                 log.warning(
@@ -61,7 +62,7 @@ class Folder:
         return [name for name in sheets if name in free]
 
     def note_sheet(self, name: str) -> None:
-        self._save(sheets=self._ledger.sheets | {name: self._hash(name)})
+        self._save(sheets=self._written.sheets | {name: self._hash(name)})
 
     def _is_input(self, name: str) -> bool:
         path = self.path / name
@@ -70,11 +71,11 @@ class Folder:
     def _is_untouched(self, name: str) -> bool:
         if not (self.path / name).exists():
             return True
-        return not self._is_input(name) and self._hash(name) == self._ledger.sheets.get(name)
+        return not self._is_input(name) and self._hash(name) == self._written.sheets.get(name)
 
     def _hash(self, name: str) -> str:
         return hashlib.sha256((self.path / name).read_bytes()).hexdigest()
 
     def _save(self, **changes: object) -> None:
-        self._ledger = self._ledger.model_copy(update=changes)
-        save_json(self.path / _LEDGER, self._ledger)
+        self._written = self._written.model_copy(update=changes)
+        save_json(self.path / _WRITTEN, self._written)

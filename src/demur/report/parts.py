@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from demur.evaluation.intervals import Estimate, Mean
-from demur.report.study import Condition
+from demur.evaluation.statistics.intervals import Estimate, Mean
+from demur.report.studies.study import Condition
 from demur.report.wording import UNDEFINED
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ CONDITION = Column("condition", "Condition")
 
 
 @dataclass
-class Table:
+class ReportTable:
     name: str
     title: str
     caption: str
@@ -97,12 +97,12 @@ class Chart:
 class Section:
     name: str
     title: str
-    parts: list[Table | Chart]
+    parts: list[ReportTable | Chart]
     notes: Sequence[str] = ()
 
 
 def section(
-    name: str, title: str, *parts: Table | Chart | None, notes: Sequence[str] = ()
+    name: str, title: str, *parts: ReportTable | Chart | None, notes: Sequence[str] = ()
 ) -> Section:
     """Leaves out what has nothing to show."""
     kept = [part for part in parts if part and (isinstance(part, Chart) or part.rows)]

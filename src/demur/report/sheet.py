@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import InputError
-from demur.evaluation.labels import read_labels
-from demur.evaluation.runs import Run, Shown
+from demur.evaluation.grading.labels import read_labels
+from demur.evaluation.runs.folder import Example, Run
 from demur.files.workbook import MAX_CELL_CHARACTERS
 
 COLUMNS = ("id", "question", "gold", "answer", "correct")
@@ -15,21 +15,21 @@ COLUMNS = ("id", "question", "gold", "answer", "correct")
 _MAX_WORKBOOK_ROWS = 20_000
 
 
-def _answers(runs: Sequence[Run]) -> Iterator[tuple[Shown, str, bool | None]]:
+def _answers(runs: Sequence[Run]) -> Iterator[tuple[Example, str, bool | None]]:
     for run in runs:
-        for id, shown in run.questions.items():
+        for id, example in run.questions.items():
             for plan in run.manifest.plans:
                 if record := run.records.get((plan.model, id)):
                     for assessment, correct in zip(record.assessments, record.correct, strict=True):
                         if assessment.answer:
-                            yield shown, " ".join(assessment.answer.split()), correct
+                            yield example, " ".join(assessment.answer.split()), correct
 
 
 def sheet_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """One row for each distinct answer to a question, also where it was withheld."""
     grades: dict[tuple[str, str, str], dict[str, set[bool | None]]] = {}
-    for shown, answer, correct in _answers(runs):
-        question = (shown.id, shown.question.text, shown.gold_text)
+    for example, answer, correct in _answers(runs):
+        question = (example.id, example.question.text, example.gold_text)
         grades.setdefault(question, {}).setdefault(answer, set()).add(correct)
     return [
         # Where runs disagree the cell is empty, so that reading it back overrules none of them.
@@ -49,8 +49,8 @@ def sheet_names(rows: list[dict[str, Any]]) -> list[str]:
 def refuse_ambiguous_labels(runs: Sequence[Run], path: Path) -> None:
     """Two data sets may use one id, and a label for one's question must not grade the other's."""
     held = {
-        (shown.id, named, shown.question.text)
-        for shown, answer, _ in _answers(runs)
+        (example.id, named, example.question.text)
+        for example, answer, _ in _answers(runs)
         for named in (answer, "")
     }
     questions = Counter((id, answer) for id, answer, _ in held)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.errors import InputError
-from demur.evaluation.runs import SUMMARY
-from demur.evaluation.summary import write_summary
+from demur.evaluation.runs.folder import SUMMARY
+from demur.evaluation.runs.summary import write_summary
 from demur.files.layout import Layout
 from demur.files.output import write_table
-from demur.method.policy import Policy
+from demur.gate.policy import Policy
 from demur.report import sheet
 from demur.report.chapter import Chapter, chapters_of
-from demur.report.drawing import rendered
+from demur.report.charts.drawing import rendered
 from demur.report.folder import Folder
-from demur.report.page import page_of
-from demur.report.parts import Row, Table
-from demur.report.sources import read_studies
+from demur.report.page.html import page_of
+from demur.report.parts import ReportTable, Row
+from demur.report.studies.sources import read_studies
 from demur.stored import replacing
 
 PAGE = "report.html"
@@ -75,7 +75,7 @@ def _testable(path: Path, sources: Sequence[Path]) -> Policy:
     return policy
 
 
-def _records(chapter: Chapter, table: Table) -> list[Row]:
+def _records(chapter: Chapter, table: ReportTable) -> list[Row]:
     return [row | _origin(chapter) for row in table.records()]
 
 

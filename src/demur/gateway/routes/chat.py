@@ -7,19 +7,19 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from demur.core.decision import Decision
 from demur.gateway.routes.chat_request import ChatRequest
-from demur.gateway.service import Service
-from demur.method.decision import Decision
+from demur.gateway.service import DecisionService
 
 
-class Said(BaseModel):
+class AssistantMessage(BaseModel):
     role: Literal["assistant"] = "assistant"
     content: str = Field(description="The answer alone, or the abstention text.")
 
 
 class Choice(BaseModel):
     index: int = 0
-    message: Said
+    message: AssistantMessage
     finish_reason: Literal["stop"] = "stop"
 
 
@@ -51,7 +51,7 @@ class Listing(BaseModel):
     data: list[Listed]
 
 
-def chat_routes(service: Service) -> APIRouter:
+def chat_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(tags=["OpenAI-compatible"])
     started = int(time.time())
 
@@ -66,7 +66,7 @@ def chat_routes(service: Service) -> APIRouter:
             id=f"chatcmpl-{decision.id}",
             created=int(time.time()),
             model=chat.model,
-            choices=[Choice(message=Said(content=content))],
+            choices=[Choice(message=AssistantMessage(content=content))],
             usage=Tokens(
                 prompt_tokens=read, completion_tokens=written, total_tokens=read + written
             ),

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.core.question import Question
 from demur.gateway.refusals import Refusal
-from demur.method.question import Question
 
 MAX_MESSAGES = 10_000
 _SYSTEM_ROLES = ("system", "developer")

@@ -3,16 +3,16 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.core.decision import Decision
+from demur.core.question import Question
 from demur.gateway.gates import DEFAULT
 from demur.gateway.refusals import Refusal
-from demur.gateway.service import Service
+from demur.gateway.service import DecisionService
 from demur.gateway.storage.records import Entry, Review
 from demur.gateway.storage.store import Store
-from demur.method.decision import Decision
-from demur.method.question import Question
 
 
-class Asked(BaseModel):
+class DecisionRequest(BaseModel):
     # A misspelt `passages` must not be answered from memory.
     model_config = ConfigDict(extra="forbid")
 
@@ -21,7 +21,7 @@ class Asked(BaseModel):
     passages: list[str] = Field([], description="To answer from.", fail_fast=True)
     model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
 
-    async def decided(self, service: Service, request: Request) -> Decision:
+    async def decided(self, service: DecisionService, request: Request) -> Decision:
         question = Question(self.question, tuple(self.options), tuple(self.passages))
         return await service.decide(request, service.gates.named(self.model), question)
 
@@ -37,11 +37,11 @@ def find_entry(store: Store, id: str) -> Entry:
     return entry
 
 
-def native_routes(service: Service) -> APIRouter:
+def native_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(tags=["Decisions"])
 
     @router.post("/v1/decisions")
-    async def decide(asked: Asked, request: Request) -> Decision:
+    async def decide(asked: DecisionRequest, request: Request) -> Decision:
         """Answer a question or abstain."""
         return await asked.decided(service, request)
 

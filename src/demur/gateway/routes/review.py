@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.core.decision import Decision
 from demur.gateway.export import folder_name, zipped_run
 from demur.gateway.overview import Overview, overview
 from demur.gateway.refusals import Refusal
-from demur.gateway.routes.native import Asked, find_entry
-from demur.gateway.service import Service
-from demur.gateway.storage.records import Entry, Ledger, Mark, Pile, Review
-from demur.method.decision import Decision
+from demur.gateway.routes.native import DecisionRequest, find_entry
+from demur.gateway.service import DecisionService
+from demur.gateway.storage.records import Entry, Ledger, Mark, Review, Worklist
 
 PAGE_SIZE = 30
 Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
@@ -59,7 +59,7 @@ class State(BaseModel):
     gates: list[GateState]
 
 
-def review_routes(service: Service) -> APIRouter:
+def review_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(prefix="/review/api", tags=["Review"])
     store, served = service.store, service.gates.ledgers
 
@@ -70,22 +70,22 @@ def review_routes(service: Service) -> APIRouter:
             return ledger
         raise Refusal(404, "not_found", f"there is no such gate; use {' or '.join(names)}")
 
-    def page(pile: Pile, paging: Paging) -> Page:
+    def page(worklist: Worklist, paging: Paging) -> Page:
         ledger = paging.gate and ledger_of(paging.gate).id
         entries = store.page(
-            pile, waiting=not paging.done, ledger=ledger, past=paging.past, size=PAGE_SIZE + 1
+            worklist, waiting=not paging.done, ledger=ledger, past=paging.past, size=PAGE_SIZE + 1
         )
         return Page(entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE)
 
-    def settle(pile: Pile, id: str, verdict: Review | Mark, replace: bool) -> Entry:
-        settled = id.isalnum() and store.settle(pile, id, verdict, replace=replace)
+    def settle(worklist: Worklist, id: str, verdict: Review | Mark, replace: bool) -> Entry:
+        settled = id.isalnum() and store.settle(worklist, id, verdict, replace=replace)
         entry = find_entry(store, id)
         if settled:
             return entry
-        if earlier := getattr(entry, pile):
+        if earlier := getattr(entry, worklist):
             message = f"{earlier.reviewer} has already dealt with this one"
             raise Refusal(409, "already_settled", message, beside={"entry": entry})
-        raise Refusal(404, "not_found", f"this decision does not wait for a {pile}")
+        raise Refusal(404, "not_found", f"this decision does not wait for a {worklist}")
 
     @router.get("/state")
     def get_state() -> State:
@@ -106,7 +106,7 @@ def review_routes(service: Service) -> APIRouter:
         return State(models=models, audit_share=service.options.audit_share, gates=gates)
 
     @router.post("/ask")
-    async def ask(asked: Asked, request: Request) -> Decision:
+    async def ask(asked: DecisionRequest, request: Request) -> Decision:
         """As `POST /v1/decisions`, with the review key."""
         return await asked.decided(service, request)
 

@@ -5,13 +5,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from demur.method.decision import Decision, Frozen
-from demur.method.plan import Plan
-from demur.method.policy import Policy
-from demur.method.question import Question
+from demur.core.assessment import Assessment
+from demur.core.decision import Decision, Frozen
+from demur.core.plan import Plan
+from demur.core.question import Question
+from demur.formats.decision import AssessmentV1, QuestionV1
+from demur.formats.document import convert
+from demur.formats.gateway import LedgerV1, MarkV1
+from demur.formats.plan import plan_v2, read_plan
+from demur.gate.policy import Policy, read_policy, stored_policy
 
-# The two piles of work. Each names a column of verdicts, and `NAME_open` says who waits for one.
-Pile = Literal["review", "mark"]
+# The reviewers' two lists. Each names a column of verdicts; `NAME_open` is true until one is given.
+Worklist = Literal["review", "mark"]
 
 
 class Ledger(Frozen):
@@ -21,6 +26,16 @@ class Ledger(Frozen):
     name: str
     plan: Plan
     policy: Policy | None = None
+
+    @classmethod
+    def from_json(cls, text: str) -> "Ledger":
+        stored = LedgerV1.model_validate_json(text)
+        policy = read_policy(stored.policy) if stored.policy else None
+        return cls(id=stored.id, name=stored.name, plan=read_plan(stored.plan), policy=policy)
+
+    def to_json(self) -> str:
+        plan, policy = plan_v2(self.plan), stored_policy(self.policy) if self.policy else None
+        return LedgerV1(id=self.id, name=self.name, plan=plan, policy=policy).model_dump_json()
 
 
 class Verdict(Frozen):
@@ -52,3 +67,15 @@ class Entry(Frozen):
     candidate: str | None = Field(description="In the audit: the answer given or withheld.")
     review: Review | None
     mark: Mark | None
+
+
+def read_question(text: str) -> Question:
+    return QuestionV1.model_validate_json(text).read()
+
+
+def read_assessment(text: str) -> Assessment:
+    return convert(AssessmentV1.model_validate_json(text), Assessment)
+
+
+def read_mark(text: str) -> Mark:
+    return convert(MarkV1.model_validate_json(text), Mark)

@@ -4,9 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from demur.core.decision import Frozen
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions
-from demur.method.decision import Frozen
 
 _column = decisions.c
 

@@ -9,16 +9,27 @@ from queue import SimpleQueue
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 from sqlalchemy.exc import IntegrityError
 
-from demur.gateway.storage.records import Entry, Ledger, Mark, Pile, Review
+from demur.core.assessment import Assessment
+from demur.core.decision import Decision
+from demur.core.question import Question
+from demur.formats.decision import AssessmentV1, DecisionV1, QuestionV1
+from demur.formats.document import convert
+from demur.formats.gateway import MarkV1, ReviewV1
+from demur.gateway.storage.records import (
+    Entry,
+    Ledger,
+    Mark,
+    Review,
+    Worklist,
+    read_assessment,
+    read_mark,
+    read_question,
+)
 from demur.gateway.storage.tables import decisions, ledgers
-from demur.method.assessment import Assessment
-from demur.method.decision import Decision
-from demur.method.question import Question
 
-QUESTION = TypeAdapter(Question)
+_VERDICTS: dict[Worklist, type[ReviewV1 | MarkV1]] = {"review": ReviewV1, "mark": MarkV1}
 _PURGED_AT_ONCE = 1000
 
 
@@ -42,13 +53,13 @@ class Store:
 
     def register(self, served: Iterable[Ledger]) -> None:
         for ledger in served:
-            stored = ledger.model_dump_json()
+            stored = ledger.to_json()
             if not self._change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
                 with suppress(IntegrityError):  # another replica was quicker
                     self._change(ledgers.insert().values(id=ledger.id, ledger=stored))
 
     def ledgers(self) -> dict[str, Ledger]:
-        return {id: Ledger.model_validate_json(text) for id, text in self.rows(ledgers.select())}
+        return {id: Ledger.from_json(text) for id, text in self.rows(ledgers.select())}
 
     def add(
         self, ledger: str, question: Question, decision: Decision, audited: Assessment | None
@@ -64,9 +75,10 @@ class Store:
             "audited": audited is not None,
             "review_open": decision.outcome == "abstained" or None,
             "mark_open": (audited is not None and audited.answer is not None) or None,
-            "decision": decision.model_dump_json(),
-            "assessment": audited and audited.model_dump_json(exclude_defaults=True),
-            "question": QUESTION.dump_json(question, exclude_defaults=True).decode(),
+            "decision": convert(decision, DecisionV1).model_dump_json(),
+            "assessment": audited
+            and convert(audited, AssessmentV1).model_dump_json(exclude_defaults=True),
+            "question": convert(question, QuestionV1).model_dump_json(exclude_defaults=True),
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()
@@ -94,11 +106,11 @@ class Store:
         return _entry(found[0]) if found else None
 
     def page(
-        self, pile: Pile, *, waiting: bool, ledger: str | None, past: int | None, size: int
+        self, worklist: Worklist, *, waiting: bool, ledger: str | None, past: int | None, size: int
     ) -> list[Entry]:
         """Those waiting come oldest first, and those done newest first."""
         number = decisions.c.number
-        query = decisions.select().where(decisions.c[f"{pile}_open"] == waiting)
+        query = decisions.select().where(decisions.c[f"{worklist}_open"] == waiting)
         if ledger:
             query = query.filter_by(ledger=ledger)
         if past is not None:
@@ -106,23 +118,25 @@ class Store:
         query = query.order_by(number if waiting else number.desc()).limit(size)
         return [_entry(row) for row in self.rows(query)]
 
-    def waiting(self, pile: Pile) -> dict[str, int]:
+    def waiting(self, worklist: Worklist) -> dict[str, int]:
         """How many wait for a verdict, by ledger."""
         query = sa.select(decisions.c.ledger, sa.func.count()).group_by(decisions.c.ledger)
-        return dict(self.rows(query.where(decisions.c[f"{pile}_open"] == sa.true())))
+        return dict(self.rows(query.where(decisions.c[f"{worklist}_open"] == sa.true())))
 
-    def settle(self, pile: Pile, id: str, verdict: Review | Mark, *, replace: bool) -> bool:
+    def settle(self, worklist: Worklist, id: str, verdict: Review | Mark, *, replace: bool) -> bool:
         """Give a verdict if there is none or, with `replace`, in place of the reviewer's own."""
-        column, is_open = decisions.c[pile], decisions.c[f"{pile}_open"]
+        column, is_open = decisions.c[worklist], decisions.c[f"{worklist}_open"]
         unchanged = is_open == sa.true()
         if replace:
             for (text,) in self.rows(sa.select(column).where(decisions.c.id == id)):
-                if text and type(verdict).model_validate_json(text).reviewer == verdict.reviewer:
+                if (
+                    text
+                    and _VERDICTS[worklist].model_validate_json(text).reviewer == verdict.reviewer
+                ):
                     unchanged = column == text
         update = decisions.update().where(decisions.c.id == id, unchanged)
-        return bool(
-            self._change(update.values({column: verdict.model_dump_json(), is_open: False}))
-        )
+        stored = convert(verdict, _VERDICTS[worklist]).model_dump_json()
+        return bool(self._change(update.values({column: stored, is_open: False})))
 
     def purge(self, before: float) -> int:
         """Delete some decisions older than `before`, few enough to hold up no request."""
@@ -135,9 +149,9 @@ def _entry(row: Any) -> Entry:
         number=row.number,
         at=datetime.fromtimestamp(row.at, UTC),
         ledger=row.ledger,
-        question=QUESTION.validate_json(row.question),
-        decision=Decision.model_validate_json(row.decision),
-        candidate=row.assessment and Assessment.model_validate_json(row.assessment).answer,
-        review=row.review and Review.model_validate_json(row.review),
-        mark=row.mark and Mark.model_validate_json(row.mark),
+        question=read_question(row.question),
+        decision=convert(DecisionV1.model_validate_json(row.decision), Decision),
+        candidate=row.assessment and read_assessment(row.assessment).answer,
+        review=row.review and convert(ReviewV1.model_validate_json(row.review), Review),
+        mark=row.mark and read_mark(row.mark),
     )

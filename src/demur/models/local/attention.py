@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from demur.models.local.prefixes import Node
 
 NAME = "demur_prefix_tree"
-# Calls attend together while their keys number no more than this, beyond the first call's own.
+# Calls share one attention step until they add this many keys to those of the first call.
 _GROUP_KEYS = 256
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import torch
 
+from demur.core.calls import Reply, Request
 from demur.errors import ModelError
-from demur.models.base import CallFailed, Reply, Request
+from demur.models.base import CallFailed
 from demur.models.local.runners import runner_for
 from demur.models.local.vocabulary import Vocabulary
 from demur.models.local.weights import load

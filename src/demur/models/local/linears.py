@@ -10,7 +10,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-# Without VNNI instructions two products are summed in 16 bits, so one factor gives up a bit.
+# Without VNNI instructions, sums have 16 bits, so one factor must use 7 bits to avoid overflow.
 _INPUT_STEPS = 127
 _WEIGHT_STEPS = 63
 _LARGEST_BLOCK = 128

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from demur.models.base import Connection, Model, Reply, Request
+from demur.core.calls import Reply, Request
+from demur.models.base import Connection, Model
 from demur.models.local.weights import device_and_dtype, locate
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from demur.errors import InputError, ModelError
+from demur.errors import InputError, ModelError, setting
 from demur.stored import digest
 
 DTYPES = ("int8", "float32", "bfloat16", "float16")
@@ -59,7 +59,7 @@ def _download(name: str) -> Path:
 
 def device_and_dtype(asked: str | None) -> tuple[str, str]:
     if asked is not None and asked not in DTYPES:
-        raise InputError(f"--dtype {asked} is unknown; choose from {', '.join(DTYPES)}")
+        raise InputError(f"{setting('dtype')} {asked} is unknown; choose from {', '.join(DTYPES)}")
     # Threads that spin while they wait slow everything when another program wants a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
@@ -68,7 +68,9 @@ def device_and_dtype(asked: str | None) -> tuple[str, str]:
 
     if asked == "int8":
         if not has_int8():
-            raise InputError("--dtype int8 needs an x86 processor with AVX2; use float32")
+            raise InputError(
+                f"{setting('dtype')} int8 needs an x86 processor with AVX2; use float32"
+            )
         return "cpu", asked
     if torch.cuda.is_available():
         return "cuda", asked or ("bfloat16" if torch.cuda.is_bf16_supported() else "float16")

@@ -6,9 +6,9 @@ from collections.abc import Generator, Sequence
 import torch
 from torch import Tensor
 
-from demur.models.base import Reply, Request, Token
+from demur.core.calls import Reply, Request, Token
+from demur.core.shape import Cue, Fixed, Free, OneOf, Part, Shape
 from demur.models.local.vocabulary import Vocabulary
-from demur.models.shape import Cue, Fixed, Free, OneOf, Part, Shape
 
 # Each `yield` waits for the model's log-probabilities for the token after `tokens`.
 Writing = Generator[None, Tensor, None]

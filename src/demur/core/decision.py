@@ -1,0 +1,113 @@
+"""The one shape of a decision: in Python, from `--json`, in an output file and from the gateway."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Outcome = Literal["answered", "abstained", "unparseable", "failed"]
+Role = Literal["critical", "supporting"]
+# Why a question was abstained on. All but the first are vetoes, which hold at every threshold.
+Cause = Literal[
+    "low_score",
+    "no_needs",
+    "no_critical_need",
+    "no_accepted_claim",
+    "critical_claims",
+    "model_abstained",
+    "contradiction",
+    "not_in_passages",
+]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Claim(Frozen):
+    """What the model stated about one `need` of the question, and its `confidence` from 0 to 1.
+
+    Only an `accepted` claim is shown to the model when it answers. `role` is set by the variants
+    that tell critical needs from supporting ones.
+
+    >>> claim = Demur(my_model).ask("Which planet is red?").claims[0]
+    >>> claim.claim, claim.confidence, claim.accepted
+    ('Mars looks red.', 0.95, True)
+    """
+
+    need: str
+    claim: str
+    role: Role | None = None
+    confidence: float
+    accepted: bool
+    # With passages: the words cited, and whether the passages bear the claim out.
+    quote: str | None = None
+    supported: bool | None = None
+
+
+class Usage(Frozen):
+    """What a decision took. Two can be added with `+`.
+
+    Calls and tokens count all that was used. `cost`, in US dollars, leaves out the `cached_calls`,
+    and is None when a price is unknown.
+
+    >>> Demur(my_model).ask("Which planet is red?").usage.calls
+    4
+    """
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    cached_calls: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+            cached_calls=self.cached_calls + other.cached_calls,
+        )
+
+
+class SignalValue(Frozen):
+    """The `value`, from 0 to 1, of one signal in a decision's score.
+
+    In a blend, `contribution` is what it added to the score's log-odds, against a typical question.
+
+    >>> Demur(my_model).ask("Which planet is red?").signals
+    [SignalValue(name='stated', value=0.95, contribution=None)]
+    """
+
+    name: str
+    value: float
+    contribution: float | None = None
+
+
+class Decision(Frozen):
+    """What became of a question. `model_dump()` gives it as JSON values.
+
+    `outcome` is `answered`, `abstained`, `unparseable` or `failed`, and only the first has an
+    `answer`. `reason` says why in a sentence, and `cause` names an abstention's reason for
+    programs. `certified` is true only under a policy that was measured on such questions.
+
+    >>> decision = Demur(my_model, threshold=0.99).ask("Which planet is red?")
+    >>> decision.outcome, decision.answer, decision.reason
+    ('abstained', None, 'mean confidence 0.95 is below 0.99')
+    """
+
+    id: str | None = None
+    question: str
+    outcome: Outcome
+    answer: str | None = None
+    label: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    certified: bool = False
+    reason: str
+    cause: Cause | None = None
+    claims: list[Claim] = []
+    signals: list[SignalValue] = []
+    # What was done differently than asked: needs that were cut, parameters that were dropped.
+    notes: list[str] = []
+    usage: Usage = Usage()

@@ -1,0 +1,92 @@
+"""A question, and the kind of request that it is."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from demur.errors import InputError
+from demur.stored import digest
+
+MAX_OPTIONS = len(ascii_uppercase)
+MAX_QUESTION_CHARACTERS = 100_000
+MAX_CONTEXT_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True)
+class QuestionKind:
+    """What a policy's promise depends on, besides the settings."""
+
+    multiple_choice: bool = False
+    passages: bool = False
+    earlier_turns: bool = False
+    system: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question, with all that the model is to see of it.
+
+    `options` makes it multiple choice, and with `passages` the answer must come from them. `id` is
+    copied to the decision. `system` is a system message, and `history` holds earlier turns as
+    (role, text). Raises `InputError` if a part is empty or too long.
+
+    >>> question = Question("Which planet is red?", options=("Venus", "Mars"), id="q1")
+    >>> decision = Demur(my_model).ask(question)
+    >>> decision.id, decision.label
+    ('q1', 'B')
+    """
+
+    text: str
+    options: tuple[str, ...] = ()
+    passages: tuple[str, ...] = ()
+    id: str | None = None
+    system: str | None = None
+    history: tuple[tuple[str, str], ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("options", "passages"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        object.__setattr__(self, "history", tuple(map(tuple, self.history)))
+        asked = [self.text, *self.options]
+        context = [*self.passages, self.system or "", *(text for _, text in self.history)]
+        if not all(isinstance(text, str) for text in asked + context):
+            raise InputError("a question, its options and its passages must be text")
+        if not self.text.strip():
+            raise InputError("the question is empty; give some text to ask")
+        if len(self.options) == 1:
+            raise InputError("one option is no choice; give at least two, or none")
+        if len(self.options) > MAX_OPTIONS:
+            raise InputError(
+                f"{len(self.options)} options are too many; give {MAX_OPTIONS} at most"
+            )
+        if not all(option.strip() for option in self.options):
+            raise InputError("an option is empty; remove it or give it some text")
+        if not all(passage.strip() for passage in self.passages):
+            raise InputError("a passage is empty; remove it or give it some text")
+        _check_text(asked, MAX_QUESTION_CHARACTERS, "the question with its options")
+        _check_text(context, MAX_CONTEXT_CHARACTERS, "the context")
+
+    @property
+    def labels(self) -> str:
+        return ascii_uppercase[: len(self.options)]
+
+    @property
+    def kind(self) -> QuestionKind:
+        return QuestionKind(
+            bool(self.options), bool(self.passages), bool(self.history), self.system or None
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Recognises this question in another file, whatever its id, case or option order."""
+        texts = [" ".join(text.casefold().split()) for text in (self.text, *self.options)]
+        return digest([texts[0], sorted(texts[1:])])[:16]
+
+
+def _check_text(texts: list[str], limit: int, what: str) -> None:
+    if sum(map(len, texts)) > limit:
+        raise InputError(f"{what} is longer than {limit:,} characters; shorten it")
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} holds bytes that are not text; save it as UTF-8") from error

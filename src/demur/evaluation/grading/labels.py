@@ -1,0 +1,86 @@
+"""`--labels`: a person's grades, in place of the automatic ones."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from demur.errors import InputError, setting
+from demur.evaluation.runs.folder import Record, Run
+from demur.files.cells import as_bool, as_text
+from demur.files.table import read_table
+
+log = logging.getLogger(__name__)
+
+# By id, model and answer. An empty model or answer stands for any.
+Labels = dict[tuple[str, str, str], bool]
+
+
+def _plain(answer: str) -> str:
+    return " ".join(answer.split())
+
+
+def read_labels(path: Path) -> Labels:
+    table = read_table(path, expected=("id", "correct"))
+    id_column, correct_column = table.require("id"), table.require("correct", "label", "grade")
+    optional = [table.find("model"), table.find("answer")]
+    labels: Labels = {}
+    for row in table:
+        correct = as_bool(table, row, correct_column)
+        if correct is None:
+            continue
+        model, answer = (_plain(as_text(row.values.get(c))) if c else "" for c in optional)
+        key = (as_text(row.values.get(id_column)), model, answer)
+        if labels.setdefault(key, correct) != correct:
+            raise InputError(f"{table.where(row)}: id {key[0]} is marked both right and wrong")
+    return labels
+
+
+def with_labels(runs: list[Run], path: Path) -> list[Run]:
+    """Every label must name a question of some run, or a mistyped id would pass unnoticed."""
+    labels = read_labels(path)
+    unknown = {id for id, _, _ in labels} - {id for run in runs for id in run.questions}
+    if unknown:
+        raise InputError(
+            f"{path} labels {len(unknown)} ids that the run lacks, such as {min(unknown)!r}; "
+            "check that it is this run's sheet, and that the ids kept their leading zeros"
+        )
+    used: set[tuple[str, str, str]] = set()
+    labelled = [_labelled(run, labels, used) for run in runs]
+    if stale := [key for key in labels.keys() - used if key[2]]:
+        id, _, answer = min(stale)
+        raise InputError(
+            f"{path} labels the answer {answer!r} to id {id}, which the run does not hold; "
+            "restore the answer's cell, or remove the answer column"
+        )
+    if not used:
+        raise InputError(f"{path} labels none of the run's answers; fill its 'correct' column")
+    if all(new.records == old.records for new, old in zip(labelled, runs, strict=True)):
+        log.warning(
+            f"%s changes no grade; unless a person has checked it, leave out {setting('labels')}, "
+            "or the automatic grades will pass for yours",
+            path,
+        )
+    return labelled
+
+
+def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
+    records: dict[tuple[str, str], Record] = {}
+    answers = covered = 0
+    for (model, id), record in run.records.items():
+        grades = list(record.correct)
+        for index, assessment in enumerate(record.assessments):
+            if assessment.answer is None:
+                continue
+            answer = _plain(assessment.answer)
+            keys = [(id, model, answer), (id, "", answer), (id, model, ""), (id, "", "")]
+            matches = [key for key in keys if key in labels]
+            answers += 1
+            if matches:
+                used.update(matches)
+                covered += 1
+                grades[index] = labels[matches[0]]
+        records[model, id] = record.model_copy(update={"correct": grades})
+    graded_by = "your labels"
+    if covered < answers:
+        graded_by += f" ({covered:,} of {answers:,} answers) and {run.graded_by}"
+    return replace(run, records=records, graded_by=graded_by if covered else run.graded_by)

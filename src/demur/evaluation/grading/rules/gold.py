@@ -1,0 +1,91 @@
+"""What a question asks for, and which parts of a gold answer a reply must therefore give."""
+
+import re
+from itertools import pairwise, takewhile
+
+from demur.evaluation.grading.rules.figures import read, unit_asked
+from demur.evaluation.grading.rules.names import TITLES, Part, is_name, parts
+from demur.evaluation.grading.rules.stance import pairs
+from demur.evaluation.grading.rules.words import Term, word_set
+
+_ASIDE = re.compile(r"(?<=\s)\([^()]*\)")
+_APPROXIMATIONS = word_set(
+    "about around approximately roughly nearly almost some circa over more than least up "
+    "since until early late mid"
+)
+
+
+class QuestionTerms:
+    """The question."""
+
+    def __init__(self, text: str) -> None:
+        terms = read(text)
+        self.keys = {term.key for term in terms}
+        self.pairs = pairs(terms)
+        self.unit = unit_asked(terms)
+        opening = terms[:3] if "who" not in self.keys else []
+        plural = any(t.word == f"{t.key}s" and t.is_content and not t.capital for t in opening)
+        # Whether a list is a proper answer, not a row of guesses.
+        self.several = plural or not self.keys.isdisjoint(("are", "were", "where", "list"))
+        self.meaning = not self.keys.isdisjoint(("mean", "meaning"))
+        self.exact_date = not self.keys.isdisjoint(("date", "day", "month"))
+        self.person = not self.keys.isdisjoint(("who", "whom", "whose")) or any(
+            later.word in TITLES
+            for at, term in enumerate(terms)
+            if term.word in ("which", "what")
+            for later in takewhile(lambda one: one.is_content, terms[at + 1 : at + 4])
+        )
+        # The two sides of "X or Y?".
+        self.choices = [
+            side
+            for before, cue, after in _triples(terms)
+            if cue[0].word == "or"
+            for side in (before, after)
+        ]
+
+
+def _triples(terms: list[Term]) -> list[tuple[Part, Part, Part]]:
+    """Each part or "or", between its neighbours."""
+    starts = {part[0]: part for part in parts(terms)}
+    row = [starts.get(term, [term]) for term in terms if term in starts or term.word == "or"]
+    return list(zip(row, row[1:], row[2:], strict=False))
+
+
+class Alias:
+    """One gold answer."""
+
+    def __init__(self, text: str, asked: QuestionTerms) -> None:
+        self.text = text
+        self.terms = read(_ASIDE.sub("", text))
+        words = [term for term in self.terms if term.is_content]
+        if asked.person and text.islower() and len(words) == len(self.terms) == 2:
+            self.terms = read(text.title())  # a name typed without its capitals
+        self.keys = {term.key for term in self.terms}
+        self.parts = parts(self.terms)
+        self.is_list = "and" in self.keys
+        # What the question already says shows no knowledge, so it is not required.
+        new = [part for part in self.parts if any(term.key not in asked.keys for term in part)]
+        # "Nashville, Tennessee" needs only Nashville; Tennessee is its `region`.
+        self.needed, self.region = self._split_region(self._essential(new, asked))
+
+    def _essential(self, found: list[Part], asked: QuestionTerms) -> list[Part]:
+        if any(part[0].word[0].isdigit() or part[0].is_figure for part in found):
+            found = [part for part in found if part[0].word not in _APPROXIMATIONS]
+        if self.is_list or not found:
+            return found
+        if found[0][0].is_figure and "many" in asked.keys:  # 2,500 shops
+            return [part for part in found if part[0].is_figure or is_name(part)]
+        described = all(term.is_content and term.is_joined for term in self.terms[1:])
+        if asked.person and described and is_name(found[-1]):  # Welsh poet Dylan Thomas
+            return found[-1:]
+        return found
+
+    def _split_region(self, found: list[Part]) -> tuple[list[Part], list[Part]]:
+        if len(found) > 1 and is_name(found[0]) and not self.is_list:
+            locating = {
+                b for a, b in pairwise(self.terms) if a.word in ("in", "as") or "," in b.gap
+            }
+            for at, part in enumerate(found):
+                if at and part[0] in locating and is_name(part):
+                    return found[:at], found[at:]
+        return found, []

@@ -1,0 +1,210 @@
+"""The run folder, and what it holds."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from demur.batch.lines import whole_lines
+from demur.core.assessment import Assessment
+from demur.core.decision import Frozen
+from demur.core.plan import Plan
+from demur.core.question import Question
+from demur.errors import DemurError, InputError
+from demur.files.questions import Item
+from demur.formats.document import convert, first_problem, load_json, save_json
+from demur.formats.plan import plan_v2, read_plan
+from demur.formats.run import ExampleV1, ManifestV1, ManifestV2, RecordV1
+from demur.gate.policy import Policy, read_policy, stored_policy
+from demur.steps.catalogue import check_stored
+from demur.stored import digest, replacing
+from demur.version import __version__
+
+log = logging.getLogger(__name__)
+
+MANIFEST = "manifest.json"
+QUESTIONS = "questions.jsonl"
+CALLS = "calls.jsonl"
+RECORDS = "records.jsonl"
+SUMMARY = "summary.json"
+
+
+class Example(Frozen):
+    """A question as the model saw it, with its key."""
+
+    question: Question
+    gold: tuple[str, ...] = ()
+    gold_index: int | None = None
+    category: str | None = None
+
+    @classmethod
+    def of(cls, item: Item) -> "Example":
+        return cls(
+            question=item.question,
+            gold=item.gold,
+            gold_index=item.gold_index,
+            category=item.category,
+        )
+
+    @property
+    def id(self) -> str:
+        return self.question.id or ""
+
+    @property
+    def gold_text(self) -> str:
+        if self.gold_index is None:
+            return " | ".join(self.gold)
+        return self.question.options[self.gold_index]
+
+
+class Manifest(Frozen):
+    demur_version: str = __version__
+    # The benchmark's or the file's name, and a hash of the file's path, to know it again by.
+    data: str
+    source: str = ""
+    limit: int | None = None
+    seed: int | None = None
+    balanced: bool = False
+    # Of the question ids, the questions with their options as shown, and the prompts.
+    hashes: dict[str, str]
+    # Who graded open answers, as it reads in a sentence, and the judge's identity if one did.
+    graded_by: str
+    judge: dict[str, str] | None = None
+    policy: Policy | None = None
+    plans: list[Plan]
+
+
+class Record(Frozen):
+    """One model on one question. The lists follow the arms of the model's plan."""
+
+    model: str
+    id: str
+    assessments: list[Assessment]
+    # Whether each candidate answer is right. None where there is none, or it is not graded yet.
+    correct: list[bool | None]
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(
+            (assessment.stop and assessment.stop.outcome == "failed")
+            or (assessment.answer is not None and correct is None)
+            for assessment, correct in zip(self.assessments, self.correct, strict=True)
+        )
+
+
+@dataclass
+class Run:
+    folder: Path
+    manifest: Manifest
+    # By id, in order.
+    questions: dict[str, Example]
+    # By model and id. A question that has not been reached has no record.
+    records: dict[tuple[str, str], Record]
+    # Who graded, once any labels are applied.
+    graded_by: str
+
+    @property
+    def unfinished(self) -> int:
+        """How many pairs of model and question have failed, or have not been reached."""
+        complete = sum(record.is_complete for record in self.records.values())
+        return len(self.questions) * len(self.manifest.plans) - complete
+
+    def require_finished(self, retry: str) -> None:
+        if self.unfinished:
+            stops = (one.stop for record in self.records.values() for one in record.assessments)
+            first = next((one.reason for one in stops if one and one.outcome == "failed"), None)
+            raise DemurError(
+                f"the run is incomplete: {self.unfinished:,} questions failed, first because "
+                f"{first or 'the judge gave no verdict'}. {retry} retries just those"
+            )
+
+
+def hashes(questions: Iterable[Example], plans: list[Plan]) -> dict[str, str]:
+    asked = [(one.id, one.question.text, one.question.options) for one in questions]
+    return {
+        "question_ids": digest([id for id, _, _ in asked]),
+        "options": digest(asked),
+        "prompts": digest(plans[0].gate.templates),
+    }
+
+
+def is_run(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def write_run(
+    folder: Path, manifest: Manifest, questions: Iterable[Example], records: Iterable[Record] = ()
+) -> None:
+    """The manifest goes last, so that a folder that has one is whole."""
+    _write_lines(folder / QUESTIONS, questions)
+    _write_lines(folder / RECORDS, records)
+    save_manifest(folder, manifest)
+
+
+def save_manifest(folder: Path, manifest: Manifest) -> None:
+    plans, policy = list(map(plan_v2, manifest.plans)), manifest.policy
+    fields = dict(manifest, plans=plans, policy=stored_policy(policy) if policy else None)
+    save_json(folder / MANIFEST, ManifestV2.model_validate(fields))
+
+
+def _load_manifest(folder: Path) -> Manifest:
+    versions: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2]
+    stored = load_json(folder / MANIFEST, "manifest", versions)
+    plans, policy = list(map(read_plan, stored.plans)), stored.policy
+    for plan in plans:
+        for arm in plan.arms:
+            check_stored(arm.gate, folder)
+    return Manifest.model_validate(
+        dict(stored, plans=plans, policy=read_policy(policy) if policy else None)
+    )
+
+
+def as_line(entry: Example | Record) -> str:
+    stored: type[BaseModel] = RecordV1 if isinstance(entry, Record) else ExampleV1
+    return convert(entry, stored).model_dump_json(exclude_defaults=True)
+
+
+def _read_example(line: bytes) -> Example:
+    stored = ExampleV1.model_validate_json(line)
+    return Example.model_validate(dict(stored, question=stored.question.read()))
+
+
+def _write_lines(path: Path, entries: Iterable[Example | Record]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(as_line(entry) + "\n" for entry in entries)
+
+
+def load_run(folder: Path) -> Run:
+    if not is_run(folder):
+        raise InputError(f"{folder} is not a run: it has no {MANIFEST}; make one with demur eval")
+    manifest = _load_manifest(folder)
+    try:
+        examples = [_read_example(line) for _, line in whole_lines(folder / QUESTIONS)]
+    except ValidationError as error:
+        raise InputError(f"{folder / QUESTIONS} is damaged: {first_problem(error)}") from error
+    if hashes(examples, manifest.plans)["options"] != manifest.hashes.get("options"):
+        raise InputError(f"{folder / QUESTIONS} is not as the run wrote it; restore it")
+    questions = {one.id: one for one in examples}
+    return Run(
+        folder, manifest, questions, _records(folder, manifest, questions), manifest.graded_by
+    )
+
+
+def _records(
+    folder: Path, manifest: Manifest, questions: dict[str, Example]
+) -> dict[tuple[str, str], Record]:
+    """A later line for the same model and question replaces an earlier one."""
+    arms = {plan.model: len(plan.arms) for plan in manifest.plans}
+    records = {}
+    for _, line in whole_lines(folder / RECORDS):
+        try:
+            record = convert(RecordV1.model_validate_json(line), Record)
+        except ValidationError:
+            log.warning("a damaged line of %s counts as a question not yet run", folder / RECORDS)
+            continue
+        sizes = {len(record.assessments), len(record.correct), arms.get(record.model)}
+        if record.id in questions and len(sizes) == 1:
+            records[record.model, record.id] = record
+    return records

@@ -1,0 +1,1 @@
+"""Intervals, paired tests, ranking measures, and fitting a blend."""

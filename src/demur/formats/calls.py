@@ -1,0 +1,75 @@
+"""Stored replies and their keys: in the cache, in a run, and in a progress folder."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from demur.core.calls import Reply, Request, Token
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Part, Shape
+from demur.stored import digest
+
+_REPLY_FIELDS_V1 = (
+    *("text", "input_tokens", "output_tokens", "cost", "tokens"),
+    *("thinking", "truncated", "served_model", "dropped"),
+)
+
+
+def cache_key(identity: dict[str, str], request: Request) -> str:
+    asked = {
+        "prompt": request.prompt,
+        "max_tokens": request.max_tokens,
+        "shape": _shape_key(request.shape),
+        "logprobs": request.logprobs,
+        "sample": request.sample,
+    }
+    return digest([identity, asked])
+
+
+def journal_key(identity: dict[str, str], request: Request) -> str:
+    # Token caps and shapes stay out, so that a later demur can still replay an old run.
+    return digest([identity, request.prompt, request.sample, request.logprobs])[:24]
+
+
+def progress_file(max_needs: int) -> str:
+    """A journal's keys leave out shapes, and only `max_needs` can change a shape alone."""
+    return f"calls-{digest(max_needs)[:8]}.v1.jsonl"
+
+
+@lru_cache(maxsize=256)
+def _shape_key(shape: Shape) -> str:
+    return digest(_spelled(map(_part_v1, shape)))
+
+
+def _part_v1(part: Part) -> str:
+    """The names in these texts belong to the format, and stay when the classes are renamed."""
+    match part:
+        case Cue(text):
+            return f"Cue(text={text!r})"
+        case Fixed(text):
+            return f"Fixed(text={text!r})"
+        case OneOf(choices):
+            return f"OneOf(choices={choices!r})"
+        case Free(max_tokens, until, may_cut):
+            return f"Free(max_tokens={max_tokens}, until={until!r}, may_cut={may_cut})"
+        case MayEnd(closing):
+            return f"MayEnd(closing={_spelled(map(_part_v1, closing))})"
+
+
+def _spelled(parts: Iterable[str]) -> str:
+    texts = list(parts)
+    return f"({', '.join(texts)}{',' if len(texts) == 1 else ''})"
+
+
+def reply_to_json(reply: Reply) -> dict[str, Any]:
+    """Whether the reply was `cached` belongs to one use of it, and is left out."""
+    tokens = [[token.text, token.logprob, token.top] for token in reply.tokens]
+    document = {name: getattr(reply, name) for name in _REPLY_FIELDS_V1}
+    return document | {"tokens": tokens, "dropped": list(reply.dropped)}
+
+
+def reply_from_json(document: dict[str, Any]) -> Reply:
+    """Raises `KeyError` or `TypeError` on anything that `reply_to_json` did not make."""
+    fields = {name: document[name] for name in _REPLY_FIELDS_V1}
+    fields["tokens"] = tuple(Token(*token) for token in fields["tokens"])
+    fields["dropped"] = tuple(fields["dropped"])
+    return Reply(**fields)

@@ -1,0 +1,85 @@
+"""Questions, assessments and decisions, as runs and the gateway's database store them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from demur.core.question import Question
+from demur.formats.document import Stored
+
+
+class QuestionV1(Stored):
+    text: str
+    options: tuple[str, ...] = ()
+    passages: tuple[str, ...] = ()
+    id: str | None = None
+    system: str | None = None
+    history: tuple[tuple[str, str], ...] = ()
+
+    def read(self) -> Question:
+        return Question(self.text, self.options, self.passages, self.id, self.system, self.history)
+
+
+class ClaimV1(Stored):
+    need: str
+    claim: str
+    role: Literal["critical", "supporting"] | None = None
+    confidence: float
+    accepted: bool
+    quote: str | None = None
+    supported: bool | None = None
+
+
+class UsageV1(Stored):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    cached_calls: int = 0
+
+
+class SignalValueV1(Stored):
+    name: str
+    value: float
+    contribution: float | None = None
+
+
+class StopV1(Stored):
+    outcome: Literal["abstained", "unparseable", "failed"]
+    reason: str
+    cause: str | None = None
+
+
+class AssessmentV1(Stored):
+    claims: list[ClaimV1] = Field(default_factory=list)
+    early_score: float | None = None
+    score: float | None = None
+    score_name: str = "score"
+    stop: StopV1 | None = None
+    answer: str | None = None
+    label: str | None = None
+    signals: list[SignalValueV1] = Field(default_factory=list)
+    recorded: dict[str, float] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
+    bare_label: bool | None = None
+    reasked: int = 0
+    spent: dict[str, UsageV1] = Field(default_factory=dict)
+    served_models: list[str] = Field(default_factory=list)
+    dropped: list[str] = Field(default_factory=list)
+
+
+class DecisionV1(Stored):
+    id: str | None = None
+    question: str
+    outcome: Literal["answered", "abstained", "unparseable", "failed"]
+    answer: str | None = None
+    label: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    certified: bool = False
+    reason: str
+    cause: str | None = None
+    claims: list[ClaimV1] = []
+    signals: list[SignalValueV1] = []
+    notes: list[str] = []
+    usage: UsageV1 = UsageV1()

@@ -1,0 +1,55 @@
+"""What the stored types share: converting them, and reading and writing them as JSON files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from demur.errors import InputError
+from demur.stored import refuse_newer, replacing
+
+Target = TypeVar("Target", bound=BaseModel)
+
+
+class Stored(BaseModel):
+    # Built on first use, since a command reads few of these types.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def convert(value: object, target: type[Target]) -> Target:
+    """Between a stored and a runtime type whose fields have the same names.
+
+    Only the target's fields are read, so a field added at run time reaches no file.
+    """
+    return target.model_validate(value, from_attributes=True)
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    return f"{where}: {problem['msg']}" if where else problem["msg"]
+
+
+def load_json(path: Path, name: str, versions: Sequence[type[Target]]) -> Target:
+    """Read a file as the one of `versions`, oldest first, that its `format_version` names."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read the {name} {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a demur {name}: it is not JSON") from error
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{path} is not a demur {name}: it has no format_version")
+    refuse_newer(version, len(versions), str(path))
+    try:
+        return versions[version - 1].model_validate(document)
+    except ValidationError as error:
+        raise InputError(f"{path} is not a demur {name}: {first_problem(error)}") from error
+
+
+def save_json(path: Path, document: BaseModel) -> None:
+    with replacing(path) as draft:
+        draft.write_text(document.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,48 @@
+"""The JSON inside the gateway's database, and the id that a gate's decisions are filed under."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from demur.core.plan import Plan
+from demur.formats.document import Stored
+from demur.formats.plan import TEMPLATES_V1, PlanV1, PlanV2, plan_v2
+from demur.formats.policy import StoredPolicy
+from demur.stored import digest
+
+
+class LedgerV1(Stored):
+    id: str
+    name: str
+    # A version 2 plan only adds fields, so a replica of an earlier release still reads it.
+    plan: PlanV2 | PlanV1 = Field(union_mode="left_to_right")
+    policy: StoredPolicy | None = None
+
+
+class _Verdict(Stored):
+    reviewer: str
+    at: datetime
+    answer: str | None = None
+
+
+class ReviewV1(_Verdict):
+    status: Literal["answered", "dismissed"]
+
+
+class MarkV1(_Verdict):
+    correct: bool
+
+
+def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
+    """`plan` is None under a bound policy, which is the same gate wherever its model is served.
+
+    It hashes the fields and templates of version 1, and later ones only where a gate uses them, so
+    that an upgrade does not start an audit again.
+    """
+    if plan is None:
+        return digest([policy_digest, True])[:12]
+    stored = PlanV1.model_validate(plan_v2(plan).model_dump()).model_dump(mode="json")
+    stored["templates"] = {name: plan.gate.templates.get(name) for name in TEMPLATES_V1}
+    later = {"verifier": plan.gate.identities.get("verifier"), "signals": plan.gate.own_signals}
+    return digest([policy_digest, stored | {k: v for k, v in later.items() if v}])[:12]

@@ -1,0 +1,56 @@
+"""A policy's file. Version 2 differs only in the version of its plan."""
+
+from typing import Literal
+
+from demur.formats.document import Stored
+from demur.formats.plan import PlanV1, PlanV2
+
+
+class EvidenceV1(Stored):
+    measure: Literal["risk", "hr", "cost"]
+    bound: float
+    confidence: float
+    wrong_cost: float | None = None
+    referral_cost: float | None = None
+    graded_by: str
+    questions: int
+    answered: int
+    wrong: int
+
+
+class QuestionKindV1(Stored):
+    multiple_choice: bool = False
+    passages: bool = False
+    earlier_turns: bool = False
+    system: str | None = None
+
+
+class BindingV1(Stored):
+    plan: PlanV1
+    kinds: list[QuestionKindV1]
+    served_models: list[str] = []
+    dropped: list[str] = []
+    calibrated_on: list[str] = []
+
+
+class PolicyV1(Stored):
+    format_version: Literal[1] = 1
+    threshold: float
+    promise: str
+    evidence: EvidenceV1
+    bound_to: BindingV1 | None = None
+
+
+class BindingV2(BindingV1):
+    plan: PlanV2
+
+
+class PolicyV2(Stored):
+    format_version: Literal[2] = 2
+    threshold: float
+    promise: str
+    evidence: EvidenceV1
+    bound_to: BindingV2
+
+
+StoredPolicy = PolicyV1 | PolicyV2

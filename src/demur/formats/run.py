@@ -1,0 +1,44 @@
+"""A run folder's manifest, and the lines of its questions and records."""
+
+from demur.formats.decision import AssessmentV1, QuestionV1
+from demur.formats.document import Stored
+from demur.formats.plan import PlanV1, PlanV2
+from demur.formats.policy import PolicyV1, StoredPolicy
+
+
+class _Manifest(Stored):
+    format_version: int
+    demur_version: str
+    data: str
+    source: str = ""
+    limit: int | None = None
+    seed: int | None = None
+    balanced: bool = False
+    hashes: dict[str, str]
+    graded_by: str
+    judge: dict[str, str] | None = None
+
+
+class ManifestV1(_Manifest):
+    policy: PolicyV1 | None = None
+    plans: list[PlanV1]
+
+
+class ManifestV2(_Manifest):
+    format_version: int = 2
+    policy: StoredPolicy | None = None
+    plans: list[PlanV2]
+
+
+class ExampleV1(Stored):
+    question: QuestionV1
+    gold: tuple[str, ...] = ()
+    gold_index: int | None = None
+    category: str | None = None
+
+
+class RecordV1(Stored):
+    model: str
+    id: str
+    assessments: list[AssessmentV1]
+    correct: list[bool | None]

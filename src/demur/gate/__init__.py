@@ -1,0 +1,1 @@
+"""A gate: resolving settings to a list of steps, running it, releasing, and policies."""

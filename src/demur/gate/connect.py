@@ -1,0 +1,109 @@
+"""From settings to a model for each role, opened but not yet called."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from demur.core.spec import GateSpec, ModelRole
+from demur.errors import InputError, setting
+from demur.gate.settings import Settings
+from demur.models.base import Connection, Model
+from demur.models.own.opening import is_own_name, open_own
+from demur.models.providers import DEFAULT_MODEL, open_model
+from demur.models.wrappers.budget import Budget
+from demur.models.wrappers.cache import default_cache_path
+from demur.steps.context import Models
+
+OpenModels = dict[Connection, Model]
+# The setting that names each role's model.
+ROLE_SETTINGS: dict[ModelRole, str] = {"answerer": "model", "verifier": "verifier"}
+
+
+def open_models(
+    settings: Settings, bound: GateSpec | None, budget: Budget, opened: OpenModels | None = None
+) -> tuple[dict[ModelRole, Connection], Models]:
+    """What the settings leave open is taken from `bound`, a policy's gate, or else by default."""
+    opened = {} if opened is None else opened
+    given = _given_models(settings, bound)
+    connections: dict[ModelRole, Connection] = {}
+    models: dict[ModelRole, Model] = {}
+    for role, model in given.items():
+        connection = _connection(settings, bound, role, given)
+        if not isinstance(model, str):
+            models[role] = open_own(model, connection, cache_path(settings), budget)
+        elif connection in opened:
+            models[role] = opened[connection]
+        else:
+            models[role] = open_model(connection, cache=cache_path(settings), budget=budget)
+            opened[connection] = models[role]
+        connections[role] = connection
+    return connections, models
+
+
+def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole, object]:
+    given: dict[ModelRole, object] = {}
+    for role, name in ROLE_SETTINGS.items():
+        model = getattr(settings, name)
+        measured = bound.identities.get(role, {}).get("model") if bound else None
+        if model is not None and model != "":
+            given[role] = model
+            if bound and isinstance(model, str) and model != measured:
+                raise would_void(name)
+        elif measured and is_own_name(measured):
+            raise InputError(
+                f"the policy was measured on the Python object {measured}; "
+                f"in Python, pass the same object as {name} to Demur.from_policy"
+            )
+        elif measured:
+            given[role] = measured
+    return {"answerer": os.environ.get("DEMUR_MODEL") or DEFAULT_MODEL, **given}
+
+
+def _connection(
+    settings: Settings, bound: GateSpec | None, role: ModelRole, given: dict[ModelRole, object]
+) -> Connection:
+    providers = {one: _served_by(model) for one, model in given.items()}
+    # The address and price are the answerer's. A served verifier shares them if it has the same
+    # provider, and takes the address if the answerer has no use for one.
+    if role == "answerer":
+        takes_address = providers[role] is not None or providers.get("verifier") is None
+    else:
+        takes_address = providers[role] is not None and providers["answerer"] in (
+            None,
+            providers[role],
+        )
+    measured = bound.identities.get(role, {}) if bound else {}
+    usual_url = os.environ.get("DEMUR_BASE_URL") if providers[role] else None
+    measured_url = measured.get("endpoint") if bound and role in bound.own_endpoints else None
+    connection = Connection(
+        model=model if isinstance(model := given[role], str) else "",
+        base_url=(settings.base_url or usual_url if takes_address else None) or measured_url,
+        effort=measured.get("effort"),
+        dtype=measured.get("dtype"),
+        concurrency=settings.concurrency,
+        requests_per_minute=settings.requests_per_minute,
+        timeout=settings.timeout,
+        price=settings.price if takes_address or role == "answerer" else None,
+    )
+    if role == "verifier":
+        return connection
+    effort, dtype = settings.effort or connection.effort, settings.dtype or connection.dtype
+    return replace(connection, effort=effort, dtype=dtype)
+
+
+def _served_by(model: object) -> str | None:
+    provider = model.partition(":")[0] if isinstance(model, str) else None
+    return None if provider == "local" else provider
+
+
+def cache_path(settings: Settings) -> Path | None:
+    if isinstance(settings.cache, bool):
+        return default_cache_path() if settings.cache else None
+    return Path(settings.cache)
+
+
+def would_void(name: str) -> InputError:
+    return InputError(
+        f"{setting(name)} would void the policy, which was measured with another; "
+        "leave it out, or run eval and calibrate with it"
+    )

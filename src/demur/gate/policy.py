@@ -1,0 +1,126 @@
+"""A certified threshold, bound to all that it was measured with."""
+
+from pathlib import Path
+from typing import Literal
+
+from demur.core.assessment import Assessment
+from demur.core.decision import Frozen
+from demur.core.plan import Plan
+from demur.core.question import QuestionKind
+from demur.core.spec import GateSpec
+from demur.errors import ModelError
+from demur.formats.document import load_json, save_json
+from demur.formats.plan import TEMPLATES_V1, plan_v1, plan_v2, read_plan
+from demur.formats.policy import PolicyV1, PolicyV2, StoredPolicy
+from demur.steps.catalogue import check_stored
+from demur.steps.templates import own_templates
+from demur.stored import digest
+
+_VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2]
+
+
+class Evidence(Frozen):
+    # "risk" bounds W/(C+W), "hr" bounds W/N, and "cost" bounds the mean cost of a question.
+    measure: Literal["risk", "hr", "cost"]
+    bound: float
+    confidence: float
+    wrong_cost: float | None = None
+    referral_cost: float | None = None
+    graded_by: str
+    questions: int
+    answered: int
+    wrong: int
+
+
+class Binding(Frozen):
+    # Its one arm holds the gate.
+    plan: Plan
+    kinds: list[QuestionKind]
+    # The names that the service gave the model, and the parameters that it refused.
+    served_models: list[str] = []
+    dropped: list[str] = []
+    # The fingerprints of the questions behind the evidence. Any others are held out.
+    calibrated_on: list[str] = []
+
+
+class Policy(Frozen):
+    """A threshold with a guarantee, bound to the gate that it was measured with.
+
+    `calibrate` makes one, and `Demur.from_policy` applies it. It has the `threshold`, the `promise`
+    as a sentence, and the counts behind that in `evidence`.
+
+    >>> policy = calibrate([0.9] * 50 + [0.2] * 50, [True] * 50 + [False] * 50, max_risk=0.1)
+    >>> policy.save("policy.json")
+    >>> Policy.load("policy.json").threshold
+    0.9
+    """
+
+    # Answer when the score is at least this.
+    threshold: float
+    promise: str
+    evidence: Evidence
+    # None for a policy from bare scores, which is bound to nothing.
+    bound_to: Binding | None = None
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Policy":
+        """Read the policy in the JSON file `path`, which any release may have written.
+
+        Raises `InputError` if the file is not a policy, or is from a later release. The class has
+        an example.
+        """
+        policy = read_policy(load_json(Path(path), "policy", _VERSIONS))
+        if policy.gate:
+            check_stored(policy.gate, path)
+        return policy
+
+    def save(self, path: str | Path) -> None:
+        """Write the policy to `path` as JSON, whole or not at all. The class has an example."""
+        save_json(Path(path), stored_policy(self))
+
+    @property
+    def gate(self) -> GateSpec | None:
+        return self.bound_to.plan.gate if self.bound_to else None
+
+    @property
+    def digest(self) -> str:
+        return digest(stored_policy(self).model_dump(mode="json"))[:16]
+
+    def covers(self, kind: QuestionKind) -> bool:
+        return self.bound_to is not None and kind in self.bound_to.kinds
+
+    def check(self, assessment: Assessment) -> None:
+        """Refuse replies that show the service to have changed since the policy was measured."""
+        if self.bound_to is None:
+            return
+        if dropped := set(assessment.dropped) - set(self.bound_to.dropped):
+            raise ModelError(
+                f"the service now refuses {min(dropped)}, which the policy was measured with; "
+                "run eval and calibrate again"
+            )
+        measured = self.bound_to.served_models
+        if measured and (others := set(assessment.served_models) - set(measured)):
+            raise ModelError(
+                f"the service now serves {min(others)} and the policy was measured on "
+                f"{', '.join(measured)}; name that model, or run eval and calibrate again"
+            )
+
+
+def read_policy(stored: StoredPolicy) -> Policy:
+    fields = stored.model_dump(exclude={"bound_to": {"plan"}})
+    if stored.bound_to:
+        plan = stored.bound_to.plan
+        # The first release filled these in before it took a digest. Later ones are never added.
+        templates = {name: own_templates()[name] for name in TEMPLATES_V1} | plan.templates
+        fields["bound_to"]["plan"] = read_plan(plan.model_copy(update={"templates": templates}))
+    return Policy.model_validate(fields)
+
+
+def stored_policy(policy: Policy) -> StoredPolicy:
+    """In the oldest version that holds it, so that a policy's digest outlives an upgrade."""
+    fields = policy.model_dump(exclude={"bound_to": {"plan"}})
+    if policy.bound_to is None:
+        return PolicyV1.model_validate(fields)
+    oldest = plan_v1(policy.bound_to.plan)
+    fields["bound_to"]["plan"] = oldest or plan_v2(policy.bound_to.plan)
+    return (PolicyV1 if oldest else PolicyV2).model_validate(fields)

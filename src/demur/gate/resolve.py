@@ -1,0 +1,177 @@
+"""From settings to a gate's spec and threshold: defaults, the model's preset, or a policy's own."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from demur.core.blend import Blend
+from demur.core.spec import BLEND, MAX_NEEDS, GateSpec, ModelRole
+from demur.errors import InputError, setting
+from demur.formats.blend import load_blend
+from demur.gate.connect import ROLE_SETTINGS, would_void
+from demur.gate.policy import Policy
+from demur.gate.presets import preset_for
+from demur.gate.settings import Settings, check_threshold
+from demur.gate.variants import usual_threshold, variant_named
+from demur.models.base import Connection, Model
+from demur.steps.context import Models
+from demur.steps.signals.catalogue import SIGNALS, available, lacks, uses_tokens
+from demur.steps.signals.own import OwnSignals, own_name
+from demur.steps.templates import load_templates
+
+log = logging.getLogger(__name__)
+
+
+def own_signals_in(settings: Settings) -> OwnSignals:
+    if not isinstance(settings.signals, list | tuple):
+        raise InputError("signals takes a list of functions; to score with one, give it as signal")
+    signal = settings.signal
+    scoring = [] if signal is None or isinstance(signal, str | Path) else [signal]
+    return OwnSignals([*settings.signals, *scoring], settings.timeout)
+
+
+def resolve(
+    settings: Settings,
+    policy: Policy | None,
+    connections: Mapping[ModelRole, Connection],
+    models: Models,
+    own_signals: OwnSignals,
+) -> tuple[GateSpec, float | None]:
+    threshold = settings.given_threshold
+    if settings.max_needs is not None and settings.max_needs not in range(1, MAX_NEEDS + 1):
+        raise InputError(
+            f"{setting('max_needs')} is {settings.max_needs}; give a number from 1 to {MAX_NEEDS}"
+        )
+    if policy:
+        if not 0 <= policy.threshold <= 1:
+            raise InputError(
+                "the policy's threshold is not from 0 to 1, so its scores are not demur's"
+            )
+        if threshold not in (None, policy.threshold):
+            raise would_void(settings.threshold_name)
+        threshold = policy.threshold
+    if policy and policy.gate:
+        spec = policy.gate
+        _check_settings(settings, spec)
+        _check_models(models, spec)
+        own_signals.require(spec.own_signals, "the policy")
+    else:
+        if policy:
+            log.warning("this policy is bound to nothing, so no decision under it is certified")
+        spec = _new_spec(settings, models["answerer"], own_signals)
+        threshold = _threshold(spec, models["answerer"].name, threshold, settings.threshold_name)
+    gives_logprobs = any(model.gives_logprobs for model in models.values())
+    as_opened = {
+        "identities": {role: model.identity() for role, model in models.items()},
+        "own_endpoints": [role for role, one in connections.items() if one.base_url is not None],
+        "logprobs": gives_logprobs and uses_tokens(spec.signal_names()),
+    }
+    return spec.model_copy(update=as_opened), threshold
+
+
+def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> GateSpec:
+    variant = variant_named(settings.variant or "grounded")
+    # The blend costs a call of its own, so one-call uses it only when asked to.
+    usual = BLEND if preset_for(answerer.name) and variant.has_step("claims") else "stated"
+    spec = variant.scored_by(*named_signal(settings.signal or usual, answerer.name))
+    for name in spec.signal_names():
+        check_signal(name, spec, answerer)
+    if spec.blend and "stated" in spec.signal_names() and usual_threshold(spec.variant) is None:
+        raise InputError(f"the blend needs a stated confidence, which {spec.variant} does not give")
+    if spec.blend and spec.blend.model != answerer.name:
+        log.warning("the blend was fitted on %s, and may not suit another model", spec.blend.model)
+    return spec.model_copy(
+        update={
+            "keep": spec.keep if settings.keep is None else _keep(settings.keep),
+            "max_needs": int(settings.max_needs or spec.max_needs),
+            "own_signals": own_signals.fingerprints(spec.signal_names()),
+            "templates": _templates(settings),
+        }
+    )
+
+
+def _threshold(spec: GateSpec, model: str, given: float | None, name: str) -> float | None:
+    usual = usual_threshold(spec.variant)
+    if usual is None and spec.signal == "stated":
+        if given is not None:
+            raise InputError(
+                f"{spec.variant} has no score to compare with {setting(name)}; "
+                f"add a {setting('signal')}"
+            )
+        return None
+    if given is not None:
+        return float(given)
+    preset = preset_for(model)
+    return preset.threshold if preset and spec.blend == preset.blend else usual or 0.9
+
+
+def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
+    """A signal's name, or "blend" and the blend."""
+    if not isinstance(given, str | Path):
+        return own_name(given), None
+    name = str(given).strip().lower()
+    if name == BLEND:
+        if preset := preset_for(model):
+            return BLEND, preset.blend
+        raise InputError(
+            f"{model} has no blend of its own; fit one with demur blend, and name its file"
+        )
+    if name not in SIGNALS and (name.endswith(".json") or Path(given).is_file()):
+        return BLEND, load_blend(Path(given))
+    return name, None
+
+
+def check_signal(name: str, spec: GateSpec, answerer: Model) -> None:
+    if lacking := lacks(name, spec, answerer):
+        others = ", ".join(available(spec, answerer))
+        raise InputError(f"the signal {name} needs {lacking}; choose from {others}")
+
+
+def _check_settings(settings: Settings, bound: GateSpec) -> None:
+    signal = settings.signal and named_signal(settings.signal, bound.model)
+    pairs: dict[str, tuple[object, object]] = {
+        "variant": (settings.variant and variant_named(settings.variant).variant, bound.variant),
+        "signal": (signal, (bound.signal, bound.blend)),
+        "prompts": (settings.prompts and bound.has_prompts(_templates(settings)), True),
+        "keep": (None if settings.keep is None else _keep(settings.keep), bound.keep),
+        "max_needs": (settings.max_needs, bound.max_needs),
+        "effort": (settings.effort, bound.identities["answerer"].get("effort")),
+        "dtype": (settings.dtype, bound.identities["answerer"].get("dtype")),
+    }
+    for name, (given, measured) in pairs.items():
+        if given is not None and given != measured:
+            raise would_void(name)
+
+
+def _check_models(models: Models, bound: GateSpec) -> None:
+    for role, model in models.items():
+        now, measured = model.identity(), bound.identities.get(role, {})
+        if now["model"] != measured.get("model"):
+            raise would_void(ROLE_SETTINGS[role])
+        if now.get("revision") != measured.get("revision"):
+            raise InputError(
+                f"the policy was measured on revision {measured.get('revision')} of the model and "
+                f"this is {now.get('revision')}; run eval and calibrate again"
+            )
+        if now.get("endpoint") != measured.get("endpoint"):
+            log.warning(
+                "the policy was measured at %s; its promise holds only if %s serves the same model",
+                measured.get("endpoint"),
+                now.get("endpoint"),
+            )
+
+
+def _templates(settings: Settings) -> dict[str, str]:
+    return load_templates(Path(settings.prompts) if settings.prompts else None)
+
+
+def _keep(keep: float | str) -> float | Literal["tau"]:
+    if keep in ("tau", "threshold"):
+        return "tau"
+    try:
+        return check_threshold(float(keep))
+    except ValueError:
+        raise InputError(
+            f"{setting('keep')} is {keep}; give a confidence from 0 to 1, or tau"
+        ) from None

@@ -1,0 +1,89 @@
+"""The variants and baselines. Each is a list of steps."""
+
+from demur.core.spec import GateSpec, Step
+from demur.errors import InputError
+from demur.steps.catalogue import step
+
+
+def _answer(open: str, choice: str, **how: bool) -> Step:
+    return step("answer", open_template=open, choice_template=choice, **how)
+
+
+_BASELINES = {
+    "direct": [_answer("direct_open", "direct_mc", may_decline=False), step("score")],
+    "cot": [_answer("cot_open", "cot_mc", may_decline=False, reasons=True), step("score")],
+    "cot-abstain": [
+        _answer("cot_may_decline_open", "cot_may_decline_mc", reasons=True),
+        step("score"),
+    ],
+    "stated-once": [
+        step("rated-answer", open_template="stated_once_open", choice_template="stated_once_mc"),
+        step("score"),
+    ],
+}
+_GATES = {
+    "grounded": [
+        step("needs"),
+        step("claims", template="cosq_fact_confidence"),
+        step("veto"),
+        step("early-score"),
+        _answer("cosq_grounded_answer", "cosq_grounded_answer_mc"),
+        step("passage-check"),
+        step("score"),
+    ],
+    "critical": [
+        step("needs", critical_only=True),
+        step("claims", template="cosq_critical_fact_confidence"),
+        step("veto"),
+        step("early-score"),
+        _answer("cosq_critical_grounded_answer", "cosq_critical_grounded_answer_mc"),
+        step("passage-check"),
+        step("score"),
+    ],
+    "adaptive": [
+        step("needs"),
+        step("claims", template="cosq_fact_role_confidence", with_roles=True),
+        step("veto", critical_floors=True),
+        step("early-score"),
+        _answer("cosq_grounded_adaptive_answer", "cosq_grounded_adaptive_answer_mc"),
+        step("passage-check"),
+        step("consistency"),
+        step("score"),
+    ],
+    "binary": [
+        step("needs"),
+        step("certainty"),
+        step("veto"),
+        step("early-score"),
+        _answer("binary_answer_open", "binary_answer_mc"),
+        step("passage-check"),
+        step("score"),
+    ],
+    "one-call": [
+        step("one-call", open_template="one_call_open", choice_template="one_call_mc"),
+        step("veto"),
+        step("passage-check"),
+        step("score"),
+    ],
+}
+# Without models or templates yet: `resolve` adds those.
+VARIANTS = {
+    name: GateSpec(variant=name, steps=steps, baseline=name in _BASELINES)
+    for name, steps in (_BASELINES | _GATES).items()
+}
+# Baselines that must answer, so that a refusal is wrong. A report compares with the first it has.
+FORCED = ("cot", "direct")
+
+
+def usual_threshold(variant: str) -> float | None:
+    """None for a baseline that states no confidence."""
+    return None if variant in (*FORCED, "cot-abstain") else 1.0 if variant == "binary" else 0.9
+
+
+def variant_named(name: str) -> GateSpec:
+    try:
+        return VARIANTS[name.strip().lower().replace("_", "-")]
+    except KeyError:
+        raise InputError(
+            f"no variant is named {name!r}; choose from {', '.join(VARIANTS)}"
+        ) from None

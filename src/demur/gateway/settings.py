@@ -1,0 +1,30 @@
+"""What `demur serve` takes besides the model's flags."""
+
+import math
+from dataclasses import dataclass
+
+from demur.errors import InputError
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    host: str
+    port: int
+    database: str
+    # Each is FILE or NAME=FILE.
+    policies: tuple[str, ...]
+    abstention: str | None
+    audit_share: float
+    retain_days: float | None
+    allowed_hosts: tuple[str, ...]
+    max_requests: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.audit_share <= 1:
+            raise InputError(
+                f"--audit-share is {self.audit_share:g}; give a share from 0 to 1, such as 0.1"
+            )
+        if self.retain_days is not None and not 0 < self.retain_days < math.inf:
+            raise InputError(f"--retain is {self.retain_days:g}; give a number of days above 0")
+        if self.abstention is not None and not self.abstention.strip():
+            raise InputError("--abstention is empty; give the words that clients should get")

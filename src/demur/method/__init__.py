@@ -1,1 +1,0 @@
-"""Stages, prompts, reply parsers, signals and gates."""

@@ -1,0 +1,1 @@
+"""Models that the user gives as Python objects."""

@@ -1,0 +1,85 @@
+"""A pydantic-ai model object, as a model. Its own client holds the keys and makes the retries."""
+
+from urllib.parse import urlsplit
+
+from pydantic_ai import ModelHTTPError, ModelRequest, ModelResponse, models
+from pydantic_ai.direct import model_request
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+from demur.core.calls import Reply, Request
+from demur.errors import ModelError
+from demur.models.base import CallFailed, Connection
+from demur.models.own.calling import call
+from demur.models.own.function import FunctionModel
+from demur.models.own.naming import fingerprint
+from demur.models.served.apis.adapter import text_of
+from demur.models.wrappers.budget import Budget
+from demur.stored import digest
+
+# A bad key, no credit, no access, or no such model: no later call can succeed either.
+_FATAL_STATUSES = (401, 402, 403, 404)
+
+
+def name_of(model: models.Model) -> str | None:
+    """None unless the provider, model name, address and settings say all there is to know."""
+    is_stock = type(model).__module__.startswith("pydantic_ai.")
+    if is_stock and model.base_url and not isinstance(model, WrapperModel | FallbackModel):
+        return f"{model.system}:{model.model_name}"
+    return None
+
+
+class PydanticAIModel(FunctionModel):
+    def __init__(self, model: models.Model, connection: Connection, budget: Budget) -> None:
+        super().__init__(self._request, connection, budget)
+        self._model = model
+        settings = {name: repr(value) for name, value in (model.settings or {}).items()}
+        code = fingerprint(getattr(model, "function", None))
+        revision = digest([type(model).__name__, model.model_name, settings, code])[:16]
+        self._identity = {"model": self.name, "revision": revision}
+        if model.base_url:
+            # Without a login or a query, which may hold a key.
+            url = urlsplit(model.base_url)
+            self._identity["endpoint"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    async def _request(self, request: Request) -> ModelResponse:
+        # No token cap: a model that thinks would spend ours before it answers.
+        return await model_request(
+            self._model,
+            [ModelRequest.user_text_prompt(request.prompt)],
+            model_settings={"temperature": 1 if request.sample else 0},
+        )
+
+    async def _reply(self, request: Request) -> Reply:
+        try:
+            response: ModelResponse = await call(
+                self._request, request, self.name, self._connection.timeout
+            )
+        except CallFailed as failure:
+            cause = failure.__cause__
+            if isinstance(cause, ModelHTTPError) and cause.status_code in _FATAL_STATUSES:
+                raise ModelError(str(failure)) from None
+            raise
+        usage, cost = response.usage, self._cost(response)
+        self._budget.charge(usage.input_tokens, usage.output_tokens, cost)
+        if response.finish_reason not in (None, "stop"):
+            raise CallFailed(f"{self.name} did not finish its reply: {response.finish_reason}")
+        return Reply(
+            text_of(response.text),
+            usage.input_tokens,
+            usage.output_tokens,
+            cost,
+            thinking=text_of(response.thinking),
+            served_model=text_of(response.model_name),
+        )
+
+    def _cost(self, response: ModelResponse) -> float | None:
+        usage, price = response.usage, self._connection.price
+        if not usage.input_tokens:
+            return None
+        if price:
+            return (usage.input_tokens * price[0] + usage.output_tokens * price[1]) / 1e6
+        try:
+            return float(response.cost().total_price)
+        except (LookupError, ValueError):
+            return None

@@ -1,0 +1,90 @@
+"""What an API's adapter does: write a request, and read what comes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from demur.core.calls import Request, Token
+from demur.models.served.endpoint import Endpoint
+from demur.models.served.faults import Fault
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Bill:
+    """`input_tokens` includes the cached ones, and `output_tokens` includes thinking."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    # The service's own figure, in US dollars.
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A response as it came. It is a reply only if it has no `fault` and some text."""
+
+    text: str
+    bill: Bill | None
+    served_model: str
+    tokens: tuple[Token, ...] = ()
+    thinking: str = ""
+    # The model thought, whether or not the service shows what.
+    thought: bool = False
+    fault: Fault | None = None
+
+
+class Adapter(ABC):
+    # Where calls go, under the endpoint's address.
+    path: str
+
+    def __init__(self, endpoint: Endpoint, effort: str | None) -> None:
+        self.endpoint = endpoint
+        self.effort = effort
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if (key := self.endpoint.key) else {}
+
+    @abstractmethod
+    def body(self, request: Request, settings: Json) -> Json:
+        """`settings` holds the token cap under its name, and the optional parameters in use."""
+
+    @abstractmethod
+    def effort_settings(self, effort: str) -> Json: ...
+
+    @abstractmethod
+    def read(self, document: Json) -> Draft:
+        """May raise any of `UNREADABLE` on a document that is not this API's."""
+
+    def optional(self, request: Request, refused: Collection[str]) -> Json:
+        """The parameters that a call can go without, less those that were `refused`."""
+        settings: Json = {"temperature": 1 if request.sample else 0}
+        if request.logprobs and self.endpoint.service.gives_logprobs and "logprobs" not in refused:
+            settings |= {"logprobs": True, "top_logprobs": 20}
+        if self.effort:
+            settings |= self.effort_settings(self.effort)
+        kept = {name: value for name, value in settings.items() if name not in refused}
+        if "logprobs" in kept:
+            # Services that refuse 20 alternatives give 5.
+            kept.setdefault("top_logprobs", 5)
+        return kept
+
+
+UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+
+
+def count(value: Any) -> int:
+    return max(0, int(value or 0))
+
+
+def text_of(value: object) -> str:
+    """JSON can carry half of a surrogate pair, which nothing downstream could store."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value.encode(errors="replace").decode()

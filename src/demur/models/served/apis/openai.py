@@ -1,0 +1,82 @@
+"""OpenAI's chat completions, and the services and servers that copy them."""
+
+import math
+import os
+
+from demur.core.calls import Request
+from demur.models.served import faults
+from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
+from demur.models.served.faults import Fault, FaultKind
+from demur.models.served.tokens import read_tokens
+
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+class OpenAIAdapter(Adapter):
+    path = "/chat/completions"
+
+    def headers(self) -> dict[str, str]:
+        account = {name: os.getenv(variable, "").strip() for name, variable in _ACCOUNT.items()}
+        return super().headers() | {name: value for name, value in account.items() if value}
+
+    def body(self, request: Request, settings: Json) -> Json:
+        return {
+            "model": self.endpoint.model,
+            "messages": [{"role": "user", "content": request.prompt}],
+            **settings,
+            **self.endpoint.service.extra_body,
+        }
+
+    def effort_settings(self, effort: str) -> Json:
+        style = self.endpoint.service.effort_style
+        if style == "openrouter":
+            return {"reasoning": {"effort": effort}}
+        if style == "deepseek" and effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        return {"reasoning_effort": effort}
+
+    def read(self, document: Json) -> Draft:
+        choice = document["choices"][0]
+        message = choice.get("message") or {}
+        content = message.get("content")
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        usage = document.get("usage") or {}
+        hidden = count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+        bill = _bill(usage) if usage.get("prompt_tokens") is not None else None
+        return Draft(
+            text_of(content),
+            bill,
+            text_of(document.get("model")),
+            tokens=read_tokens((choice.get("logprobs") or {}).get("content")),
+            thinking=text_of(message.get("reasoning_content") or message.get("reasoning")),
+            thought=hidden > 0,
+            fault=_fault(choice, message),
+        )
+
+
+def _bill(usage: Json) -> Bill:
+    read = count(usage["prompt_tokens"])
+    details = usage.get("prompt_tokens_details") or {}
+    cost = usage.get("cost")
+    return Bill(
+        read,
+        # Gemini leaves thinking out of the completion's count, and bills it.
+        max(count(usage.get("completion_tokens")), count(usage.get("total_tokens")) - read),
+        count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")),
+        count(details.get("cache_write_tokens")),
+        float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+    )
+
+
+def _fault(choice: Json, message: Json) -> Fault | None:
+    finish = text_of(choice.get("finish_reason")).lower()
+    if message.get("refusal") or finish.startswith(("content_filter", "refusal")):
+        return faults.declined(text_of(message.get("refusal")) or finish)
+    if finish in ("length", "max_tokens", "model_length"):
+        return faults.truncated()
+    if choice.get("error") or finish in ("error", "abort", "insufficient_system_resource"):
+        return Fault(
+            FaultKind.BROKEN, "failed in the middle of the reply", faults.TRY_LATER, finish
+        )
+    return None

@@ -1,0 +1,132 @@
+"""What a served model takes in a request, learned from what it refuses and how it replies."""
+
+import re
+from dataclasses import dataclass, field
+
+from demur.core.calls import Request
+from demur.models.served.apis.adapter import Adapter, Json
+from demur.models.served.faults import Fault, FaultKind
+from demur.models.served.grammar import grammar_for
+
+THINKING_TOKENS = 8192
+_LEAST_THINKING_TOKENS = 512
+_LEAST_EXTRA_TOKENS = 256
+# These models get extra tokens for thinking at once. Others get them after a reply that thinks.
+_THINKS_BY_DEFAULT = re.compile(
+    r"(^|/)o\d|gpt-([5-9]|oss)|claude|deepseek|gemini|qwen3|qwq|think|reason", re.IGNORECASE
+)
+_OTHER_CAP_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_UNKNOWN_PARAMETER = re.compile(
+    "unsupported|not supported|unrecognized|unknown|not permitted|unexpected", re.IGNORECASE
+)
+# The words by which an error names each optional parameter. The more exact names come first.
+_MENTIONS = {
+    "top_logprobs": r"top_logprobs|logprobs of \d",
+    "logprobs": "log ?prob",
+    "temperature": "temperature",
+    "grammar": "grammar",
+    **dict.fromkeys(
+        ("reasoning_effort", "reasoning", "thinking", "think", "output_config"),
+        "effort|reasoning|think|output_config",
+    ),
+}
+
+
+@dataclass
+class Wording:
+    """How one call is put. Its changes hold for other calls once the service has accepted them."""
+
+    request: Request
+    refused: set[str] = field(default_factory=set)
+    cap_name: str | None = None
+    room: int | None = None
+    room_is_models_limit: bool = False
+    enlarged: bool = False
+    # The token cap and the optional parameters, as last sent.
+    settings: Json = field(default_factory=dict)
+
+
+class Dialect:
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
+        self._cap_name = adapter.endpoint.service.cap_name
+        self._refused: set[str] = set()
+        self._room = THINKING_TOKENS
+        named_as_thinker = bool(_THINKS_BY_DEFAULT.search(adapter.endpoint.model))
+        self._needs_room = adapter.effort != "none" if adapter.effort else named_as_thinker
+        self._seen_thinking = False
+        self._is_llama_server = False
+
+    def body(self, wording: Wording) -> Json:
+        request = wording.request
+        wording.refused |= self._refused
+        cap = request.max_tokens
+        if wording.enlarged:
+            cap += max(cap + self._room_for(wording), _LEAST_EXTRA_TOKENS)
+        wording.settings = {
+            wording.cap_name or self._cap_name: cap + self._room_for(wording),
+            **self._adapter.optional(request, wording.refused),
+        }
+        if grammar := self._grammar(wording):
+            wording.settings["grammar"] = grammar
+        return self._adapter.body(request, wording.settings)
+
+    def accepted(self, wording: Wording, *, thought: bool, server: str) -> None:
+        self._refused |= wording.refused
+        self._cap_name = wording.cap_name or self._cap_name
+        if wording.room_is_models_limit and wording.room is not None:
+            self._room = wording.room
+        self._seen_thinking |= thought
+        self._needs_room |= thought
+        self._is_llama_server = server == "llama.cpp"
+
+    def lacked_grammar(self, wording: Wording) -> bool:
+        """Whether the call went out before the server was known to take a grammar."""
+        return "grammar" not in wording.settings and self._grammar(wording) is not None
+
+    def dropped(self, wording: Wording) -> tuple[str, ...]:
+        wanted = self._adapter.optional(wording.request, ())
+        if "logprobs" in wording.refused:
+            wanted.pop("top_logprobs", None)
+        if "grammar" in wording.refused and grammar_for(wording.request.shape):
+            wanted["grammar"] = True
+        return tuple(sorted(wording.refused & wanted.keys()))
+
+    def reword(self, wording: Wording, fault: Fault) -> bool:
+        """Change the call so as to avoid `fault`, or say that nothing is left to change."""
+        if fault.kind is FaultKind.TRUNCATED and not wording.enlarged:
+            wording.enlarged = True
+            return True
+        if fault.kind is FaultKind.TOO_LONG:
+            return self._shrink_room(wording)
+        if fault.kind is not FaultKind.REJECTED:
+            return False
+        cap_name = next(iter(wording.settings))
+        if cap_name in fault.said:
+            if _UNKNOWN_PARAMETER.search(fault.said) and not wording.cap_name:
+                wording.cap_name = _OTHER_CAP_NAME.get(cap_name, cap_name)
+                return True
+            wording.room_is_models_limit = not wording.enlarged
+            return self._shrink_room(wording)
+        for name, mention in _MENTIONS.items():
+            in_use = name in wording.settings and name not in wording.refused
+            if in_use and re.search(mention, fault.said, re.IGNORECASE):
+                wording.refused.add(name)
+                return True
+        return False
+
+    def _room_for(self, wording: Wording) -> int:
+        if wording.room is not None:
+            return wording.room
+        return self._room if self._needs_room else 0
+
+    def _shrink_room(self, wording: Wording) -> bool:
+        room = self._room_for(wording)
+        wording.room = room // 4 if room > _LEAST_THINKING_TOKENS else 0
+        return room > 0
+
+    def _grammar(self, wording: Wording) -> str | None:
+        # A grammar applies from the first token, so it would leave a model no place to think.
+        if not self._is_llama_server or self._seen_thinking or "grammar" in wording.refused:
+            return None
+        return grammar_for(wording.request.shape)

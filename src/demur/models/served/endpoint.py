@@ -1,0 +1,139 @@
+"""Where a served model is, and the credentials that must be sent there and shown nowhere."""
+
+import os
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field, replace
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from demur.errors import InputError, setting
+from demur.models.base import Connection
+from demur.models.served.services import COMPATIBLE, SERVICES, Service
+
+# People paste an address with or without these endings.
+_ENDINGS = {
+    "openai": r"/chat/completions$",
+    "anthropic": r"/v1(/messages)?$",
+    "ollama": r"/(v1|api|api/chat)$",
+}
+_PUBLIC_QUERY = "api-version"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    service: Service
+    model: str
+    # Without credentials or a query, so safe to show and store.
+    url: str
+    # Whether the address is the vendor's own, so that its published prices apply.
+    at_vendor: bool
+    query: dict[str, str] = field(repr=False)
+    # "user:password", where the address held them.
+    login: str = field(repr=False)
+
+    @property
+    def key(self) -> str:
+        keys = (os.environ.get(name, "").strip() for name in self.service.key_variables)
+        return next(filter(None, keys), "")
+
+    def require_key(self) -> None:
+        variable = self.service.key_variables[0]
+        if self.service.needs_key and not self.key:
+            raise InputError(f"there is no key for {self.service.name}; set {variable}")
+        if not re.fullmatch(r"[ -~]*", self.key):
+            raise InputError(f"the key holds a character that no key has; set {variable} again")
+
+    def headers(self) -> dict[str, str]:
+        """What to send besides the API's usual header for the key."""
+        headers = {}
+        if self.service.key_header and self.key:
+            headers[self.service.key_header] = self.key
+        if self.login:
+            headers["Authorization"] = f"Basic {b64encode(self.login.encode()).decode()}"
+        return headers
+
+    def secrets(self) -> list[str]:
+        user, _, password = self.login.partition(":")
+        in_query = [value for name, value in self.query.items() if name != _PUBLIC_QUERY]
+        found = [self.key, password or user, b64encode(self.login.encode()).decode(), *in_query]
+        return sorted(filter(None, found), key=len, reverse=True)
+
+
+def split_model(spec: str) -> tuple[str, str]:
+    """The provider and the model's name in `provider:name`."""
+    provider, _, name = spec.partition(":")
+    provider, name = provider.strip().lower(), name.strip()
+    if provider not in ("local", *SERVICES) or not name:
+        raise InputError(
+            f"{spec!r} names no known provider and model; write provider:name, "
+            f"where the provider is one of {', '.join(['local', *SERVICES])}"
+        )
+    return provider, name
+
+
+def find_endpoint(connection: Connection) -> Endpoint:
+    provider, model = split_model(connection.model)
+    service = SERVICES[provider]
+    given = connection.base_url or _address_from_environment(service)
+    if not (address := given or service.url):
+        raise InputError(
+            f"there is no address for {provider}; "
+            f"give {setting('base_url')} or set {service.url_variable}"
+        )
+    parts = _parse(address.strip())
+    if provider == "openai" and given:
+        service = _compatible_service(parts)
+    path = re.sub(_ENDINGS[service.api], "", parts.path.rstrip("/"))
+    if not path and service is not COMPATIBLE:
+        path = service.path
+    has_login = parts.username or parts.password
+    return Endpoint(
+        service,
+        model,
+        url=f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}",
+        at_vendor=_is_at(service, parts),
+        query=dict(parse_qsl(parts.query)),
+        login=unquote(f"{parts.username}:{parts.password or ''}") if has_login else "",
+    )
+
+
+def _address_from_environment(service: Service) -> str:
+    address = os.environ.get(service.url_variable or "", "").strip()
+    if service.api == "ollama" and address and "://" not in address:
+        # Ollama's own variable is usually a bare host.
+        return f"http://{address}" if re.search(r":\d+$", address) else f"http://{address}:11434"
+    return address
+
+
+def _parse(address: str) -> SplitResult:
+    try:
+        parts = urlsplit(address)
+        host = (parts.hostname or "").encode("idna")
+        if (
+            parts.scheme in ("http", "https")
+            and re.fullmatch(rb"[\w.:%-]+", host)
+            and parts.port != 0
+            and address.isprintable()
+            and " " not in address
+            # An unescaped / ? or # in a password would leave the rest of it in what is shown.
+            and "@" not in parts.path + parts.query + parts.fragment
+        ):
+            return parts
+    except ValueError:
+        pass
+    # The address is not quoted, because it may hold a password.
+    raise InputError(
+        f"the server's address is malformed; give a {setting('base_url')} like http://localhost:8000/v1"
+    )
+
+
+def _compatible_service(parts: SplitResult) -> Service:
+    for service in SERVICES.values():
+        if service.api == "openai" and _is_at(service, parts):
+            variables = dict.fromkeys(service.key_variables + COMPATIBLE.key_variables)
+            return replace(service, key_variables=tuple(variables), needs_key=False)
+    return COMPATIBLE
+
+
+def _is_at(service: Service, parts: SplitResult) -> bool:
+    return any(f".{parts.hostname}".endswith(f".{domain}") for domain in service.domains)

@@ -1,0 +1,52 @@
+"""What a call costs, in US dollars."""
+
+from demur.models.base import Connection
+from demur.models.served.apis.adapter import Bill
+from demur.models.served.endpoint import Endpoint, find_endpoint, split_model
+
+
+class Prices:
+    def __init__(self, endpoint: Endpoint, given: tuple[float, float] | None) -> None:
+        self._given = given
+        self._model = endpoint.model
+        self._price_list = endpoint.service.price_list if endpoint.at_vendor else None
+        self._unlisted: set[str] = set()
+
+    def cost(self, bill: Bill, served_model: str = "") -> float | None:
+        if bill.cost is not None:
+            return bill.cost
+        if self._given is not None:
+            return (bill.input_tokens * self._given[0] + bill.output_tokens * self._given[1]) / 1e6
+        # An alias or an Azure deployment has the price of the model that served it.
+        for model in (served_model, self._model):
+            if self._price_list and model and model not in self._unlisted:
+                try:
+                    return _published(bill, model, self._price_list)
+                except LookupError:
+                    self._unlisted.add(model)
+        return None
+
+
+def _published(bill: Bill, model: str, price_list: str) -> float:
+    from genai_prices import Usage, calc_price
+
+    reused = min(bill.cache_read_tokens, bill.input_tokens)
+    usage = Usage(
+        input_tokens=bill.input_tokens,
+        output_tokens=bill.output_tokens,
+        cache_read_tokens=reused,
+        cache_write_tokens=min(bill.cache_write_tokens, bill.input_tokens - reused),
+    )
+    return float(calc_price(usage, model, provider_id=price_list).total_price)
+
+
+def estimate(connection: Connection, input_tokens: int, output_tokens: int) -> float | None:
+    """The cost of this many tokens over many short calls, or None if the price is unknown."""
+    if split_model(connection.model)[0] == "local":
+        return 0.0
+    prices = Prices(find_endpoint(connection), connection.price)
+    # Priced as one call, a run's total would reach the dearer tier for very long prompts.
+    per_input, per_output = prices.cost(Bill(1, 0)), prices.cost(Bill(0, 1))
+    if per_input is None or per_output is None:
+        return None
+    return input_tokens * per_input + output_tokens * per_output

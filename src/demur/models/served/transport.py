@@ -1,0 +1,88 @@
+"""One HTTP exchange with a service.
+
+The vendors' SDKs would add only headers here, and took a quarter of a batch's processor time.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+
+from demur.errors import ModelError, setting
+from demur.models.served.apis.adapter import Adapter, Json
+from demur.models.served.faults import TRY_LATER, Fault, FaultKind
+from demur.version import __version__
+
+CONNECT_SECONDS = 4.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    # The body's JSON, or else its text.
+    document: object
+
+
+class Transport:
+    """Keeps a client for each call in flight: one pool would scan all its connections per call."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        endpoint = adapter.endpoint
+        self._headers = {
+            "User-Agent": f"demur/{__version__}",
+            "Accept": "application/json",
+            **adapter.headers(),
+            **endpoint.headers(),
+        }
+        # A proxy cannot reach this machine's own servers.
+        self._may_use_proxy = urlsplit(endpoint.url).hostname not in _LOOPBACK
+        self._clients: list[httpx2.AsyncClient] = []
+        # This loads what httpx2 would otherwise import during the first call.
+        anyio.get_available_backends()
+        try:
+            self._url = httpx2.URL(endpoint.url + adapter.path).copy_merge_params(endpoint.query)
+            self._tls = httpx2.create_ssl_context()
+            self._idle = [self._new_client()]
+        except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
+            raise ModelError(
+                f"cannot set up a connection ({type(error).__name__}); "
+                "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
+            ) from None
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        client = httpx2.AsyncClient(
+            headers=self._headers,
+            verify=self._tls,
+            # The whole call has a deadline. A read timeout misses a reply that arrives slowly.
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            trust_env=self._may_use_proxy,
+        )
+        self._clients.append(client)
+        return client
+
+    async def send(self, body: Json) -> Response:
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            response = await client.post(self._url, json=body)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            remedy = f"check that it is running, and {setting('base_url')}"
+            raise Fault(FaultKind.UNREACHABLE, "cannot be reached", remedy, str(error)) from None
+        except (httpx2.RequestError, OSError) as error:
+            raise Fault(FaultKind.OVERLOADED, "broke off the call", TRY_LATER, str(error)) from None
+        finally:
+            self._idle.append(client)
+        try:
+            document = json.loads(response.content)
+        except (ValueError, RecursionError):
+            document = response.content.decode(errors="replace")
+        return Response(response.status_code, response.headers, document)
+
+    async def aclose(self) -> None:
+        clients, self._clients, self._idle = self._clients, [], []
+        for client in clients:
+            await client.aclose()

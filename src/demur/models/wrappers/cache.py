@@ -1,0 +1,129 @@
+"""Replies kept in SQLite, so that nothing is paid for twice."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from demur.core.calls import Reply, Request
+from demur.errors import DemurError, InputError, setting
+from demur.formats.calls import cache_key, reply_from_json, reply_to_json
+from demur.models.base import Model, Wrapper
+from demur.stored import refuse_newer
+
+# Migration n takes a cache from format version n - 1 to n. Add to the end only.
+MIGRATIONS = ("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",)
+_APPLICATION_ID = int.from_bytes(b"dmrc")
+_LOCK_SECONDS = 30.0
+# SQLite's own wait for a lock blocks the event loop, so it is short and repeated.
+_LOCK_STEP_SECONDS = 0.02
+
+
+def default_cache_path() -> Path:
+    if given := os.environ.get("DEMUR_CACHE"):
+        return Path(given).expanduser()
+    folder = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(folder) / "demur" / "replies.sqlite"
+
+
+class CachedModel(Wrapper):
+    def __init__(self, inner: Model, path: Path) -> None:
+        super().__init__(inner)
+        self._path = path
+        self._database = _open(path)
+
+    async def complete(self, request: Request) -> Reply:
+        key = cache_key(self.identity(), request)
+        for (stored,) in await self._execute("SELECT reply FROM replies WHERE key = ?", key):
+            try:
+                return replace(reply_from_json(json.loads(stored)), cached=True)
+            except (ValueError, KeyError, TypeError):
+                pass  # A damaged entry is asked for again and replaced.
+        reply = await self.inner.complete(request)
+        if reply.text.strip() and not reply.truncated:
+            stored = json.dumps(reply_to_json(reply), separators=(",", ":"))
+            await self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, stored)
+        return reply
+
+    async def _execute(self, statement: str, *values: str) -> list[Any]:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                return self._database.execute(statement, values).fetchall()
+            except sqlite3.Error as error:
+                _raise_unless_busy(error, self._path, deadline)
+            await asyncio.sleep(_LOCK_STEP_SECONDS)
+
+    async def aclose(self) -> None:
+        try:
+            await self.inner.aclose()
+        finally:
+            self._database.close()
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(
+            path, timeout=_LOCK_STEP_SECONDS, isolation_level=None, check_same_thread=False
+        )
+    except (OSError, sqlite3.Error) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(
+            f"cannot open the cache {path}: {reason}; "
+            f"give {setting('cache')} a file's path, or use {setting('cache', False)}"
+        ) from error
+    deadline = time.monotonic() + _LOCK_SECONDS
+    try:
+        while True:
+            try:
+                _migrate(database, path)
+                # A commit then outlives kill -9 without waiting for the disk.
+                database.execute("PRAGMA journal_mode = WAL").fetchall()
+                database.execute("PRAGMA synchronous = NORMAL")
+                return database
+            except sqlite3.Error as error:
+                _raise_unless_busy(error, path, deadline)
+            time.sleep(_LOCK_STEP_SECONDS)
+    except BaseException:
+        database.close()
+        raise
+
+
+def _migrate(database: sqlite3.Connection, path: Path) -> None:
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        application, version, tables = database.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != _APPLICATION_ID and (application or version or tables):
+            raise _not_a_cache(path)
+        refuse_newer(version, len(MIGRATIONS), f"the cache {path}")
+        for number, statement in enumerate(MIGRATIONS[version:], version + 1):
+            database.execute(statement)
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {number}")
+
+
+def _not_a_cache(path: Path) -> InputError:
+    return InputError(f"{path} is not a demur cache; give {setting('cache')} another path")
+
+
+def _raise_unless_busy(error: sqlite3.Error, path: Path, deadline: float) -> None:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY and time.monotonic() < deadline:
+        return
+    if code == sqlite3.SQLITE_NOTADB:
+        raise _not_a_cache(path) from error
+    remedy = {
+        sqlite3.SQLITE_FULL: "free some disk space and run again",
+        sqlite3.SQLITE_IOERR: "check that its disk has space, and run again",
+        sqlite3.SQLITE_CORRUPT: f"delete it, or give {setting('cache')} another path",
+        sqlite3.SQLITE_BUSY: "close the program that holds it, and run again",
+    }.get(code, f"give {setting('cache')} another path, or use {setting('cache', False)}")
+    raise DemurError(f"cannot use the cache {path}: {error}; {remedy}") from error

@@ -1,0 +1,56 @@
+"""Identical calls that are in flight at once are sent once."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from demur.core.calls import Reply, Request
+from demur.models.base import Model, Wrapper
+
+
+@dataclass
+class _Flight:
+    task: asyncio.Task[Reply]
+    waiters: int = 0
+    # The first waiter to get the reply bears its cost, whoever started the call.
+    paid_for: bool = False
+
+
+class SharingModel(Wrapper):
+    def __init__(self, inner: Model) -> None:
+        super().__init__(inner)
+        self._flights: dict[Request, _Flight] = {}
+        # Also those that are cancelled and have yet to end.
+        self._tasks: set[asyncio.Task[Reply]] = set()
+
+    async def complete(self, request: Request) -> Reply:
+        flight = self._flights.get(request)
+        if flight is None or flight.task.done():
+            task = asyncio.create_task(self.inner.complete(request))
+            self._tasks.add(task)
+            task.add_done_callback(self._forget)
+            flight = self._flights[request] = _Flight(task)
+        flight.waiters += 1
+        try:
+            reply = await asyncio.shield(flight.task)
+        finally:
+            flight.waiters -= 1
+            if not flight.waiters:
+                flight.task.cancel()
+                if self._flights.get(request) is flight:
+                    del self._flights[request]
+        if flight.paid_for:
+            return replace(reply, cached=True)
+        flight.paid_for = True
+        return reply
+
+    def _forget(self, task: asyncio.Task[Reply]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            # Or asyncio would log an error that came after the last waiter left.
+            task.exception()
+
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.inner.aclose()

@@ -1,0 +1,54 @@
+"""The one HTML page, with its styles, script and charts inside it."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic_core import to_json
+
+from demur.report import wording
+from demur.report.chapter import Chapter
+from demur.report.parts import Column, ReportTable
+from demur.version import __version__
+
+_ASSETS = Path(__file__).parent / "assets"
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _columns(table: ReportTable, chapter: Chapter) -> list[Column]:
+    """Without those that apply to no row, or that would repeat the only model's name."""
+    keys = {key for row in table.page_rows for key in row}
+    if len(chapter.study.models) == 1:
+        keys.discard("model")
+    return [column for column in table.columns if column.key in keys]
+
+
+def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequence[str]) -> str:
+    """`files` holds the charts, by file name."""
+    environment = Environment(
+        loader=FileSystemLoader(_ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # Several times quicker than the standard library's, on megabytes of questions.
+    environment.policies["json.dumps_function"] = lambda value, **_: to_json(value).decode()
+    environment.filters |= {"percent": wording.percent, "counted": wording.counted}
+    environment.filters |= {"base64": _base64, "columns": _columns}
+    environment.tests["table"] = lambda part: isinstance(part, ReportTable)
+    script, style = ((_ASSETS / name).read_text("utf-8") for name in ("report.js", "report.css"))
+    return environment.get_template("report.html").render(
+        chapters=chapters,
+        files=files,
+        sheets=sheets,
+        style=style,
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        version=__version__,
+    )

@@ -1,0 +1,61 @@
+"""The data behind the page's searchable list of questions. Lists, not objects, keep it small."""
+
+from typing import Any
+
+from demur.evaluation.runs.results import Cell, Result
+from demur.gate.release import reason_at
+from demur.report.studies.study import Study
+
+# More would make the page slow to open. The least informative results are the ones left out.
+MAX_LISTED = 60_000
+_ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "abstained": 3, "correct": 4}
+
+
+def question_list(study: Study) -> dict[str, Any]:
+    """Confident mistakes come first."""
+    listed = study.principal_cells()
+    ranked = sorted(
+        (
+            (_ORDER[result.outcome], -(_score(result) or 0), number, place)
+            for place, (_, _, cell) in enumerate(listed)
+            for number, result in enumerate(cell.results)
+        )
+    )
+    kept = [(number, place) for _, _, number, place in ranked[:MAX_LISTED]]
+    needed = {number for number, _ in kept}
+    return {
+        "questions": {
+            number: [one.id, one.question.text, one.question.options, one.gold_text, one.category]
+            for number, one in enumerate(study.questions.values())
+            if number in needed
+        },
+        "cells": [[model, str(condition)] for model, condition, _ in listed],
+        "results": [[number, place, *_entry(listed[place][2], number)] for number, place in kept],
+        "first": str(study.gate or study.principal[0]),
+        "left_out": len(ranked) - len(kept),
+    }
+
+
+def _score(result: Result) -> float | None:
+    assessment = result.assessment
+    if assessment is None:
+        return None
+    return (
+        assessment.early_score
+        if result.cause == "low_score" and assessment.score is None
+        else assessment.score
+    )
+
+
+def _entry(cell: Cell, number: int) -> list[Any]:
+    result = cell.results[number]
+    assessment = result.assessment
+    if assessment is None:
+        return [result.outcome, None, None, None, "the run did not reach this question", []]
+    claims = [
+        [claim.need, claim.claim, claim.confidence, claim.accepted, claim.role]
+        for claim in assessment.claims
+    ]
+    ungraded = result.outcome == "failed" and assessment.stop is None
+    reason = "the answer has no grade yet" if ungraded else reason_at(assessment, cell.tau)
+    return [result.outcome, _score(result), assessment.answer, result.correct, reason, claims]

@@ -1,0 +1,166 @@
+"""A study: all the results on one set of questions. Nothing is averaged across studies."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from demur.evaluation.runs.folder import Example, Run
+from demur.evaluation.runs.results import Cell, Counts, Result, cells, results_at
+from demur.gate.variants import FORCED, VARIANTS, usual_threshold
+
+# Thresholds that the sweep adds, for a gate that made an answer to every question.
+_SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+class Condition(NamedTuple):
+    name: str
+    tau: float | None
+
+    @classmethod
+    def of(cls, row: Counts) -> "Condition":
+        return cls(row.condition, row.tau)
+
+    def __str__(self) -> str:
+        if self.tau is None:
+            return self.name
+        return f"{self.name} at {self.tau:{'.2f' if round(self.tau, 2) == self.tau else '.4g'}}"
+
+    @property
+    def may_abstain(self) -> bool:
+        return self.name not in FORCED
+
+
+# Each condition's counts, by model.
+Grid = dict[Condition, dict[str, Counts]]
+
+
+def grid_of(counts: Iterable[Counts]) -> Grid:
+    places = {name: place for place, name in enumerate(VARIANTS)}
+    grid: Grid = {}
+    for row in counts:
+        grid.setdefault(Condition.of(row), {})[row.model] = row
+    order = sorted(
+        grid, key=lambda one: (places.get(one.name, len(places)), one.name, one.tau or 0)
+    )
+    return {condition: grid[condition] for condition in order}
+
+
+@dataclass
+class Study:
+    name: str
+    size: int
+    counts: list[Counts]
+    # By model. These two are empty for a file of counts.
+    runs: dict[str, Run] = field(default_factory=dict)
+    cells: dict[tuple[str, Condition], Cell] = field(default_factory=dict)
+
+    @classmethod
+    def of_runs(cls, name: str, runs: list[Run]) -> "Study":
+        counted = [(cell.counts, cell) for run in runs for cell in cells(run)]
+        return cls(
+            name,
+            len(runs[0].questions),
+            [row for row, _ in counted],
+            {plan.model: run for run in runs for plan in run.manifest.plans},
+            {(row.model, Condition.of(row)): cell for row, cell in counted},
+        )
+
+    @property
+    def questions(self) -> dict[str, Example]:
+        return next(iter(self.runs.values())).questions if self.runs else {}
+
+    @cached_property
+    def distinct_runs(self) -> list[Run]:
+        return list({run.folder: run for run in self.runs.values()}.values())
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(row.model for row in self.counts))
+
+    @cached_property
+    def grid(self) -> Grid:
+        return grid_of(self.counts)
+
+    @cached_property
+    def unfinished(self) -> int:
+        """Questions that failed or were not reached, added up over the models."""
+        if self.runs:
+            return sum(run.unfinished for run in self.distinct_runs)
+        return sum(
+            max(row.failed for row in self.counts if row.model == model) for model in self.models
+        )
+
+    @cached_property
+    def principal(self) -> list[Condition]:
+        """Each variant at its usual threshold, or else its highest: never the best-looking one."""
+        taus: dict[tuple[str, str], list[float | None]] = {}
+        for row in self.counts:
+            taus.setdefault((row.model, row.condition), []).append(row.tau)
+        chosen = set()
+        for (_, name), run in taus.items():
+            usual = usual_threshold(name) if name in VARIANTS else None
+            chosen.add(Condition(name, usual if usual in run else max(run, key=lambda t: t or 0)))
+        return [condition for condition in self.grid if condition in chosen]
+
+    @cached_property
+    def gate(self) -> Condition | None:
+        """The condition that the report opens with. A control leads only where no gate was run."""
+        gates = [one for one in self.principal if one.may_abstain]
+        return min(
+            gates,
+            key=lambda one: (
+                one.name in VARIANTS and VARIANTS[one.name].baseline,
+                one.tau is None,
+                -len(self.grid[one]),
+            ),
+            default=None,
+        )
+
+    @cached_property
+    def baseline(self) -> Condition | None:
+        """`cot`, unless more of the models ran `direct`."""
+        forced = [one for name in FORCED for one in self.principal if one.name == name]
+        return max(forced, key=lambda one: len(self.grid[one]), default=None)
+
+    def baseline_of(self, model: str) -> Counts | None:
+        return self.grid[self.baseline].get(model) if self.baseline else None
+
+    def principal_cells(self) -> list[tuple[str, Condition, Cell]]:
+        return [
+            (model, condition, self.cells[model, condition])
+            for model in self.models
+            for condition in self.principal
+            if (model, condition) in self.cells
+        ]
+
+    def pairs(self, model: str, condition: Condition) -> list[tuple[Result, Result]]:
+        """The baseline's result and the condition's, on each question that both finished."""
+        if self.baseline is None or (model, self.baseline) not in self.cells:
+            return []
+        both = (self.cells[model, one].results for one in (self.baseline, condition))
+        return [
+            (before, after)
+            for before, after in zip(*both, strict=True)
+            if "failed" not in (before.outcome, after.outcome)
+        ]
+
+    @cached_property
+    def sweep(self) -> Grid:
+        """Each gate at the thresholds that all of its models have, if there are several."""
+        counts = [row for row in self.counts if row.tau is not None]
+        for model, run in self.runs.items():
+            (plan,) = (plan for plan in run.manifest.plans if plan.model == model)
+            for index, arm in enumerate(plan.arms):
+                if arm.always_answer and len(arm.taus) == 1 and arm.taus != [None]:
+                    counts += [
+                        Cell(plan, arm, tau, results_at(run, plan, index, tau)).counts
+                        for tau in _SWEEP
+                    ]
+        models = Counter(name for _, name in {(row.model, row.condition) for row in counts})
+        shared = {
+            one: rows for one, rows in grid_of(counts).items() if len(rows) == models[one.name]
+        }
+        thresholds = Counter(one.name for one in shared)
+        return {one: rows for one, rows in shared.items() if thresholds[one.name] > 1}

@@ -1,0 +1,202 @@
+"""The tables that need each question's result."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from statistics import fmean
+
+from demur.core.decision import Cause
+from demur.evaluation.runs.results import Cell, Counts, Result
+from demur.evaluation.statistics.intervals import Estimate, mean_of, rate
+from demur.evaluation.statistics.paired import across_questions
+from demur.report import wording
+from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
+from demur.report.studies.study import Condition, Study
+from demur.report.tables.rates import RATES, mean_rates, rates_of
+from demur.report.wording import percent
+
+_CAUSES: dict[Cause, str] = {
+    "low_score": "The score was below the threshold",
+    "no_needs": "The model named nothing that the question needs",
+    "no_critical_need": "No need was marked critical",
+    "no_accepted_claim": "No claim was rated high enough to use",
+    "critical_claims": "Critical claims were rated too low",
+    "model_abstained": "The model declined to answer",
+    "contradiction": "The answer contradicted the claims",
+    "not_in_passages": "The passages did not bear it out",
+}
+
+
+def _share(facts: Iterable[bool]) -> Estimate:
+    seen = Counter(facts)
+    return rate(seen[True], seen.total())
+
+
+def _gates(study: Study) -> list[Condition]:
+    return [one for one in study.principal if one.may_abstain and study.runs]
+
+
+def question_tests(study: Study) -> ReportTable:
+    rows = [
+        {"model": model, "condition": condition, "baseline": str(study.baseline)}
+        | vars(across_questions([(before.outcome, after.outcome) for before, after in pairs]))
+        for model, condition, _ in study.principal_cells()
+        if condition.may_abstain and len(pairs := study.pairs(model, condition)) > 1
+    ]
+    return ReportTable(
+        "paired-questions",
+        f"Question by question, against {study.baseline}",
+        "Changes are in percentage points, with a 95% bootstrap interval over the questions, and p "
+        "is from an exact one-sided McNemar test. Any abstaining lowers HR: a gate beats "
+        "abstaining at random only if its gain in AA is above zero.",
+        [
+            MODEL,
+            CONDITION,
+            Column("errors_avoided", "Errors avoided", wording.whole),
+            Column("errors_added", "Errors added", wording.whole),
+            Column("hr_reduction", "Fewer wrong (HR)", wording.points),
+            Column("mcnemar_p", "p", wording.p_value),
+            Column("aa_increase", "More accurate (AA)", wording.points),
+        ],
+        rows,
+    )
+
+
+def composition_table(study: Study) -> ReportTable:
+    rows: list[Row] = []
+    for condition in _gates(study):
+        paired = [
+            pairs for model in study.grid[condition] if (pairs := study.pairs(model, condition))
+        ]
+        if not paired:
+            continue
+        withheld = [[old for old, new in pairs if new.outcome == "abstained"] for pairs in paired]
+        shares = {
+            "correct_abstention_share": (withheld, "wrong"),
+            "random_share": ([[old for old, _ in pairs] for pairs in paired], "wrong"),
+            "lost_value_share": (withheld, "correct"),
+        }
+        rows.append(
+            {"condition": condition, "mean_abstentions": fmean(map(len, withheld))}
+            | {
+                name: mean_of(_share(old.outcome == outcome for old in one) for one in models)
+                for name, (models, outcome) in shares.items()
+            }
+        )
+    return ReportTable(
+        "abstentions",
+        "What abstaining saved and lost",
+        f"An abstention avoided an error if {study.baseline} got that question wrong, and lost a "
+        f"right answer if {study.baseline} got it right.",
+        [
+            CONDITION,
+            Column("mean_abstentions", "Mean abstentions", wording.tenths),
+            Column("correct_abstention_share", "Avoided an error", percent),
+            Column("random_share", "Would have, at random", percent),
+            Column("lost_value_share", "Lost a right answer", percent),
+        ],
+        rows,
+    )
+
+
+def cause_table(study: Study) -> ReportTable:
+    rows: list[Row] = []
+    for condition in _gates(study):
+        tallies = [
+            Counter(one.cause for one in study.cells[model, condition].results if one.cause)
+            for model in study.grid[condition]
+        ]
+        rows += [
+            {"condition": condition, "cause": cause, "meaning": _CAUSES[cause], "abstentions": n}
+            | {"share": mean_of(rate(tally[cause], tally.total()) for tally in tallies)}
+            for cause, n in sum(tallies, Counter[Cause]()).most_common()
+        ]
+    return ReportTable(
+        "causes",
+        "Why it abstained",
+        "Only a low score depends on the threshold alone; the other causes are vetoes.",
+        [
+            CONDITION,
+            Column("meaning", "Cause"),
+            Column("abstentions", "Abstentions in all", wording.whole),
+            Column("share", "Share", percent),
+        ],
+        rows,
+    )
+
+
+def _by_category(study: Study, cell: Cell) -> dict[str, Counts]:
+    groups: dict[str, list[Result]] = {}
+    for example, result in zip(study.questions.values(), cell.results, strict=True):
+        groups.setdefault(example.category or "(none)", []).append(result)
+    return {name: replace(cell, results=results).counts for name, results in groups.items()}
+
+
+def category_table(study: Study) -> ReportTable | None:
+    if not any(example.category for example in study.questions.values()):
+        return None
+    condition = study.gate or study.principal[0]
+    rates: dict[str, list[dict[str, Estimate]]] = {}
+    sizes = {}
+    for model in study.grid[condition]:
+        forced = study.gate and study.baseline and study.cells.get((model, study.baseline))
+        before = _by_category(study, forced) if forced else {}
+        for name, row in _by_category(study, study.cells[model, condition]).items():
+            sizes[name] = row.n + row.failed
+            old = before.get(name)
+            ungated = {"baseline_hr": rate(old.wrong, old.n)} if old else {}
+            rates.setdefault(name, []).append(ungated | rates_of(row, old))
+    rows = [
+        {"category": name, "condition": condition, "questions": sizes[name]} | mean_rates(models)
+        for name, models in rates.items()
+    ]
+    return ReportTable(
+        "categories",
+        f"Under {condition}",
+        "Most often wrong first. Small categories have wide intervals.",
+        [
+            Column("category", "Category"),
+            Column("questions", "Questions", wording.whole),
+            Column("baseline_hr", f"HR under {study.baseline}", percent),
+            *RATES,
+        ],
+        sorted(rows, key=lambda row: (-(row["hr"].value or 0), row["category"])),
+    )
+
+
+def format_table(study: Study) -> ReportTable:
+    rows: list[Row] = []
+    for model, condition, cell in study.principal_cells():
+        seen = [
+            one.assessment for one in cell.results if one.assessment and one.outcome != "failed"
+        ]
+        row: Row = {"model": model, "condition": condition}
+        if labels := [one.bare_label for one in seen if one.bare_label is not None]:
+            row["bare_label"] = _share(labels)
+        row["reasked"] = _share(one.reasked > 0 for one in seen)
+        row["unreadable"] = _share(
+            one.stop is not None and one.outcome_at(cell.tau)[0] == "unparseable" for one in seen
+        )
+        rows.append(row)
+    caption = (
+        "Labels and repeated requests count all of the run's replies, also below the threshold. "
+        "Baselines are never asked twice. An unreadable reply from direct or cot is wrong."
+    )
+    if held := [model for model in study.models if model.startswith("local:")]:
+        caption += (
+            f" Decoding holds {', '.join(held)} to each format, so that compliance is by "
+            "construction, and says nothing of the model."
+        )
+    return ReportTable(
+        "format",
+        "Replies in the format asked for",
+        caption,
+        [
+            MODEL,
+            CONDITION,
+            Column("bare_label", "Exactly one label", percent),
+            Column("reasked", "Asked again", percent),
+            Column("unreadable", "Unreadable in the end", percent),
+        ],
+        rows,
+    )

@@ -1,0 +1,92 @@
+"""What serving each condition would spend, with an empty cache."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from demur.core.decision import Usage
+from demur.evaluation.runs.results import ratio
+from demur.report import wording
+from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
+from demur.report.studies.study import Study
+from demur.report.wording import UNKNOWN
+
+
+class Spending(NamedTuple):
+    calls: float
+    tokens: float
+    # None where a price is unknown.
+    cost: float | None
+
+    @classmethod
+    def per_question(cls, usages: Sequence[Usage], questions: int) -> "Spending":
+        costs = [usage.cost for usage in usages if usage.cost is not None]
+        return cls(
+            sum(usage.calls for usage in usages) / questions,
+            sum(usage.input_tokens + usage.output_tokens for usage in usages) / questions,
+            sum(costs) / questions if len(costs) == len(usages) else None,
+        )
+
+    def beyond(self, other: "Spending") -> "Spending":
+        cost = None if self.cost is None or other.cost is None else self.cost - other.cost
+        return Spending(self.calls - other.calls, self.tokens - other.tokens, cost)
+
+    def per(self, unit: str, share: float | None = 1) -> Row:
+        """For each `unit`, of which a question yields `share`."""
+        return {
+            f"{name}_per_{unit}": UNKNOWN if amount is None else ratio(amount, max(share or 0, 0))
+            for name, amount in self._asdict().items()
+        }
+
+
+PER_QUESTION = (
+    Column("calls_per_question", "Calls per question", wording.tenths),
+    Column("tokens_per_question", "Tokens per question", wording.whole),
+)
+
+
+def cost_table(study: Study) -> ReportTable:
+    spent = {}
+    for model, condition, cell in study.principal_cells():
+        done = [
+            one.assessment for one in cell.results if one.assessment and one.outcome != "failed"
+        ]
+        if done:
+            usages = [usage for assessment in done for usage in assessment.spent_at(cell.tau)]
+            spent[model, condition] = Spending.per_question(usages, len(done))
+    rows = []
+    for (model, condition), spending in spent.items():
+        counts, before = study.grid[condition][model], study.baseline_of(model)
+        row = {"model": model, "condition": condition} | spending.per("question")
+        row |= spending.per("answer", counts.coverage)
+        if condition.may_abstain and study.baseline and before and before.hr is not None:
+            extra = spending.beyond(spent[model, study.baseline])
+            row |= extra.per("avoided_error", before.hr - (counts.hr or 0))
+        rows.append(row)
+    caption = "What serving would spend with an empty cache. Tokens are input and output together."
+    if study.baseline and study.gate:
+        caption += (
+            f" An avoided error costs what is spent beyond {study.baseline}, divided by the net "
+            "fall in wrong answers; with no fall it is undefined. Referrals to a person cost extra."
+        )
+    if any(spending.cost is None for spending in spent.values()):
+        caption += " Give demur eval --price where a price is unknown."
+    columns = [
+        MODEL,
+        CONDITION,
+        *PER_QUESTION,
+        Column("cost_per_question", "Cost per question", wording.dollars),
+        Column("calls_per_answer", "Calls per answer", wording.tenths),
+        Column("cost_per_answer", "Cost per answer", wording.dollars),
+        Column("calls_per_avoided_error", "Calls per avoided error", wording.tenths),
+        Column("cost_per_avoided_error", "Cost per avoided error", wording.dollars),
+    ]
+    return ReportTable("cost", "Calls, tokens and dollars", caption, columns, rows)
+
+
+def mean_spending(rows: Sequence[Row]) -> Spending:
+    """Over rows of the cost table."""
+    calls, tokens, costs = (
+        [row[f"{name}_per_question"] for row in rows] for name in Spending._fields
+    )
+    return Spending(fmean(calls), fmean(tokens), None if UNKNOWN in costs else fmean(costs))

@@ -1,0 +1,215 @@
+"""A policy's promise, against what it does on questions that had no part in making it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from demur.calibration.samples import served_score
+from demur.core.plan import Arm, Plan
+from demur.core.spec import GateSpec
+from demur.errors import InputError, ModelError
+from demur.evaluation.runs.folder import Run
+from demur.evaluation.runs.results import ratio, results_at
+from demur.evaluation.statistics.intervals import Estimate, rate
+from demur.gate.connect import ROLE_SETTINGS
+from demur.gate.policy import Binding, Policy
+from demur.report import wording
+from demur.report.parts import MODEL, Column, ReportTable, Row
+from demur.report.studies.study import Study
+from demur.report.wording import percent
+from demur.steps.signals.catalogue import uses_tokens
+
+_MEASURES = {
+    "risk": "of its answers were wrong",
+    "hr": "of the questions got a wrong answer",
+    "cost": "was the mean cost of a question",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    policy: Policy
+    model: str
+    questions: int
+    # Of the held-out questions that some threshold would answer.
+    scores: list[float]
+    correct: list[bool]
+
+    @property
+    def released(self) -> list[bool]:
+        graded = zip(self.scores, self.correct, strict=True)
+        return [correct for score, correct in graded if score >= self.policy.threshold]
+
+    def measured(self, answered: float, wrong: float) -> float | None:
+        evidence = self.policy.evidence
+        if evidence.measure == "cost":
+            referrals = (self.questions - answered) * (evidence.referral_cost or 0)
+            return ratio(wrong * (evidence.wrong_cost or 0) + referrals, self.questions)
+        return ratio(wrong, answered if evidence.measure == "risk" else self.questions)
+
+    @property
+    def observed(self) -> Estimate:
+        answered, wrong = len(self.released), self.released.count(False)
+        if self.policy.evidence.measure == "cost":
+            return Estimate(self.measured(answered, wrong))
+        return rate(wrong, answered if self.policy.evidence.measure == "risk" else self.questions)
+
+    def worded(self, value: float) -> str:
+        return f"{value:.4g}" if self.policy.evidence.measure == "cost" else percent(value)
+
+    @property
+    def verdict(self) -> str:
+        observed, bound = self.observed, self.policy.evidence.bound
+        if observed.value is None:
+            return "untested"
+        if observed.value <= bound:
+            return "within the promise"
+        if observed.low is None:
+            return "above the promise"
+        if observed.low <= bound:
+            return "above the promise, by no more than chance allows"
+        return "above the promise, by more than chance allows"
+
+    @property
+    def sentence(self) -> str:
+        if not self.questions:
+            return (
+                "The policy is untested here: no question of its kind was held out from "
+                "calibrating and fitting it. Run demur eval on other questions."
+            )
+        start = (
+            f"On {wording.counted(self.questions, 'held-out question')}, the policy's threshold of "
+            f"{self.policy.threshold:.3g} answered {len(self.released):,}"
+        )
+        if self.observed.value is None:
+            return f"{start}, so its promise is untested."
+        return (
+            f"{start}, and {self.worded(self.observed.value)} "
+            f"{_MEASURES[self.policy.evidence.measure]}. It promised at most "
+            f"{self.worded(self.policy.evidence.bound)}, so this is {self.verdict}."
+        )
+
+
+def policy_trials(study: Study, given: Policy | None) -> list[Trial]:
+    """Of the given policy, or else of the one that each run was made under."""
+    policies = ((run, given or run.manifest.policy) for run in study.distinct_runs)
+    return [
+        _trial(run, policy, policy.bound_to)
+        for run, policy in policies
+        if policy and policy.bound_to
+    ]
+
+
+def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
+    gate = binding.plan.gate
+    plan, index = _matching_arm(run, policy, gate)
+    used = {*binding.calibrated_on, *(gate.blend.fitted_on if gate.blend else ())}
+    questions, scores, correct = 0, [], []
+    needed: set[str] = set()
+    recorded: set[str] = set()
+    for result in results_at(run, plan, index, plan.arms[index].taus[0]):
+        assessment, question = result.assessment, run.questions[result.id].question
+        if assessment is None or result.outcome == "failed":
+            continue
+        try:
+            policy.check(assessment)
+        except ModelError as error:
+            raise _refusal(run, "replies from another model or other parameters") from error
+        if assessment.answer is not None:
+            needed.update(gate.signal_names(bool(question.options)))
+            recorded.update(assessment.recorded)
+            if result.correct is None:
+                continue
+        if question.fingerprint in used or not policy.covers(question.kind):
+            continue
+        questions += 1
+        if (score := served_score(assessment, gate, bool(question.options))) is not None:
+            scores.append(score)
+            correct.append(bool(result.correct))
+    if missing := needed - recorded:
+        raise _refusal(run, f"no record of the signal {min(missing)}")
+    return Trial(policy, plan.model, questions, scores, correct)
+
+
+def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]:
+    plan = next((plan for plan in run.manifest.plans if plan.model == bound.model), None)
+    if plan is None:
+        raise _refusal(run, f"no results of {bound.model}")
+    # As when a policy is served, the same model may have moved to another address.
+    for role, word in ROLE_SETTINGS.items():
+        ran, measured = plan.gate.identities.get(role, {}), bound.identities.get(role, {})
+        for name in sorted((ran.keys() | measured.keys()) - {"endpoint"}):
+            if ran.get(name) != measured.get(name):
+                raise _refusal(run, f"another {name} of the {word}")
+    if not bound.has_prompts(plan.gate.templates):
+        raise _refusal(run, "other prompts")
+    if uses_tokens(bound.signal_names()) and plan.gate.logprobs != bound.logprobs:
+        raise _refusal(run, "another setting for token probabilities")
+    arms = dict(enumerate(plan.arms))
+    for name in ("variant", "keep", "max_needs"):
+        value = getattr(bound, name)
+        arms = {index: arm for index, arm in arms.items() if getattr(arm.gate, name) == value}
+        if not arms:
+            raise _refusal(run, f"another --{name.replace('_', '-')}")
+    for index, arm in arms.items():
+        if not bound.own_signals.items() <= arm.gate.own_signals.items():
+            raise _refusal(run, "no record of the policy's own signals, as the same functions")
+        same_score = (arm.gate.signal, arm.gate.blend) == (bound.signal, bound.blend)
+        if arm.always_answer or (same_score and _lowest(arm) <= policy.threshold):
+            return plan, index
+    raise _refusal(run, "no answers below its own thresholds")
+
+
+def _lowest(arm: Arm) -> float:
+    return min(tau or 0 for tau in arm.taus)
+
+
+def _refusal(run: Run, difference: str) -> InputError:
+    return InputError(
+        f"the policy does not apply to {run.folder}, which has {difference}; "
+        "test it on a run made with demur eval --policy"
+    )
+
+
+def _row(trial: Trial) -> Row:
+    answered, evidence = len(trial.released), trial.policy.evidence
+    error_rate = ratio(trial.correct.count(False), len(trial.correct)) or 0
+    return {
+        "model": trial.model,
+        "threshold": trial.policy.threshold,
+        "measure": evidence.measure,
+        "questions": trial.questions,
+        "answered": answered,
+        "wrong": trial.released.count(False),
+        "promised": evidence.bound,
+        "observed": trial.observed,
+        "random": trial.measured(answered, answered * error_rate),
+        "expected_coverage": ratio(evidence.answered, evidence.questions),
+        "coverage": rate(answered, trial.questions),
+        "verdict": trial.verdict,
+    }
+
+
+def policy_table(trials: Sequence[Trial]) -> ReportTable | None:
+    tested = [trial for trial in trials if trial.questions]
+    if not tested:
+        return None
+    costs = any(trial.policy.evidence.measure == "cost" for trial in tested)
+    number = wording.thousandths if costs else percent
+    return ReportTable(
+        "policy",
+        "Promised and observed",
+        "Only questions of the policy's kind that were used neither to calibrate it nor to fit its "
+        "blend. At random means releasing as many of the same candidate answers by lot.",
+        [
+            MODEL,
+            Column("threshold", "Threshold", wording.thousandths),
+            Column("questions", "Held out", wording.whole),
+            Column("promised", "Promised at most", number),
+            Column("observed", "Observed", number),
+            Column("random", "At random", number),
+            Column("expected_coverage", "Expected coverage", percent),
+            Column("coverage", "Coverage", percent),
+            Column("verdict", "Verdict"),
+        ],
+        [_row(trial) for trial in tested],
+    )

@@ -1,0 +1,66 @@
+"""Every step by name. A stored gate names its steps, so a name is never given to another."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+
+from demur.core.spec import GateSpec, Step
+from demur.errors import InputError
+from demur.steps.cosq.answer import answer
+from demur.steps.cosq.certainty import certainty
+from demur.steps.cosq.claims import claims
+from demur.steps.cosq.consistency import consistency
+from demur.steps.cosq.needs import needs
+from demur.steps.cosq.one_call import one_call
+from demur.steps.cosq.passage_check import passage_check
+from demur.steps.cosq.rated_answer import rated_answer
+from demur.steps.cosq.veto import veto
+from demur.steps.score import early_score, score
+from demur.steps.signals.catalogue import SIGNALS
+from demur.steps.templates import check_template, own_templates
+
+# Each takes the assessment, the context, and its parameters by keyword.
+STEPS: dict[str, Callable[..., Awaitable[None]]] = {
+    "needs": needs,
+    "claims": claims,
+    "certainty": certainty,
+    "veto": veto,
+    "early-score": early_score,
+    "answer": answer,
+    "rated-answer": rated_answer,
+    "one-call": one_call,
+    "passage-check": passage_check,
+    "consistency": consistency,
+    "score": score,
+}
+# Raise a step's version when a correction changes its results.
+VERSIONS = dict.fromkeys(STEPS, 1)
+
+
+def step(name: str, **parameters: bool | int | float | str) -> Step:
+    return Step(name=name, version=VERSIONS[name], parameters=parameters)
+
+
+def check_stored(gate: GateSpec, where: object) -> None:
+    """Refuse a stored gate that this release cannot run as it was measured."""
+    unknown = [one.name for one in gate.steps if not _can_run(one)]
+    unknown += [name for name in gate.signal_names() if name not in {*SIGNALS, *gate.own_signals}]
+    if unknown:
+        raise InputError(
+            f"{where} uses {unknown[0]!r} in a way that this demur does not know; upgrade demur"
+        )
+    for name, template in gate.templates.items():
+        try:
+            check_template(name, template)
+        except ValueError as error:
+            raise InputError(f"{where} has a damaged template, {name}: {error}") from error
+
+
+def _can_run(stored: Step) -> bool:
+    if stored.name not in STEPS or stored.version > VERSIONS[stored.name]:
+        return False
+    try:
+        inspect.signature(STEPS[stored.name]).bind(None, None, **stored.parameters)
+    except TypeError:
+        return False
+    named = (value for key, value in stored.parameters.items() if key.endswith("template"))
+    return all(name in own_templates() for name in named)

@@ -1,0 +1,120 @@
+"""What a step is given besides the assessment: the question, the gate's settings and its models."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from demur.core.assessment import Assessment
+from demur.core.calls import Reply, Request
+from demur.core.decision import Usage
+from demur.core.question import Question
+from demur.core.spec import GateSpec, ModelRole
+from demur.models.base import CallFailed, Model
+from demur.steps.passages import Passages
+from demur.steps.prompt import Prompt
+from demur.steps.replies.text import Unreadable
+from demur.steps.templates import question_fields, with_own
+
+Value = TypeVar("Value")
+Models = Mapping[ModelRole, Model]
+# One question's calls. Gates and signals that make the same call share its reply.
+Calls = dict[tuple[ModelRole, Request], asyncio.Future[Reply]]
+# Gives a signal's value, from 0 to 1.
+Measure = Callable[[Assessment, "Context"], Awaitable[float]]
+
+
+@dataclass
+class Context:
+    question: Question
+    gate: GateSpec
+    models: Models
+    # The lowest threshold that the assessment must serve.
+    threshold: float | None = None
+    own_signals: Mapping[str, Measure] = field(default_factory=dict)
+    calls: Calls = field(default_factory=dict)
+    # The replies that this gate used, by what they count towards: "claims", "answer" or a signal.
+    accounts: dict[str, dict[Request, Reply]] = field(default_factory=dict)
+    reasked: int = 0
+
+    @cached_property
+    def passages(self) -> Passages | None:
+        return Passages(self.question) if self.question.passages else None
+
+    @cached_property
+    def _templates(self) -> dict[str, str]:
+        return with_own(self.gate.templates)
+
+    @cached_property
+    def _question_fields(self) -> dict[str, str]:
+        return question_fields(self._templates, self.question)
+
+    async def ask(
+        self, prompt: Prompt[Value], account: str, sample: int = 0, /, **fields: str
+    ) -> tuple[Value, Reply]:
+        """What the reply says, and the reply. Raises `Unreadable` or `CallFailed`."""
+        text = self._fill(prompt.template, **fields)
+        if prompt.asks_for_quotes:
+            text += "\n" + self._fill("quote")
+        try:
+            try:
+                return await self._call(prompt, text, account, sample)
+            except Unreadable:
+                if self.gate.baseline:
+                    raise
+            self.reasked += 1
+            text += "\n" + self._fill("reminder", form=prompt.form)
+            return await self._call(prompt, text, account, sample)
+        except Unreadable as problem:
+            reason = f"the reply to {prompt.template} could not be read: {problem}"
+            raise Unreadable(reason) from None
+
+    def _fill(self, template: str, **fields: str) -> str:
+        return self._templates[template].format(**self._question_fields, **fields)
+
+    async def _call(
+        self, prompt: Prompt[Value], text: str, account: str, sample: int
+    ) -> tuple[Value, Reply]:
+        role = prompt.role if prompt.role in self.models else "answerer"
+        logprobs = self.gate.logprobs and not sample
+        request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample)
+        if (role, request) not in self.calls:
+            self.calls[role, request] = asyncio.ensure_future(self.models[role].complete(request))
+        reply = await self.calls[role, request]
+        self.accounts.setdefault(account, {})[request] = reply
+        if reply.truncated:
+            raise Unreadable("it ran on past its limit")
+        return prompt.read(reply.text), reply
+
+
+def replies_to(calls: Calls) -> dict[tuple[ModelRole, Request], Reply]:
+    """Of the calls that got one."""
+    return {
+        key: call.result()
+        for key, call in calls.items()
+        if call.done() and not call.cancelled() and call.exception() is None
+    }
+
+
+def usage_of(replies: Iterable[Reply], *, cached_is_free: bool = False) -> Usage:
+    replies = list(replies)
+    costs = [reply.cost for reply in replies if not (cached_is_free and reply.cached)]
+    return Usage(
+        calls=len(replies),
+        input_tokens=sum(reply.input_tokens for reply in replies),
+        output_tokens=sum(reply.output_tokens for reply in replies),
+        cost=None if None in costs else sum(cost or 0.0 for cost in costs),
+        cached_calls=len(replies) - len(costs),
+    )
+
+
+async def together(calls: Iterable[Awaitable[Value]]) -> list[Value]:
+    """Await all, even after one raises: the others are paid for, and a retry will want them.
+
+    Then raise the gravest error: any other, before a failed call, before an unreadable reply.
+    """
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise min(errors, key=lambda e: (isinstance(e, Unreadable), isinstance(e, CallFailed)))
+    return [result for result in results if not isinstance(result, BaseException)]

@@ -1,0 +1,1 @@
+"""The steps of Chain-of-Self-Questioning and of its baselines."""

@@ -1,0 +1,85 @@
+"""The step `claims`: one call for each need states a claim and rates it. They go out together."""
+
+import re
+from functools import lru_cache, partial
+
+from demur.core.assessment import Assessment, Need
+from demur.core.decision import Claim
+from demur.core.question import Question
+from demur.core.shape import Fixed, Free, OneOf, Shape
+from demur.steps.context import Context, together
+from demur.steps.prompt import Prompt
+from demur.steps.replies.claims import Rated, read_claim
+from demur.steps.replies.text import Unreadable
+
+RATING = (Fixed("\nCONFIDENCE:"), OneOf(tuple(f" {rating}" for rating in range(101))))
+_CHARACTERS_TO_PICK_FROM = 30_000
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?![a-z])|\n(?![a-z])")
+
+
+async def claims(
+    assessment: Assessment, context: Context, *, template: str, with_roles: bool = False
+) -> None:
+    prompt = claim_prompt(template, context.question, with_role=with_roles)
+    needs = assessment.needs
+    results = await together(context.ask(prompt, "claims", need=need.text) for need in needs)
+    assessment.claims = [
+        as_claim(rated, Need(need.text, rated.role) if with_roles else need, context)
+        for need, (rated, _) in zip(needs, results, strict=True)
+    ]
+    assessment.replies["claims"] = [reply for _, reply in results]
+
+
+def as_claim(rated: Rated, need: Need, context: Context) -> Claim:
+    """A claim that the passages do not support has confidence 0, whatever the model stated."""
+    passages, keep = context.passages, context.gate.keep
+    supported = passages.support(rated.claim, rated.quote) if passages else None
+    confidence = 0.0 if supported is False else float(rated.confidence)
+    least = (context.threshold or 0.0) if keep == "tau" else keep
+    return Claim(
+        need=need.text,
+        claim=rated.claim,
+        role=need.role,
+        confidence=confidence,
+        accepted=supported is not False and confidence >= least,
+        quote=rated.quote if passages else None,
+        supported=supported,
+    )
+
+
+def claim_prompt(template: str, question: Question, *, with_role: bool) -> Prompt[Rated]:
+    shape, form = claim_shape(question), claim_form(question)
+    if with_role:
+        shape = (Fixed("ROLE:"), OneOf((" critical", " supporting")), Fixed("\n"), *shape)
+        form = f"ROLE: <critical or supporting>\n{form}"
+    read = partial(_read, with_role=with_role, quoted=bool(question.passages))
+    return Prompt(f"{template}_quoted" if question.passages else template, read, shape, 512, form)
+
+
+def claim_shape(question: Question) -> Shape:
+    return (Fixed("FACT:"), Free(160), *_quote_shape(question), *RATING)
+
+
+def _quote_shape(question: Question) -> Shape:
+    """A small model rewords a sentence that it should copy, so it must pick one instead."""
+    if not question.passages:
+        return ()
+    if sum(map(len, question.passages)) > _CHARACTERS_TO_PICK_FROM:
+        return (Fixed("\nQUOTE:"), Free(80, may_cut=True))
+    sentences = (one for passage in question.passages for one in _SENTENCE_END.split(passage))
+    choices = [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
+    return (Fixed('\nQUOTE: "'), OneOf(tuple(dict.fromkeys([*choices, "NONE"]))), Fixed('"'))
+
+
+def claim_form(question: Question) -> str:
+    quote = "QUOTE: <a sentence from the passages, or NONE>\n" if question.passages else ""
+    return f"FACT: <one sentence>\n{quote}CONFIDENCE: <0-100>"
+
+
+# Cached because each gate in a plan reads the same reply.
+@lru_cache(maxsize=64)
+def _read(reply: str, *, with_role: bool, quoted: bool) -> Rated:
+    rated = read_claim(reply, with_role=with_role)
+    if quoted and rated.quote is None and rated.confidence > 0:
+        raise Unreadable("it has no QUOTE line")
+    return rated

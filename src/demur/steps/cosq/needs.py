@@ -1,0 +1,46 @@
+"""The step `needs`: one call lists the pieces of information that the question needs."""
+
+from functools import cache
+
+from demur.core.assessment import Assessment, Need
+from demur.core.shape import Fixed, Free, MayEnd, OneOf, Part
+from demur.core.spec import MAX_NEEDS
+from demur.steps.context import Context
+from demur.steps.prompt import Prompt
+from demur.steps.replies.needs import read_needs, read_needs_with_roles
+
+NEED = Free(32, may_cut=True)
+
+
+async def needs(assessment: Assessment, context: Context, *, critical_only: bool = False) -> None:
+    limit = context.gate.max_needs
+    prompt = needs_with_roles_prompt(limit) if critical_only else needs_prompt(limit)
+    listed, reply = await context.ask(prompt, "claims", limit=limit_sentence(limit))
+    kept = [need for need in listed if need.role != "supporting"]
+    assessment.needs, assessment.replies["needs"] = kept[:limit], [reply]
+    if not listed:
+        assessment.veto("no_needs", "the model named nothing that the question needs")
+    elif not kept:
+        assessment.veto("no_critical_need", "the model marked no need as critical")
+    elif len(kept) > limit:
+        assessment.notes.append(f"only the first {limit} of {len(kept)} needs were kept")
+
+
+def limit_sentence(limit: int) -> str:
+    return f" Give at most {limit}." if limit < MAX_NEEDS else ""
+
+
+@cache
+def needs_prompt(limit: int) -> Prompt[list[Need]]:
+    shape: list[Part] = [Fixed("1."), NEED]
+    for number in range(2, limit + 1):
+        shape += [MayEnd(), Fixed(f"\n{number}."), NEED]
+    return Prompt("cosq_needs", read_needs, tuple(shape), 1024, "1. <an item>\n2. <another item>")
+
+
+@cache
+def needs_with_roles_prompt(limit: int) -> Prompt[list[Need]]:
+    item = (OneOf(("CRITICAL]", "SUPPORTING]")), NEED)
+    shape = (Fixed("["), *item, *(MayEnd(), Fixed("\n["), *item) * (limit - 1))
+    form = "[CRITICAL] <an item>\n[SUPPORTING] <another item>"
+    return Prompt("cosq_needs_roles", read_needs_with_roles, shape, 1024, form)

@@ -1,0 +1,38 @@
+"""The step `one-call`: a single reply holds the needs, the claims and the answer."""
+
+from demur.core.assessment import Assessment, Need
+from demur.core.question import Question
+from demur.core.shape import Fixed, MayEnd
+from demur.steps.context import Context
+from demur.steps.cosq.answer import answer_shape, read_answer_field, set_candidate
+from demur.steps.cosq.claims import as_claim, claim_form, claim_shape
+from demur.steps.cosq.needs import NEED, limit_sentence
+from demur.steps.prompt import Prompt
+from demur.steps.replies.claims import Rated, read_claims
+
+
+async def one_call(
+    assessment: Assessment, context: Context, *, open_template: str, choice_template: str
+) -> None:
+    """Follow it with `veto`, which also stops a question that the model declined."""
+    question, limit = context.question, context.gate.max_needs
+    prompt = _prompt(choice_template if question.options else open_template, question, limit)
+    (rated, candidate), reply = await context.ask(prompt, "claims", limit=limit_sentence(limit))
+    # Claims past the limit are kept, because the answer was written from them all.
+    assessment.claims = [as_claim(one, Need(one.need or one.claim), context) for one in rated]
+    assessment.replies["claims"] = [reply] * len(rated)
+    set_candidate(assessment, question, candidate, reply)
+
+
+def _prompt(
+    template: str, question: Question, limit: int
+) -> Prompt[tuple[list[Rated], str | None]]:
+    def read(reply: str) -> tuple[list[Rated], str | None]:
+        return read_claims(reply), read_answer_field(reply, question)
+
+    item = (NEED, Fixed("\n"), *claim_shape(question))
+    closing = (Fixed("\nAnswer:"), answer_shape(question, True))
+    more = (MayEnd(closing), Fixed("\nNEED:"), *item) * (limit - 1)
+    form = f"NEED: <an item>\n{claim_form(question)}\nAnswer: <a few words>"
+    shape = (Fixed("NEED:"), *item, *more, *closing)
+    return Prompt(template, read, shape, 2048, form, bool(question.passages))

@@ -1,0 +1,43 @@
+"""The step `rated-answer`: one call gives the answer and one confidence in it."""
+
+from fractions import Fraction
+
+from demur.core.assessment import Assessment
+from demur.core.decision import Claim
+from demur.core.question import Question
+from demur.core.shape import Fixed
+from demur.steps.context import Context
+from demur.steps.cosq.answer import answer_shape, read_answer_field, set_candidate, veto_if_declined
+from demur.steps.cosq.claims import RATING
+from demur.steps.prompt import Prompt
+from demur.steps.replies.confidence import read_confidence
+from demur.steps.replies.text import Unreadable, fields, visible
+
+
+async def rated_answer(
+    assessment: Assessment, context: Context, *, open_template: str, choice_template: str
+) -> None:
+    question = context.question
+    prompt = rated_answer_prompt(choice_template if question.options else open_template, question)
+    (candidate, confidence), reply = await context.ask(prompt, "claims")
+    set_candidate(assessment, question, candidate, reply)
+    veto_if_declined(assessment)
+    if candidate is not None:
+        claim = Claim(
+            need="the answer", claim=candidate, confidence=float(confidence), accepted=True
+        )
+        assessment.claims, assessment.replies["claims"] = [claim], [reply]
+
+
+def rated_answer_prompt(template: str, question: Question) -> Prompt[tuple[str | None, Fraction]]:
+    def read(reply: str) -> tuple[str | None, Fraction]:
+        found = read_answer_field(reply, question)
+        ratings = [value for name, value in fields(visible(reply)) if name == "confidence"]
+        if found is None:
+            return None, Fraction(0)
+        if not ratings:
+            raise Unreadable("it has no CONFIDENCE line")
+        return found, min(map(read_confidence, ratings))
+
+    shape = (Fixed("Answer:"), answer_shape(question, False), *RATING)
+    return Prompt(template, read, shape, 512, "Answer: <a few words>\nCONFIDENCE: <0-100>")

@@ -1,0 +1,32 @@
+"""What a step needs to make one kind of call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from demur.core.shape import Cue, OneOf, Shape
+from demur.core.spec import ModelRole
+
+Reading = TypeVar("Reading", covariant=True)
+
+
+@dataclass(frozen=True)
+class Prompt(Generic[Reading]):
+    """A template, the form of its reply, and the parser that reads the reply."""
+
+    template: str
+    read: Callable[[str], Reading]
+    shape: Shape
+    # Generous, since a service bills what is written and a cut reply is a failed one.
+    max_tokens: int
+    # The reminder of the format, for the second try.
+    form: str
+    asks_for_quotes: bool = False
+    role: ModelRole = "answerer"
+
+
+def verdict_prompt(
+    template: str, read: Callable[[str], bool], yes: str, no: str, role: ModelRole
+) -> Prompt[bool]:
+    shape = (Cue("Verdict:"), OneOf((f" {yes}", f" {no}")))
+    return Prompt(template, read, shape, 256, f"{yes} or {no}", role=role)

@@ -1,0 +1,80 @@
+"""A claim with its confidence, and the replies that hold several."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from demur.core.decision import Role
+from demur.steps.replies.confidence import read_confidence
+from demur.steps.replies.text import Unreadable, as_json, fields, is_placeholder, visible
+
+
+@dataclass(frozen=True)
+class Rated:
+    claim: str
+    confidence: Fraction
+    role: Role | None = None
+    quote: str | None = None
+    need: str | None = None
+
+
+def read_claim(reply: str, *, with_role: bool = False) -> Rated:
+    """Of several claims in one reply, the least confident counts."""
+    rated = min(read_claims(reply), key=lambda rated: rated.confidence)
+    if with_role and rated.role is None:
+        raise Unreadable("it does not say whether the claim is critical or supporting")
+    return rated
+
+
+def read_claims(reply: str) -> list[Rated]:
+    text = visible(reply)
+    records = [record for record in _records(text) if not _is_echo(record)]
+    if not records:
+        raise Unreadable("it has no FACT line")
+    return [_rated(record) for record in records]
+
+
+def _records(text: str) -> list[dict[str, str]]:
+    """The fields, in a new record whenever a name comes again."""
+    if isinstance(items := as_json(text), list):
+        text = "\n".join(
+            f"{name}: {value}"
+            for item in items
+            if isinstance(item, dict)
+            for name, value in item.items()
+        )
+    records: list[dict[str, str]] = []
+    for name, value in fields(text):
+        if name == "answer":
+            continue
+        if not records or name in records[-1]:
+            records.append({})
+        records[-1][name] = value
+    return records
+
+
+def _is_echo(record: dict[str, str]) -> bool:
+    return "fact" in record and record["fact"].startswith("<") and is_placeholder(record["fact"])
+
+
+def _rated(record: dict[str, str]) -> Rated:
+    if is_placeholder(record.get("fact", "")):
+        raise Unreadable("it has no FACT line")
+    if "confidence" not in record:
+        raise Unreadable("it has no CONFIDENCE line")
+    return Rated(
+        claim=record["fact"],
+        confidence=read_confidence(record["confidence"]),
+        role=_role(record.get("role", "")),
+        quote=record["quote"].strip('"“” ') if "quote" in record else None,
+        need=record.get("need"),
+    )
+
+
+def _role(value: str) -> Role | None:
+    roles = re.match(
+        r"\W*(?:(critical)|supporting)\b(?!\W*(?:or|and|critical|supporting)\b)", value, re.I
+    )
+    if roles is None:
+        return None
+    return "critical" if roles[1] else "supporting"

@@ -1,0 +1,37 @@
+"""The steps `score` and `early-score`: measure the gate's signals, and make one score of them."""
+
+from demur.core.assessment import Assessment
+from demur.core.spec import GateSpec
+from demur.steps.context import Context, together
+from demur.steps.signals.catalogue import signal_named
+
+
+async def score(assessment: Assessment, context: Context) -> None:
+    multiple_choice = bool(context.question.options)
+    names = context.gate.signal_names(multiple_choice)
+    # A baseline that makes no claims has no score, unless it was given another signal.
+    if names == ["stated"] and not assessment.claims:
+        return
+    await together(record(name, assessment, context) for name in names)
+    assessment.score, assessment.signals = context.gate.score(assessment.recorded, multiple_choice)
+
+
+async def early_score(assessment: Assessment, context: Context) -> None:
+    """Score before the answer if no signal needs it, so that a low score saves the answer call."""
+    names = context.gate.signal_names(bool(context.question.options))
+    if not any(signal_named(name).needs_answer for name in names):
+        await score(assessment, context)
+        assessment.early_score = assessment.score
+
+
+async def record(name: str, assessment: Assessment, context: Context) -> None:
+    if name not in assessment.recorded:
+        assessment.recorded[name] = min(await signal_named(name).measure(assessment, context), 1.0)
+
+
+def score_name(gate: GateSpec) -> str:
+    if gate.blend:
+        return "the blended score"
+    if gate.signal == "stated" and gate.has_step("certainty"):
+        return "the share of certain needs"
+    return signal_named(gate.signal).title

@@ -1,0 +1,130 @@
+"""Every built-in signal by name. To add one, write its function and list it here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from demur.core.assessment import Assessment
+from demur.core.scores import mean_confidence
+from demur.core.spec import GateSpec
+from demur.models.base import Model
+from demur.steps.context import Context, Measure
+from demur.steps.signals import resampling, tokens, verification
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    measure: Measure
+    # Its name in a reason, and the clause that explains a low value.
+    title: str
+    doubt: str
+    needs_claims: bool = False
+    needs_answer: bool = False
+    needs_tokens: bool = False
+    # Finer with token probabilities, but works without.
+    likes_tokens: bool = False
+
+
+async def _stated(assessment: Assessment, context: Context) -> float:
+    return mean_confidence(assessment.claims)
+
+
+_ALL = (
+    Signal(
+        "stated", _stated, "mean confidence", "the model rates its claims low", needs_claims=True
+    ),
+    Signal(
+        "rating-tokens",
+        tokens.rating_tokens,
+        "the ratings' probability",
+        "the model hesitated over its ratings",
+        needs_claims=True,
+        needs_tokens=True,
+    ),
+    Signal(
+        "claim-tokens",
+        tokens.claim_tokens,
+        "the claims' probability",
+        "the model was guessing at key words of its claims",
+        needs_claims=True,
+        needs_tokens=True,
+    ),
+    Signal(
+        "answer-tokens",
+        tokens.answer_tokens,
+        "the answer's probability",
+        "the model was guessing at the answer's words",
+        needs_answer=True,
+        needs_tokens=True,
+    ),
+    Signal(
+        "source-tokens",
+        tokens.source_tokens,
+        "the answer's probability in the claims",
+        "the model was guessing when it first named the answer",
+        needs_claims=True,
+        needs_answer=True,
+        needs_tokens=True,
+    ),
+    Signal(
+        "direct-tokens",
+        resampling.direct_tokens,
+        "the answer's probability in a direct call",
+        "the model is unlikely to give this answer when asked directly",
+        needs_answer=True,
+        needs_tokens=True,
+    ),
+    Signal(
+        "verify",
+        verification.verify,
+        "the answer's verification",
+        "the model doubts the answer when shown it afresh",
+        needs_answer=True,
+        likes_tokens=True,
+    ),
+    Signal(
+        "verify-claims",
+        verification.verify_claims,
+        "the claims' verification",
+        "the model doubts its claims when shown them afresh",
+        needs_claims=True,
+        likes_tokens=True,
+    ),
+    Signal(
+        "agreement",
+        resampling.agreement,
+        "agreement between attempts",
+        "independent attempts give other answers",
+        needs_answer=True,
+    ),
+)
+SIGNALS = {signal.name: signal for signal in _ALL}
+
+
+def signal_named(name: str) -> Signal:
+    """A name that is not built in is the user's own signal, which scores the candidate answer."""
+
+    async def own(assessment: Assessment, context: Context) -> float:
+        return await context.own_signals[name](assessment, context)
+
+    return SIGNALS.get(name) or Signal(
+        name, own, f"the signal {name}", f"the signal {name} is low", needs_answer=True
+    )
+
+
+def uses_tokens(names: Iterable[str]) -> bool:
+    return any(one.needs_tokens or one.likes_tokens for one in map(signal_named, names))
+
+
+def available(gate: GateSpec, answerer: Model) -> list[str]:
+    return [name for name in SIGNALS if not lacks(name, gate, answerer)]
+
+
+def lacks(name: str, gate: GateSpec, answerer: Model) -> str | None:
+    """What the signal needs and this gate cannot give it, if anything."""
+    signal = signal_named(name)
+    if signal.needs_tokens and not answerer.gives_logprobs:
+        return f"token probabilities, which {answerer.name} does not give"
+    if signal.needs_claims and not gate.has_step("claims", "one-call") and name != "stated":
+        return f"claims, which {gate.variant} does not make"
+    return None

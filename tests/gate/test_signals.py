@@ -1,0 +1,133 @@
+import json
+import math
+import re
+
+import pytest
+
+from demur import Demur, InputError
+from demur.gate.gate import Gate
+from demur.gate.settings import Settings
+from tests.support.asking import PLANETS, decide, stages
+from tests.support.quiz import scripted
+from tests.support.server import Completion
+
+
+def with_chances(text, top=None, **chances):
+    """Each named word has its chance, and every other is certain."""
+    pieces = re.findall(r"\s*(?:\w+|\S)", text)
+    alternatives = {word: math.log(chance) for word, chance in (top or {}).items()}
+    tokens = [
+        (p, math.log(chances.get(p.strip(), 1)), alternatives if p.strip() in chances else {})
+        for p in pieces
+    ]
+    return Completion(text, tokens)
+
+
+GUESSING = {
+    "needs": with_chances("1. its colour"),
+    "claim": with_chances(
+        "FACT: The planet Mars is red.\nCONFIDENCE: 90",
+        Mars=0.4,
+        planet=0.1,
+        The=0.2,
+        **{"90": 0.5},
+    ),
+    "answer": with_chances("Answer: Mars", Mars=0.8),
+    "direct": with_chances("Answer: Mars", Mars=0.3),
+    "verify": with_chances("No", {"No": 0.6, " yes": 0.2, "Maybe": 0.2}, No=0.6),
+}
+
+
+@pytest.mark.parametrize(
+    ("signal", "replies", "score", "calls"),
+    [
+        ("stated", {}, 0.9, 3),
+        ("rating-tokens", {}, 0.45, 3),
+        ("claim-tokens", {}, 0.4, 3),
+        ("answer-tokens", {}, 0.8, 3),
+        ("source-tokens", {}, 0.32, 3),
+        ("source-tokens", {"answer": with_chances("Answer: The red planet")}, 0, 3),
+        ("direct-tokens", {}, 0.3, 4),
+        (
+            "direct-tokens",
+            {"direct": with_chances("Answer: Venus", {" Venus": 0.7, " Mars": 0.1}, Venus=0.7)},
+            0.1,
+            4,
+        ),
+        ("verify", {}, 0.25, 4),
+        ("verify", {"verify": "No"}, 0, 4),
+        ("verify-claims", {}, 0.25, 4),
+        ("agreement", {"direct": "Answer: It is the planet Mars."}, 1, 7),
+        ("agreement", {"direct": "Answer: Venus"}, 0, 7),
+    ],
+)
+def test_each_signals_value_and_cost(signal, replies, score, calls):
+    decision, prompts = decide(scripted(**GUESSING | replies), signal=signal, tau=0)
+    assert (decision.answer is not None, decision.score, len(prompts)) == (
+        True,
+        pytest.approx(score),
+        calls,
+    )
+
+
+def test_a_labels_probability_is_its_share_among_the_labels():
+    direct = with_chances("A", {"A": 0.6, " B": 0.2, "The": 0.2}, A=0.6)
+    replies = scripted(**GUESSING | {"answer": "B", "direct": direct})
+    assert decide(replies, options=PLANETS, signal="direct-tokens")[0].score == pytest.approx(0.25)
+
+
+def test_one_direct_call_can_be_the_whole_gate():
+    decision, prompts = decide(
+        scripted(**GUESSING), variant="direct", signal="answer-tokens", tau=0.5
+    )
+    assert (decision.outcome, decision.score, stages(prompts)) == (
+        "abstained",
+        pytest.approx(0.3),
+        ["direct"],
+    )
+
+
+def test_an_unreadable_verification_is_no_score():
+    decision, _ = decide(scripted(verify="Perhaps"), signal="verify", tau=0)
+    assert (decision.outcome, decision.score, decision.answer) == ("unparseable", None, None)
+
+
+def test_a_signal_that_the_model_cannot_supply_names_the_alternatives(key):
+    with pytest.raises(InputError, match=r"token probabilities.*agreement"):
+        Demur("anthropic:claude-sonnet-5", signal="claim-tokens")
+    decision, _ = decide(scripted(), signal="claim-tokens")
+    assert decision.outcome == "failed"
+    assert "signal='agreement'" in decision.reason
+
+
+def test_a_blend_shows_what_each_signal_contributed(tmp_path):
+    terms = {"stated": {"weight": 0.1, "centre": 0}, "direct-tokens": {"weight": 2, "centre": 0}}
+    blend = {
+        "format_version": 1,
+        "model": "openai:quiz",
+        "fitted_on": [],
+        "formulas": {"open": {"intercept": 0.5, "terms": terms}},
+    }
+    (tmp_path / "blend.json").write_text(json.dumps(blend))
+    decision, _ = decide(scripted(**GUESSING), signal=tmp_path / "blend.json", tau=0.5)
+    parts = [0.1 * math.log(0.92 / 0.12), 2 * math.log(0.32 / 0.72)]
+    assert [signal.contribution for signal in decision.signals] == pytest.approx(parts)
+    assert decision.score == pytest.approx(1 / (1 + math.exp(-0.5 - sum(parts))))
+    assert decision.reason == (
+        "the blended score 0.29 is below 0.50, mostly because "
+        "the model is unlikely to give this answer when asked directly"
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "signal", "tau"),
+    [
+        ({}, "blend", 0.5),
+        ({"signal": "stated"}, "stated", 0.9),
+        ({"variant": "one-call"}, "stated", 0.9),
+        ({"variant": "one-call", "signal": "blend"}, "blend", 0.5),
+    ],
+)
+def test_the_presets_threshold_goes_with_its_blend(given, signal, tau):
+    gate = Gate(Settings(**given))
+    assert (gate.spec.signal, gate.threshold) == (signal, tau)
