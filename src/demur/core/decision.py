@@ -20,7 +20,7 @@ Cause = Literal[
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Claim(Frozen):

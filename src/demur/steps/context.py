@@ -114,6 +114,9 @@ async def together(calls: Iterable[Awaitable[Value]]) -> list[Value]:
 
     Then raise the gravest error: any other, before a failed call, before an unreadable reply.
     """
+    calls = list(calls)
+    if len(calls) == 1:
+        return [await calls[0]]  # a task of its own would only cost time
     results = await asyncio.gather(*calls, return_exceptions=True)
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise min(errors, key=lambda e: (isinstance(e, Unreadable), isinstance(e, CallFailed)))

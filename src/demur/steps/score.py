@@ -12,7 +12,8 @@ async def score(assessment: Assessment, context: Context) -> None:
     # A baseline that makes no claims has no score, unless it was given another signal.
     if names == ["stated"] and not assessment.claims:
         return
-    await together(record(name, assessment, context) for name in names)
+    if missing := [name for name in names if name not in assessment.recorded]:
+        await together(record(name, assessment, context) for name in missing)
     assessment.score, assessment.signals = context.gate.score(assessment.recorded, multiple_choice)
 
 

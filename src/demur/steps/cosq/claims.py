@@ -77,7 +77,7 @@ def claim_form(question: Question) -> str:
 
 
 # Cached because each gate in a plan reads the same reply.
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _read(reply: str, *, with_role: bool, quoted: bool) -> Rated:
     rated = read_claim(reply, with_role=with_role)
     if quoted and rated.quote is None and rated.confidence > 0:
