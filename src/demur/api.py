@@ -12,6 +12,7 @@ from demur.core.question import Question
 from demur.errors import InputError
 from demur.gate.gate import Gate
 from demur.gate.policy import Policy
+from demur.gate.release import noting_empty_passages
 from demur.gate.settings import Settings
 from demur.models.own.naming import Named
 from demur.steps.signals.own import Candidate
@@ -128,7 +129,7 @@ class Demur:
         question: str | Question,
         *,
         options: Sequence[str] = (),
-        passages: Sequence[str] = (),
+        passages: Sequence[str] | None = None,
     ) -> Decision:
         """Answer `question`, or say why not.
 
@@ -139,14 +140,16 @@ class Demur:
         >>> decision.outcome, decision.label, decision.answer
         ('answered', 'B', 'Mars')
         """
-        return background.run(self._one(_question(question, options, passages)))
+        return background.run(
+            self._one(_question(question, options, passages or ()), passages == [])
+        )
 
     async def ask_async(
         self,
         question: str | Question,
         *,
         options: Sequence[str] = (),
-        passages: Sequence[str] = (),
+        passages: Sequence[str] | None = None,
     ) -> Decision:
         """As `ask`, with the same arguments and result, to be awaited.
 
@@ -154,7 +157,9 @@ class Demur:
         >>> asyncio.run(Demur(my_model).ask_async("Which planet is red?")).answer
         'Mars'
         """
-        return await background.run_async(self._one(_question(question, options, passages)))
+        return await background.run_async(
+            self._one(_question(question, options, passages or ()), passages == [])
+        )
 
     def ask_many(self, questions: Iterable[str | Question]) -> list[Decision]:
         """Answer `questions` concurrently, and return a `Decision` for each, in order.
@@ -200,9 +205,10 @@ class Demur:
 
         return background.run(evaluate(self._open(), str(data), Path(output), compare, limit))
 
-    async def _one(self, question: Question) -> Decision:
+    async def _one(self, question: Question, empty_passages: bool) -> Decision:
         decision, _ = await self._open().decide_alone(question)
-        return decision
+        from_memory = empty_passages and not question.kind.passages
+        return noting_empty_passages(decision) if from_memory else decision
 
     async def _many(self, questions: list[Question]) -> list[Decision]:
         results = in_order(questions, self._open().decide, self._gate.settings.concurrency)

@@ -14,6 +14,7 @@ from demur.steps.replies.text import Unreadable
 from demur.steps.replies.verdicts import read_certain, read_consistent, read_yes
 
 SHARED = Path(__file__).parents[3] / "shared"
+REPLIES = Path(__file__).parents[1] / "fixtures/replies.jsonl"
 TEN = [f"option {n}" for n in range(10)]
 UNREADABLE = "unreadable"
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -46,9 +47,8 @@ def shared_reading(case):
     return {"certain": read_certain(reply)}
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 def test_every_listed_kind_of_reply():
-    cases = [json.loads(line) for line in (SHARED / "replies.jsonl").read_text().splitlines()]
+    cases = [json.loads(line) for line in REPLIES.read_text("utf-8").splitlines()]
     expected = [
         UNREADABLE
         if "unreadable" in case

@@ -9,7 +9,7 @@ from demur.errors import InputError, setting
 from demur.evaluation.grading.labels import with_labels
 from demur.evaluation.runs.folder import load_run
 from demur.files.layout import Layout
-from demur.gate.policy import Policy
+from demur.gate.policy import Policy, warn_of_corrections
 from demur.models.own.naming import Named
 
 __all__ = ["OutOfReach", "calibrate", "certified", "read_sample"]
@@ -90,4 +90,6 @@ def read_sample(
 
 def certified(sample: Sample, target: Target) -> Policy:
     policy = policy_for(*sample.arrays, target, sample.graded_by)
-    return policy.model_copy(update={"bound_to": sample.binding})
+    policy = policy.model_copy(update={"bound_to": sample.binding})
+    warn_of_corrections(policy, "the run", "run demur eval RUN -o RUN, and calibrate again")
+    return policy

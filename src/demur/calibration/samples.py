@@ -3,11 +3,12 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mode
 from typing import cast
 
 from numpy.typing import ArrayLike
 
-from demur.core.assessment import Assessment
+from demur.core.assessment import Assessment, TokenFault
 from demur.core.plan import Arm, Plan
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
@@ -91,8 +92,9 @@ def sample_from_run(
         if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
             measured = {gate.signal: gate.own_signals[gate.signal]}
             OwnSignals([signal]).require(measured, "the run")
-    ids = _unseen(run, gate)
-    assessments = [run.records[plan.model, id].assessments[index] for id in ids]
+    unseen = {id: run.records[plan.model, id].assessments[index] for id in _unseen(run, gate)}
+    token_faults, ids = _scored_alike(unseen, gate.signal_names())
+    assessments = [unseen[id] for id in ids]
     questions = [run.questions[id].question for id in ids]
     _check_recorded(assessments, [gate.signal_names(bool(q.options)) for q in questions])
     names = gate.signal_names()
@@ -105,6 +107,7 @@ def sample_from_run(
         kinds=list(dict.fromkeys(question.kind for question in questions)),
         served_models=sorted({name for one in assessments for name in one.served_models}),
         dropped=sorted({name for one in assessments for name in one.dropped}),
+        token_faults=token_faults,
         calibrated_on=sorted({question.fingerprint for question in questions}),
     )
     scores = [
@@ -146,6 +149,33 @@ def _check_recorded(assessments: list[Assessment], needed: list[list[str]]) -> N
             f"the run did not record the signal {min(missing)}; "
             f"evaluate again with it as the {setting('signal')}, or in {setting('compare')}"
         )
+
+
+def _scored_alike(
+    assessments: dict[str, Assessment], signals: list[str]
+) -> tuple[dict[str, TokenFault], list[str]]:
+    """The usual way that each signal was computed, and the ids of the questions scored that way.
+
+    When the policy is served, a question that is scored in another way is not certified either.
+    """
+    usual: dict[str, TokenFault] = {}
+    others = set()
+    for name in signals:
+        ways = {
+            id: one.token_faults.get(name)
+            for id, one in assessments.items()
+            if name in one.recorded
+        }
+        way = mode(ways.values()) if ways else None
+        others |= {id for id in ways if ways[id] != way}
+        if way:
+            usual[name] = way
+    if others:
+        log.warning(
+            "%d questions are left out: the server gave token probabilities for only some replies",
+            len(others),
+        )
+    return usual, [id for id in assessments if id not in others]
 
 
 def _fitting_part(run: Run) -> list[str]:

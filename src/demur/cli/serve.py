@@ -39,6 +39,10 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", help="A name by which browsers reach it. May be repeated."),
     ] = None,
+    decline_empty_passages: Annotated[
+        bool,
+        Option("--decline-empty-passages", help='Abstain on a request with "passages": [].'),
+    ] = False,
     max_requests: Annotated[
         int, Option(min=1, metavar="N", help="Questions in flight at once; more get 429.")
     ] = 256,
@@ -61,5 +65,6 @@ def serve(
         retain_days=retain,
         allowed_hosts=tuple(allow_host or ()),
         max_requests=max_requests,
+        decline_empty_passages=decline_empty_passages,
     )
     run(replace(settings, concurrency=concurrency), options)

@@ -16,6 +16,10 @@ class Stop(Frozen):
     cause: Cause | None = None
 
 
+# Why a signal was not computed from real token probabilities: there were none, or all were 1.
+TokenFault = Literal["missing", "flat"]
+
+
 class Need(NamedTuple):
     """A piece of information that the question needs."""
 
@@ -42,6 +46,7 @@ class Assessment(BaseModel):
     signals: list[SignalValue] = Field(default_factory=list)
     # Every signal that was measured, for comparing and blending offline.
     recorded: dict[str, float] = Field(default_factory=dict)
+    token_faults: dict[str, TokenFault] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
     # In multiple choice, whether the answer stage's reply was exactly one label.
     bare_label: bool | None = None

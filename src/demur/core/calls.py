@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from demur.core.schema import Schema
 from demur.core.shape import Shape
 
 
@@ -17,6 +18,14 @@ class Request:
     logprobs: bool = False
     # 0 asks for temperature 0. Above 0, it numbers an independent draw at temperature 1.
     sample: int = 0
+    # The same form as `shape`, for a service with structured output.
+    schema: Schema | None = field(default=None, hash=False)
+    # Added to the prompt for a model that is held to neither, to offer what only `schema` has.
+    hint: str = ""
+
+    @property
+    def hinted_prompt(self) -> str:
+        return f"{self.prompt}\n{self.hint}" if self.hint else self.prompt
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ Cause = Literal[
     "model_abstained",
     "contradiction",
     "not_in_passages",
+    "no_passages",
 ]
 
 

@@ -27,7 +27,8 @@ class Question:
 
     `options` makes it multiple choice, and with `passages` the answer must come from them. `id` is
     copied to the decision. `system` is a system message, and `history` holds earlier turns as
-    (role, text). Raises `InputError` if a part is empty or too long.
+    (role, text). With `needs_passages`, a question that has none is declined, and not answered from
+    memory. Raises `InputError` if a part is empty or too long.
 
     >>> question = Question("Which planet is red?", options=("Venus", "Mars"), id="q1")
     >>> decision = Demur(my_model).ask(question)
@@ -41,6 +42,7 @@ class Question:
     id: str | None = None
     system: str | None = None
     history: tuple[tuple[str, str], ...] = ()
+    needs_passages: bool = False
 
     def __post_init__(self) -> None:
         for name in ("options", "passages"):
@@ -71,9 +73,16 @@ class Question:
         return ascii_uppercase[: len(self.options)]
 
     @property
+    def found_nothing(self) -> bool:
+        return self.needs_passages and not self.passages
+
+    @property
     def kind(self) -> QuestionKind:
         return QuestionKind(
-            bool(self.options), bool(self.passages), bool(self.history), self.system or None
+            bool(self.options),
+            bool(self.passages) or self.needs_passages,
+            bool(self.history),
+            self.system or None,
         )
 
     @property

@@ -30,6 +30,9 @@ class Free:
     until: tuple[str, ...] = ("\n",)
     # Where a cut does no harm, the reply goes on after `max_tokens`. Elsewhere it is truncated.
     may_cut: bool = False
+    # For an answer, which must not be cut at a line break. It runs to the reply's end or to the
+    # next part's text, whatever `until` is.
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,10 @@ class MayEnd:
 
 Part = Fixed | OneOf | Free | MayEnd
 Shape = tuple[Part, ...]
+
+
+def ends_of(part: Free, following: Shape) -> tuple[str, ...]:
+    """The texts that end `part`, given the parts after it."""
+    if not part.whole:
+        return part.until
+    return (following[0].text,) if following and isinstance(following[0], Fixed) else ()

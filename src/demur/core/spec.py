@@ -39,6 +39,9 @@ class GateSpec(Frozen):
     own_endpoints: list[ModelRole] = []
     # Whether calls ask for token probabilities.
     logprobs: bool = False
+    # Whether calls ask for structured output, and offer a field for declining. Not with the user's
+    # own templates, which are sent as written.
+    structured: bool = False
     # Whole texts, so that a stored policy or run does not change when our templates do.
     templates: dict[str, str] = {}
 

@@ -61,7 +61,8 @@ def open_plan(
         )
         # With `keep` tied to the threshold, each threshold has its own accepted claims.
         groups = [[tau] for tau in wanted] if gate.spec.keep == "tau" else [wanted]
-        arms += [Arm(gate=gate.spec, taus=group) for group in groups]
+        spec = gate.spec.model_copy(update={"structured": False}) if paper else gate.spec
+        arms += [Arm(gate=spec, taus=group) for group in groups]
     # The paper makes no answer call below its thresholds, and neither does its reproduction.
     return gate, _plan(gate, arms, compare, always_answer=not paper)
 

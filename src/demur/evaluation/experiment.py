@@ -25,6 +25,7 @@ from demur.evaluation.runs.summary import write_summary
 from demur.gate.gate import Gate
 from demur.gate.run import assess_plan
 from demur.models.base import Model
+from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
 from demur.stored import digest
@@ -83,7 +84,8 @@ class Experiment:
         grader = Grader(design.judge and self._journal.around(design.judge))
         budget = design.models[0][0].budget
         budget.spent = max(budget.spent, self.sent.cost or 0.0)
-        for gate, plan in design.models:
+        # The stored plans, which an earlier release may have made with other steps.
+        for (gate, _), plan in zip(design.models, self.run.manifest.plans, strict=True):
             left = [
                 example
                 for id, example in self.run.questions.items()
@@ -115,6 +117,14 @@ class Experiment:
             models = self._journal.around_each(absent_models(plan))
             questions = list(self.run.questions.values())
             await self._record(plan, models, own_signals, questions, grader, concurrency, advance)
+        plans = [
+            Plan(
+                arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms]
+            )
+            for plan in manifest.plans
+        ]
+        self.run.manifest = self.run.manifest.model_copy(update={"plans": plans})
+        runs.save_manifest(self.run.folder, self.run.manifest)
 
     async def _record(
         self,

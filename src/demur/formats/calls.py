@@ -22,7 +22,8 @@ def cache_key(identity: dict[str, str], request: Request) -> str:
         "logprobs": request.logprobs,
         "sample": request.sample,
     }
-    return digest([identity, asked])
+    plain = digest([identity, asked])
+    return digest([plain, request.schema, request.hint]) if request.schema else plain
 
 
 def journal_key(identity: dict[str, str], request: Request) -> str:

@@ -1,4 +1,7 @@
-"""Questions, assessments and decisions, as runs and the gateway's database store them."""
+"""Questions, assessments and decisions, as runs and the gateway's database store them.
+
+Version 2 only adds fields with defaults, so its types read version 1 too.
+"""
 
 from typing import Literal
 
@@ -16,8 +19,12 @@ class QuestionV1(Stored):
     system: str | None = None
     history: tuple[tuple[str, str], ...] = ()
 
+
+class QuestionV2(QuestionV1):
+    needs_passages: bool = False
+
     def read(self) -> Question:
-        return Question(self.text, self.options, self.passages, self.id, self.system, self.history)
+        return Question(**dict(self))
 
 
 class ClaimV1(Stored):
@@ -66,6 +73,10 @@ class AssessmentV1(Stored):
     spent: dict[str, UsageV1] = Field(default_factory=dict)
     served_models: list[str] = Field(default_factory=list)
     dropped: list[str] = Field(default_factory=list)
+
+
+class AssessmentV2(AssessmentV1):
+    token_faults: dict[str, Literal["missing", "flat"]] = Field(default_factory=dict)
 
 
 class DecisionV1(Stored):

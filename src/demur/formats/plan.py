@@ -1,7 +1,7 @@
 """Gates as runs, policies and the gateway store them.
 
-Version 1 names a variant, and implies its steps. Version 2 adds the steps themselves, a verifier
-and the user's own signals.
+Version 1 names a variant, and implies its steps. Version 2 adds the steps themselves, a verifier,
+the user's own signals and structured output.
 """
 
 from collections.abc import Sequence
@@ -109,6 +109,7 @@ class StepV2(Stored):
 class SettingsV2(SettingsV1):
     steps: list[StepV2]
     baseline: bool = False
+    structured: bool = False
     own_signals: dict[str, str] = {}
 
 

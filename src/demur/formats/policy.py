@@ -1,4 +1,4 @@
-"""A policy's file. Version 2 differs only in the version of its plan."""
+"""A policy's file."""
 
 from typing import Literal
 
@@ -43,6 +43,7 @@ class PolicyV1(Stored):
 
 class BindingV2(BindingV1):
     plan: PlanV2
+    token_faults: dict[str, Literal["missing", "flat"]] = {}
 
 
 class PolicyV2(Stored):

@@ -1,6 +1,6 @@
 """A run folder's manifest, and the lines of its questions and records."""
 
-from demur.formats.decision import AssessmentV1, QuestionV1
+from demur.formats.decision import AssessmentV2, QuestionV2
 from demur.formats.document import Stored
 from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import PolicyV1, StoredPolicy
@@ -30,15 +30,16 @@ class ManifestV2(_Manifest):
     plans: list[PlanV2]
 
 
-class ExampleV1(Stored):
-    question: QuestionV1
+# These two read the lines of version 1 too.
+class ExampleV2(Stored):
+    question: QuestionV2
     gold: tuple[str, ...] = ()
     gold_index: int | None = None
     category: str | None = None
 
 
-class RecordV1(Stored):
+class RecordV2(Stored):
     model: str
     id: str
-    assessments: list[AssessmentV1]
+    assessments: list[AssessmentV2]
     correct: list[bool | None]

@@ -17,6 +17,8 @@ from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
 
+_SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
+
 
 class Gate:
     """A spec, its open models and a threshold. It is used and closed on one event loop."""
@@ -54,9 +56,15 @@ class Gate:
         assessment = await assess(context, always_answer=always_answer)
         if self.policy:
             self.policy.check(assessment)
-        certified = bool(self.policy and self.policy.covers(question.kind))
+            if not self.policy.scored_alike(assessment):
+                assessment.notes.append(_SCORED_OTHERWISE)
+        certified = self.certifies(question, assessment)
         usage = usage_of(replies_to(calls).values(), cached_is_free=True)
         return release(question, assessment, self.threshold, usage, certified=certified), assessment
+
+    def certifies(self, question: Question, assessment: Assessment) -> bool:
+        policy = self.policy
+        return bool(policy and policy.covers(question.kind) and policy.scored_alike(assessment))
 
     async def decide_alone(
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None

@@ -1,9 +1,10 @@
 """A certified threshold, bound to all that it was measured with."""
 
+import logging
 from pathlib import Path
 from typing import Literal
 
-from demur.core.assessment import Assessment
+from demur.core.assessment import Assessment, TokenFault
 from demur.core.decision import Frozen
 from demur.core.plan import Plan
 from demur.core.question import QuestionKind
@@ -12,9 +13,13 @@ from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
 from demur.formats.plan import TEMPLATES_V1, plan_v1, plan_v2, read_plan
 from demur.formats.policy import PolicyV1, PolicyV2, StoredPolicy
+from demur.gate.corrections import corrections_since
 from demur.steps.catalogue import check_stored
+from demur.steps.signals.catalogue import uses_tokens
 from demur.steps.templates import own_templates
 from demur.stored import digest
+
+log = logging.getLogger(__name__)
 
 _VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2]
 
@@ -41,6 +46,8 @@ class Binding(Frozen):
     dropped: list[str] = []
     # The fingerprints of the questions behind the evidence. Any others are held out.
     calibrated_on: list[str] = []
+    # The signals that were measured without real token probabilities.
+    token_faults: dict[str, TokenFault] = {}
 
 
 class Policy(Frozen):
@@ -72,6 +79,9 @@ class Policy(Frozen):
         policy = read_policy(load_json(Path(path), "policy", _VERSIONS))
         if policy.gate:
             check_stored(policy.gate, path)
+        warn_of_corrections(
+            policy, f"the policy {path}", "run eval into a new folder, and calibrate again"
+        )
         return policy
 
     def save(self, path: str | Path) -> None:
@@ -88,6 +98,20 @@ class Policy(Frozen):
 
     def covers(self, kind: QuestionKind) -> bool:
         return self.bound_to is not None and kind in self.bound_to.kinds
+
+    def scored_alike(self, assessment: Assessment) -> bool:
+        """Whether each signal was computed as when the policy was measured. If not, its values mean
+        something else, and the threshold promises nothing."""
+        if self.bound_to is None:
+            return True
+        gate, measured = self.bound_to.plan.gate, self.bound_to.token_faults
+        # Version 1 did not store this, but a model that was never asked gave none.
+        had_none = not gate.logprobs or "logprobs" in self.bound_to.dropped
+        return all(
+            assessment.token_faults.get(name) == measured.get(name, "missing" if had_none else None)
+            for name in gate.signal_names()
+            if name in assessment.recorded and uses_tokens([name])
+        )
 
     def check(self, assessment: Assessment) -> None:
         """Refuse replies that show the service to have changed since the policy was measured."""
@@ -106,6 +130,18 @@ class Policy(Frozen):
             )
 
 
+def warn_of_corrections(policy: Policy, what: str, remedy: str) -> None:
+    bound = policy.bound_to
+    if bound and (changes := corrections_since(bound.plan.gate, bound.kinds)):
+        log.warning(
+            "%s was measured before demur was corrected (%s), so its threshold may no longer keep "
+            "its promise; %s",
+            what,
+            "; ".join(changes),
+            remedy,
+        )
+
+
 def read_policy(stored: StoredPolicy) -> Policy:
     fields = stored.model_dump(exclude={"bound_to": {"plan"}})
     if stored.bound_to:
@@ -121,6 +157,6 @@ def stored_policy(policy: Policy) -> StoredPolicy:
     fields = policy.model_dump(exclude={"bound_to": {"plan"}})
     if policy.bound_to is None:
         return PolicyV1.model_validate(fields)
-    oldest = plan_v1(policy.bound_to.plan)
+    oldest = None if policy.bound_to.token_faults else plan_v1(policy.bound_to.plan)
     fields["bound_to"]["plan"] = oldest or plan_v2(policy.bound_to.plan)
     return (PolicyV1 if oldest else PolicyV2).model_validate(fields)

@@ -6,6 +6,12 @@ from demur.core.question import Question
 from demur.core.scores import compared
 from demur.steps.signals.catalogue import signal_named
 
+_TOKEN_FAULTS = {
+    "missing": "{} counts a plain yes or no, because the model gave no token probabilities",
+    "flat": "the server gave every token a log probability of 0, so {} says nothing",
+}
+_NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
+
 
 def release(
     question: Question,
@@ -30,9 +36,22 @@ def release(
         cause=cause,
         claims=assessment.claims,
         signals=assessment.signals if scored else [],
-        notes=[*assessment.notes, *(f"the service refused {name}" for name in assessment.dropped)],
+        notes=_notes(assessment),
         usage=usage,
     )
+
+
+def noting_empty_passages(decision: Decision) -> Decision:
+    """An empty list may be only a client's default, so the question was answered from memory."""
+    return decision.model_copy(update={"notes": [*decision.notes, _NO_PASSAGE_USED]})
+
+
+def _notes(assessment: Assessment) -> list[str]:
+    return [
+        *assessment.notes,
+        *(f"the service refused {name}" for name in assessment.dropped),
+        *(_TOKEN_FAULTS[fault].format(name) for name, fault in assessment.token_faults.items()),
+    ]
 
 
 def _score(assessment: Assessment) -> float | None:

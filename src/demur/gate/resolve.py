@@ -15,6 +15,7 @@ from demur.gate.presets import preset_for
 from demur.gate.settings import Settings, check_threshold
 from demur.gate.variants import usual_threshold, variant_named
 from demur.models.base import Connection, Model
+from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.catalogue import SIGNALS, available, lacks, uses_tokens
 from demur.steps.signals.own import OwnSignals, own_name
@@ -52,7 +53,7 @@ def resolve(
             raise would_void(settings.threshold_name)
         threshold = policy.threshold
     if policy and policy.gate:
-        spec = policy.gate
+        spec = as_run_today(policy.gate)
         _check_settings(settings, spec)
         _check_models(models, spec)
         own_signals.require(spec.own_signals, "the policy")
@@ -87,6 +88,7 @@ def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> G
             "max_needs": int(settings.max_needs or spec.max_needs),
             "own_signals": own_signals.fingerprints(spec.signal_names()),
             "templates": _templates(settings),
+            "structured": not (spec.baseline or settings.prompts),
         }
     )
 

@@ -1,17 +1,22 @@
 """Running a gate's steps on one question. Every command does it here."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 
 from demur.core.assessment import Assessment, Stop
 from demur.core.plan import Plan
 from demur.core.question import Question
+from demur.errors import setting
 from demur.models.base import CallFailed
 from demur.steps.catalogue import STEPS
 from demur.steps.context import Calls, Context, Measure, Models, together, usage_of
 from demur.steps.replies.text import Unreadable
 from demur.steps.score import record, score_name
 from demur.steps.signals.catalogue import signal_named
+
+log = logging.getLogger(__name__)
 
 
 async def assess(
@@ -23,6 +28,9 @@ async def assess(
     unless their call fails. Raises `ModelError` when a model can serve no further call.
     """
     assessment = Assessment(score_name=score_name(context.gate))
+    if context.question.found_nothing:
+        assessment.veto("no_passages", "no passage was found to answer from")
+        return assessment
     try:
         for step in context.gate.steps:
             await STEPS[step.name](assessment, context, **step.parameters)
@@ -53,10 +61,23 @@ def _finish(assessment: Assessment, context: Context) -> None:
     replies = [reply for _, account in accounts for reply in account.values()]
     assessment.needs, assessment.replies = [], {}
     assessment.recorded = dict(sorted(assessment.recorded.items()))
+    assessment.token_faults = dict(sorted(assessment.token_faults.items()))
+    if "flat" in assessment.token_faults.values():
+        _warn_of_flat_tokens(context.gate.model)
     assessment.reasked = context.reasked
     assessment.spent = {name: usage_of(account.values()) for name, account in accounts}
     assessment.served_models = sorted({reply.served_model for reply in replies} - {""})
     assessment.dropped = sorted({name for reply in replies for name in reply.dropped})
+
+
+@cache
+def _warn_of_flat_tokens(model: str) -> None:
+    log.warning(
+        "%s gave every token a log probability of 0, so scores that use token probabilities say "
+        "nothing; use %s",
+        model,
+        setting("signal", "agreement"),
+    )
 
 
 async def assess_plan(

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from demur.core.assessment import Assessment
 from demur.core.calls import Request
 from demur.core.question import Question
 from demur.errors import InputError
@@ -38,9 +39,8 @@ class ServedGate:
             else None
         )
 
-    def ledger_for(self, question: Question) -> Ledger:
-        policy = self.gate.policy
-        if self.uncertified and policy and not policy.covers(question.kind):
+    def ledger_for(self, question: Question, assessment: Assessment) -> Ledger:
+        if self.uncertified and not self.gate.certifies(question, assessment):
             return self.uncertified
         return self.ledger
 

@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from demur.core.decision import Decision
 from demur.core.question import Question
+from demur.gate.release import noting_empty_passages
 from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
@@ -23,9 +24,18 @@ class DecisionService:
     options: ServerSettings
     metrics: Metrics = field(default_factory=Metrics)
 
-    async def decide(self, request: Request, served: ServedGate, question: Question) -> Decision:
+    async def decide(
+        self,
+        request: Request,
+        served: ServedGate,
+        question: Question,
+        *,
+        empty_passages: bool = False,
+    ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
+        if empty_passages and self.options.decline_empty_passages:
+            question = replace(question, needs_passages=True)
         # Drawn before the model is called, so that nothing about the outcome can sway it.
         audited = random.random() < self.options.audit_share
         answering = asyncio.create_task(served.gate.decide_alone(question, always_answer=audited))
@@ -39,8 +49,12 @@ class DecisionService:
             answering.cancel()
             leaving.cancel()
         decision, assessment = answering.result()
+        if empty_passages and not question.needs_passages:
+            decision = noting_empty_passages(decision)
         sampled = assessment if audited and decision.outcome != "failed" else None
-        stored = self.store.add(served.ledger_for(question).id, question, decision, sampled)
+        stored = self.store.add(
+            served.ledger_for(question, assessment).id, question, decision, sampled
+        )
         await asyncio.wrap_future(stored)
         self.metrics.decided(served.name, decision)
         request.state.logged.update(

@@ -18,6 +18,7 @@ class ServerSettings:
     retain_days: float | None
     allowed_hosts: tuple[str, ...]
     max_requests: int
+    decline_empty_passages: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.audit_share <= 1:

@@ -32,12 +32,21 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "consistency": consistency,
     "score": score,
 }
-# Raise a step's version when a correction changes its results.
-VERSIONS = dict.fromkeys(STEPS, 1)
+# Raise a step's version when a correction changes its results, and add to `gate.corrections`.
+VERSIONS = dict.fromkeys(STEPS, 1) | dict.fromkeys(
+    ["claims", "early-score", "answer", "rated-answer", "one-call", "passage-check", "score"], 2
+)
 
 
 def step(name: str, **parameters: bool | int | float | str) -> Step:
     return Step(name=name, version=VERSIONS[name], parameters=parameters)
+
+
+def as_run_today(gate: GateSpec) -> GateSpec:
+    """Only a step's latest version can run, so what is measured now must be stored as that."""
+    return gate.model_copy(
+        update={"steps": [step(one.name, **one.parameters) for one in gate.steps]}
+    )
 
 
 def check_stored(gate: GateSpec, where: object) -> None:

@@ -14,6 +14,7 @@ from demur.core.spec import GateSpec, ModelRole
 from demur.models.base import CallFailed, Model
 from demur.steps.passages import Passages
 from demur.steps.prompt import Prompt
+from demur.steps.replies.given import Given
 from demur.steps.replies.text import Unreadable
 from demur.steps.templates import question_fields, with_own
 
@@ -41,6 +42,10 @@ class Context:
     @cached_property
     def passages(self) -> Passages | None:
         return Passages(self.question) if self.question.passages else None
+
+    @cached_property
+    def given(self) -> Given:
+        return Given.of(self.question)
 
     @cached_property
     def _templates(self) -> dict[str, str]:
@@ -78,14 +83,16 @@ class Context:
     ) -> tuple[Value, Reply]:
         role = prompt.role if prompt.role in self.models else "answerer"
         logprobs = self.gate.logprobs and not sample
-        request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample)
+        schema = prompt.schema if self.gate.structured else None
+        hint = self._fill("decline") if schema and prompt.may_decline else ""
+        request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample, schema, hint)
         if (role, request) not in self.calls:
             self.calls[role, request] = asyncio.ensure_future(self.models[role].complete(request))
         reply = await self.calls[role, request]
         self.accounts.setdefault(account, {})[request] = reply
         if reply.truncated:
             raise Unreadable("it ran on past its limit")
-        return prompt.read(reply.text), reply
+        return prompt.read(reply.text, self.given), reply
 
 
 def replies_to(calls: Calls) -> dict[tuple[ModelRole, Request], Reply]:

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from demur.core import schema
+from demur.core.schema import Schema
 from demur.core.shape import Cue, OneOf, Shape
 from demur.core.spec import ModelRole
+from demur.steps.replies.given import Given
 
 Reading = TypeVar("Reading", covariant=True)
 
@@ -15,7 +18,7 @@ class Prompt(Generic[Reading]):
     """A template, the form of its reply, and the parser that reads the reply."""
 
     template: str
-    read: Callable[[str], Reading]
+    read: Callable[[str, Given], Reading]
     shape: Shape
     # Generous, since a service bills what is written and a cut reply is a failed one.
     max_tokens: int
@@ -23,10 +26,14 @@ class Prompt(Generic[Reading]):
     form: str
     asks_for_quotes: bool = False
     role: ModelRole = "answerer"
+    schema: Schema | None = None
+    # Whether to offer the field for declining in words, where the schema cannot.
+    may_decline: bool = False
 
 
 def verdict_prompt(
-    template: str, read: Callable[[str], bool], yes: str, no: str, role: ModelRole
+    template: str, read: Callable[[str, Given], bool], yes: str, no: str, role: ModelRole
 ) -> Prompt[bool]:
     shape = (Cue("Verdict:"), OneOf((f" {yes}", f" {no}")))
-    return Prompt(template, read, shape, 256, f"{yes} or {no}", role=role)
+    verdict = schema.record(verdict=schema.one_of(yes, no))
+    return Prompt(template, read, shape, 256, f"{yes} or {no}", role=role, schema=verdict)

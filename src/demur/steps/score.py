@@ -1,9 +1,12 @@
 """The steps `score` and `early-score`: measure the gate's signals, and make one score of them."""
 
-from demur.core.assessment import Assessment
+from collections.abc import Collection
+
+from demur.core.assessment import Assessment, TokenFault
+from demur.core.calls import Reply
 from demur.core.spec import GateSpec
 from demur.steps.context import Context, together
-from demur.steps.signals.catalogue import signal_named
+from demur.steps.signals.catalogue import signal_named, uses_tokens
 
 
 async def score(assessment: Assessment, context: Context) -> None:
@@ -28,6 +31,20 @@ async def early_score(assessment: Assessment, context: Context) -> None:
 async def record(name: str, assessment: Assessment, context: Context) -> None:
     if name not in assessment.recorded:
         assessment.recorded[name] = min(await signal_named(name).measure(assessment, context), 1.0)
+        if uses_tokens([name]):
+            # A signal reads the replies to its own calls or, if it makes none, to the gate's.
+            own = context.accounts.get(name, {}).values()
+            replies = own or [one for some in assessment.replies.values() for one in some]
+            if fault := _token_fault(replies):
+                assessment.token_faults[name] = fault
+
+
+def _token_fault(replies: Collection[Reply]) -> TokenFault | None:
+    if not all(reply.tokens for reply in replies):
+        return "missing"
+    tokens = [token for reply in replies for token in reply.tokens]
+    # A model can be sure of a short reply, but then it still gives the alternatives less.
+    return None if any(token.logprob or any(token.top.values()) for token in tokens) else "flat"
 
 
 def score_name(gate: GateSpec) -> str:

@@ -16,7 +16,7 @@ from demur.errors import DemurError, InputError
 from demur.files.questions import Item
 from demur.formats.document import convert, first_problem, load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
-from demur.formats.run import ExampleV1, ManifestV1, ManifestV2, RecordV1
+from demur.formats.run import ExampleV2, ManifestV1, ManifestV2, RecordV2
 from demur.gate.policy import Policy, read_policy, stored_policy
 from demur.steps.catalogue import check_stored
 from demur.stored import digest, replacing
@@ -162,12 +162,12 @@ def _load_manifest(folder: Path) -> Manifest:
 
 
 def as_line(entry: Example | Record) -> str:
-    stored: type[BaseModel] = RecordV1 if isinstance(entry, Record) else ExampleV1
+    stored: type[BaseModel] = RecordV2 if isinstance(entry, Record) else ExampleV2
     return convert(entry, stored).model_dump_json(exclude_defaults=True)
 
 
 def _read_example(line: bytes) -> Example:
-    stored = ExampleV1.model_validate_json(line)
+    stored = ExampleV2.model_validate_json(line)
     return Example.model_validate(dict(stored, question=stored.question.read()))
 
 
@@ -200,7 +200,7 @@ def _records(
     records = {}
     for _, line in whole_lines(folder / RECORDS):
         try:
-            record = convert(RecordV1.model_validate_json(line), Record)
+            record = convert(RecordV2.model_validate_json(line), Record)
         except ValidationError:
             log.warning("a damaged line of %s counts as a question not yet run", folder / RECORDS)
             continue

@@ -105,7 +105,7 @@ def results_at(
         graded: Graded
         if outcome == "answered":
             graded = "failed" if correct is None else "correct" if correct else "wrong"
-        elif forced and outcome != "failed":
+        elif forced and outcome != "failed" and cause != "no_passages":
             graded, cause = "wrong", None
         else:
             graded = outcome

@@ -32,7 +32,7 @@ export function askView(app) {
           .split("\n")
           .map((line) => line.trim())
           .filter(Boolean),
-        passages: passage.value.trim() ? [passage.value] : [],
+        passages: passage.value.trim() ? [passage.value] : undefined,
         model: model.value,
       });
       fill(result, shown(decision));

@@ -58,7 +58,8 @@ class ChatRequest(BaseModel):
         turns = [(role, text) for role, text in said if role not in _SYSTEM_ROLES]
         if not turns or turns[-1][0] != "user":
             raise _unsupported("messages", "there is no question; end with the user's message")
-        return Question(turns[-1][1], system=system or None, history=tuple(turns[:-1]))
+        history = tuple((role, text) for role, text in turns[:-1] if text or role != "assistant")
+        return Question(turns[-1][1], system=system or None, history=history)
 
 
 def _text(message: Message, where: str) -> str:
@@ -66,12 +67,13 @@ def _text(message: Message, where: str) -> str:
         raise _unsupported(where, "demur calls no tools; leave out tool calls and their results")
     if message.role not in (*_SYSTEM_ROLES, "user", "assistant"):
         raise _unsupported(where, "a role must be system, developer, user or assistant")
-    content = message.content
+    # An assistant turn that only thought, refused or was interrupted has no content.
+    content = [] if message.content is None and message.role == "assistant" else message.content
     parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
     texts = []
     for part in parts:
         match part:
-            case {"type": "text", "text": str(text)}:
+            case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
                 texts.append(text)
             case _:
                 raise _unsupported(

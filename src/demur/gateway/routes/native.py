@@ -23,7 +23,9 @@ class DecisionRequest(BaseModel):
 
     async def decided(self, service: DecisionService, request: Request) -> Decision:
         question = Question(self.question, tuple(self.options), tuple(self.passages))
-        return await service.decide(request, service.gates.named(self.model), question)
+        empty = "passages" in self.model_fields_set and not self.passages
+        gate = service.gates.named(self.model)
+        return await service.decide(request, gate, question, empty_passages=empty)
 
 
 class ReviewedDecision(Decision):

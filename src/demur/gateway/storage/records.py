@@ -9,7 +9,7 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Decision, Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV1, QuestionV1
+from demur.formats.decision import AssessmentV2, QuestionV2
 from demur.formats.document import convert
 from demur.formats.gateway import LedgerV1, MarkV1
 from demur.formats.plan import plan_v2, read_plan
@@ -70,11 +70,11 @@ class Entry(Frozen):
 
 
 def read_question(text: str) -> Question:
-    return QuestionV1.model_validate_json(text).read()
+    return QuestionV2.model_validate_json(text).read()
 
 
 def read_assessment(text: str) -> Assessment:
-    return convert(AssessmentV1.model_validate_json(text), Assessment)
+    return convert(AssessmentV2.model_validate_json(text), Assessment)
 
 
 def read_mark(text: str) -> Mark:

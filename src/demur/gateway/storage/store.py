@@ -14,7 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV1, DecisionV1, QuestionV1
+from demur.formats.decision import AssessmentV2, DecisionV1, QuestionV2
 from demur.formats.document import convert
 from demur.formats.gateway import MarkV1, ReviewV1
 from demur.gateway.storage.records import (
@@ -77,8 +77,8 @@ class Store:
             "mark_open": (audited is not None and audited.answer is not None) or None,
             "decision": convert(decision, DecisionV1).model_dump_json(),
             "assessment": audited
-            and convert(audited, AssessmentV1).model_dump_json(exclude_defaults=True),
-            "question": convert(question, QuestionV1).model_dump_json(exclude_defaults=True),
+            and convert(audited, AssessmentV2).model_dump_json(exclude_defaults=True),
+            "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from demur.core.calls import Reply, Request, Token
-from demur.core.shape import Cue, Fixed, Free, OneOf, Part, Shape
+from demur.core.shape import Cue, Fixed, Free, OneOf, Part, Shape, ends_of
 from demur.models.local.vocabulary import Vocabulary
 
 # Each `yield` waits for the model's log-probabilities for the token after `tokens`.
@@ -71,17 +71,20 @@ class Writer:
         yield
 
     def _parts(self, parts: Shape) -> Writing:
+        wrote_next = False
         for index, part in enumerate(parts):
             if self._truncated:
                 return
-            if isinstance(part, Cue):
+            if wrote_next:
+                wrote_next = False
+            elif isinstance(part, Cue):
                 self.tokens += self._vocabulary.piece(part.text)
             elif isinstance(part, Fixed):
                 self._force(self._vocabulary.piece(part.text))
             elif isinstance(part, OneOf):
                 yield from self._one_of(part)
             elif isinstance(part, Free):
-                yield from self._free(part)
+                wrote_next = yield from self._free(part, ends_of(part, parts[index + 1 :]))
             elif not (yield from self._goes_on(parts[index + 1])):
                 yield from self._parts(part.closing)
                 return
@@ -114,9 +117,10 @@ class Writer:
             left = [tokens[1:] for tokens in left if tokens[:1] == (token,)]
         self._force(left[0])
 
-    def _free(self, part: Free) -> Writing:
+    def _free(self, part: Free, until: tuple[str, ...]) -> Generator[None, Tensor, bool]:
+        """Returns whether the model went on to write the next part's text too."""
         self._in_free_text, self._model_ended = not self._request.sample, False
-        text = ""
+        text, wrote_next = "", False
         for _ in range(part.max_tokens):
             logprobs = yield
             token = self._pick(logprobs) if text.strip() else self._pick_opening(logprobs, text)
@@ -124,15 +128,18 @@ class Writer:
                 self._model_ended = True
                 break
             piece = self._vocabulary.text_of(token)
-            ends = [at for end in part.until if (at := (text + piece).find(end)) >= 0]
+            ends = [at for end in until if (at := (text + piece).find(end)) >= 0]
             if ends:
-                self._force(self._vocabulary.piece((text + piece)[len(text) : min(ends)]))
+                wrote_next = part.whole
+                end = min(ends) + (len(until[0]) if wrote_next else 0)
+                self._force(self._vocabulary.piece((text + piece)[len(text) : end]))
                 break
             self._keep(token, logprobs, _TOP_TOKENS)
             text += piece
         else:
             self._truncated = not part.may_cut
         self._in_free_text = False
+        return wrote_next
 
     def _pick_opening(self, logprobs: Tensor, blanks: str) -> int:
         """The likeliest token that does not leave the part empty."""

@@ -38,7 +38,9 @@ class FunctionModel(Model):
         return reply
 
     async def _reply(self, request: Request) -> Reply:
-        text = await call(self._function, request.prompt, self.name, self._connection.timeout)
+        text = await call(
+            self._function, request.hinted_prompt, self.name, self._connection.timeout
+        )
         if not isinstance(text, str):
             raise CallFailed(f"{self.name} returned {type(text).__name__}; return the reply's text")
         self._budget.charge(0, 0, None)

@@ -46,7 +46,7 @@ class PydanticAIModel(FunctionModel):
         # No token cap: a model that thinks would spend ours before it answers.
         return await model_request(
             self._model,
-            [ModelRequest.user_text_prompt(request.prompt)],
+            [ModelRequest.user_text_prompt(request.hinted_prompt)],
             model_settings={"temperature": 1 if request.sample else 0},
         )
 

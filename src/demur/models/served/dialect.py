@@ -19,12 +19,14 @@ _OTHER_CAP_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens
 _UNKNOWN_PARAMETER = re.compile(
     "unsupported|not supported|unrecognized|unknown|not permitted|unexpected", re.IGNORECASE
 )
+_SCHEMA = "structured output"
 # The words by which an error names each optional parameter. The more exact names come first.
 _MENTIONS = {
     "top_logprobs": r"top_logprobs|logprobs of \d",
     "logprobs": "log ?prob",
     "temperature": "temperature",
     "grammar": "grammar",
+    _SCHEMA: r"response.?format|schema|structured|\bformat\b|json.?(?:mode|object)",
     **dict.fromkeys(
         ("reasoning_effort", "reasoning", "thinking", "think", "output_config"),
         "effort|reasoning|think|output_config",
@@ -69,7 +71,18 @@ class Dialect:
         }
         if grammar := self._grammar(wording):
             wording.settings["grammar"] = grammar
-        return self._adapter.body(request, wording.settings)
+            return self._adapter.body(request.prompt, wording.settings)
+        if not request.schema or _SCHEMA in wording.refused or not self._wants_schema(request):
+            return self._adapter.body(request.hinted_prompt, wording.settings)
+        body = self._adapter.body(request.prompt, dict(wording.settings))
+        wording.settings[_SCHEMA] = True
+        return self._adapter.with_schema(body, request.schema)
+
+    def _wants_schema(self, request: Request) -> bool:
+        # Some servers give token probabilities after the schema has ruled tokens out, which
+        # inflates them.
+        takes_schema = self._adapter.endpoint.service.takes_schema
+        return bool(request.schema) and takes_schema and not request.logprobs
 
     def accepted(self, wording: Wording, *, thought: bool, server: str) -> None:
         self._refused |= wording.refused
@@ -90,6 +103,8 @@ class Dialect:
             wanted.pop("top_logprobs", None)
         if "grammar" in wording.refused and grammar_for(wording.request.shape):
             wanted["grammar"] = True
+        if self._wants_schema(wording.request) and "grammar" not in wording.settings:
+            wanted[_SCHEMA] = True
         return tuple(sorted(wording.refused & wanted.keys()))
 
     def reword(self, wording: Wording, fault: Fault) -> bool:

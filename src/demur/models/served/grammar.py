@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Shape
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Shape, ends_of
 
 # A grammar counts characters where a shape counts tokens.
 _CHARACTERS_PER_TOKEN = 5
@@ -40,7 +40,7 @@ def _sequence(shape: Shape, names: dict[Free | OneOf, str]) -> str:
 def _rule(part: Free | OneOf) -> str:
     if isinstance(part, OneOf):
         return " | ".join(f'"{_escape(choice)}"' for choice in part.choices)
-    ends = _escape("".join(part.until) + "\0")
+    ends = _escape("\0" if part.whole else "".join(part.until) + "\0")
     longest = _longest(part)
     rest = f"{{0,{longest - 1}}}" if longest else "*"
     return rf'" "? [^{ends}\x09\x0a\x20] [^{ends}]{rest}'
@@ -66,7 +66,8 @@ def ran_past_limit(shape: Shape, text: str) -> bool:
             case Free():
                 start = at + text.startswith(" ", at)
                 limit = start + (_longest(part) or len(text) + 1)
-                ends = [found for end in part.until if (found := text.find(end, start)) >= 0]
+                until = ends_of(part, shape[index + 1 :])
+                ends = [found for end in until if (found := text.find(end, start)) >= 0]
                 at = min([*ends, len(text), limit])
                 if at == limit and not part.may_cut:
                     return True

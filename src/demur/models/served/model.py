@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, replace
 
 from demur.core.calls import Reply, Request
+from demur.core.thinking import split_thinking
 from demur.errors import ModelError, setting
 from demur.models.base import CallFailed, Connection, Model
 from demur.models.served.apis.adapter import UNREADABLE, Adapter, Draft, Json
@@ -15,7 +16,7 @@ from demur.models.served.grammar import ran_past_limit, without_cue
 from demur.models.served.prices import Prices
 from demur.models.served.retry import Health, Tries
 from demur.models.served.throttle import Throttle
-from demur.models.served.tokens import split_thinking, tokens_of
+from demur.models.served.tokens import tokens_of
 from demur.models.served.transport import CONNECT_SECONDS, Response, Transport
 from demur.models.wrappers.budget import Budget
 
@@ -85,7 +86,7 @@ class ServedModel(Model):
             response = await self._exchange(self._dialect.body(call.wording), call.tries)
             draft = self._read(response, call)
             self._charge(draft, call)
-        draft = _with_thinking_apart(draft)
+        draft = _with_thinking_apart(draft, call.wording.request.prompt)
         server = response.headers.get("server", "")
         self._dialect.accepted(call.wording, thought=draft.thought, server=server)
         if not (draft.fault and draft.fault.kind is FaultKind.BROKEN):
@@ -198,8 +199,8 @@ class ServedModel(Model):
         return text
 
 
-def _with_thinking_apart(draft: Draft) -> Draft:
-    text, leaked = split_thinking(draft.text)
+def _with_thinking_apart(draft: Draft, prompt: str) -> Draft:
+    text, leaked = split_thinking(draft.text, prompt)
     thinking = draft.thinking or leaked or ""
     # A limit reached with nothing to show was spent on thinking that the service hides.
     hidden = bool(draft.fault and draft.fault.kind is FaultKind.TRUNCATED and not text.strip())

@@ -23,6 +23,7 @@ class Service:
     # Some servers silently ignore `max_completion_tokens`, and those that need it say so.
     cap_name: str = "max_tokens"
     gives_logprobs: bool = True
+    takes_schema: bool = True
     effort_style: Literal["openai", "deepseek", "openrouter"] = "openai"
     extra_body: dict[str, object] = field(default_factory=dict)
 
@@ -59,6 +60,7 @@ SERVICES = {
             domains=("api.deepseek.com",),
             price_list="deepseek",
             effort_style="deepseek",
+            takes_schema=False,
         ),
         Service(
             "gemini",

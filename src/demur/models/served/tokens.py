@@ -1,7 +1,6 @@
 """Token probabilities as services send them, and the thinking that leaks into a reply."""
 
 import codecs
-import re
 from dataclasses import replace
 
 from demur.core.calls import Token
@@ -9,9 +8,6 @@ from demur.models.served.apis.adapter import Json, text_of
 
 # OpenAI's mark for "too unlikely to say". It stands in for minus infinity, which JSON lacks.
 _LEAST_LOGPROB = -9999.0
-_OPENING = re.compile(r"\s*(<(?:think|thinking|thought)>|<\|channel\|>analysis<\|message\|>)")
-_CLOSING = re.compile(r"</(?:think|thinking|thought)>|<\|channel\|>final<\|message\|>")
-_HARMONY_END = re.compile(r"<\|(?:end|return)\|>")
 
 
 def read_tokens(entries: list[Json] | None) -> tuple[Token, ...]:
@@ -33,23 +29,6 @@ def _logprob(entry: Json) -> float:
     return (
         min(float(value), 0.0) if value is not None and value > _LEAST_LOGPROB else _LEAST_LOGPROB
     )
-
-
-def split_thinking(content: str) -> tuple[str, str | None]:
-    """The reply, and the thinking before it, which is None where there was none."""
-    opening = _OPENING.match(content)
-    start = opening.end() if opening else 0
-    closing = _CLOSING.search(content, start)
-    # A closing tag alone ends thinking whose opening tag was in the prompt.
-    if closing and (opening or f"<{closing[0][2:]}" not in content):
-        thinking, reply = content[start : closing.start()], content[closing.end() :]
-    elif opening:
-        thinking, reply = content[start:], ""
-    elif content.startswith("analysis") and "assistantfinal" in content:
-        thinking, _, reply = content.removeprefix("analysis").partition("assistantfinal")
-    else:
-        return content, None
-    return _HARMONY_END.split(reply)[0].strip(), _HARMONY_END.split(thinking)[0].strip()
 
 
 def tokens_of(text: str, tokens: tuple[Token, ...], after_thinking: bool) -> tuple[Token, ...]:

@@ -38,7 +38,11 @@ class CachedModel(Wrapper):
 
     async def complete(self, request: Request) -> Reply:
         key = cache_key(self.identity(), request)
-        for (stored,) in await self._execute("SELECT reply FROM replies WHERE key = ?", key):
+        # A reply that was paid for without structured output serves too, as one from a service that
+        # ignores the schema would.
+        plain = cache_key(self.identity(), replace(request, schema=None)) if request.schema else key
+        query = "SELECT reply FROM replies WHERE key IN (?1, ?2) ORDER BY key != ?1"
+        for (stored,) in await self._execute(query, key, plain):
             try:
                 return replace(reply_from_json(json.loads(stored)), cached=True)
             except (ValueError, KeyError, TypeError):

@@ -24,6 +24,7 @@ _CAUSES: dict[Cause, str] = {
     "model_abstained": "The model declined to answer",
     "contradiction": "The answer contradicted the claims",
     "not_in_passages": "The passages did not bear it out",
+    "no_passages": "No passage was found",
 }
 
 

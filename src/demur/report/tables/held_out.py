@@ -121,6 +121,8 @@ def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
                 continue
         if question.fingerprint in used or not policy.covers(question.kind):
             continue
+        if not policy.scored_alike(assessment):
+            continue
         questions += 1
         if (score := served_score(assessment, gate, bool(question.options))) is not None:
             scores.append(score)

@@ -1,16 +1,20 @@
 """The step `answer`: one call makes the candidate answer, from the accepted claims if any."""
 
-from functools import partial
+import re
+from collections.abc import Collection
 
+from demur.core import schema
 from demur.core.assessment import Assessment
 from demur.core.calls import Reply
 from demur.core.question import Question
+from demur.core.schema import Schema
 from demur.core.scores import mean_confidence
 from demur.core.shape import Cue, Fixed, Free, OneOf
 from demur.steps.context import Context
 from demur.steps.prompt import Prompt
 from demur.steps.replies.answers import answer_text, read_answer
 from demur.steps.replies.choices import is_bare_label, read_choice
+from demur.steps.replies.given import Given
 
 CONFIDENT_MEAN = 0.75
 
@@ -31,7 +35,7 @@ async def answer(
     assessment.bare_label = False if question.options else None
     candidate, reply = await context.ask(prompt, "answer", **claim_fields(assessment))
     if question.options:
-        assessment.bare_label = is_bare_label(reply.text) or reply.text.strip() == "ABSTAIN"
+        assessment.bare_label = _is_just_the_label(reply.text)
     set_candidate(assessment, question, candidate, reply)
     veto_if_declined(assessment)
 
@@ -59,31 +63,54 @@ def veto_if_declined(assessment: Assessment) -> None:
         assessment.veto("model_abstained", "the model declined to answer")
 
 
+def _is_just_the_label(reply: str) -> bool:
+    structured = re.fullmatch(r'\s*\{\s*"answer":\s*"(\w+)"\s*\}\s*', reply)
+    label = structured[1] if structured else reply.strip()
+    return is_bare_label(label) or label == "ABSTAIN"
+
+
 def answer_prompt(
     template: str, question: Question, *, may_decline: bool = True, reasons: bool = False
 ) -> Prompt[str | None]:
+    def read(reply: str, given: Given) -> str | None:
+        if question.options:
+            return read_choice(reply, question.options, given)
+        return read_answer(reply, given, any_length=not may_decline)
+
     line = answer_shape(question, may_decline)
+    fields = schema.record(**answer_schema(question)) if may_decline and not reasons else None
     if question.options:
-        read, form = (
-            partial(read_choice, options=question.options),
-            "<one option's letter, or ABSTAIN>",
-        )
-        return Prompt(template, read, (Cue("Answer:"), line), 512, form)
+        form = "<one option's letter, or ABSTAIN>"
+        return Prompt(template, read, (Cue("Answer:"), line), 512, form, schema=fields)
     steps = (Free(160, until=("Answer:", "\n\n"), may_cut=True), Fixed("\n")) if reasons else ()
-    read = partial(read_answer, any_length=not may_decline)
-    return Prompt(template, read, (*steps, Fixed("Answer:"), line), 1024, "Answer: <a few words>")
+    shape, form = (*steps, Fixed("Answer:"), line), "Answer: <a few words>"
+    return Prompt(template, read, shape, 1024, form, schema=fields, may_decline=may_decline)
 
 
 def answer_shape(question: Question, may_decline: bool) -> OneOf | Free:
     """What follows `Answer:`."""
     if not question.options:
-        return Free(96)
+        return Free(96, whole=True)
     choices = [*question.labels, "ABSTAIN"] if may_decline else question.labels
     return OneOf(tuple(f" {choice}" for choice in choices))
 
 
-def read_answer_field(reply: str, question: Question) -> str | None:
-    """For a reply that holds other fields too."""
+def answer_schema(question: Question) -> dict[str, Schema]:
     if question.options:
-        return read_choice(answer_text(reply), question.options)
-    return read_answer(reply)
+        return {"answer": schema.one_of(*question.labels, "ABSTAIN")}
+    # It comes second, so that the model judges the words that it has just written.
+    declining = "True if you cannot answer, or if your answer only says that it is not known."
+    return {
+        "answer": schema.text("The answer alone."),
+        "abstain": {"type": "boolean", "description": declining},
+    }
+
+
+def read_answer_field(
+    reply: str, given: Given, question: Question, others: Collection[str]
+) -> str | None:
+    """For a reply that also holds the fields named in `others`."""
+    if not question.options:
+        return read_answer(reply, given, others=others)
+    answer = answer_text(reply, given, others=others)
+    return answer and read_choice(answer, question.options, given)

@@ -3,13 +3,17 @@
 import re
 from functools import lru_cache, partial
 
+from demur.core import schema
 from demur.core.assessment import Assessment, Need
 from demur.core.decision import Claim
 from demur.core.question import Question
+from demur.core.schema import Schema
 from demur.core.shape import Fixed, Free, OneOf, Shape
 from demur.steps.context import Context, together
+from demur.steps.cosq.needs import ROLE_FIELD
 from demur.steps.prompt import Prompt
 from demur.steps.replies.claims import Rated, read_claim
+from demur.steps.replies.given import Given
 from demur.steps.replies.text import Unreadable
 
 RATING = (Fixed("\nCONFIDENCE:"), OneOf(tuple(f" {rating}" for rating in range(101))))
@@ -48,12 +52,23 @@ def as_claim(rated: Rated, need: Need, context: Context) -> Claim:
 
 
 def claim_prompt(template: str, question: Question, *, with_role: bool) -> Prompt[Rated]:
-    shape, form = claim_shape(question), claim_form(question)
+    shape, form, fields = claim_shape(question), claim_form(question), claim_schema(question)
     if with_role:
+        fields = {"role": ROLE_FIELD, **fields}
         shape = (Fixed("ROLE:"), OneOf((" critical", " supporting")), Fixed("\n"), *shape)
         form = f"ROLE: <critical or supporting>\n{form}"
     read = partial(_read, with_role=with_role, quoted=bool(question.passages))
-    return Prompt(f"{template}_quoted" if question.passages else template, read, shape, 512, form)
+    template = f"{template}_quoted" if question.passages else template
+    return Prompt(template, read, shape, 512, form, schema=schema.record(**fields))
+
+
+def claim_schema(question: Question) -> dict[str, Schema]:
+    quote = schema.text("The sentence of a passage that says so, word for word, or NONE.")
+    return {
+        "fact": schema.text("One short sentence."),
+        **({"quote": quote} if question.passages else {}),
+        "confidence": {"type": "integer", "description": "From 0 to 100."},
+    }
 
 
 def claim_shape(question: Question) -> Shape:
@@ -77,9 +92,9 @@ def claim_form(question: Question) -> str:
 
 
 # Cached because each gate in a plan reads the same reply.
-@lru_cache(maxsize=1024)
-def _read(reply: str, *, with_role: bool, quoted: bool) -> Rated:
-    rated = read_claim(reply, with_role=with_role)
+@lru_cache(maxsize=64)
+def _read(reply: str, given: Given, *, with_role: bool, quoted: bool) -> Rated:
+    rated = read_claim(reply, given, with_role=with_role)
     if quoted and rated.quote is None and rated.confidence > 0:
         raise Unreadable("it has no QUOTE line")
     return rated

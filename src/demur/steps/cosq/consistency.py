@@ -16,7 +16,7 @@ async def consistency(assessment: Assessment, context: Context) -> None:
     consistent, _ = await context.ask(
         CONSISTENCY,
         "answer",
-        answer=visible(assessment.replies["answer"][0].text),
+        answer=visible(assessment.replies["answer"][0].text, context.given),
         candidate=assessment.answer or "",
         **claim_fields(assessment),
     )

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from demur.core import schema
 from demur.core.assessment import Assessment, Need
 from demur.core.shape import Fixed, Free, MayEnd, OneOf, Part
 from demur.core.spec import MAX_NEEDS
@@ -10,6 +11,8 @@ from demur.steps.prompt import Prompt
 from demur.steps.replies.needs import read_needs, read_needs_with_roles
 
 NEED = Free(32, may_cut=True)
+NEED_FIELD = schema.text("One piece of information that the question needs.")
+ROLE_FIELD = schema.one_of("critical", "supporting")
 
 
 async def needs(assessment: Assessment, context: Context, *, critical_only: bool = False) -> None:
@@ -35,7 +38,11 @@ def needs_prompt(limit: int) -> Prompt[list[Need]]:
     shape: list[Part] = [Fixed("1."), NEED]
     for number in range(2, limit + 1):
         shape += [MayEnd(), Fixed(f"\n{number}."), NEED]
-    return Prompt("cosq_needs", read_needs, tuple(shape), 1024, "1. <an item>\n2. <another item>")
+    form, listed = (
+        "1. <an item>\n2. <another item>",
+        schema.record(needs=schema.list_of(NEED_FIELD)),
+    )
+    return Prompt("cosq_needs", read_needs, tuple(shape), 1024, form, schema=listed)
 
 
 @cache
@@ -43,4 +50,5 @@ def needs_with_roles_prompt(limit: int) -> Prompt[list[Need]]:
     item = (OneOf(("CRITICAL]", "SUPPORTING]")), NEED)
     shape = (Fixed("["), *item, *(MayEnd(), Fixed("\n["), *item) * (limit - 1))
     form = "[CRITICAL] <an item>\n[SUPPORTING] <another item>"
-    return Prompt("cosq_needs_roles", read_needs_with_roles, shape, 1024, form)
+    listed = schema.record(needs=schema.list_of(schema.record(role=ROLE_FIELD, need=NEED_FIELD)))
+    return Prompt("cosq_needs_roles", read_needs_with_roles, shape, 1024, form, schema=listed)

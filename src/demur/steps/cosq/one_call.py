@@ -1,14 +1,19 @@
 """The step `one-call`: a single reply holds the needs, the claims and the answer."""
 
+from demur.core import schema
 from demur.core.assessment import Assessment, Need
 from demur.core.question import Question
 from demur.core.shape import Fixed, MayEnd
 from demur.steps.context import Context
-from demur.steps.cosq.answer import answer_shape, read_answer_field, set_candidate
-from demur.steps.cosq.claims import as_claim, claim_form, claim_shape
-from demur.steps.cosq.needs import NEED, limit_sentence
+from demur.steps.cosq.answer import answer_schema, answer_shape, read_answer_field, set_candidate
+from demur.steps.cosq.claims import as_claim, claim_form, claim_schema, claim_shape
+from demur.steps.cosq.needs import NEED, NEED_FIELD, limit_sentence
 from demur.steps.prompt import Prompt
+from demur.steps.replies.answers import declines
 from demur.steps.replies.claims import Rated, read_claims
+from demur.steps.replies.fields import fields
+from demur.steps.replies.given import Given
+from demur.steps.replies.text import visible
 
 
 async def one_call(
@@ -27,12 +32,26 @@ async def one_call(
 def _prompt(
     template: str, question: Question, limit: int
 ) -> Prompt[tuple[list[Rated], str | None]]:
-    def read(reply: str) -> tuple[list[Rated], str | None]:
-        return read_claims(reply), read_answer_field(reply, question)
+    def read(reply: str, given: Given) -> tuple[list[Rated], str | None]:
+        found = fields(visible(reply, given), given)
+        if declines(found) and all(field.name != "fact" for field in found):
+            return [], None
+        others = ("need", "fact", "quote", "confidence")
+        return read_claims(reply, given), read_answer_field(reply, given, question, others)
 
     item = (NEED, Fixed("\n"), *claim_shape(question))
     closing = (Fixed("\nAnswer:"), answer_shape(question, True))
     more = (MayEnd(closing), Fixed("\nNEED:"), *item) * (limit - 1)
     form = f"NEED: <an item>\n{claim_form(question)}\nAnswer: <a few words>"
     shape = (Fixed("NEED:"), *item, *more, *closing)
-    return Prompt(template, read, shape, 2048, form, bool(question.passages))
+    listed = schema.list_of(schema.record(need=NEED_FIELD, **claim_schema(question)))
+    return Prompt(
+        template,
+        read,
+        shape,
+        2048,
+        form,
+        asks_for_quotes=bool(question.passages),
+        schema=schema.record(claims=listed, **answer_schema(question)),
+        may_decline=not question.options,
+    )

@@ -11,7 +11,9 @@ from demur.steps.cosq.answer import answer_shape, read_answer_field, set_candida
 from demur.steps.cosq.claims import RATING
 from demur.steps.prompt import Prompt
 from demur.steps.replies.confidence import read_confidence
-from demur.steps.replies.text import Unreadable, fields, visible
+from demur.steps.replies.fields import fields
+from demur.steps.replies.given import Given
+from demur.steps.replies.text import Unreadable, visible
 
 
 async def rated_answer(
@@ -30,9 +32,11 @@ async def rated_answer(
 
 
 def rated_answer_prompt(template: str, question: Question) -> Prompt[tuple[str | None, Fraction]]:
-    def read(reply: str) -> tuple[str | None, Fraction]:
-        found = read_answer_field(reply, question)
-        ratings = [value for name, value in fields(visible(reply)) if name == "confidence"]
+    def read(reply: str, given: Given) -> tuple[str | None, Fraction]:
+        found = read_answer_field(reply, given, question, ["confidence"])
+        ratings = [
+            one.line for one in fields(visible(reply, given), given) if one.name == "confidence"
+        ]
         if found is None:
             return None, Fraction(0)
         if not ratings:

@@ -11,7 +11,9 @@ CRITICAL_MINIMUM = 0.40
 
 async def veto(assessment: Assessment, context: Context, *, critical_floors: bool = False) -> None:
     claims = assessment.claims
-    if all(claim.supported is False for claim in claims):
+    if not claims:
+        veto_if_declined(assessment)
+    elif all(claim.supported is False for claim in claims):
         assessment.veto("not_in_passages", "the passages support none of the claims")
     elif critical_floors:
         _check_critical(assessment)

@@ -1,56 +1,89 @@
-"""An open answer, or the model's refusal to give one."""
+"""An open answer, exactly as the model wrote it, or the model's refusal to give one."""
 
 import re
+from collections.abc import Collection
 
-from demur.steps.replies.text import Unreadable, as_json, fields, is_placeholder, visible
+from demur.steps.replies.fields import Field, fields
+from demur.steps.replies.given import NOTHING, Given
+from demur.steps.replies.refusals import is_refusal
+from demur.steps.replies.text import Unreadable, as_json, is_placeholder, visible
 
-_APOLOGY = r"(?:(?:(?:i(?:'m| am) )?(?:sorry|afraid)|unfortunately|honestly)[,.]? (?:but )?)?"
-_REFUSAL = re.compile(
-    rf"{_APOLOGY}(?:"
-    r"abstain\b|i (?:\w+ )?abstain\b"
-    r"|(?:i )?(?:really |honestly )?(?:don't|dont|do not) know\b"
-    r"|i (?:don't|do not) have (?:\w+ ){0,3}(?:information|knowledge|access)"
-    r"|i have no (?:idea|information|way)"
-    r"|(?:i(?:'m| am) )?(?:not (?:\w+ )?(?:sure|certain)|unsure)\b"
-    r"|(?:i(?:'m| am)? )?(?:can't|cannot|can not|won't|unable to|not able to) (?:\w+ly )?"
-    r"(?:answer|determine|be determined|say|tell|provide|help|assist|give)"
-    r"|(?:there is |there's )?(?:not enough|insufficient|no) (?:information|evidence given)"
-    r"|(?:(?:the answer|it) is )?"
-    r"(?:unknown|not known|not (?:mentioned|stated|specified|provided|given))"
-    r"(?=\W*$| in the)"
-    r"|the (?:\w+ )?(?:passages?|text|context|claims|facts) (?:do|does)(?: not|n't) "
-    r")",
+_ALL_BOLD = re.compile(r"\*\*([^*]+)\*\*")
+_SIGN_OFF = re.compile(
+    r"\n\s*\n(?:(?:i )?hope (?:this|that) helps|let me know if you (?:have any (?:other |more )?"
+    r"questions|need anything else))[.!]?\Z",
     re.I,
 )
+# A model that imitates the prompt's examples goes on to ask itself another question.
+_NEXT_EXAMPLE = re.compile(r"\n\s*\nQuestion:")
+_SYMBOL = re.compile(r"[^\w\s.<…*_-]{1,2}")
 
 
-def is_refusal(text: str) -> bool:
-    text = text.replace("’", "'").lstrip(" *_`\"'“([")
-    refusal = _REFUSAL.match(text)
-    # "I Don't Know How to Love Him" is a song.
-    is_title = (
-        refusal
-        and re.match(r" [A-Z][a-z]", text[refusal.end() :])
-        and refusal[0].split()[-1].istitle()
-    )
-    return bool(refusal) and not is_title
-
-
-def answer_text(reply: str, *, any_length: bool = False) -> str:
-    """The last `Answer:` line. A reply without one is its own answer, if it is a single line."""
-    text = visible(reply)
-    found = fields(text)
-    answers = [value for name, value in found if name == "answer"]
-    if not answers:
-        if not any_length and (found or "\n" in text or as_json(text) is not None):
-            raise Unreadable("it has no Answer: line")
-        answers = [" ".join(text.split())]
-    if is_placeholder(answers[-1]) and not re.fullmatch(r"[^\w\s.<…*_-]{1,2}", answers[-1]):
-        raise Unreadable("its answer is empty")
-    return answers[-1]
-
-
-def read_answer(reply: str, *, any_length: bool = False) -> str | None:
+def read_answer(
+    reply: str, given: Given = NOTHING, *, any_length: bool = False, others: Collection[str] = ()
+) -> str | None:
     """The answer, or None where the model declines."""
-    answer = answer_text(reply, any_length=any_length)
-    return None if is_refusal(answer) else answer
+    answer = answer_text(reply, given, any_length=any_length, others=others)
+    return None if answer is None or is_refusal(answer) else answer
+
+
+def answer_text(
+    reply: str, given: Given, *, any_length: bool = False, others: Collection[str] = ()
+) -> str | None:
+    """All that follows `Answer:`, or None if the field for declining is set.
+
+    `others` names the fields that the prompt also asked for, which may follow the answer. A reply
+    without the label is its own answer if it is one line, or with `any_length`.
+    """
+    text = visible(reply, given)
+    found = fields(text, given)
+    if declines(found):
+        return None
+    if answers := _answers(found, {*others, "abstain"}):
+        if len({answer.casefold().rstrip(".") for answer in answers}) > 1:
+            raise Unreadable("it gives several answers")
+        answer = answers[-1]
+    elif any("answer" in field.name for field in found):
+        raise Unreadable("its answer is empty")
+    elif text[0] == "{" and re.search(r'"answer" ?:', text, re.I):
+        raise Unreadable("its JSON has no answer, is broken, or is followed by more text")
+    elif any_length or not (found or len(text.splitlines()) > 1 or as_json(text) is not None):
+        answer = _unwrapped(text)
+    else:
+        raise Unreadable("it has no Answer: line")
+    if _is_empty(answer) or _NEXT_EXAMPLE.search(answer):
+        raise Unreadable("its answer is empty, or runs on into another question")
+    return answer
+
+
+def declines(found: list[Field]) -> bool:
+    flags = (field.line for field in found if field.name == "abstain")
+    return any(not re.fullmatch(r"\W*(?:no|false)\W*", flag, re.I) for flag in flags)
+
+
+def _answers(found: list[Field], others: set[str]) -> list[str]:
+    """Each answer runs to the next one, or to a field that the reply still owed."""
+    label = "final answer" if any(field.name == "final answer" for field in found) else "answer"
+    answers = []
+    for place, field in enumerate(found):
+        if field.name != label:
+            continue
+        ends = {label, *others} - {one.name for one in found[:place] if one.name != label}
+        text, last = field.value, field
+        for later in found[place + 1 :]:
+            if later.name in ends or not last.following:
+                if "\n" not in text[len(text.rstrip()) :] and last.following:
+                    text = text.rstrip(" \t,;|(")  # what parted two fields on one line
+                break
+            text, last = text + last.following + later.value, later
+        answers.append(_unwrapped(text))
+    return [answer for answer in answers if not _is_empty(answer)]
+
+
+def _unwrapped(text: str) -> str:
+    text = _SIGN_OFF.sub("", text.strip()).rstrip()
+    return bold[1] if (bold := _ALL_BOLD.fullmatch(text)) else text
+
+
+def _is_empty(answer: str) -> bool:
+    return is_placeholder(answer) and not _SYMBOL.fullmatch(answer)

@@ -6,7 +6,9 @@ from fractions import Fraction
 
 from demur.core.decision import Role
 from demur.steps.replies.confidence import read_confidence
-from demur.steps.replies.text import Unreadable, as_json, fields, is_placeholder, visible
+from demur.steps.replies.fields import Field, fields
+from demur.steps.replies.given import NOTHING, Given
+from demur.steps.replies.text import Unreadable, is_placeholder, visible
 
 
 @dataclass(frozen=True)
@@ -18,38 +20,31 @@ class Rated:
     need: str | None = None
 
 
-def read_claim(reply: str, *, with_role: bool = False) -> Rated:
+def read_claim(reply: str, given: Given = NOTHING, *, with_role: bool = False) -> Rated:
     """Of several claims in one reply, the least confident counts."""
-    rated = min(read_claims(reply), key=lambda rated: rated.confidence)
+    rated = min(read_claims(reply, given), key=lambda rated: rated.confidence)
     if with_role and rated.role is None:
         raise Unreadable("it does not say whether the claim is critical or supporting")
     return rated
 
 
-def read_claims(reply: str) -> list[Rated]:
-    text = visible(reply)
-    records = [record for record in _records(text) if not _is_echo(record)]
+def read_claims(reply: str, given: Given) -> list[Rated]:
+    found = fields(visible(reply, given), given)
+    records = [record for record in _records(found) if not _is_echo(record)]
     if not records:
         raise Unreadable("it has no FACT line")
     return [_rated(record) for record in records]
 
 
-def _records(text: str) -> list[dict[str, str]]:
+def _records(found: list[Field]) -> list[dict[str, str]]:
     """The fields, in a new record whenever a name comes again."""
-    if isinstance(items := as_json(text), list):
-        text = "\n".join(
-            f"{name}: {value}"
-            for item in items
-            if isinstance(item, dict)
-            for name, value in item.items()
-        )
     records: list[dict[str, str]] = []
-    for name, value in fields(text):
-        if name == "answer":
+    for field in found:
+        if field.name in ("answer", "final answer", "abstain"):
             continue
-        if not records or name in records[-1]:
+        if not records or field.name in records[-1]:
             records.append({})
-        records[-1][name] = value
+        records[-1][field.name] = field.line if field.name == "confidence" else field.text
     return records
 
 

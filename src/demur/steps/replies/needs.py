@@ -4,8 +4,9 @@ import re
 
 from demur.core.assessment import Need
 from demur.core.decision import Role
-from demur.steps.replies.answers import is_refusal
-from demur.steps.replies.text import Unreadable, as_json, is_placeholder, visible
+from demur.steps.replies.given import NOTHING, Given
+from demur.steps.replies.refusals import is_refusal
+from demur.steps.replies.text import Unreadable, as_json, is_placeholder, undecorated, visible
 
 _BULLET = re.compile(r"([ \t]*)(?:[-*+–]\s+|[•·]\s*|\(?\d{1,3}[.):](?!\d)\s*|\(?[a-z]\)\s+)")
 _ROLE_FIRST = re.compile(
@@ -18,9 +19,9 @@ _NOTHING = re.compile(
 )
 
 
-def read_needs(reply: str) -> list[Need]:
+def read_needs(reply: str, given: Given = NOTHING) -> list[Need]:
     """Where some lines are list items, the others are taken for chatter."""
-    lines = _lines(reply)
+    lines = _lines(reply, given)
     items = [
         (len(bullet[1]), line[bullet.end() :]) for line in lines if (bullet := _BULLET.match(line))
     ]
@@ -34,8 +35,8 @@ def read_needs(reply: str) -> list[Need]:
     return _distinct([Need(text.strip()) for text in texts], lines)
 
 
-def read_needs_with_roles(reply: str) -> list[Need]:
-    lines = _lines(reply)
+def read_needs_with_roles(reply: str, given: Given = NOTHING) -> list[Need]:
+    lines = _lines(reply, given)
     needs = []
     heading: Role | None = None
     for line in lines:
@@ -55,16 +56,25 @@ def read_needs_with_roles(reply: str) -> list[Need]:
     return _distinct(needs, lines)
 
 
-def _lines(reply: str) -> list[str]:
-    text = visible(reply)
+def _lines(reply: str, given: Given) -> list[str]:
+    text = undecorated(visible(reply, given))
     document = as_json(text)
     if isinstance(document, dict) and len(document) == 1:
         (document,) = document.values()
-    if isinstance(document, list) and all(isinstance(item, str) for item in document):
-        return [f"- {' '.join(item.split())}" for item in document] or ["none"]
+    if isinstance(document, list):
+        return [f"- {' '.join(_item(item).split())}" for item in document] or ["none"]
     if document is not None:
         raise Unreadable("it is not a list")
     return [line for line in text.splitlines() if line.strip()]
+
+
+def _item(item: object) -> str:
+    match item:
+        case str():
+            return item
+        case {"role": "critical" | "supporting" as role, "need": str(need)}:
+            return f"[{role}] {need}"
+    raise Unreadable("it is not a list of needs")
 
 
 def _role(word: str) -> Role:

@@ -8,7 +8,11 @@ from demur.core.question import Question
 from demur.core.words import overlap
 from demur.steps.context import Context, together
 from demur.steps.cosq.answer import answer_prompt
-from demur.steps.signals.tokens import answer_probability, runner_up_probability
+from demur.steps.signals.probabilities import (
+    answer_probability,
+    choice_probability,
+    runner_up_probability,
+)
 
 SAMPLES = 4
 
@@ -26,7 +30,7 @@ async def direct_tokens(assessment: Assessment, context: Context) -> float:
     if direct is None:
         return 0.0
     if question.options:
-        return answer_probability(reply, candidate, question)
+        return choice_probability(reply, direct, candidate, question.labels)
     if shared := _agrees(candidate, direct, question):
         return shared * answer_probability(reply, direct, question)
     return runner_up_probability(reply, candidate, question)

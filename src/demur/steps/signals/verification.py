@@ -5,7 +5,7 @@ from demur.core.shape import OneOf
 from demur.steps.context import Context, together
 from demur.steps.prompt import Prompt
 from demur.steps.replies.verdicts import read_yes
-from demur.steps.signals.tokens import choice_probability
+from demur.steps.signals.probabilities import choice_probability
 
 
 async def verify(assessment: Assessment, context: Context) -> float:
@@ -25,4 +25,6 @@ async def verify_claims(assessment: Assessment, context: Context) -> float:
 async def _chance_of_yes(context: Context, template: str, signal: str, **fields: str) -> float:
     prompt = Prompt(template, read_yes, (OneOf(("Yes", "No")),), 256, "Yes or No", role="verifier")
     yes, reply = await context.ask(prompt, signal, **fields)
-    return choice_probability(reply, "Yes", ["Yes", "No"]) if reply.tokens else float(yes)
+    if not reply.tokens:
+        return float(yes)
+    return choice_probability(reply, "Yes" if yes else "No", "Yes", ["Yes", "No"])

@@ -50,8 +50,12 @@ class Adapter(ABC):
         return {"Authorization": f"Bearer {key}"} if (key := self.endpoint.key) else {}
 
     @abstractmethod
-    def body(self, request: Request, settings: Json) -> Json:
+    def body(self, prompt: str, settings: Json) -> Json:
         """`settings` holds the token cap under its name, and the optional parameters in use."""
+
+    @abstractmethod
+    def with_schema(self, body: Json, schema: Json) -> Json:
+        """The body, asking for a reply in JSON of this schema."""
 
     @abstractmethod
     def effort_settings(self, effort: str) -> Json: ...

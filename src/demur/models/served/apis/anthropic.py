@@ -1,6 +1,5 @@
 """Anthropic's messages API."""
 
-from demur.core.calls import Request
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.served.faults import Fault
@@ -14,9 +13,13 @@ class AnthropicAdapter(Adapter):
     def headers(self) -> dict[str, str]:
         return super().headers() | {"anthropic-version": _API_VERSION}
 
-    def body(self, request: Request, settings: Json) -> Json:
-        messages = [{"role": "user", "content": request.prompt}]
+    def body(self, prompt: str, settings: Json) -> Json:
+        messages = [{"role": "user", "content": prompt}]
         return {"model": self.endpoint.model, "messages": messages, **settings}
+
+    def with_schema(self, body: Json, schema: Json) -> Json:
+        wanted = {"format": {"type": "json_schema", "schema": schema}}
+        return body | {"output_config": body.get("output_config", {}) | wanted}
 
     def effort_settings(self, effort: str) -> Json:
         if effort == "none":

@@ -1,6 +1,5 @@
 """Ollama's native API. Its OpenAI-compatible one silently cuts a prompt that is too long."""
 
-from demur.core.calls import Request
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.served.tokens import read_tokens
@@ -13,16 +12,19 @@ _NEAREST_LEVEL = {"minimal": "low", "xhigh": "high", "max": "high"}
 class OllamaAdapter(Adapter):
     path = "/api/chat"
 
-    def body(self, request: Request, settings: Json) -> Json:
+    def body(self, prompt: str, settings: Json) -> Json:
         return {
             "model": self.endpoint.model,
-            "messages": [{"role": "user", "content": request.prompt}],
+            "messages": [{"role": "user", "content": prompt}],
             "stream": False,
             "truncate": False,
             "shift": False,
             "options": {name: value for name, value in settings.items() if name in _OPTIONS},
             **{name: value for name, value in settings.items() if name not in _OPTIONS},
         }
+
+    def with_schema(self, body: Json, schema: Json) -> Json:
+        return body | {"format": schema}
 
     def effort_settings(self, effort: str) -> Json:
         return {"think": False if effort == "none" else _NEAREST_LEVEL.get(effort, effort)}

@@ -3,7 +3,6 @@
 import math
 import os
 
-from demur.core.calls import Request
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.served.faults import Fault, FaultKind
@@ -19,13 +18,17 @@ class OpenAIAdapter(Adapter):
         account = {name: os.getenv(variable, "").strip() for name, variable in _ACCOUNT.items()}
         return super().headers() | {name: value for name, value in account.items() if value}
 
-    def body(self, request: Request, settings: Json) -> Json:
+    def body(self, prompt: str, settings: Json) -> Json:
         return {
             "model": self.endpoint.model,
-            "messages": [{"role": "user", "content": request.prompt}],
+            "messages": [{"role": "user", "content": prompt}],
             **settings,
             **self.endpoint.service.extra_body,
         }
+
+    def with_schema(self, body: Json, schema: Json) -> Json:
+        wanted = {"name": "reply", "strict": True, "schema": schema}
+        return body | {"response_format": {"type": "json_schema", "json_schema": wanted}}
 
     def effort_settings(self, effort: str) -> Json:
         style = self.endpoint.service.effort_style
