@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
+from demur.evaluation.option_order import movable_options
 from demur.files.questions import Item
 from demur.stored import digest
 
@@ -24,27 +25,31 @@ def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
 
 
 def balance(items: Sequence[Item], seed: int = SEED) -> list[Item]:
-    """Among questions with as many options, each label is right equally often, to within one."""
-    dealt: dict[int, int] = defaultdict(int)
+    """Among questions with as many options, each label is right equally often, to within one.
+
+    Options that would mean something else in another place stay where they are.
+    """
+    dealt: dict[tuple[int, int], int] = defaultdict(int)
     arranged = {}
     for item in shuffled(items, seed):
-        question, count = item.question, len(item.question.options)
-        if item.gold_index is None:
+        question, count = item.question, movable_options(item.question)
+        if item.gold_index is None or item.gold_index >= count:
             continue
+        kind = count, len(question.options)
         # Start each option count at another label, or counts with few questions would all favour A.
-        place = (int(digest([seed, count]), 16) + dealt[count]) % count
-        dealt[count] += 1
+        place = (int(digest([seed, count]), 16) + dealt[kind]) % count
+        dealt[kind] += 1
         order = sorted(range(count), key=lambda index: digest([seed, question.id, index]))
         order.remove(item.gold_index)
         order.insert(place, item.gold_index)
-        options = tuple(question.options[index] for index in order)
+        options = tuple(question.options[index] for index in order) + question.options[count:]
         arranged[question.id] = replace(
             item, question=replace(question, options=options), gold_index=place
         )
     return [arranged.get(item.question.id, item) for item in items]
 
 
-def lopsided_key(items: Sequence[Item]) -> str | None:
+def lopsided_key(items: Sequence[Item], *, balanced: bool) -> str | None:
     """A warning, if one label is right so often that a liking for it would pass for skill."""
     keyed = [item for item in items if item.gold_index is not None]
     if not keyed:
@@ -57,7 +62,12 @@ def lopsided_key(items: Sequence[Item]) -> str | None:
 
     if bdtrc(count - 1, len(keyed), chance) > _LOPSIDED_CHANCE:
         return None
+    remedy = (
+        "options that refer to each other, such as 'All of the above', were left in place"
+        if balanced
+        else "pass --balance to reorder the options; those that refer to each other stay in place"
+    )
     return (
         f"the key is lopsided: {ascii_uppercase[place]} is right in {count} of {len(keyed)} "
-        "questions; pass --balance to reorder the options, unless they refer to each other"
+        f"questions; {remedy}"
     )

@@ -48,7 +48,7 @@ class Selection:
         balanced = self.balance or self.is_benchmark or file.key_is_always_first
         if balanced:
             items = arrange.balance(items)
-        elif warning := arrange.lopsided_key(items):
+        if warning := arrange.lopsided_key(items, balanced=balanced):
             log.warning(warning)
         return [Example.of(item) for item in items], balanced
 
