@@ -89,7 +89,7 @@ def unpack(value: Any) -> Any:
         return value
     if _NUMPY_LIST.fullmatch(text):
         text = f"[{','.join(re.findall(_QUOTED, text))}]"
-    for parse in (json.loads, ast.literal_eval):
+    for parse in (json.loads, _python_value):
         try:
             with warnings.catch_warnings(action="ignore"):
                 parsed = parse(text)
@@ -98,6 +98,26 @@ def unpack(value: Any) -> Any:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
             continue
     return value
+
+
+def _python_value(text: str) -> Any:
+    return ast.literal_eval(_PrintedObjects().visit(ast.parse(text, mode="eval")))
+
+
+class _PrintedObjects(ast.NodeTransformer):
+    """Reads the arrays, documents and messages that pandas prints into a cell. Nothing is run."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        name = node.func.id if isinstance(node.func, ast.Name) else ""
+        if name == "array" and node.args:
+            return node.args[0]
+        if node.args or not name.endswith(("Document", "Message")):
+            return node
+        fields = {keyword.arg: keyword.value for keyword in node.keywords}
+        if name.endswith("Message"):
+            fields.setdefault("role", ast.Constant(name.removesuffix("Message")))
+        return ast.Dict([ast.Constant(field) for field in fields], list(fields.values()))
 
 
 def split_text(text: str, separator: str) -> list[str]:
@@ -122,6 +142,11 @@ def as_texts(value: Any) -> tuple[str, ...]:
     listed = inner if isinstance(inner, list | tuple) else [inner]
     texts = (tidy(one.get("text", one) if isinstance(one, dict) else one) for one in listed)
     return tuple(dict.fromkeys(filter(None, texts)))
+
+
+def verdict_in(value: Any) -> bool | None:
+    """None for any cell that is not a verdict."""
+    return _VERDICTS.get(as_text(value).strip().lower())
 
 
 def as_bool(table: Table, row: Row, column: str) -> bool | None:

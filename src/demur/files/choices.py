@@ -23,7 +23,10 @@ class Options(NamedTuple):
     marked: tuple[int, ...] | None = None
 
 
-def options_in_columns(values: dict[str, Any], columns: Sequence[str]) -> Options:
+def options_in_row(values: dict[str, Any], columns: Sequence[str]) -> Options:
+    """From one column that holds them all, or from a column for each."""
+    if len(columns) == 1:
+        return options_in_cell(values[columns[0]])
     # A column called 1 does not say whether a gold 1 is the first option or the second.
     labels = ["" if column.isdigit() else column for column in columns]
     return _options([values[column] for column in columns], labels)

@@ -2,31 +2,31 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from string import ascii_lowercase
 
 from demur.errors import InputError
+from demur.files.cells import as_texts
+from demur.files.choices import options_in_row, read_gold
+from demur.files.conversation import choose_conversation
+from demur.files.key_column import MAYBE_KEY, ONLY_KEY, choose_key
 from demur.files.layout import Layout
-from demur.files.rows import Table, name_key
+from demur.files.passages import CONTEXT, choose_context
+from demur.files.rows import Row, Table, name_key
 
 # The usual names. Where a file has several, the earliest wins.
 QUESTION = (
     *("question", "question text", "questions", "problem", "query", "prompt", "stem", "input"),
-    *("q", "text"),
+    *("user input", "q", "text", "messages", "user query", "user question"),
 )
 ID = ("id", "question id", "qid", "item id", "uid")
-GOLD = (
-    *("gold", "gold answer", "gold answers", "golden answer", "golden answers", "gold label"),
-    *("correct answer", "correct answers", "correct option", "correct choice", "right answer"),
-    *("answer key", "ground truth", "expected answer", "reference answer", "best answer"),
-    *("answer", "answers", "expected", "expected output", "target", "ideal", "correct"),
-    *("solution", "label", "key", "reference"),
-)
+# An `answer index` is no surer a key than its `answer`, and the other two are.
+_ONLY_KEY_INDEX = ("gold index", "correct index")
 GOLD_INDEX = ("gold index", "answer index", "answer idx", "correct index")
 ALIASES = ("aliases", "answer aliases")
 OPTIONS = ("options", "choices", "mc1 targets", "answer choices", "answer options")
-CONTEXT = ("context", "contexts", "passages", "passage")
 CATEGORY = ("category", "subject", "topic")
-EXPECTED = (*QUESTION, *ID, *GOLD, *GOLD_INDEX, *OPTIONS, *CONTEXT, *CATEGORY)
+EXPECTED = (*QUESTION, *ID, *ONLY_KEY, *MAYBE_KEY, *GOLD_INDEX, *OPTIONS, *CONTEXT, *CATEGORY)
 
 _OPTION_COLUMN = re.compile(
     r"(|(?:answer)?(?:option|choice)s?|alternative|opt|op|answer(?=\(?[a-z]))\(?([a-z]|\d\d?)[).]?"
@@ -40,7 +40,10 @@ class Columns:
     id: str | None
     # One column that holds all the options, or a column for each.
     options: tuple[str, ...]
+    # None also where no row has a passage.
     context: str | None
+    system: str | None
+    history: str | None
     category: str | None
     # SimpleQA keeps its topic in here.
     metadata: str | None
@@ -57,12 +60,12 @@ class Columns:
 
 def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
     flagged = [layout.question, layout.id, layout.gold, layout.context, *layout.options]
-    taken = {name_key(name) for name in flagged if name}
+    keys = {name_key(name) for name in flagged if name}
 
     def pick(given: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
         if given:
             return table.require(given, remedy=f"give {flag} one of these")
-        return table.find(*(name for name in usual if name_key(name) not in taken))
+        return table.find(*(name for name in usual if name_key(name) not in keys))
 
     question = pick(layout.question, "--question-column", QUESTION) or table.require(
         "question", remedy="name it with --question-column, or add a header row"
@@ -71,29 +74,50 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
     options = tuple(table.require(name, remedy=remedy) for name in layout.options)
     if not options:
         listed = pick(None, "--option-column", OPTIONS)
-        options = _option_columns(table, taken | {name_key(question)})
+        options = _option_columns(table, keys | {name_key(question)})
         options = options or ((listed,) if listed else ())
+    id = pick(layout.id, "--id-column", ID)
+    context = pick(layout.context, "--context-column", ())
+    taken = {question, id, context, *options}
     gold = index = aliases = None
-    if labelled:
-        # Beside Q, a lone A is the answer.
-        usual = (*GOLD, "a") if name_key(question) == "q" and not options else GOLD
-        gold = pick(layout.gold, "--gold-column", usual)
-        if gold and name_key(gold) in map(name_key, GOLD_INDEX):
+    if labelled and layout.gold:
+        gold = pick(layout.gold, "--gold-column", ())
+        if name_key(gold) in map(name_key, GOLD_INDEX):
             gold, index = None, gold
-        elif not layout.gold:
-            index = table.find(*(GOLD_INDEX[:1] if gold else GOLD_INDEX))
-            aliases = table.find(*ALIASES)
+    elif labelled:
+        gold = choose_key(table, taken, partial(_fits_options, options))
+        # Beside Q, a lone A is the answer.
+        if not gold and name_key(question) == "q" and not options:
+            gold = pick(None, "--gold-column", ("a",))
+        surer = GOLD_INDEX[:1] if gold in table.find_all(*ONLY_KEY) else _ONLY_KEY_INDEX
+        index = table.find(*(surer if gold else GOLD_INDEX))
+        aliases = table.find(*ALIASES)
+    taken.add(gold)
+    context = choose_context(table, context, taken)
+    system, history = choose_conversation(table, question, taken | {context})
     return Columns(
         question=question,
-        id=pick(layout.id, "--id-column", ID),
+        id=id,
         options=options,
-        context=pick(layout.context, "--context-column", CONTEXT),
+        context=context,
+        system=system,
+        history=history,
         category=table.find(*CATEGORY),
         metadata=table.find("metadata"),
         gold=gold,
         gold_index=index,
         aliases=aliases,
     )
+
+
+def _fits_options(columns: tuple[str, ...], row: Row, column: str) -> bool:
+    """Whether a cell names one of its row's options, if the row has any."""
+    try:
+        options = options_in_row(row.values, columns)
+    except InputError:
+        return False
+    places = (place for gold in as_texts(row.values[column]) for place in read_gold(gold, options))
+    return not options.texts or any(place is not None for place in places)
 
 
 def _option_columns(table: Table, taken: set[str]) -> tuple[str, ...]:

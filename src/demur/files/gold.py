@@ -4,12 +4,39 @@ import re
 from typing import Any, NoReturn
 
 from demur.errors import InputError
-from demur.files.cells import as_texts, is_blank, refuse_sheet_errors, split_text, tidy
+from demur.files.cells import (
+    as_texts,
+    is_blank,
+    refuse_sheet_errors,
+    split_text,
+    tidy,
+    unpack,
+    verdict_in,
+)
 from demur.files.choices import Options, Readings, choose_reading, gold_place, read_gold
 from demur.files.columns import Columns
-from demur.files.rows import Row, name_key, shown
+from demur.files.rows import Row, Table, name_key, shown
 
 _NO_READING = Readings(None, None, None, None)
+
+
+class Unanswerable:
+    """Tells the open questions that a file marks as having no answer, so that any is wrong."""
+
+    def __init__(self, table: Table, gold: str | None) -> None:
+        self._gold = gold
+        self._marks = dict.fromkeys(table.find_all("is impossible", "unanswerable"), True)
+        self._marks |= dict.fromkeys(table.find_all("answerable", "is answerable"), False)
+        self._marks.pop(gold or "", None)
+
+    def __call__(self, row: Row) -> bool:
+        if any(verdict_in(row.values[column]) is mark for column, mark in self._marks.items()):
+            return True
+        # The Hub's SQuAD 2.0 has no mark but an empty list of texts.
+        gold = unpack(row.values[self._gold]) if self._gold else None
+        if isinstance(gold, dict) and "answer_start" in gold:
+            return gold.get("text") == []
+        return gold == [] and self._gold == "answers.text"
 
 
 def aliases(row: Row, roles: Columns) -> tuple[str, ...]:
@@ -44,10 +71,14 @@ class AnswerKey:
         self._roles = roles
         self._base = 0 if base is None and name_key(roles.gold_index) == "goldindex" else base
         self._golds: dict[int, tuple[str, Readings]] = {}
+        # What the gold column says, in rows where an index or a mark overrules it.
+        self._overruled: dict[int, int | None] = {}
 
     def add(self, row: Row, options: Options) -> None:
         index: Any = row.values[self._roles.gold_index] if self._roles.gold_index else None
         gold: Any = row.values[self._roles.gold] if self._roles.gold else None
+        if not is_blank(gold) and (options.marked is not None or not is_blank(index)):
+            self._overruled[row.number] = gold_place(read_gold(tidy(gold), options), "label")
         if options.marked is not None:
             if len(options.marked) != 1:
                 raise InputError(f"{len(options.marked)} options are marked right; mark one")
@@ -83,6 +114,11 @@ class AnswerKey:
                     "give one option's letter or text"
                 )
         return places, problems
+
+    def first_dispute(self, places: dict[int, int]) -> int | None:
+        """The first row whose gold column names another option than the one that was taken."""
+        said = self._overruled.items()
+        return next((number for number, place in said if place not in (None, places[number])), None)
 
 
 def _read_aliases(gold: Any, options: Options) -> Readings:

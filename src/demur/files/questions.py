@@ -1,5 +1,6 @@
 """Question files, checked in full before any call is paid for."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,12 +10,17 @@ from typing import Any
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
-from demur.files.choices import Options, options_in_cell, options_in_columns
-from demur.files.columns import CATEGORY, EXPECTED, choose_columns
-from demur.files.gold import AnswerKey, aliases, is_bare_letter
+from demur.files.choices import Options, options_in_cell, options_in_row
+from demur.files.columns import CATEGORY, EXPECTED, QUESTION, choose_columns
+from demur.files.conversation import read_conversation
+from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter
 from demur.files.layout import Layout
+from demur.files.nested import flattened
+from demur.files.passages import joins_with_bars, passages_in
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
+
+log = logging.getLogger(__name__)
 
 PROBLEMS_SHOWN = 5
 _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORECASE)
@@ -23,7 +29,7 @@ _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORE
 @dataclass(frozen=True)
 class Item:
     question: Question
-    # An open question's aliases.
+    # An open question's aliases. In a labelled file, none means that it has no answer.
     gold: tuple[str, ...] = ()
     # The place of the right option, from 0.
     gold_index: int | None = None
@@ -41,6 +47,8 @@ class QuestionFile:
         self._table = table
         self._labelled = labelled
         self._roles = choose_columns(table, layout, labelled=labelled)
+        self._joined_by_bars = joins_with_bars(table, self._roles.context)
+        self._is_unanswerable = Unanswerable(table, self._roles.gold)
         self.key_is_always_first = list(map(name_key, self._roles.options)) == ["mc1targets"]
         self._length, self._gold_places = self._check(AnswerKey(self._roles, layout.index_base))
 
@@ -52,7 +60,7 @@ class QuestionFile:
             question, _ = self._question(row, position)
             yield Item(
                 question=question,
-                gold=aliases(row, self._roles) if self._labelled and not question.options else (),
+                gold=self._aliases(row) if self._labelled and not question.options else (),
                 gold_index=self._gold_places.get(row.number),
                 category=self._category(row),
                 row=row.values,
@@ -62,16 +70,19 @@ class QuestionFile:
         """Refuse a file with problems. Else count its questions and place its gold options."""
         problems: dict[int, str] = {}
         first_with_id: dict[str, int] = {}
-        count = bare_letters = marked = 0
+        count = bare_letters = marked = unanswerable = found_nothing = 0
         for count, row in enumerate(self._table, 1):
             try:
                 first = first_with_id.setdefault(id := self._id(row, count), row.number)
                 question, options = self._question(row, count)
                 marked += options.marked is not None
+                found_nothing += question.found_nothing
                 if self._labelled and options.texts:
                     key.add(row, options)
                 elif self._labelled:
-                    bare_letters += is_bare_letter(aliases(row, self._roles), question.text)
+                    gold = self._aliases(row)
+                    unanswerable += not gold
+                    bare_letters += is_bare_letter(gold, question.text)
                 if first != row.number:
                     raise InputError(
                         f"the id {shown(id)} is also in {self._table.unit} {first}; "
@@ -99,33 +110,49 @@ class QuestionFile:
             places, unplaced = {}, {}
         if problems or unplaced:
             raise InputError(_summary(self._table, unplaced | problems))
+        if disputed := key.first_dispute(places):
+            log.warning(
+                "%s: took %s as the answer key, and not %s (which differs, first in %s %d); "
+                "--gold-column chooses",
+                self.name,
+                shown(self._roles.gold_index or self._roles.options[0]),
+                *(shown(self._roles.gold), self._table.unit, disputed),
+            )
+        for number, what in (
+            (found_nothing, f"no passage in {shown(self._roles.context)}, and will be declined"),
+            (unanswerable, "no answer by the key, so any that is given counts as wrong"),
+        ):
+            if number:
+                log.warning("%s: %d of %d questions have %s", self.name, number, count, what)
         return count, places
+
+    def _aliases(self, row: Row) -> tuple[str, ...]:
+        return () if self._is_unanswerable(row) else aliases(row, self._roles)
 
     def _id(self, row: Row, position: int) -> str:
         return as_text(_cell(row, self._roles.id)).strip() or str(position)
 
     def _question(self, row: Row, position: int) -> tuple[Question, Options]:
-        asked = row.values[self._roles.question]
-        columns = self._roles.options
+        roles = self._roles
+        asked = row.values[roles.question]
         if isinstance(asked, str) and asked.startswith(('{"', "{'")):
             asked = inner if isinstance(inner := unpack(asked), dict) and "stem" in inner else asked
         if isinstance(asked, dict) and "stem" in asked:
             asked, options = asked["stem"], options_in_cell(asked.get("choices"))
-        elif len(columns) == 1:
-            options = options_in_cell(row.values[columns[0]])
         else:
-            options = options_in_columns(row.values, columns)
-        if isinstance(asked, list | dict):
-            raise InputError("the question is not text; name its column with --question-column")
-        text = tidy(asked)
+            options = options_in_row(row.values, roles.options)
+        text, system, history = read_conversation(row, asked, roles.system, roles.history)
         if not text:
             held = shown(next(filter(None, map(tidy, row.values.values())), ""))
             raise InputError(f"the question beside {held} is empty; fill it in, or remove the row")
         if _NOT_A_QUESTION.fullmatch(text):
             raise InputError(f"{shown(text)} is not a question; remove the {self._table.unit}")
         refuse_sheet_errors(text)
-        passages = _passages(_cell(row, self._roles.context))
-        return Question(text, options.texts, passages, self._id(row, position)), options
+        passages = passages_in(_cell(row, roles.context), joined_by_bars=self._joined_by_bars)
+        # Where other rows have passages, a row with none is a search that found nothing.
+        found_nothing = roles.context is not None and not passages
+        id = self._id(row, position)
+        return Question(text, options.texts, passages, id, system, history, found_nothing), options
 
     def _category(self, row: Row) -> str | None:
         if self._roles.category:
@@ -143,6 +170,8 @@ def read_questions(
 ) -> QuestionFile:
     """Read and check a file of questions. Unless `labelled`, gold answers are only passed on."""
     table = read_table(source, layout, expected=EXPECTED)
+    if not table.find_all(*([layout.question] if layout.question else QUESTION)):
+        table = flattened(table)
     if {"question_id", "question_source", "search_results"} <= set(table.columns):
         table = _without_repeats(table)
     return QuestionFile(table, layout, labelled=labelled)
@@ -162,13 +191,6 @@ def _without_repeats(table: Table) -> Table:
 
 def _cell(row: Row, column: str | None) -> Any:
     return None if column is None else row.values[column]
-
-
-def _passages(cell: Any) -> tuple[str, ...]:
-    value = unpack(cell)
-    listed = value if isinstance(value, list) else [cell]
-    texts = (tidy(one.get("text", one) if isinstance(one, dict) else one) for one in listed)
-    return tuple(filter(None, texts))
 
 
 def _summary(table: Table, problems: dict[int, str]) -> str:

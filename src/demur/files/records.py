@@ -8,6 +8,7 @@ from typing import Any
 from demur.errors import InputError
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.source import MAX_NESTING, Text, check_unpacked_size, check_width, nests_too_deep
+from demur.files.turns import is_chat
 
 MAX_PARQUET_ROWS = 20_000_000
 # Not strict: a tab that was typed inside a string is harmless.
@@ -58,7 +59,7 @@ def _records(document: Any, expected: Set[str]) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     known = [value for key, value in document.items() if name_key(key) in expected - {"id"}]
-    if any(not isinstance(value, list | dict) for value in known):
+    if any(not isinstance(value, list | dict) or _is_one_chat(value) for value in known):
         return [document]
     values = list(document.values())
     lists = [value for value in values if isinstance(value, list)]
@@ -74,6 +75,10 @@ def _records(document: Any, expected: Set[str]) -> list[Any]:
         if all(column.keys() == values[0].keys() for column in values):
             return [{name: column[key] for name, column in document.items()} for key in values[0]]
     return [document]
+
+
+def _is_one_chat(value: Any) -> bool:
+    return is_chat(value) and isinstance(value[0], dict) and "content" in value[0]
 
 
 def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:

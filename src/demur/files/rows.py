@@ -1,7 +1,7 @@
 """What every format is read into."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from demur.errors import InputError
@@ -56,6 +56,22 @@ class Table:
             if columns:
                 return columns[0]
         return None
+
+    def find_all(self, *names: str) -> list[str]:
+        """Every column that has one of these names, in the order of the names."""
+        keys = dict.fromkeys(map(name_key, names))
+        return [column for key in keys for column in self._named.get(key, [])]
+
+    def first_rows(
+        self, columns: Iterable[str], test: Callable[[Row, str], bool]
+    ) -> dict[str, int]:
+        """The number of the first row in which each column passes `test`, if it ever does."""
+        left, found = list(columns), dict[str, int]()
+        for row in self if left else ():
+            found |= {column: row.number for column in left if test(row, column)}
+            if not (left := [column for column in left if column not in found]):
+                break
+        return found
 
     def require(self, *names: str, remedy: str = "add it, or rename one") -> str:
         """As `find`, but a table with none of these names is refused."""

@@ -1,5 +1,6 @@
 """`demur grade`: adds `correct` to rows of question, gold and answer."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing
@@ -10,37 +11,67 @@ from demur.core.question import Question
 from demur.errors import InputError
 from demur.evaluation.grading.grader import Grader
 from demur.evaluation.runs.folder import Example
-from demur.files.cells import as_text, as_texts
+from demur.files.cells import as_text, as_texts, unpack
+from demur.files.columns import QUESTION
+from demur.files.conversation import read_conversation
+from demur.files.gold import Unanswerable
+from demur.files.key_column import ONLY_KEY, REPLY, choose_key, demurs_own
 from demur.files.layout import Layout
+from demur.files.nested import flattened
 from demur.files.output import write_table
-from demur.files.rows import Row
+from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
+from demur.files.turns import is_chat
 
-_QUESTION = ("question", "problem", "query", "prompt")
-_GOLD = ("gold", "gold answer", "gold answers", "golden answer", "reference", "expected", "target")
-_ANSWER = ("answer", "prediction", "response", "model answer")
+log = logging.getLogger(__name__)
+
+_HEADER_NAMES = (
+    *("question", "gold", "answer", "user input", "ground truth", "ground truths"),
+    *("actual output", "expected output", "right answer", "ideal"),
+)
 
 
 class AnswerSheet:
     """Checked in full before a judge is paid."""
 
     def __init__(self, source: str, layout: Layout) -> None:
-        self.table = table = read_table(source, layout, expected=("question", "gold", "answer"))
-        self._question = table.require(*([layout.question] if layout.question else _QUESTION))
-        # `demur answer` writes `demur_answer` in a table, and moves the user's to `input_answer` in
-        # JSON Lines.
-        self._answer = table.find("demur_answer") or table.require(*_ANSWER)
-        theirs = ("answer",) if table.find("demur_answer") else ("input_answer",)
-        self._gold = table.require(*([layout.gold] if layout.gold else (*_GOLD, *theirs)))
+        table = read_table(source, layout, expected=_HEADER_NAMES)
+        names = [layout.question] if layout.question else QUESTION
+        self.table = table = table if table.find_all(*names) else flattened(table)
+        self._question = table.require(*names, remedy="name it with --question-column")
+        gold = table.require(layout.gold) if layout.gold else None
+        self._answer, left = _choose_answer(table, gold)
+        # Here `correct` and `label` are somebody's verdicts.
+        taken = {self._question, self._answer, *left, *table.find_all("correct", "label")}
+        self._gold = (
+            gold
+            or choose_key(table, taken)
+            or table.require("gold", remedy="name the column of right answers with --gold-column")
+        )
+        is_sure = gold or demurs_own(table, "answer") or self._gold in table.find_all(*ONLY_KEY)
+        if left or not is_sure:
+            log.warning(
+                "%s: grading %s%s against %s; to grade another column, rename it 'demur_answer'",
+                table.name,
+                shown(self._answer),
+                f", and not {' or '.join(map(shown, left))}," if left else "",
+                shown(self._gold),
+            )
+        self._is_unanswerable = Unanswerable(table, self._gold)
         self._outcome = table.find("demur_outcome", "outcome")
         self.size = sum(1 for _ in map(self.example, table))
 
     def example(self, row: Row) -> Example:
         try:
-            gold = as_texts(row.values.get(self._gold))
+            asked = row.values[self._question]
+            is_plain = not is_chat(unpack(asked))
+            text = as_text(asked) if is_plain else read_conversation(row, asked).question
+            if self._is_unanswerable(row):
+                return Example(question=Question(text))
+            gold = as_texts(row.values[self._gold])
             if not gold:
                 raise InputError("the gold answer is empty; fill it in or remove the row")
-            return Example(question=Question(as_text(row.values.get(self._question))), gold=gold)
+            return Example(question=Question(text), gold=gold)
         except InputError as error:
             raise InputError(f"{self.table.where(row)}: {error}") from None
 
@@ -50,6 +81,20 @@ class AnswerSheet:
         if outcome in ("abstained", "unparseable", "failed"):
             return None
         return as_text(row.values.get(self._answer))
+
+
+def _choose_answer(table: Table, gold: str | None) -> tuple[str, list[str]]:
+    """The column to grade, and the others that hold some system's answers."""
+    if own := demurs_own(table, "answer"):
+        return own, []
+    replies = [column for column in table.find_all(*REPLY, "hallucinated answer") if column != gold]
+    if not replies:
+        raise InputError(f"{table.name} has no column of answers to grade; name it 'response'")
+    has_key = gold or table.find_all(*ONLY_KEY, "input answer")
+    if not has_key and len(replies) > 1 and name_key(replies[0]) == "answer":
+        # Beside a `prediction` and no other key, `answer` is the key.
+        del replies[0]
+    return table.require(replies[0]), replies[1:]
 
 
 async def grade_sheet(

@@ -39,7 +39,7 @@ class Grader:
         question = example.question
         if example.gold_index is not None:
             return label == question.labels[example.gold_index]
-        if self.judge is None or not answer.strip():
+        if self.judge is None or not answer.strip() or not example.gold:
             return is_correct(question.text, example.gold, answer)
         texts = {"question": question.text, "gold": example.gold, "answer": answer}
         prompt = _JUDGE_PROMPT.format(

@@ -1,0 +1,105 @@
+"""The passages of a question file: which column has them, and what a cell of it holds."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from demur.files.cells import is_blank, tidy, unpack
+from demur.files.rows import Row, Table, name_key, shown
+
+log = logging.getLogger(__name__)
+
+# What a search found comes before what it should have found, as it does in service.
+CONTEXT = (
+    *("retrieved contexts", "retrieval context", "retrieved context", "retrieval contexts"),
+    *("context", "contexts", "passages", "passage"),
+    *("retrieved passages", "retrieved documents", "retrieved docs", "retrieved chunks"),
+    *("source documents", "knowledge", "reference contexts", "reference context"),
+)
+_LIKE_PASSAGES = re.compile(
+    r"context|passage|paragraph|document|chunk|evidence|snippet|excerpt|knowledge|retriev|article"
+    r"|background|searchresult|docs?$|ctxs?$|sources$|facts$|content$|^(?:source|reference)?texts?$"
+    r"|^story$|^support|^abstract$"
+)
+# Where LangChain, LlamaIndex, Haystack and search services keep a passage's text.
+_TEXT_FIELDS = ("text", "page_content", "pageContent", "content", "kwargs", "node")
+# How scripts and spreadsheets write a missing value.
+_NOTHING = {"", "null", "none", "nan", "<na>", "n/a", "#n/a"}
+_BARE_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
+
+
+def passages_in(cell: Any, *, joined_by_bars: bool = False) -> tuple[str, ...]:
+    value = unpack(cell)
+    # A table has spaces or line ends beside its bars, and stays whole.
+    if joined_by_bars and isinstance(value, str):
+        parts = _BARE_BAR.split(value)
+        value = value if any("|" in part for part in parts) else parts
+    if isinstance(value, dict) and (inner := _text_of(value)) is not value:
+        value = inner
+    elif isinstance(value, dict) and value:
+        value = cell
+    listed = map(_text_of, value) if isinstance(value, list) else [value]
+    texts = (tidy(one) for one in listed if not is_blank(one))
+    return tuple(text for text in texts if len(text) > 4 or text.lower() not in _NOTHING)
+
+
+def _text_of(passage: Any) -> Any:
+    if isinstance(passage, dict):
+        for field in _TEXT_FIELDS:
+            if field in passage:
+                return _text_of(passage[field])
+    return passage
+
+
+def joins_with_bars(table: Table, column: str | None) -> bool:
+    """deepeval's exports put | between passages."""
+    is_deepeval = bool(table.find_all("retrieval context", "actual output"))
+    return is_deepeval and name_key(column) in ("context", "retrievalcontext")
+
+
+def choose_context(table: Table, given: str | None, taken: Collection[str | None]) -> str | None:
+    """The first column that has any passage. Warns of the empty before it, and of those left."""
+    free = [column for column in table.columns if column not in taken]
+    named = [given] if given else [one for one in table.find_all(*CONTEXT) if one in free]
+    alike = [] if given else [one for one in free if _LIKE_PASSAGES.search(name_key(one))]
+
+    def has_passages(row: Row, column: str) -> bool:
+        cell = row.values[column]
+        return bool(passages_in(cell)) if column in named else _has_prose(unpack(cell))
+
+    filled = table.first_rows({*named, *alike}, has_passages)
+    chosen = next((table.require(column) for column in named if column in filled), None)
+    instead = (
+        f"the passages come from {shown(chosen)}" if chosen else "the model answers from memory"
+    )
+    if empty := named[: named.index(chosen)] if chosen else named:
+        log.warning(
+            "%s: no %s has a passage in %s, so %s", table.name, table.unit, _or(empty), instead
+        )
+    if unused := [column for column in free if column in filled and column != chosen]:
+        log.warning(
+            "%s: no passage is taken from %s, and %s; --context-column chooses",
+            *(table.name, _or(unused), instead),
+        )
+    return chosen
+
+
+def _or(columns: list[str]) -> str:
+    return " or ".join(map(shown, columns))
+
+
+def _has_prose(value: Any) -> bool:
+    """Scores, ids and file names are not. Some scripts put no spaces between words."""
+    return any(
+        len(text.split(maxsplit=2)) > 2 or (len(text) > 8 and not text.isascii())
+        for text in _texts(value)
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
