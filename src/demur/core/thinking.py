@@ -1,6 +1,7 @@
 """Telling a reply from the thinking that leaked into it. A tag that it only mentions is text."""
 
 import re
+from itertools import islice
 
 _TAG = "think|thinking|thought|reasoning"
 _OPENING = re.compile(
@@ -12,6 +13,8 @@ _BARE_HARMONY = re.compile(r"\s*analysis(?=[A-Z]|.*assistantfinal)(.*?)(?:assist
 _HARMONY_END = re.compile(r"<\|(?:end|return)\|>")
 _LABEL = r"[\s*#_]{0,12}[A-Za-z ]{1,20}[*_]{0,2}:"
 _FIELD = re.compile(r"(?:answer|fact|quote)[*_]{0,2} ?:|```", re.I)
+_STARTS_A_REPLY = re.compile(r"[\s*#_]{0,12}(?:answer|fact|need|role|quote)[*_]{0,2} ?:", re.I)
+_STARTS_JSON = re.compile(r'\s*\{\s*"')
 # No real reply thinks more often. The limit bounds the work on one that is all tags.
 _MOST_BLOCKS = 20
 
@@ -43,10 +46,20 @@ def _first_block(content: str, prompt: str) -> tuple[str, str] | None:
                 return content[opening.end() : end], reply.removesuffix("<|return|>")
         if at_start:
             return content[opening.end() :], ""
-    lone = _CLOSING.search(content)
-    if lone and lone[0].lower() not in prompt.lower() and _ends_thinking(content, lone):
-        return content[: lone.start()], content[lone.end() :].removesuffix("<|return|>")
+    for lone in islice(_CLOSING.finditer(content), _MOST_BLOCKS):
+        if not _is_copied(lone, prompt) and _ends_thinking(content, lone):
+            return content[: lone.start()], content[lone.end() :].removesuffix("<|return|>")
     return None
+
+
+def _is_copied(tag: re.Match[str], prompt: str) -> bool:
+    """Whether the prompt has this tag, and the reply may be quoting it."""
+    if tag[0].lower() not in prompt.lower():
+        return False
+    before, after = tag.string[: tag.start()], tag.string[tag.end() :]
+    beside = ("".join([*before.split()[-1:], tag[0]]), "".join([tag[0], *after.split()[:1]]))
+    squeezed = "".join(prompt.split())
+    return bool(_STARTS_A_REPLY.match(before)) or any(text in squeezed for text in beside)
 
 
 def _ends_thinking(content: str, closing: re.Match[str]) -> bool:
@@ -54,7 +67,11 @@ def _ends_thinking(content: str, closing: re.Match[str]) -> bool:
     before = content[: closing.start()]
     if closing[0].replace("/", "").lower() in before.lower() or before.count("```") % 2:
         return False
+    if _STARTS_JSON.match(before):
+        return False
     if re.match(_LABEL, content[closing.end() :]):
         return True
+    if _STARTS_A_REPLY.match(before):
+        return False
     line = before.rpartition("\n")[2]
     return not (line.strip() and (line[-1] in " `\"'“‘(" or _FIELD.search(line)))

@@ -22,8 +22,15 @@ def cache_key(identity: dict[str, str], request: Request) -> str:
         "logprobs": request.logprobs,
         "sample": request.sample,
     }
+    if identity["model"].startswith("local:") and any(map(_is_whole, request.shape)):
+        # The first release stopped a local model's answer at its first line break.
+        asked["whole"] = True
     plain = digest([identity, asked])
     return digest([plain, request.schema, request.hint]) if request.schema else plain
+
+
+def _is_whole(part: Part) -> bool:
+    return isinstance(part, Free) and part.whole
 
 
 def journal_key(identity: dict[str, str], request: Request) -> str:

@@ -8,6 +8,9 @@ from demur.core.spec import GateSpec
 from demur.steps.context import Context, together
 from demur.steps.signals.catalogue import signal_named, uses_tokens
 
+# Servers write minus infinity as -100 or -9999.
+_RULED_OUT = -100
+
 
 async def score(assessment: Assessment, context: Context) -> None:
     multiple_choice = bool(context.question.options)
@@ -35,16 +38,19 @@ async def record(name: str, assessment: Assessment, context: Context) -> None:
             # A signal reads the replies to its own calls or, if it makes none, to the gate's.
             own = context.accounts.get(name, {}).values()
             replies = own or [one for some in assessment.replies.values() for one in some]
-            if fault := _token_fault(replies):
+            if fault := _token_fault(replies, signal_named(name).needs_tokens):
                 assessment.token_faults[name] = fault
 
 
-def _token_fault(replies: Collection[Reply]) -> TokenFault | None:
-    if not all(reply.tokens for reply in replies):
+def _token_fault(replies: Collection[Reply], needs_tokens: bool) -> TokenFault | None:
+    # A signal that needs tokens has failed by now, unless the replies that it reads have them.
+    if not needs_tokens and not all(reply.tokens for reply in replies):
         return "missing"
     tokens = [token for reply in replies for token in reply.tokens]
     # A model can be sure of a short reply, but then it still gives the alternatives less.
-    return None if any(token.logprob or any(token.top.values()) for token in tokens) else "flat"
+    weighs_others = any(_RULED_OUT < value < 0 for token in tokens for value in token.top.values())
+    is_flat = tokens and not weighs_others and not any(token.logprob for token in tokens)
+    return "flat" if is_flat else None
 
 
 def score_name(gate: GateSpec) -> str:

@@ -20,13 +20,13 @@ _UNKNOWN_PARAMETER = re.compile(
     "unsupported|not supported|unrecognized|unknown|not permitted|unexpected", re.IGNORECASE
 )
 _SCHEMA = "structured output"
+_NAMES_SCHEMA = re.compile(r"response.?format|json.?schema|structured.output", re.IGNORECASE)
 # The words by which an error names each optional parameter. The more exact names come first.
 _MENTIONS = {
     "top_logprobs": r"top_logprobs|logprobs of \d",
     "logprobs": "log ?prob",
     "temperature": "temperature",
     "grammar": "grammar",
-    _SCHEMA: r"response.?format|schema|structured|\bformat\b|json.?(?:mode|object)",
     **dict.fromkeys(
         ("reasoning_effort", "reasoning", "thinking", "think", "output_config"),
         "effort|reasoning|think|output_config",
@@ -72,7 +72,7 @@ class Dialect:
         if grammar := self._grammar(wording):
             wording.settings["grammar"] = grammar
             return self._adapter.body(request.prompt, wording.settings)
-        if not request.schema or _SCHEMA in wording.refused or not self._wants_schema(request):
+        if not (request.schema and self._wants_schema(request)) or _SCHEMA in wording.refused:
             return self._adapter.body(request.hinted_prompt, wording.settings)
         body = self._adapter.body(request.prompt, dict(wording.settings))
         wording.settings[_SCHEMA] = True
@@ -114,8 +114,19 @@ class Dialect:
             return True
         if fault.kind is FaultKind.TOO_LONG:
             return self._shrink_room(wording)
+        # Some servers answer a schema with a 500, and many with a 400 that names nothing.
+        if _NAMES_SCHEMA.search(fault.said) and self._drop_schema(wording):
+            return True
         if fault.kind is not FaultKind.REJECTED:
             return False
+        return self._change_what_is_named(wording, fault) or self._drop_schema(wording)
+
+    def _drop_schema(self, wording: Wording) -> bool:
+        if _SCHEMA in wording.settings:
+            wording.refused.add(_SCHEMA)
+        return _SCHEMA in wording.settings
+
+    def _change_what_is_named(self, wording: Wording, fault: Fault) -> bool:
         cap_name = next(iter(wording.settings))
         if cap_name in fault.said:
             if _UNKNOWN_PARAMETER.search(fault.said) and not wording.cap_name:

@@ -1,4 +1,4 @@
-"""Token probabilities as services send them, and the thinking that leaks into a reply."""
+"""Token probabilities as services send them."""
 
 import codecs
 from dataclasses import replace

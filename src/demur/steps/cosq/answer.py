@@ -13,8 +13,9 @@ from demur.core.shape import Cue, Fixed, Free, OneOf
 from demur.steps.context import Context
 from demur.steps.prompt import Prompt
 from demur.steps.replies.answers import answer_text, read_answer
-from demur.steps.replies.choices import is_bare_label, read_choice
+from demur.steps.replies.choices import read_choice
 from demur.steps.replies.given import Given
+from demur.steps.replies.picks import is_bare_label
 
 CONFIDENT_MEAN = 0.75
 

@@ -36,7 +36,7 @@ def _prompt(
         found = fields(visible(reply, given), given)
         if declines(found) and all(field.name != "fact" for field in found):
             return [], None
-        others = ("need", "fact", "quote", "confidence")
+        others = ["need", "fact", "confidence", *(["quote"] if question.passages else [])]
         return read_claims(reply, given), read_answer_field(reply, given, question, others)
 
     item = (NEED, Fixed("\n"), *claim_shape(question))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from demur.steps.replies.fields import Field, fields
 from demur.steps.replies.given import NOTHING, Given
 from demur.steps.replies.refusals import is_refusal
-from demur.steps.replies.text import Unreadable, as_json, is_placeholder, visible
+from demur.steps.replies.text import Unreadable, as_json, is_broken_json, is_placeholder, visible
 
 _ALL_BOLD = re.compile(r"\*\*([^*]+)\*\*")
 _SIGN_OFF = re.compile(
@@ -16,7 +16,7 @@ _SIGN_OFF = re.compile(
 )
 # A model that imitates the prompt's examples goes on to ask itself another question.
 _NEXT_EXAMPLE = re.compile(r"\n\s*\nQuestion:")
-_SYMBOL = re.compile(r"[^\w\s.<…*_-]{1,2}")
+_SYMBOL = re.compile(r"[^\w\s.<…*_?-]{1,2}")
 
 
 def read_answer(
@@ -45,7 +45,7 @@ def answer_text(
         answer = answers[-1]
     elif any("answer" in field.name for field in found):
         raise Unreadable("its answer is empty")
-    elif text[0] == "{" and re.search(r'"answer" ?:', text, re.I):
+    elif is_broken_json(text) or (text[0] == "{" and re.search(r'"answer" ?:', text, re.I)):
         raise Unreadable("its JSON has no answer, is broken, or is followed by more text")
     elif any_length or not (found or len(text.splitlines()) > 1 or as_json(text) is not None):
         answer = _unwrapped(text)

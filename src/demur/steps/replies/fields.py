@@ -17,8 +17,9 @@ _OPEN = r"(?P<open>[*_`]{0,2})"
 _TAIL = r"(?i: level| score)?(?: ?\([^()\n]{0,20}\))?(?P<close>[*_`]{0,2})"
 _LINE = re.compile(rf"^[ \t>#*•\d.)-]{{0,12}}?{_OPEN}(?P<name>(?i:{_NAMES})){_TAIL} ?[:=：]", re.M)
 _HEADING = re.compile(
-    rf"^[ \t]{{0,9}}(?:#{{1,6}} ?|(?=\*\*|__|(?:{_NAMES.upper()})\b))(?!ABSTAIN)"
-    rf"{_OPEN}(?P<name>(?i:{_NAMES})){_TAIL}[ \t]*\r?$",
+    rf"^[ \t]{{0,9}}(?:#{{1,6}} ?(?:\d\. )?|(?=\*\*|__|\w+\r?\n[=-]{{3}}|(?:{_NAMES.upper()})\b))"
+    r"(?!ABSTAIN)"
+    rf"{_OPEN}(?P<name>(?i:{_NAMES})){_TAIL}[ \t#]*(?:\r?\n[=-]{{3,}})?\r?$",
     re.M,
 )
 # Within a line, a label is in capitals or starts a sentence. "A vote of no confidence:" is prose.
@@ -31,6 +32,7 @@ _JSON_AT_END = re.compile(r"(?:```(?:json)?\s*)?(\{.*\})\s*(?:```)?", re.S)
 _OPENS_QUOTE = re.compile(r"[\s*_]{0,9}[\"“]")
 _CLOSES_QUOTE = re.compile(r"[\"”][ \t.*]{0,9}\r?$", re.M)
 _NEXT_BLOCK = re.compile(r"\n\s*\n|\n(?=\W{0,4}[A-Z][\w ]{0,20}:)")
+_FLAG = re.compile(r"\W*(?:(?:yes|true)\b|(?:no|false)\W*(?:\Z|answer|confidence))", re.I)
 # Twenty claims have under a hundred.
 _MOST_LABELS = 500
 
@@ -93,8 +95,10 @@ def _json_fields(document: object, depth: int = 0) -> Iterator[Field]:
         elif value is not None and re.fullmatch(_NAMES, name := _name(key)):
             if isinstance(value, list | dict):
                 raise Unreadable(f"its {name} is not a text")
-            # JSON can carry half of a surrogate pair, which could not be stored.
             text = value if isinstance(value, str) else str(value).lower()
+            # The prompt asks for the label too, so a model may write it inside the field.
+            text = re.sub(rf"\A\s*{name}:\s*", "", text, flags=re.I)
+            # JSON can carry half of a surrogate pair, which could not be stored.
             yield Field(name, text.encode(errors="replace").decode())
 
 
@@ -111,6 +115,8 @@ def own_labels(text: str, given: Given) -> list[re.Match[str]]:
         in_code = in_code and "answer" in own[-1]["name"].lower()
         if in_code or label.start() < quoted_until or given.is_copied(text, *label.span(), 1):
             continue
+        if _is_just_a_word(label):
+            continue
         own.append(label)
         if _name(label["name"]) == "quote":
             quoted_until = _end_of_quote(text, label.end())
@@ -121,10 +127,18 @@ def own_labels(text: str, given: Given) -> list[re.Match[str]]:
         for label in _limited(_INLINE, text)
         if label.start("name") not in taken
         and _name(label["name"]) not in names
+        and not _is_just_a_word(label)
         and not is_in_quotes(text, label.start())
         and not given.is_copied(text, label.start("name"), label.end(), 0)
     ]
     return _in_order([*own, *inline])
+
+
+def _is_just_a_word(label: re.Match[str]) -> bool:
+    """Whether "Abstain:" stands in an answer, such as a vote's count, and is not our field."""
+    if label["name"] not in ("abstain", "Abstain") or not label.start():
+        return False
+    return not _FLAG.match(label.string, label.end())
 
 
 def _limited(pattern: re.Pattern[str], text: str) -> Collection[re.Match[str]]:

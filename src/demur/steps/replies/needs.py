@@ -6,7 +6,14 @@ from demur.core.assessment import Need
 from demur.core.decision import Role
 from demur.steps.replies.given import NOTHING, Given
 from demur.steps.replies.refusals import is_refusal
-from demur.steps.replies.text import Unreadable, as_json, is_placeholder, undecorated, visible
+from demur.steps.replies.text import (
+    Unreadable,
+    as_json,
+    is_broken_json,
+    is_placeholder,
+    undecorated,
+    visible,
+)
 
 _BULLET = re.compile(r"([ \t]*)(?:[-*+–]\s+|[•·]\s*|\(?\d{1,3}[.):](?!\d)\s*|\(?[a-z]\)\s+)")
 _ROLE_FIRST = re.compile(
@@ -63,7 +70,7 @@ def _lines(reply: str, given: Given) -> list[str]:
         (document,) = document.values()
     if isinstance(document, list):
         return [f"- {' '.join(_item(item).split())}" for item in document] or ["none"]
-    if document is not None:
+    if document is not None or is_broken_json(text):
         raise Unreadable("it is not a list")
     return [line for line in text.splitlines() if line.strip()]
 
@@ -71,7 +78,7 @@ def _lines(reply: str, given: Given) -> list[str]:
 def _item(item: object) -> str:
     match item:
         case str():
-            return item
+            return item[bullet.end() :] if (bullet := _BULLET.match(item)) else item
         case {"role": "critical" | "supporting" as role, "need": str(need)}:
             return f"[{role}] {need}"
     raise Unreadable("it is not a list of needs")

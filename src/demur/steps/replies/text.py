@@ -9,7 +9,7 @@ from demur.steps.replies.given import NOTHING, Given
 # Far above any token cap that a step asks for.
 MAX_REPLY_CHARACTERS = 200_000
 
-# After a space, such a token is more likely named than leaked.
+# After a space, such a token is more likely named than leaked. So is the end of an HTML element.
 _END_TOKENS = re.compile(r"(?<![ `])(?:<\|\w{1,20}\|>|</s>){1,4}\Z")
 _WRAPPED = re.compile(r"<answer>(.*)</answer>|```(?:json|text|)[ \t]*\r?\n((?:(?!```).)*)```", re.S)
 _FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.M)
@@ -25,7 +25,8 @@ def visible(reply: str, given: Given = NOTHING) -> str:
     """The part of the reply that is meant for the reader, unchanged."""
     if len(reply) > MAX_REPLY_CHARACTERS:
         raise Unreadable("it is far too long")
-    text = _END_TOKENS.sub("", split_thinking(reply, given.text)[0].strip())
+    text = split_thinking(reply, given.text)[0].strip()
+    text = text if "<s>" in text else _END_TOKENS.sub("", text)
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[1] or wrapped[2] or ""
     if not text.strip():
@@ -42,9 +43,22 @@ def as_json(text: str) -> object:
     """The text's value if it is a JSON object or list, else None. Numbers stay as written."""
     try:
         is_document = text.lstrip()[:1] in "{["
-        return json.loads(text, parse_int=str, parse_float=str) if is_document else None
+        return _JSON.decode(text) if is_document else None
     except (ValueError, RecursionError):
         return None
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(document := dict(pairs)) < len(pairs):
+        raise Unreadable("its JSON gives a field twice")
+    return document
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=str, parse_float=str)
+
+
+def is_broken_json(text: str) -> bool:
+    return re.match(r'\s*\{\s*"[^"\n]*"\s*:', text) is not None and as_json(text) is None
 
 
 def is_placeholder(value: str) -> bool:

@@ -17,6 +17,7 @@ _SHORTEST_START = 3
 _SYMBOL = re.compile(r"""(?<!\w)-(?=\d)|[^\w\s.,;:!?'"‘’“”()\[\]*`…–—/&-]+""")
 # Tokenizers' own spellings of a space and a line break.
 _RAW_PIECES = str.maketrans("Ġ▁Ċ", "  \n")
+_AROUND_LABEL = re.compile(r"^[\W_]+|</w>$|[\W_]+$")
 # An alternative that is spelt so could be any label.
 _UNSPELT = re.compile(r"|.*\ufffd.*|token_id:\d+|bytes:.*|<0x\w\w>")
 
@@ -53,8 +54,10 @@ def spans_of(reply: Reply) -> list[Span]:
             continue
         end = start + len(piece)
         # If they hide nothing, they are the first bytes of the character that this token ends.
-        spans += [Span(at, start if start > at else end, one) for one in unplaced]
-        spans.append(Span(start, end, token))
+        spans += [Span(at, start if text[at:start].strip() else end, one) for one in unplaced]
+        # A token that spells only a space may also hold the first bytes of the next character.
+        runs_on = piece.isspace() and not text[end : end + 1].isascii()
+        spans.append(Span(start, end + runs_on, token))
         unplaced, at = [], end
     return spans + [Span(min(at, len(text) - 1), len(text), one) for one in unplaced]
 
@@ -62,7 +65,8 @@ def spans_of(reply: Reply) -> list[Span]:
 def logprob_of(spans: Sequence[Span], place: tuple[int, int]) -> float:
     start, end = place
     covering = [span for span in spans if span.start < end and span.end > start]
-    if not covering or covering[0].start > start or covering[-1].end < end:
+    covered = {at for span in covering for at in range(span.start, span.end)}
+    if not covered.issuperset(range(start, end)):
         raise Unreadable("the token probabilities that the model gave do not cover its reply")
     return sum(span.token.logprob for span in covering)
 
@@ -94,13 +98,14 @@ def choice_probability(reply: Reply, said: str, wanted: str, choices: Sequence[s
 
 
 def _plain(token: str) -> str:
-    return token.translate(_RAW_PIECES).strip(' \n*().:"')
+    return _AROUND_LABEL.sub("", token.translate(_RAW_PIECES))
 
 
 def _share(token: Token, wanted: str, choices: Sequence[str]) -> float:
     # The chosen token may be listed again in the tokenizer's own spelling.
     listed = {text.translate(_RAW_PIECES): math.exp(value) for text, value in token.top.items()}
-    listed[token.text.translate(_RAW_PIECES)] = math.exp(token.logprob)
+    chosen = token.text.translate(_RAW_PIECES)
+    listed[chosen] = min(math.exp(token.logprob), listed.get(chosen, 1.0))
     mass = dict.fromkeys((choice.casefold() for choice in choices), 0.0)
     rivals = 0.0
     for text, probability in listed.items():

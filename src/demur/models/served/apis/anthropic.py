@@ -52,4 +52,6 @@ def _fault(stop_reason: object) -> Fault | None:
         return faults.truncated()
     if stop_reason == "model_context_window_exceeded":
         return faults.too_long("")
+    if stop_reason == "schema_enforcement_failed":
+        return faults.garbled("a reply that breaks its JSON schema")
     return faults.declined("") if stop_reason == "refusal" else None
