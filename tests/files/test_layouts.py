@@ -119,6 +119,8 @@ def test_a_reference_that_cites_a_source_is_no_key(read):
         assert read({"question": ASKED, "answer": "nine", "reference": cited})[0].gold == ("nine",)
     choice = {"question": ASKED, "A": "ten", "B": "nine", "answer": "B", "reference": "Chapter 3"}
     assert read(choice)[0].gold_index == 1
+    stem = {"stem": ASKED, "choices": ["ten", "nine"]}
+    assert read({"question": stem, "answer": "B", "reference": "Chapter 3"})[0].gold_index == 1
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
@@ -167,6 +169,7 @@ def test_grade_tells_the_key_from_the_answer(fields, flags, saved, tmp_path):
         {"context": None, "retrieval_context": [OPENS, SHUTS]},
         {"context": None, "retrieval_context": f"{OPENS}|{SHUTS}"},
         {"contexts": f"['{OPENS}'\n '{SHUTS}']", "context_recall": 0.5, "doc_ids": ["a.pdf"]},
+        {"contexts": f"['{OPENS}',\xa0'{SHUTS}']"},
         {"knowledge": [OPENS, "", None, SHUTS]},
         {"context": [{"page_content": OPENS, "metadata": {"page": 1}}, {"content": SHUTS}]},
         {"source_documents": [{"kwargs": {"page_content": text}} for text in (OPENS, SHUTS)]},
@@ -333,6 +336,7 @@ def test_what_is_no_conversation_is_named_and_not_sent(fields, read, caplog):
         (said("assistant", "nine"), "end with the assistant's"),
         (said("tool", "9:00"), "a tool's call or result"),
         (said("user", [{"type": "image_url", "image_url": {}}]), "give text only"),
+        (said("usr", "And then?"), "'usr' is no role"),
         ("And then?", "is not a turn of a conversation"),
     ],
 )

@@ -84,9 +84,10 @@ def unpack(value: Any) -> Any:
     """The list or mapping that a cell spells in JSON or Python, or else the cell as it is."""
     if not isinstance(value, str):
         return value
-    text = value.strip()
+    text = value.replace("\0", "").strip()
     if text[:1] + text[-1:] not in ("[]", "{}") or len(text) > MAX_LITERAL_CHARACTERS:
         return value
+    text = text.replace("\xa0", " ")
     if _NUMPY_LIST.fullmatch(text):
         text = f"[{','.join(re.findall(_QUOTED, text))}]"
     for parse in (json.loads, _python_value):

@@ -23,16 +23,21 @@ class Options(NamedTuple):
     marked: tuple[int, ...] | None = None
 
 
-def options_in_row(values: dict[str, Any], columns: Sequence[str]) -> Options:
-    """From one column that holds them all, or from a column for each."""
+def stem_and_options(
+    values: dict[str, Any], question: str, columns: Sequence[str]
+) -> tuple[Any, Options]:
+    """The options are in the question's own cell, in one column, or in a column for each."""
+    asked = values[question]
+    if isinstance(inner := unpack(asked), dict) and "stem" in inner:
+        return inner["stem"], _options_in_cell(inner.get("choices"))
     if len(columns) == 1:
-        return options_in_cell(values[columns[0]])
+        return asked, _options_in_cell(values[columns[0]])
     # A column called 1 does not say whether a gold 1 is the first option or the second.
     labels = ["" if column.isdigit() else column for column in columns]
-    return _options([values[column] for column in columns], labels)
+    return asked, _options([values[column] for column in columns], labels)
 
 
-def options_in_cell(cell: Any) -> Options:
+def _options_in_cell(cell: Any) -> Options:
     value = unpack(cell)
     if is_blank(value):
         return Options()

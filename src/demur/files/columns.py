@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 from demur.errors import InputError
 from demur.files.cells import as_texts
-from demur.files.choices import options_in_row, read_gold
+from demur.files.choices import read_gold, stem_and_options
 from demur.files.conversation import choose_conversation
 from demur.files.key_column import MAYBE_KEY, ONLY_KEY, choose_key
 from demur.files.layout import Layout
@@ -85,7 +85,7 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
         if name_key(gold) in map(name_key, GOLD_INDEX):
             gold, index = None, gold
     elif labelled:
-        gold = choose_key(table, taken, partial(_fits_options, options))
+        gold = choose_key(table, taken, partial(_fits_options, question, options))
         # Beside Q, a lone A is the answer.
         if not gold and name_key(question) == "q" and not options:
             gold = pick(None, "--gold-column", ("a",))
@@ -110,10 +110,10 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
     )
 
 
-def _fits_options(columns: tuple[str, ...], row: Row, column: str) -> bool:
+def _fits_options(question: str, columns: tuple[str, ...], row: Row, column: str) -> bool:
     """Whether a cell names one of its row's options, if the row has any."""
     try:
-        options = options_in_row(row.values, columns)
+        _, options = stem_and_options(row.values, question, columns)
     except InputError:
         return False
     places = (place for gold in as_texts(row.values[column]) for place in read_gold(gold, options))

@@ -56,11 +56,12 @@ def choose_key(
     `taken` are the columns that hold something else. `fits` says whether a cell can be its row's
     key.
     """
-    taken = {*taken, demurs_own(table, "answer"), demurs_own(table, "label")}
-    sure, unsure, replies = (
-        [column for column in table.find_all(*names) if column not in taken]
-        for names in (ONLY_KEY, MAYBE_KEY, REPLY)
+    no_keys = {*taken, demurs_own(table, "answer"), demurs_own(table, "label")}
+    sure, unsure = (
+        [column for column in table.find_all(*names) if column not in no_keys]
+        for names in (ONLY_KEY, MAYBE_KEY)
     )
+    replies = [column for column in table.find_all(*REPLY) if column not in taken]
     candidates = list(dict.fromkeys([*sure, *unsure, *replies]))
     if list(map(name_key, sure + unsure)) == ["answer"] and table.find_all("contexts"):
         log.warning(

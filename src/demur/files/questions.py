@@ -10,7 +10,7 @@ from typing import Any
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
-from demur.files.choices import Options, options_in_cell, options_in_row
+from demur.files.choices import Options, stem_and_options
 from demur.files.columns import CATEGORY, EXPECTED, QUESTION, choose_columns
 from demur.files.conversation import read_conversation
 from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter
@@ -134,13 +134,7 @@ class QuestionFile:
 
     def _question(self, row: Row, position: int) -> tuple[Question, Options]:
         roles = self._roles
-        asked = row.values[roles.question]
-        if isinstance(asked, str) and asked.startswith(('{"', "{'")):
-            asked = inner if isinstance(inner := unpack(asked), dict) and "stem" in inner else asked
-        if isinstance(asked, dict) and "stem" in asked:
-            asked, options = asked["stem"], options_in_cell(asked.get("choices"))
-        else:
-            options = options_in_row(row.values, roles.options)
+        asked, options = stem_and_options(row.values, roles.question, roles.options)
         text, system, history = read_conversation(row, asked, roles.system, roles.history)
         if not text:
             held = shown(next(filter(None, map(tidy, row.values.values())), ""))

@@ -32,7 +32,8 @@ def is_chat(value: Any) -> bool:
         return False
     first = value[0]
     if isinstance(first, dict):
-        return any(tidy(first.get(field)).lower() in _ROLES for field in _ROLE_FIELDS)
+        speakers = (tidy(first.get(field)).lower() for field in _ROLE_FIELDS)
+        return {"role", "content"} <= first.keys() or any(one in _ROLES for one in speakers)
     return isinstance(first, list) and len(first) == 2 and tidy(first[0]).lower() in _ROLES
 
 
@@ -58,11 +59,10 @@ def _turns(entry: Any) -> list[Turn]:
         raise _not_a_turn(entry)
     fields = {str(name).lower(): value for name, value in entry.items() if value is not None}
     if named := next((tidy(fields[name]).lower() for name in _ROLE_FIELDS if name in fields), ""):
-        if named not in _ROLES or fields.get("tool_calls") or fields.get("function_call"):
-            raise InputError(
-                "a message is a tool's call or result, or has an unknown role; "
-                "keep only what system, user and assistant say"
-            )
+        if named in ("tool", "function") or fields.get("tool_calls") or fields.get("function_call"):
+            raise InputError("a message is a tool's call or result; remove it")
+        if named not in _ROLES:
+            raise InputError(f"{shown(named)} is no role; write system, user or assistant")
         # OpenAI's evals write worked examples as system messages with these names.
         if (name := tidy(fields.get("name"))) in ("example_user", "example_assistant"):
             named = name
