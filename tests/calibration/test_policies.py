@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,10 @@ class Service:
                 },
             )
         reply = quiz_model(prompt, body)
+        if self.change == "no tokens":
+            reply.tokens = []
+        if self.change == "flat tokens":
+            reply.tokens = [(piece, 0, {}) for piece, _, _ in reply.tokens]
         reply.model = "quiz-2" if self.change == "model" else "quiz-1"
         return reply
 
@@ -134,6 +139,27 @@ def test_a_service_that_has_changed_releases_nothing(policy, service, monkeypatc
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("change", [None, "no tokens", "flat tokens"])
+def test_a_signal_computed_in_another_way_is_not_certified(run, service, monkeypatch, change):
+    policy = calibrate(run, max_risk=0.3, signal="verify")
+    monkeypatch.setattr(service, "change", change)
+    with Demur.from_policy(policy, cache=False) as gate:
+        decisions = gate.ask_many(row["question"] for row in quiz_rows(8))
+    scored = [decision for decision in decisions if decision.score is not None]
+    assert {decision.certified for decision in scored} == {change is None}
+    assert {"not certified" in " ".join(one.notes) for one in scored} == {change is not None}
+
+
+def test_only_a_policy_from_before_a_correction_warns_on_loading(policy, tmp_path, caplog):
+    policy.save(tmp_path / "policy.json")
+    Policy.load(tmp_path / "policy.json")
+    assert not caplog.messages
+    Policy.load(Path(__file__).parents[1] / "fixtures/v1/policy.json")
+    (warning,) = caplog.messages
+    assert "answers are now released whole" in warning
+    assert "calibrate again" in warning
 
 
 def test_the_command_writes_a_policy_that_every_command_takes(run, tmp_path):

@@ -23,7 +23,7 @@ def test_llama_server_gives_a_grounded_answer(tmp_path):
     assert grounded["usage"]["calls"] == 3
 
 
-def test_ollama_gives_a_scored_answer_and_an_unreadable_claim_releases_none(tmp_path):
+def test_ollama_gives_a_scored_answer_and_keeps_to_the_schemas(tmp_path):
     with ollama_server() as served:
         direct = decision(tmp_path, *served, "--variant", "direct", "--signal", "answer-tokens")
         grounded = decision(tmp_path, *served)

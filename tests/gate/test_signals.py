@@ -7,9 +7,9 @@ import pytest
 from demur import Demur, InputError
 from demur.gate.gate import Gate
 from demur.gate.settings import Settings
-from tests.support.asking import PLANETS, decide, stages
-from tests.support.quiz import scripted
-from tests.support.server import Completion
+from tests.support.asking import PLANETS, RED, decide, stages
+from tests.support.quiz import run_demur, scripted
+from tests.support.server import Completion, StandIn
 
 
 def with_chances(text, top=None, **chances):
@@ -131,3 +131,60 @@ def test_a_blend_shows_what_each_signal_contributed(tmp_path):
 def test_the_presets_threshold_goes_with_its_blend(given, signal, tau):
     gate = Gate(Settings(**given))
     assert (gate.spec.signal, gate.threshold) == (signal, tau)
+
+
+def spelt(text, *tokens):
+    """Each token is its text, its chance, and the chances of those listed with it."""
+    logged = [
+        (piece, math.log(chance), {other: math.log(value) for other, value in dict(*top).items()})
+        for piece, chance, *top in tokens
+    ]
+    return Completion(text, logged)
+
+
+@pytest.mark.parametrize(
+    ("reply", "at_most"),
+    [
+        (spelt("東莞", ("東", 0.9), ("\ufffd", 0.1), ("\ufffd", 0.9)), 0.1),
+        (spelt("Answer: 莞", ("Answer:", 0.9), ("", 0.1), ("莞", 0.9)), 0.1),
+        (spelt("Answer: 莞", ("Answer:", 0.9), (" ", 0.1), ("莞", 0.9)), 0.1),
+        (spelt("Müller", ("M", 0.9), ("bytes:\\xc3", 0.1), ("bytes:\\xbc", 1), ("ller", 1)), 0.1),
+        (spelt("Answer: Mars", ("Answer:", 0.9), ("ĠMa", 0.1), ("rs", 0.9)), 0.1),
+        (spelt("-18", ("-", 0.1), ("18", 0.9)), 0.1),
+        (spelt("B", ("B", 0.4)), 0.4),
+        (spelt("B", ("B", 0.4, {"▁B": 0.4})), 0.4),
+        (spelt("B", ("B", 1, {"B": 0.4, "C": 0.6})), 0.4),
+        *(
+            (spelt("B", ("B", 0.4, {"B": 0.4, other: 0.6, "The": 1e-9})), 0.4)
+            for other in ("▁C", "ĊC", "[C", "C</w>", "token_id:356", "ABST")
+        ),
+    ],
+)
+def test_a_score_is_no_higher_than_the_probability_behind_it(reply, at_most):
+    options = PLANETS if reply.text == "B" else ()
+    decision, _ = decide(scripted(answer=reply), options=options, signal="answer-tokens")
+    assert decision.cause == "low_score"
+    assert at_most / 2 < decision.score <= at_most + 1e-9
+
+
+def test_tokens_that_skip_part_of_a_word_are_no_score():
+    reply = spelt("Müller", ("M", 0.99), ("ller", 0.99))
+    decision, _ = decide(scripted(answer=reply), signal="answer-tokens")
+    assert (decision.outcome, decision.score) == ("unparseable", None)
+
+
+@pytest.mark.parametrize(
+    ("top", "is_flat"), [({}, True), ({"Mars": 0, "Venus": -9999}, True), ({"Venus": -20}, False)]
+)
+def test_log_probabilities_that_are_all_zero_get_a_note_and_a_warning(top, is_flat):
+    with StandIn(scripted(answer=Completion("Mars", [("Mars", 0, top)]))) as server:
+        done = run_demur("ask", RED, "--json", "--signal", "answer-tokens", server=server)
+    notes = " ".join(json.loads(done.stdout)["notes"])
+    assert ["log probability of 0" in text for text in (notes, done.stderr)] == [is_flat] * 2
+
+
+def test_a_verification_without_token_probabilities_is_noted():
+    decision, _ = decide(scripted(), signal="verify")
+    assert decision.notes == [
+        "verify counts a plain yes or no, because the model gave no token probabilities"
+    ]

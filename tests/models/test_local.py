@@ -137,6 +137,20 @@ def test_even_a_random_model_is_held_to_the_shape(tmp_path, tokenizer):
     assert (listed.truncated, long.truncated) == (False, True)
 
 
+def test_an_answer_runs_over_line_breaks_until_the_model_asks_itself_another_question():
+    answer = Free(16, whole=True)
+    examples = "Answer: Rome\n\nQuestion: What is the capital of Spain?\nAnswer: Madrid\n\n" * 3
+    listed, ran_on = replies(
+        SMALL,
+        [
+            Request("List the days of the week.", 99, (Fixed("1. Monday\n2."), answer)),
+            Request("Go on.", 99, (Fixed(f"{examples}Question: And France?\nAnswer:"), answer)),
+        ],
+    )
+    assert "Tuesday\n3. Wednesday" in listed.text
+    assert re.search(r"Answer: Paris\s+Question:\Z", ran_on.text)
+
+
 def test_a_prompt_past_the_context_fails_alone_and_control_tokens_stay_text(tmp_path, tokenizer):
     tiny(tmp_path, tokenizer, "llama", max_position_embeddings=100)
     long, plain, marked = replies(

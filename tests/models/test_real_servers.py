@@ -1,7 +1,9 @@
 """The adapters against llama-server and Ollama themselves."""
 
+import json
 import re
 
+from demur.core import schema
 from demur.core.calls import Request
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from demur.errors import ModelError
@@ -11,6 +13,7 @@ from tests.support.programs import CONTEXT_TOKENS, llama_server, ollama_server
 
 CAPITAL = "Complete the sentence, and stop: The capital of France is"
 TOO_LONG = Request("word " * 2 * CONTEXT_TOKENS, 5)
+PICK = Request("Is it A or B?", 64, schema=schema.record(pick=schema.one_of("A", "B")))
 
 
 def check_reply_and_overflow(reply, overflow):
@@ -28,26 +31,29 @@ def test_llama_server():
     listing = (Fixed("1."), item, MayEnd(rating), Fixed("\n2."), item, *rating)
     label = (Cue("Answer:"), OneOf((" A", " B")))
     with llama_server() as (model, url):
-        reply, overflow, listed, chosen = call(
+        reply, overflow, listed, chosen, picked = call(
             url,
             Request(CAPITAL, 32, logprobs=True),
             TOO_LONG,
             Request("List some planets.", 64, listing),
             Request("Is it A or B?", 16, label, logprobs=True),
+            PICK,
             model=model,
         )
     check_reply_and_overflow(reply, overflow)
     assert re.fullmatch(r'1\..{1,21}(\n2\..{1,21})?\n"É": \d{1,3}\n*', listed.text)
     assert chosen.text.strip() in ("A", "B")
     assert "".join(token.text for token in chosen.tokens) == chosen.text
+    assert json.loads(picked.text) in ({"pick": "A"}, {"pick": "B"})
 
 
 def test_ollama():
     with ollama_server() as (model, url):
         request = Request(CAPITAL, 32, logprobs=True)
-        reply, overflow = call(url, request, TOO_LONG, model=model, effort="low")
+        reply, overflow, picked = call(url, request, TOO_LONG, PICK, model=model, effort="low")
         (unknown,) = call(url, request, model="ollama:absent")
     check_reply_and_overflow(reply, overflow)
     assert reply.dropped == ("think",)
+    assert json.loads(picked.text) in ({"pick": "A"}, {"pick": "B"})
     assert isinstance(unknown, ModelError)
     assert "does not know this model" in str(unknown)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# A model that imitates the prompt's examples goes on to ask itself another question.
+NEXT_EXAMPLE = "\nQuestion:"
+
 
 @dataclass(frozen=True)
 class Fixed:
@@ -30,8 +33,8 @@ class Free:
     until: tuple[str, ...] = ("\n",)
     # Where a cut does no harm, the reply goes on after `max_tokens`. Elsewhere it is truncated.
     may_cut: bool = False
-    # For an answer, which must not be cut at a line break. It runs to the reply's end or to the
-    # next part's text, whatever `until` is.
+    # For an answer, which must not be cut at a line break. It runs to the reply's end, the next
+    # part's text or `NEXT_EXAMPLE`, whatever `until` is.
     whole: bool = False
 
 

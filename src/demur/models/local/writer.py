@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from demur.core.calls import Reply, Request, Token
-from demur.core.shape import Cue, Fixed, Free, OneOf, Part, Shape, ends_of
+from demur.core.shape import NEXT_EXAMPLE, Cue, Fixed, Free, OneOf, Part, Shape, ends_of
 from demur.models.local.vocabulary import Vocabulary
 
 # Each `yield` waits for the model's log-probabilities for the token after `tokens`.
@@ -136,6 +136,8 @@ class Writer:
                 break
             self._keep(token, logprobs, _TOP_TOKENS)
             text += piece
+            if part.whole and NEXT_EXAMPLE in text:
+                break
         else:
             self._truncated = not part.may_cut
         self._in_free_text = False

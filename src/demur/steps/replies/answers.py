@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from demur.core.shape import NEXT_EXAMPLE
 from demur.steps.replies.fields import Field, fields
 from demur.steps.replies.given import NOTHING, Given
 from demur.steps.replies.refusals import is_refusal
@@ -14,8 +15,6 @@ _SIGN_OFF = re.compile(
     r"questions|need anything else))[.!]?\Z",
     re.I,
 )
-# A model that imitates the prompt's examples goes on to ask itself another question.
-_NEXT_EXAMPLE = re.compile(r"\n\s*\nQuestion:")
 _SYMBOL = re.compile(r"[^\w\s.<…*_?-]{1,2}")
 
 
@@ -39,7 +38,7 @@ def answer_text(
     found = fields(text, given)
     if declines(found):
         return None
-    if answers := _answers(found, {*others, "abstain"}):
+    if answers := [_before_next_example(one, given) for one in _answers(found, others)]:
         if len({answer.casefold().rstrip(".") for answer in answers}) > 1:
             raise Unreadable("it gives several answers")
         answer = answers[-1]
@@ -51,8 +50,8 @@ def answer_text(
         answer = _unwrapped(text)
     else:
         raise Unreadable("it has no Answer: line")
-    if _is_empty(answer) or _NEXT_EXAMPLE.search(answer):
-        raise Unreadable("its answer is empty, or runs on into another question")
+    if _is_empty(answer):
+        raise Unreadable("its answer is empty")
     return answer
 
 
@@ -61,14 +60,16 @@ def declines(found: list[Field]) -> bool:
     return any(not re.fullmatch(r"\W*(?:no|false)\W*", flag, re.I) for flag in flags)
 
 
-def _answers(found: list[Field], others: set[str]) -> list[str]:
+def _answers(found: list[Field], others: Collection[str]) -> list[str]:
     """Each answer runs to the next one, or to a field that the reply still owed."""
     label = "final answer" if any(field.name == "final answer" for field in found) else "answer"
     answers = []
     for place, field in enumerate(found):
         if field.name != label:
             continue
-        ends = {label, *others} - {one.name for one in found[:place] if one.name != label}
+        ends = {label, "abstain", *others} - {
+            one.name for one in found[:place] if one.name != label
+        }
         text, last = field.value, field
         for later in found[place + 1 :]:
             if later.name in ends or not last.following:
@@ -78,6 +79,17 @@ def _answers(found: list[Field], others: set[str]) -> list[str]:
             text, last = text + last.following + later.value, later
         answers.append(_unwrapped(text))
     return [answer for answer in answers if not _is_empty(answer)]
+
+
+def _before_next_example(text: str, given: Given) -> str:
+    """Only a line that is plainly complete is parted from a question that the model made up."""
+    answer, mark, question = text.partition(NEXT_EXAMPLE)
+    if not mark or (question and given.holds(mark + question.partition("\n")[0])):
+        return text
+    is_complete = re.fullmatch(r".*[^\s,:;]\s*", answer)
+    if not is_complete or question.partition("\n")[0].rstrip()[-1:] not in ("", "?"):
+        raise Unreadable("its answer runs on into another question")
+    return answer.rstrip()
 
 
 def _unwrapped(text: str) -> str:

@@ -102,8 +102,12 @@ def _plain(token: str) -> str:
 
 
 def _share(token: Token, wanted: str, choices: Sequence[str]) -> float:
-    # The chosen token may be listed again in the tokenizer's own spelling.
-    listed = {text.translate(_RAW_PIECES): math.exp(value) for text, value in token.top.items()}
+    listed = {
+        text.translate(_RAW_PIECES): math.exp(value)
+        for text, value in token.top.items()
+        # The chosen token may be listed again in another spelling.
+        if (_plain(text), value) != (_plain(token.text), token.logprob)
+    }
     chosen = token.text.translate(_RAW_PIECES)
     listed[chosen] = min(math.exp(token.logprob), listed.get(chosen, 1.0))
     mass = dict.fromkeys((choice.casefold() for choice in choices), 0.0)
