@@ -1,11 +1,12 @@
 """Comparing texts by their words."""
 
 import re
-import unicodedata
 
-WORD = re.compile(
-    r"[\u3040-\u30ff\u3400-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+"
-)
+from demur.core.text.spelling import LETTER, without_accents
+
+# Chinese and Japanese put no spaces between words, so each character counts as one.
+UNSPACED = "[\u3040-\u30fa\u3400-\u9fff]"
+WORD = re.compile(rf"{UNSPACED}|\d+(?:[.,]\d+)*|(?:(?!{UNSPACED}){LETTER})+")
 _FUNCTION_WORDS = frozenset(
     WORD.findall(
         "a an the of in on at to for from by with as and or is are was were be been being has "
@@ -16,8 +17,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 def words(text: str) -> list[str]:
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    return WORD.findall("".join(c for c in decomposed if not unicodedata.combining(c)))
+    return WORD.findall(without_accents(text).casefold())
 
 
 def stem(word: str) -> str:

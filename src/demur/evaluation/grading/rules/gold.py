@@ -3,10 +3,10 @@
 import re
 from itertools import pairwise, takewhile
 
-from demur.evaluation.grading.rules.figures import read, unit_asked
+from demur.core.text.figures import read, unit_asked
+from demur.core.text.terms import Term, word_set
 from demur.evaluation.grading.rules.names import TITLES, Part, is_name, parts
 from demur.evaluation.grading.rules.stance import pairs
-from demur.evaluation.grading.rules.words import Term, word_set
 
 _ASIDE = re.compile(r"(?<=\s)\([^()]*\)")
 _APPROXIMATIONS = word_set(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from demur.core.text.terms import ARTICLES, Term
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
 from demur.evaluation.grading.rules.mentions import AnswerTerms, Mentions
 from demur.evaluation.grading.rules.names import DISTINGUISHING, Part, is_name
 from demur.evaluation.grading.rules.stance import clauses, list_length, pairs
-from demur.evaluation.grading.rules.words import ARTICLES, Term
 
 
 def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:

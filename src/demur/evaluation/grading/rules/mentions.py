@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from demur.evaluation.grading.rules.figures import contradicts, gives_year_of, read, same_figure
+from demur.core.text.figures import contradicts, gives_year_of, read, same_figure
+from demur.core.text.terms import Term
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
 from demur.evaluation.grading.rules.names import (
     DISTINGUISHING,
@@ -13,7 +14,6 @@ from demur.evaluation.grading.rules.names import (
     same_name,
 )
 from demur.evaluation.grading.rules.stance import alternatives, denied, pairs
-from demur.evaluation.grading.rules.words import Term
 
 # A longer reply is an explanation, which is expected to put things in its own words.
 _SHORT_TERMS = 20

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from itertools import dropwhile, pairwise
 
-from demur.evaluation.grading.rules.words import FUNCTION_WORDS, PRONOUNS, Term, word_set
+from demur.core.text.terms import FUNCTION_WORDS, PRONOUNS, Term, word_set
 
 # Adding or dropping one of these names something else: Virginia, West Virginia.
 DISTINGUISHING = word_set(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from itertools import pairwise
 
-from demur.evaluation.grading.rules.words import ARTICLES, Term, word_set
+from demur.core.text.terms import ARTICLES, Term, word_set
 
 # These deny the rest of their clause.
 _NEGATORS = word_set("not no never neither nor except excluding unlike instead than whether")

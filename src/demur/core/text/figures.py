@@ -4,8 +4,8 @@ import re
 from fractions import Fraction
 from itertools import pairwise
 
-from demur.evaluation.grading.rules.numbers import read_numbers
-from demur.evaluation.grading.rules.words import Date, Term, split
+from demur.core.text.numbers import read_numbers
+from demur.core.text.terms import Date, Term, split
 
 # For each dimension: the names of a unit, and its size in the dimension's first unit.
 _DIMENSIONS = {
@@ -52,7 +52,7 @@ _DIMENSIONS = {
     "am": {"am": "1"},
     "pm": {"pm": "1"},
 }
-_UNITS = {
+UNITS = {
     name: (dimension, Fraction(size))
     for dimension, units in _DIMENSIONS.items()
     for names, size in units.items()
@@ -63,7 +63,7 @@ _CURRENCIES = ("$", "£", "€", "¥")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
-_MONTHS = {"sept": 9} | {
+MONTHS = {"sept": 9} | {
     spelling: number
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3])
@@ -71,7 +71,7 @@ _MONTHS = {"sept": 9} | {
 
 # A citation mark pasted onto a year, where only a year can stand: "on 4 July 17761."
 _FOOTNOTED_YEAR = re.compile(
-    rf"((?:(?:{'|'.join(_MONTHS)})(?: ?\d\d?(?:st|nd|rd|th)?)?,?|\b(?:in|since|until)) ?"
+    rf"((?:(?:{'|'.join(MONTHS)})(?: ?\d\d?(?:st|nd|rd|th)?)?,?|\b(?:in|since|until)) ?"
     r"(?:1\d|20)\d\d)[1-9]{1,3}(?=\.(?!\d))",
     re.IGNORECASE,
 )
@@ -86,7 +86,7 @@ def read(text: str) -> list[Term]:
 def _read_units(terms: list[Term]) -> list[Term]:
     read: list[Term] = []
     for term in terms:
-        name = _RATES.get(term.word, term.key if term.key in _UNITS else None)
+        name = _RATES.get(term.word, term.key if term.key in UNITS else None)
         if not (read and name and _attach(name, term, read)):
             if read and read[-1].word in _CURRENCIES and term.amount is not None:
                 term.unit, term.gap = read[-1].word, read.pop().gap
@@ -118,7 +118,7 @@ def _read_dates(terms: list[Term]) -> list[Term]:
     at = 0
     while at < len(terms):
         term, length = terms[at], 1
-        if term.amount is not None or term.word in _MONTHS:
+        if term.amount is not None or term.word in MONTHS:
             term.date, length = _date(terms[at : at + 5])
         if term.date and term.date.month:
             term.key, term.amount = str(term.date), None
@@ -142,8 +142,8 @@ def _date(terms: list[Term]) -> tuple[Date | None, int]:
             break
         if term.word in ("of", "the"):
             continue
-        if not month and term.word in _MONTHS and (at == 0 or term.is_joined):
-            month = _MONTHS[term.word]
+        if not month and term.word in MONTHS and (at == 0 or term.is_joined):
+            month = MONTHS[term.word]
         elif not day and (at == 0 or term.is_joined) and (day := _whole(term, 1, 31)):
             pass
         elif not (month and (year := _whole(term, 100, 2999))):
@@ -176,7 +176,7 @@ def _read_ranges(terms: list[Term]) -> list[Term]:
 def unit_asked(question: list[Term]) -> str | None:
     """The unit in "how many miles" or "in kilograms", which a bare number then carries."""
     for before, term in pairwise(question):
-        if before.word in ("many", "in", "what") and term.key in _UNITS and len(term.word) > 1:
+        if before.word in ("many", "in", "what") and term.key in UNITS and len(term.word) > 1:
             return term.key if term.word != "year" else None
     return None
 
@@ -188,15 +188,15 @@ def same_figure(gold: Term, said: Term, unit: str | None) -> bool:
         return False
     gold_unit, said_unit = gold.unit or unit, said.unit or unit
     if gold_unit and said_unit:
-        return _measure(gold.amount, gold_unit) == _measure(said.amount, said_unit)
+        return measure(gold.amount, gold_unit) == measure(said.amount, said_unit)
     # A gold "30 years" matches a bare 30, but a bare 30 does not match "30 BC".
     bare = gold_unit in (None, "year") and said_unit not in ("bc", "bce")
     return bare and gold.amount == said.amount
 
 
-def _measure(amount: Fraction, unit: str) -> tuple[str, Fraction]:
+def measure(amount: Fraction, unit: str) -> tuple[str, Fraction]:
     top, _, bottom = unit.partition("/")
-    (dimension, size), (per, divisor) = _UNITS[top], _UNITS.get(bottom, ("", Fraction(1)))
+    (dimension, size), (per, divisor) = UNITS[top], UNITS.get(bottom, ("", Fraction(1)))
     return f"{dimension}/{per}", amount * size / divisor
 
 

@@ -1,10 +1,11 @@
 """Splitting text into terms that ignore case, accents and inflection."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
+
+from demur.core.text.spelling import LETTER, with_plain_numbers, without_accents
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -31,7 +32,6 @@ _LETTERS = str.maketrans(
     dict(zip("øØłŁđĐðı’‘`–‐−⁄μ", "oOlLdDdi'''---/u", strict=True))
     | {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe", "þ": "th", "Þ": "Th"}
 )
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _VULGAR_FRACTION = re.compile("(?=[¼-¾⅐-⅞])")
 _RAISED = "[⁰¹²³⁴-⁹⁻]"
 _EXPONENT = re.compile(rf"(?:(?<=\b\d)|(?<=\b\d\d))(?={_RAISED})")
@@ -43,13 +43,13 @@ _TOKEN = re.compile(
     r"""
     (?: (?<![^\s(=:*"$£€]) (?<!\d\s) - )?           # a minus sign, but not the dash of a range
     (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ | (?<![\w.]) (?=\.\d) )
-    (?: (?:[.:/] | \^-?) \d+ )* (?: (?:st|nd|rd|th|'?s) \b )?
+    (?: (?:[.:/] | \^-?) \d+ )* (?: (?: st|nd|rd|th|'?s | [eE][+-]?\d\d? ) \b )?
     | \b (?: [A-Z]{2} | [^\W\d_] ) (?: [+\#♯♭]+ | -(?![\w-]) )     # C++, F#, AB-
     | \b [ap]\.m\b | \b (?:U\.S\.A|U\.[SKN]|B\.C|A\.D|D\.C) \b
     | \b [a-z]{2,} (?=[A-Z])                       # a lost space: "played byMeryl Streep"
-    | [^\W\d_]+ (?: '[^\W\d_]+ )*
+    | LETTER+ (?: 'LETTER+ )*
     | [&%$£€¥°]
-    """,
+    """.replace("LETTER", LETTER),
     re.VERBOSE,
 )
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|ation|ion|ate|ated|al|ment|ly|ism|e)$")
@@ -104,7 +104,7 @@ class Term:
 
 def split(text: str) -> list[Term]:
     text = _CITATION.sub("", _EXPONENT.sub("^", _VULGAR_FRACTION.sub(" ", text)))
-    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_LETTERS)
+    text = without_accents(with_plain_numbers(text)).translate(_LETTERS)
     text = _NEGATIVE_CONTRACTION.sub(" not", text)
     text = _without_numbering(text)
     terms: list[Term] = []

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from demur.evaluation.grading.rules.words import Term
+from demur.core.text.terms import Term
 
 _CARDINALS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -27,7 +27,9 @@ _ROMAN = {
     for tens in range(4)
     for value, ones in enumerate(["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"])
 }
-_DIGITS = re.compile(r"(-?\d{0,30}\.?\d{1,30}|-?\d{1,9}/[1-9]\d{0,8})(?:st|nd|rd|th)?")
+_DIGITS = re.compile(
+    r"(-?\d{0,30}\.?\d{1,30}(?:e[+-]?\d\d?)?|-?\d{1,9}/[1-9]\d{0,8})(?:st|nd|rd|th)?"
+)
 _DECADE = re.compile(r"(\d+0)'?s")
 # No number in words is longer, and the bound keeps a run of "million million ..." cheap.
 _MAX_WORDS = 24

@@ -1,0 +1,1 @@
+"""Reading text without a model: its sentences, words, numbers and names."""

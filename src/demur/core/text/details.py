@@ -1,0 +1,98 @@
+"""The numbers, names and negations that a statement changed from its source.
+
+A model that judges meaning overlooks these when the rest matches, so they are compared by rule.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from demur.core.text.quantities import Quantities, Quantity, quantities
+from demur.core.text.segments import Segment
+from demur.core.words import content
+
+_CLAUSE_END = re.compile(
+    r"[,;:.!?](?: |$)|[()—，；。]|\b(?:but|although|while|whereas|because|if|unless|when|which)\b"
+)
+_NEGATION = re.compile(
+    r"\b(?:not(?! only| just)|no(?!\. ?\d)|never|none|neither|cannot|without|nicht|kein\w*|nie|pas"
+    r"|jamais|nunca|não)\b|n['’]t\b|[不没沒]|ない|ません",
+    re.IGNORECASE,
+)
+_SAME_CLAUSE = 0.75
+
+
+def changed_quantities(
+    statement: str, source: Sequence[Segment], question: str, table: Sequence[Segment] = ()
+) -> list[Quantity]:
+    """Those that `source` does not give. `table` holds the other rows of any table in it."""
+    said, asked = quantities(statement), quantities(question)
+    subject = content(statement), content(question)
+    given = [quantities(text) for one in source for text in _parts(one, table, *subject)]
+    rivals = [quantity for one in source for quantity in quantities(one.statement).found]
+
+    def is_excused(quantity: Quantity) -> bool:
+        """The question's own numbers may be repeated, unless the source has others for them."""
+        excusable = quantity.is_loose or asked.give(quantity, said)
+        is_bare = not (quantity.unit or quantity.noun or quantity.date)
+        if quantity.is_loose and is_bare and len(subject[0]) > 1:
+            return True
+        return excusable and not any(map(quantity.rivals, rivals))
+
+    return [one for one in said.found if not (_is_given(one, said, given) or is_excused(one))]
+
+
+def _is_given(quantity: Quantity, statement: Quantities, sources: list[Quantities]) -> bool:
+    return any(source.give(quantity, statement) for source in sources)
+
+
+def _parts(
+    segment: Segment, table: Sequence[Segment], said: set[str], asked: set[str]
+) -> Iterator[str]:
+    """A sentence whole. Of a row, the cells that the statement can be about."""
+    if not segment.cells:
+        yield segment.statement
+        return
+    label, columns = segment.cells[0][1], segment.cells[1:]
+    yield label
+    if is_about_row(segment, table, said, asked):
+        numeric = [name for name, cell in columns if quantities(cell).found]
+        named = _named(numeric, said, asked) or numeric
+        yield from (f"{name}: {cell}" for name, cell in columns if name in named)
+
+
+def is_about_row(row: Segment, table: Sequence[Segment], said: set[str], asked: set[str]) -> bool:
+    """False if the words of the statement, or else the question's, name only other rows."""
+    label = row.cells[0][1]
+    labels = [other.cells[0][1] for other in table if other.header is row.header]
+    return label in (_named([label, *labels], said, asked) or [label])
+
+
+def _named(names: list[str], said: set[str], asked: set[str]) -> list[str]:
+    """The rows or columns that are named by words of their own."""
+    words = {name: content(name) for name in names}
+    common = set.intersection(*words.values()) if len(words) > 1 else set()
+    for text in (said, asked):
+        whole = [name for name, own in words.items() if own - common and own - common <= text]
+        if found := whole or [name for name, own in words.items() if (own - common) & text]:
+            return found
+    return []
+
+
+def changed_negation(statement: str, source: str) -> bool:
+    """Whether a clause is the source's, but for a "not" that was added or dropped."""
+    theirs = list(_clauses(source))
+    for words, is_negated in _clauses(statement):
+        alike = [
+            negated
+            for other, negated in theirs
+            if len(words & other) >= max(2, _SAME_CLAUSE * max(len(words), len(other)))
+        ]
+        if alike and is_negated not in alike:
+            return True
+    return False
+
+
+def _clauses(text: str) -> Iterator[tuple[set[str], bool]]:
+    for clause in _CLAUSE_END.split(text):
+        affirmed, negations = _NEGATION.subn(" ", clause)
+        yield content(affirmed) - {"ca", "wo"}, negations > 0

@@ -1,0 +1,127 @@
+"""Splitting text into sentences, list items, table rows and code, with their offsets."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from sentencex import get_sentence_boundaries
+
+from demur.core.text.markup import CITATION, plain
+
+Kind = Literal["sentence", "item", "heading", "header", "row", "code"]
+
+_LINE = re.compile(r"[^\n\r\f\u2028\u2029]*+(?:\r\n|[\n\r\f\u2028\u2029]|\Z)")
+_FENCE = re.compile(r"[ \t]*+(`{3,}+(?!.*`)|~{3,}+)")
+_QUOTING = re.compile(r"[ \t]*+(?:>[ \t]++)*+")
+_HEADING = re.compile(r"#{1,6}[ \t]++|(?=(\*\*|__)[^*_.!?]++\1:?\s*+$)")
+_BULLET = re.compile(
+    r"(?:[-*+–][ \t]|[•·▪◦・]|\(?(?:\d{1,2}|[a-z])[.)][ \t]|\d{1,2}[、．](?!\d)"
+    r"|(?i:step) \d{1,2}[.:])[ \t]*+(?:\[[ xX]\] )?(?=\S)"
+)
+_RULE = re.compile(r"[-=|:+ \t]*+\s*+")
+_CELL_BORDER = re.compile(r"(?<!\\)\||\t")
+# A line that was wrapped, as in a PDF, and not ended by its writer.
+_UNFINISHED = re.compile(
+    r"(?:[,\u00ad，、]|\w-|\b(?:the|an?|of|by|to|in|on|at|for|from|with|and|or|is|are|was|than)"
+    r"|[\u3040-\u30ff\u3400-\u9fff]{12})\Z"
+)
+_CODE_SPAN = re.compile(r"`[^`]{1,200}`|\]\([^()\s]{1,500}\)")
+_TRAILING = re.compile(rf"(?:[*_]++(?!\w)|\s*+(?:{CITATION.pattern}))*+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: int
+    end: int
+    kind: Kind
+    # What it says, with no markup. A row names each cell's column.
+    statement: str
+    # For a row: its table's header, and each cell beside the name of its column.
+    header: "Segment | None" = None
+    cells: tuple[tuple[str, str], ...] = ()
+
+
+def segments(text: str) -> list[Segment]:
+    """In order. Only spaces, punctuation and the numbers of a list lie outside them."""
+    lines = [line for line in _LINE.finditer(text) if line[0]]
+    found: list[Segment] = []
+    at = 0
+    while at < len(lines):
+        if end := _code_end(lines, at):
+            start, stop = _trimmed(text, lines[at].start(), lines[end - 1].end())
+            inside = text[lines[at].end() : stop].rstrip("`~").strip()
+            found.append(Segment(start, stop, "code", inside or text[start:stop].strip("`~")))
+        elif end := _table_end(lines, at):
+            found += _table(text, lines[at:end])
+        else:
+            end = _paragraph_end(lines, at)
+            found += _paragraph(text, lines[at].start(), lines[end - 1].end())
+        at = end
+    return [one for one in found if any(map(str.isalnum, one.statement))]
+
+
+def _code_end(lines: list[re.Match[str]], at: int) -> int | None:
+    if not (fence := _FENCE.match(lines[at][0])):
+        return None
+    later = range(at + 1, len(lines))
+    return next((end + 1 for end in later if lines[end][0].strip() == fence[1]), len(lines))
+
+
+def _table_end(lines: list[re.Match[str]], at: int) -> int | None:
+    width, end = len(_cells(lines[at][0])), at + 1
+    while width > 1 and end < len(lines) and len(_cells(lines[end][0])) == width:
+        end += 1
+    return end if end > at + 1 else None
+
+
+def _cells(line: str) -> list[str]:
+    return _CELL_BORDER.split(line.strip().removeprefix("|").removesuffix("|"))
+
+
+def _table(text: str, lines: list[re.Match[str]]) -> Iterator[Segment]:
+    names = [plain(cell) for cell in _cells(lines[0][0])]
+    header = Segment(*_trimmed(text, *lines[0].span()), "header", ", ".join(filter(None, names)))
+    yield header
+    for line in lines[1:]:
+        if not _RULE.fullmatch(line[0]):
+            cells = tuple(zip(names, map(plain, _cells(line[0])), strict=True))
+            said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in cells if cell)
+            yield Segment(*_trimmed(text, *line.span()), "row", f"{said}.", header, cells)
+
+
+def _paragraph_end(lines: list[re.Match[str]], at: int) -> int:
+    for end in range(at + 1, len(lines)):
+        before, line = lines[end - 1][0].strip(), lines[end][0].strip()
+        is_new = _BULLET.match(line) or _HEADING.match(line) or _FENCE.match(line) or "|" in line
+        if is_new or not (before and line) or before.startswith("#"):
+            return end
+        if not (_UNFINISHED.search(before[-14:]) or (line[0].islower() and len(before) > 25)):
+            return end
+    return len(lines)
+
+
+def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:
+    kind: Kind = "sentence"
+    start = ((quoting := _QUOTING.match(text, start, end)) and quoting.end()) or start
+    if mark := _HEADING.match(text, start, end):
+        kind, start = "heading", mark.end()
+    if mark := _BULLET.match(text, start, end):
+        kind, start = kind if kind == "heading" else "item", mark.end()
+    # The splitter sees one line, in which a full stop inside code or a link ends nothing.
+    line = _CODE_SPAN.sub(lambda span: span[0].replace(".", "_"), text[start:end])
+    line = re.sub(r"\s", " ", line)
+    done = 0
+    for stop in [*(one["end_index"] for one in get_sentence_boundaries("en", line)), len(line)]:
+        # A citation mark after the full stop belongs to the sentence before it.
+        if stop > done and (marks := _TRAILING.match(line, len(line[:stop].rstrip()))):
+            first, last = _trimmed(text, start + done, start + max(marks.end(), done))
+            if first < last:
+                yield Segment(first, last, kind, plain(text[first:last]))
+            done = max(marks.end(), done)
+
+
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
