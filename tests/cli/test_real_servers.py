@@ -29,6 +29,6 @@ def test_ollama_gives_a_scored_answer_and_keeps_to_the_schemas(tmp_path):
         grounded = decision(tmp_path, *served)
     assert "Paris" in direct["answer"]
     assert 0 < direct["score"] <= 1
-    # Ollama takes no grammar, and this model seldom keeps to a format without one.
-    assert grounded["usage"]["calls"] >= 1
-    assert (grounded["answer"] is not None) == bool(grounded["claims"]), grounded
+    # This model fills in the field for declining almost at random.
+    assert grounded["answer"] or grounded["cause"] == "model_abstained", grounded
+    assert (len(grounded["claims"]), grounded["usage"]["calls"]) == (1, 3)

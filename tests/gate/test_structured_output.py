@@ -53,6 +53,7 @@ def test_each_service_gets_the_schema_in_its_own_words(provider, path, key):
     assert [list(schema["properties"]) for schema in schemas] == fields
     assert [schema["required"] for schema in schemas] == fields
     assert not any(schema["additionalProperties"] for schema in schemas)
+    assert schemas[0]["properties"]["needs"].get("maxItems", 0) == 4 * (provider != "anthropic")
     assert DECLINE_FIELD not in server.prompts[-1]
 
 

@@ -1,4 +1,4 @@
-"""JSON schemas for replies, in the subset that every service with structured output takes."""
+"""JSON schemas for replies, in the small subset that services with structured output take."""
 
 from typing import Any
 
@@ -23,5 +23,14 @@ def one_of(*choices: str) -> Schema:
     return {"type": "string", "enum": list(choices)}
 
 
-def list_of(item: Schema) -> Schema:
-    return {"type": "array", "items": item}
+def list_of(item: Schema, most: int) -> Schema:
+    """Without a limit, a small model repeats items until it runs out of tokens."""
+    return {"type": "array", "items": item, "maxItems": most}
+
+
+def without_limits(record: Schema) -> Schema:
+    fields = {
+        name: {key: value for key, value in field.items() if key != "maxItems"}
+        for name, field in record["properties"].items()
+    }
+    return record | {"properties": fields}

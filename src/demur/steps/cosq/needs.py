@@ -40,7 +40,7 @@ def needs_prompt(limit: int) -> Prompt[list[Need]]:
         shape += [MayEnd(), Fixed(f"\n{number}."), NEED]
     form, listed = (
         "1. <an item>\n2. <another item>",
-        schema.record(needs=schema.list_of(NEED_FIELD)),
+        schema.record(needs=schema.list_of(NEED_FIELD, limit)),
     )
     return Prompt("cosq_needs", read_needs, tuple(shape), 1024, form, schema=listed)
 
@@ -50,5 +50,6 @@ def needs_with_roles_prompt(limit: int) -> Prompt[list[Need]]:
     item = (OneOf(("CRITICAL]", "SUPPORTING]")), NEED)
     shape = (Fixed("["), *item, *(MayEnd(), Fixed("\n["), *item) * (limit - 1))
     form = "[CRITICAL] <an item>\n[SUPPORTING] <another item>"
-    listed = schema.record(needs=schema.list_of(schema.record(role=ROLE_FIELD, need=NEED_FIELD)))
+    need = schema.record(role=ROLE_FIELD, need=NEED_FIELD)
+    listed = schema.record(needs=schema.list_of(need, limit))
     return Prompt("cosq_needs_roles", read_needs_with_roles, shape, 1024, form, schema=listed)

@@ -44,7 +44,7 @@ def _prompt(
     more = (MayEnd(closing), Fixed("\nNEED:"), *item) * (limit - 1)
     form = f"NEED: <an item>\n{claim_form(question)}\nAnswer: <a few words>"
     shape = (Fixed("NEED:"), *item, *more, *closing)
-    listed = schema.list_of(schema.record(need=NEED_FIELD, **claim_schema(question)))
+    listed = schema.list_of(schema.record(need=NEED_FIELD, **claim_schema(question)), limit)
     return Prompt(
         template,
         read,

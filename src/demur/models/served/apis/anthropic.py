@@ -1,5 +1,6 @@
 """Anthropic's messages API."""
 
+from demur.core.schema import without_limits
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
 from demur.models.served.faults import Fault
@@ -18,7 +19,8 @@ class AnthropicAdapter(Adapter):
         return {"model": self.endpoint.model, "messages": messages, **settings}
 
     def with_schema(self, body: Json, schema: Json) -> Json:
-        wanted = {"format": {"type": "json_schema", "schema": schema}}
+        # Anthropic refuses a schema that limits a list's length.
+        wanted = {"format": {"type": "json_schema", "schema": without_limits(schema)}}
         return body | {"output_config": body.get("output_config", {}) | wanted}
 
     def effort_settings(self, effort: str) -> Json:
