@@ -148,7 +148,7 @@ def test_an_answer_runs_over_line_breaks_until_the_model_asks_itself_another_que
         ],
     )
     assert "Tuesday\n3. Wednesday" in listed.text
-    assert re.search(r"Answer: Paris\s+Question:\Z", ran_on.text)
+    assert (ran_on.text.endswith("\nQuestion:"), ran_on.truncated) == (True, False)
 
 
 def test_a_prompt_past_the_context_fails_alone_and_control_tokens_stay_text(tmp_path, tokenizer):
