@@ -6,6 +6,7 @@ import inspect
 import pytest
 
 import demur
+from tests.support.judging import judge
 from tests.support.quiz import scripted
 
 PUBLIC = {name: getattr(demur, name) for name in demur.__all__ if name != "__version__"}
@@ -15,6 +16,8 @@ METHODS = {
 
 
 def my_model(prompt):
+    if "Sentences of the answer" in prompt:
+        return judge(prompt)
     return scripted(answer="B" if "B) Mars" in prompt else "Answer: Mars")(prompt, None)
 
 

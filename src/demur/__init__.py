@@ -15,7 +15,8 @@ from demur.version import __version__
 if TYPE_CHECKING:
     from demur.api import Demur
     from demur.calibration.calibrate import OutOfReach, calibrate
-    from demur.core.decision import Claim, Decision, SignalValue, Usage
+    from demur.core.decision import Citation, Claim, Decision, Sentence, SignalValue, Usage
+    from demur.core.passage import Passage
     from demur.core.question import Question
     from demur.evaluation.from_python import Evaluation
     from demur.gate.policy import Policy
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Candidate",
+    "Citation",
     "Claim",
     "Decision",
     "Demur",
@@ -33,8 +35,10 @@ __all__ = [
     "ModelError",
     "Named",
     "OutOfReach",
+    "Passage",
     "Policy",
     "Question",
+    "Sentence",
     "SignalValue",
     "Usage",
     "__version__",
@@ -46,11 +50,14 @@ _HOMES = {
     "calibrate": "calibration.calibrate",
     "OutOfReach": "calibration.calibrate",
     "Policy": "gate.policy",
+    "Passage": "core.passage",
     "Question": "core.question",
     "Candidate": "steps.signals.own",
     "Evaluation": "evaluation.from_python",
     "Named": "models.own.naming",
-    **dict.fromkeys(["Claim", "Decision", "SignalValue", "Usage"], "core.decision"),
+    **dict.fromkeys(
+        ["Citation", "Claim", "Decision", "Sentence", "SignalValue", "Usage"], "core.decision"
+    ),
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """The Python interface."""
 
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -10,7 +10,7 @@ from demur.batch.ordered import in_order
 from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.gate.gate import Gate
+from demur.gate.pair import GatePair
 from demur.gate.policy import Policy
 from demur.gate.release import noting_empty_passages
 from demur.gate.settings import Settings
@@ -21,20 +21,23 @@ if TYPE_CHECKING:
     from demur.evaluation.from_python import Evaluation
 
 SignalFunction = Callable[[Candidate], Any] | Named
+ToCheck = Question | tuple[str | None, str, Sequence[str]] | Mapping[str, Any]
+_CHECKED = ("question", "answer", "passages")
 
 
 class Demur:
-    """A model behind a gate, which answers a question only when it has grounds to.
+    """A gate that lets an answer through only when it has grounds: a model's, or one you give it.
 
     Args:
         model: `provider:name`; a function from a prompt to text, plain or async; or a pydantic-ai
             model. Wrap a function in `Named` to cache its replies and to certify it. By default
             `$DEMUR_MODEL`, or else a small local model.
         verifier: A model, given in the same ways, that judges claims and answers in place of
-            `model`.
+            `model`. For `check` it may also be an entailment model on the Hub or in a folder, and
+            is by default an embedded one.
         base_url: The address of the model's server.
         variant: The gate's steps: `grounded` (the default), `critical`, `adaptive`, `binary`,
-            `one-call`, or a baseline.
+            `one-call`, or a baseline. With `check`, it only checks.
         threshold: Answer from this score up. `tau` is another name for it.
         signal: What to score with: a signal's name, a blend's file, or your own function of a
             `Candidate`.
@@ -43,6 +46,7 @@ class Demur:
         prompts: A folder of templates to use in place of ours.
         keep: The confidence that a claim needs to be used, or "tau" for the threshold.
         max_needs: The most needs to keep for one question.
+        trim: Let `check` release an answer's supported sentences alone, where that is safe.
         effort: A reasoning model's effort, such as "low".
         dtype: A local model's number type, such as "float32".
         concurrency: Calls in flight at once.
@@ -74,6 +78,7 @@ class Demur:
         prompts: str | Path | None = None,
         keep: float | Literal["tau", "threshold"] | None = None,
         max_needs: int | None = None,
+        trim: bool = False,
         effort: str | None = None,
         dtype: str | None = None,
         concurrency: int = 8,
@@ -96,6 +101,7 @@ class Demur:
             prompts=prompts,
             keep=keep,
             max_needs=max_needs,
+            trim=trim,
             effort=effort,
             dtype=dtype,
             concurrency=concurrency,
@@ -105,8 +111,8 @@ class Demur:
             price=price,
             budget=budget,
         )
-        self._gate = gate = Gate(settings)
-        self._closing = weakref.finalize(self, lambda: background.submit(gate.aclose()))
+        self._gates = gates = GatePair(settings)
+        self._closing = weakref.finalize(self, lambda: background.submit(gates.aclose()))
         self._closing.atexit = False
 
     @classmethod
@@ -181,6 +187,54 @@ class Demur:
         """
         return await background.run_async(self._many(_questions(questions)))
 
+    def check(self, question: str | None, answer: str, passages: Sequence[str]) -> Decision:
+        """Release `answer` unchanged if `passages` support each of its sentences.
+
+        `question` may be None or empty. A passage is a text or a `Passage`. The `Decision` has
+        `sentences`, with their scores and citations. Supported is not the same as true or complete.
+
+        >>> gate = Demur(verifier=my_model)
+        >>> terms = ["Refunds take five days."]
+        >>> gate.check("How long do refunds take?", "Refunds take five weeks.", terms).outcome
+        'abstained'
+        """
+        return background.run(self._one(_to_check((question, answer, passages))))
+
+    async def check_async(
+        self, question: str | None, answer: str, passages: Sequence[str]
+    ) -> Decision:
+        """As `check`, with the same arguments and result, to be awaited.
+
+        >>> import asyncio
+        >>> gate, terms = Demur(verifier=my_model), ["Refunds take five days."]
+        >>> asyncio.run(gate.check_async(None, "Refunds take 5 days.", terms)).answer
+        'Refunds take 5 days.'
+        """
+        return await background.run_async(self._one(_to_check((question, answer, passages))))
+
+    def check_many(self, answers: Iterable[ToCheck]) -> list[Decision]:
+        """Check `answers` concurrently, and return a `Decision` for each, in order.
+
+        Each is `check`'s three arguments as a tuple or a dict, or a `Question` with an `answer`.
+        Raises `ModelError` once no further call can succeed.
+
+        >>> terms = ["Refunds take five days."]
+        >>> answers = [(None, "Refunds take 5 days.", terms), (None, "Refunds take 9 days.", terms)]
+        >>> [decision.outcome for decision in Demur(verifier=my_model).check_many(answers)]
+        ['answered', 'abstained']
+        """
+        return background.run(self._many(list(map(_to_check, answers))))
+
+    async def check_many_async(self, answers: Iterable[ToCheck]) -> list[Decision]:
+        """As `check_many`, with the same argument and result, to be awaited.
+
+        >>> import asyncio
+        >>> answer = Question("", passages=["Refunds take five days."], answer="Thank you!")
+        >>> asyncio.run(Demur(verifier=my_model).check_many_async([answer]))[0].cause
+        'nothing_to_check'
+        """
+        return await background.run_async(self._many(list(map(_to_check, answers))))
+
     def evaluate(
         self,
         data: str | Path,
@@ -191,7 +245,8 @@ class Demur:
     ) -> "Evaluation":
         """Measure this gate on labelled questions, as `demur eval` does.
 
-        `data` is a file of questions with their right answers, or a benchmark's name. The run is
+        `data` is a file of questions with their right answers, or a benchmark's name; with the
+        variant `check`, a file of labelled answers. The run is
         written to the folder `output`, and the same call resumes it. Your own `signals` are
         recorded beside the score, and so are the built-in ones that `compare` names. `limit` takes
         a random sample. Raises `DemurError` if some questions failed.
@@ -203,21 +258,28 @@ class Demur:
         """
         from demur.evaluation.from_python import evaluate
 
-        return background.run(evaluate(self._open(), str(data), Path(output), compare, limit))
+        gate = background.run(self._open().gate())
+        return background.run(evaluate(gate, str(data), Path(output), compare, limit))
 
-    async def _one(self, question: Question, empty_passages: bool) -> Decision:
-        decision, _ = await self._open().decide_alone(question)
+    async def _one(self, question: Question, empty_passages: bool = False) -> Decision:
+        gate = await self._open().gate(checks=question.answer is not None)
+        decision, _ = await gate.decide_alone(question)
         from_memory = empty_passages and not question.kind.passages
         return noting_empty_passages(decision) if from_memory else decision
 
     async def _many(self, questions: list[Question]) -> list[Decision]:
-        results = in_order(questions, self._open().decide, self._gate.settings.concurrency)
-        return [decision async for decision, _ in results]
+        gates = self._open()
 
-    def _open(self) -> Gate:
+        async def decide(question: Question) -> Decision:
+            gate = await gates.gate(checks=question.answer is not None)
+            return (await gate.decide(question))[0]
+
+        return [one async for one in in_order(questions, decide, gates.settings.concurrency)]
+
+    def _open(self) -> GatePair:
         if not self._closing.alive:
             raise InputError("this Demur is closed; make a new one")
-        return self._gate
+        return self._gates
 
     def close(self) -> None:
         """Free the model and its connections now, and not when this object is collected.
@@ -248,3 +310,16 @@ def _questions(given: Iterable[str | Question]) -> list[Question]:
     if isinstance(given, str):
         raise InputError("ask_many takes a list of questions; for one, use ask")
     return [_question(question, (), ()) for question in given]
+
+
+def _to_check(given: ToCheck) -> Question:
+    if isinstance(given, Mapping) and set(given) | {"question"} == set(_CHECKED):
+        given = (given.get("question"), given["answer"], given["passages"])
+    if isinstance(given, tuple | list) and len(given) == len(_CHECKED):
+        question, answer, passages = given
+        if not isinstance(passages, str | list | tuple):
+            raise InputError("passages takes a list of texts")
+        given = Question(question or "", passages=passages, answer=answer or "")  # type: ignore[arg-type]
+    if not isinstance(given, Question) or given.answer is None:
+        raise InputError("give each answer to check as (question, answer, passages)")
+    return given

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from demur.models.local.weights import locate
+from tests.support.judging import judge, labelled_rows, served_by, write_rows
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
 
@@ -133,3 +134,14 @@ def test_a_local_model_answers_on_the_cluster(cluster, small_model, tmp_path):
     assert done.returncode == 0, done.stderr
     answers = [json.loads(line)["answer"] for line in (tmp_path / "out.jsonl").open()]
     assert answers == list(CAPITALS.values())
+
+
+def test_checks_equal_one_processs(cluster, tmp_path):
+    passage = {"text": "Locker 1 holds towels.", "source": "plan.pdf"}
+    rows = [row | {"context": [*row["context"], passage]} for row in labelled_rows(12)]
+    with StandIn(judge) as server:
+        line = ("check", write_rows(tmp_path / "in.jsonl", rows), "--no-cache", *served_by(server))
+        run_demur(*line, "-o", tmp_path / "alone.jsonl")
+        run_demur(*line, "-o", tmp_path / "ray.jsonl", "--ray", cluster)
+    assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
+    assert server.count == 24

@@ -1,4 +1,4 @@
-"""`demur answer`: a file of questions to a file of decisions."""
+"""`demur answer` and `demur check`: a file of questions to a file of decisions."""
 
 import glob
 import shutil
@@ -15,7 +15,7 @@ from demur.batch.ordered import in_order
 from demur.batch.workers import models_for
 from demur.core.decision import Decision, Outcome, Usage
 from demur.files.output import write_decisions
-from demur.files.questions import Item, QuestionFile
+from demur.files.questions import Item, ItemFile
 from demur.formats.calls import progress_file
 from demur.gate.gate import Gate
 
@@ -33,7 +33,7 @@ def progress_folder(output: Path) -> Path:
 
 async def answer_file(
     gate: Gate,
-    questions: QuestionFile,
+    questions: ItemFile,
     output: Path,
     totals: Totals,
     *,
@@ -65,7 +65,7 @@ async def answer_file(
 
 async def _write_all(
     gate: Gate,
-    questions: QuestionFile,
+    questions: ItemFile,
     output: Path,
     totals: Totals,
     advance: Callable[[], None] | None,
@@ -77,7 +77,7 @@ async def _write_all(
         return item, decision
 
     decisions = in_order(questions, decide, gate.settings.concurrency)
-    with write_decisions(output, questions.columns) as write:
+    with write_decisions(output, questions.columns, checked=gate.spec.checks) as write:
         async with aclosing(decisions):
             async for item, decision in decisions:
                 write(item, decision)

@@ -84,7 +84,7 @@ class _Worker:
         self, connections: dict[ModelRole, Connection], settings: Settings, plan: Plan
     ) -> None:
         name_flags_in_messages()
-        self._plan, self._concurrency = plan, connections["answerer"].concurrency
+        self._plan, self._concurrency = plan, connections[plan.gate.main_role].concurrency
         self._stopped: str | None = None
         try:
             budget = Budget(settings.budget)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from demur.calibration.promise import OutOfReach, Target, policy_for
+from demur.calibration.promise import OutOfReach, Target, policy_for, promise_of_support
 from demur.calibration.samples import Sample, sample_from_run, sample_from_table
 from demur.errors import InputError, setting
 from demur.evaluation.grading.labels import with_labels
@@ -91,5 +91,7 @@ def read_sample(
 def certified(sample: Sample, target: Target) -> Policy:
     policy = policy_for(*sample.arrays, target, sample.graded_by)
     policy = policy.model_copy(update={"bound_to": sample.binding})
+    if policy.gate and policy.gate.checks:
+        policy = policy.model_copy(update={"promise": promise_of_support(policy.evidence)})
     warn_of_corrections(policy, "the run", "run demur eval RUN -o RUN, and calibrate again")
     return policy

@@ -112,6 +112,22 @@ def _promise(evidence: Evidence) -> str:
     )
 
 
+def promise_of_support(evidence: Evidence) -> str:
+    """For a gate that checks given answers."""
+    share, flaw = f"at most {percent(evidence.bound)} of", "hold an unsupported sentence"
+    claims = {
+        "risk": f"{share} released answers {flaw}",
+        "hr": f"{share} all answers are released and {flaw}",
+        "cost": f"an answer costs at most {evidence.bound:.4g} on average",
+    }
+    return (
+        f"With {percent(evidence.confidence)} confidence, {claims[evidence.measure]}, on answers "
+        f"to questions like these {evidence.questions:,} as judged by {evidence.graded_by}, and "
+        f"about {evidence.answered / evidence.questions:.0%} of answers are released. Supported "
+        "by the sources is not the same as true, or as complete."
+    )
+
+
 def _out_of_reach(
     scores: ArrayLike, correct: ArrayLike, target: Target, limit: float
 ) -> OutOfReach:

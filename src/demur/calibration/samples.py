@@ -15,6 +15,7 @@ from demur.errors import DemurError, InputError, setting
 from demur.evaluation.arrange import SEED
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.selection import choose_arm
+from demur.evaluation.statistics.independence import one_of_each_question
 from demur.files.cells import as_bool, as_number, is_blank
 from demur.files.layout import Layout
 from demur.files.table import read_table
@@ -73,11 +74,17 @@ def sample_from_run(
     _check_servable(plan.arms[index])
     records = [run.records.get((plan.model, id)) for id in run.questions]
     if unfinished := sum(record is None or not record.is_complete for record in records):
+        if plan.gate.has_step("trim"):
+            run.require_finished("The same demur eval")
         raise DemurError(
             f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
             "run the same demur eval again"
         )
     gate = plan.arms[index].gate
+    if gate.checks and (signal or fit_blend):
+        raise InputError(
+            f"check has one score; leave out {setting('signal')} and {setting('fit_blend')}"
+        )
     if signal and fit_blend:
         raise InputError(
             f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"
@@ -92,7 +99,8 @@ def sample_from_run(
         if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
             measured = {gate.signal: gate.own_signals[gate.signal]}
             OwnSignals([signal]).require(measured, "the run")
-    unseen = {id: run.records[plan.model, id].assessments[index] for id in _unseen(run, gate)}
+    drawn = _independent(run) if gate.checks else _unseen(run, gate)
+    unseen = {id: run.records[plan.model, id].assessments[index] for id in drawn}
     token_faults, ids = _scored_alike(unseen, gate.signal_names())
     assessments = [unseen[id] for id in ids]
     questions = [run.questions[id].question for id in ids]
@@ -102,13 +110,14 @@ def sample_from_run(
         "logprobs": gate.logprobs and uses_tokens(names),
         "own_signals": {name: one for name, one in gate.own_signals.items() if name in names},
     }
+    seen = [example.question for example in run.questions.values()] if gate.checks else questions
     binding = Binding(
         plan=Plan.of(gate.model_copy(update=as_served), None),
         kinds=list(dict.fromkeys(question.kind for question in questions)),
         served_models=sorted({name for one in assessments for name in one.served_models}),
         dropped=sorted({name for one in assessments for name in one.dropped}),
         token_faults=token_faults,
-        calibrated_on=sorted({question.fingerprint for question in questions}),
+        calibrated_on=sorted({question.fingerprint for question in seen}),
     )
     scores = [
         served_score(one, gate, bool(question.options))
@@ -185,6 +194,16 @@ def _fitting_part(run: Run) -> list[str]:
         for id, example in run.questions.items()
         if int(digest([SEED, example.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
     ]
+
+
+def _independent(run: Run) -> list[str]:
+    ids = [example.id for example in one_of_each_question(run.questions.values())]
+    if len(ids) < len(run.questions):
+        log.warning(
+            "the %d answers are to %d questions or groups, so one answer of each is counted",
+            *(len(run.questions), len(ids)),
+        )
+    return ids
 
 
 def _unseen(run: Run, gate: GateSpec) -> list[str]:

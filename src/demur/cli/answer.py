@@ -1,6 +1,8 @@
 """`demur answer`"""
 
-from typing import Annotated, get_args
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -10,9 +12,12 @@ from demur.errors import DemurError, ModelError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
 
+if TYPE_CHECKING:
+    from demur.files.questions import ItemFile
 
-@shared("layout", layout_flags, without=("gold_column", "index_base"))
-@shared("settings", model_flags)
+
+@shared("layout", layout_flags, without=("gold_column", "answer_column", "index_base"))
+@shared("settings", model_flags, without=("trim",))
 def answer(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="The questions, or - for standard input.")
@@ -26,18 +31,33 @@ def answer(
     layout: Layout,
 ) -> None:
     """Answer a file of questions, into a .csv, .tsv, .xlsx or .jsonl file."""
+    from demur.files.questions import read_questions
+
+    decide_file(read_questions, file, layout, settings, output, dry_run, ray, workers)
+
+
+def decide_file(
+    read: Callable[..., "ItemFile"],
+    file: str,
+    layout: Layout,
+    settings: Settings,
+    output: Path,
+    dry_run: bool,
+    ray: str | None,
+    workers: int | None,
+) -> None:
     from demur.batch.answers import Totals, answer_file, progress_folder
     from demur.cli.running import cluster_at, run_and_close, show_estimate
     from demur.core.decision import Outcome
     from demur.files.output import check_output
-    from demur.files.questions import read_questions
     from demur.gate.connect import cache_path
     from demur.gate.gate import Gate
 
     check_output(output, file, *filter(None, [cache_path(settings)]))
     cluster = cluster_at(ray, workers)
-    questions = read_questions(file, layout, labelled=False)
+    questions = read(file, layout, labelled=False)
     gate = Gate(settings)
+    gate.require_suitable(next(iter(questions)).question)
     if dry_run:
         asked = (item.question for item in questions)
         show_estimate([(gate, gate.plan)], asked, len(questions))

@@ -1,5 +1,6 @@
 """`demur ask`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,11 +8,11 @@ import typer
 
 from demur.cli.options import model_flags, shared
 from demur.cli.terminal import note, show
-from demur.errors import DemurError
+from demur.errors import DemurError, InputError
 from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
-    from demur.core.decision import Claim, Decision
+    from demur.core.decision import Claim, Decision, Sentence
 
 
 @shared("settings", model_flags)
@@ -25,6 +26,10 @@ def ask(
         list[Path] | None,
         typer.Option(metavar="FILE", help="A text to answer from. May be repeated."),
     ] = None,
+    answer: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Check this answer against the context; write none."),
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of those files, if it is an unusual one.")
     ] = None,
@@ -33,15 +38,29 @@ def ask(
     *,
     settings: Settings,
 ) -> None:
-    """Answer one question, or say why not."""
+    """Answer one question, or check an answer to it."""
     from demur.cli.running import run_and_close
+    from demur.core.passage import Passage
     from demur.core.question import Question
     from demur.files.source import decode, read_source
+    from demur.gate.checking import asks_for_checks
     from demur.gate.gate import Gate
     from demur.steps.context import Calls, replies_to
 
-    passages = [decode(*read_source(file), encoding).lines().read() for file in context or ()]
-    asked = Question(question, tuple(option or ()), tuple(passages))
+    passages = [
+        Passage(
+            decode(*read_source(file), encoding).lines().read(),
+            source=file.name.encode(errors="replace").decode(),
+        )
+        for file in context or ()
+    ]
+    asked = Question(question, tuple(option or ()), tuple(passages), answer=answer)
+    if answer is not None:
+        if not passages:
+            raise InputError("--answer is checked against its sources; give them with --context")
+        if settings.variant and not asks_for_checks(settings):
+            raise InputError("--answer is checked by the variant check; leave out --variant")
+        settings = replace(settings, variant="check")
     gate = Gate(settings)
     calls: Calls = {}
     decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())
@@ -62,6 +81,7 @@ def described(decision: "Decision", abstention: str) -> str:
     label = f"{decision.label}) " if decision.label else ""
     parts = [abstention if decision.answer is None else label + decision.answer]
     parts.append("\n".join(map(_claim_lines, decision.claims)))
+    parts.append("\n".join(map(_sentence_lines, decision.sentences)))
     parts.append(
         "\n".join(
             f"  {signal.contribution:+.2f}  {signal.name} = {signal.value:.2f}"
@@ -74,6 +94,20 @@ def described(decision: "Decision", abstention: str) -> str:
         "\n".join([f"{verdict}: {decision.reason}.", *(f"Note: {n}." for n in decision.notes)])
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _sentence_lines(sentence: "Sentence") -> str:
+    from demur.files.output import place_of
+
+    text = " ".join(sentence.text.split())
+    if sentence.score is None:
+        return f"  {'not checked':<17}  {text}"
+    lines = [
+        f"  {'supported' if sentence.supported else 'UNSUPPORTED':<12}{sentence.score:5.0%}  {text}"
+    ]
+    lines += [f"({sentence.reason})"] if sentence.reason else []
+    lines += [f'{place_of(one)}: "{" ".join(one.text.split())}"' for one in sentence.citations]
+    return f"\n{'':<23}".join(lines)
 
 
 def _claim_lines(claim: "Claim") -> str:

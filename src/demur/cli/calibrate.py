@@ -15,6 +15,7 @@ _NOT_FOR_SCORES = (
     "gold_column",
     "option_column",
     "context_column",
+    "answer_column",
     "index_base",
 )
 

@@ -76,11 +76,14 @@ def evaluate(
         _replay(Path(data), output, judge, settings, changed=bool(others))
         return
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
-    selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)
     models = [
         open_plan(replace(settings, model=name or None), budget, wanted, listed(compare or ()))
         for name in dict.fromkeys(model or [""])
     ]
+    checks = models[0][0].spec.checks
+    if checks and (judge or len(models) > 1):
+        raise InputError("check takes one --verifier, and the file's labels in place of a --judge")
+    selection = Selection(data, layout, limit, seed, balance or PAPER in wanted, checks)
     if dry_run:
         questions = [example.question for example in selection.questions()[0]]
         show_estimate(models, questions, len(questions))
@@ -101,7 +104,7 @@ def evaluate(
 
     to_close = [one for gate, _ in models for one in gate.models.values()]
     experiment = run_and_close(work(), design.judge, *to_close)
-    for gate, plan in models:
+    for gate, plan in () if checks else models:
         _warn_of_saturation(experiment.run, plan.model, gate.models["answerer"].gives_logprobs)
     _conclude(experiment)
 
@@ -124,6 +127,7 @@ def _replay(
         settings.prompts,
         settings.keep,
         settings.max_needs,
+        settings.trim or None,
     )
     if changed or any(one is not None for one in given) or folder.resolve() != output.resolve():
         raise InputError(

@@ -21,13 +21,16 @@ _NOT_FOR_A_JUDGE = (
     "prompts",
     "keep",
     "max_needs",
+    "trim",
     "effort",
     "dtype",
 )
 
 
 @shared(
-    "layout", layout_flags, without=("id_column", "option_column", "context_column", "index_base")
+    "layout",
+    layout_flags,
+    without=("id_column", "option_column", "context_column", "answer_column", "index_base"),
 )
 @shared("settings", model_flags, without=_NOT_FOR_A_JUDGE)
 def grade(

@@ -25,7 +25,12 @@ def model_flags(
         Text, _option("PROVIDER:NAME", "Default: $DEMUR_MODEL, or a small local model.", "--model")
     ] = None,
     verifier: Annotated[
-        Text, _option("PROVIDER:NAME", "Judges claims and answers. Default: the model itself.")
+        Text,
+        _option(
+            "MODEL",
+            "Judges claims and answers. Default: the model itself. To check a given answer, also "
+            "an entailment model on the Hub or in a folder. Default: an embedded one.",
+        ),
     ] = None,
     base_url: Annotated[
         Text, _option("URL", "The server's address. Default: $DEMUR_BASE_URL.")
@@ -34,12 +39,13 @@ def model_flags(
         Text,
         _option(
             "NAME",
-            "grounded (default), critical, adaptive, binary, one-call; "
+            "grounded (default), critical, adaptive, binary, one-call, check; "
             "or a baseline: direct, cot, cot-abstain, stated-once.",
         ),
     ] = None,
     threshold: Annotated[
-        float | None, _option("0..1", "Answer from this score up. Default: the preset's, or 0.9.")
+        float | None,
+        _option("0..1", "Answer from this score up. Default: the preset's, or 0.9; 0.5 to check."),
     ] = None,
     tau: Annotated[float | None, _option("0..1", "Another name for --threshold.")] = None,
     signal: Annotated[
@@ -59,6 +65,9 @@ def model_flags(
     max_needs: Annotated[
         int | None, _option("N", "Keep this many needs at most. Default: 4.")
     ] = None,
+    trim: Annotated[
+        bool, Option("--trim", help="Release a checked answer's supported sentences, if safe.")
+    ] = False,
     effort: Annotated[
         Text, _option("LEVEL", "A reasoning model's effort: none, low, high...")
     ] = None,
@@ -91,6 +100,7 @@ def model_flags(
         prompts=prompts,
         keep=keep,
         max_needs=max_needs,
+        trim=trim,
         effort=effort,
         dtype=dtype,
         concurrency=concurrency,
@@ -120,6 +130,7 @@ def layout_flags(
         list[str] | None, _option("NAME", "A column of options. Repeat for each.")
     ] = None,
     context_column: Annotated[Text, _option("NAME", "The column of passages.")] = None,
+    answer_column: Annotated[Text, _option("NAME", "The column of answers to check.")] = None,
     index_base: Annotated[
         int | None, Option(min=0, max=1, help="Where the key's numbers start.", show_default=False)
     ] = None,
@@ -133,6 +144,7 @@ def layout_flags(
         options=tuple(option_column or ()),
         context=context_column,
         index_base=index_base,
+        answer=answer_column,
     )
 
 

@@ -11,7 +11,7 @@ from demur.cli.terminal import show
 from demur.errors import DemurError
 from demur.files.layout import Layout
 
-_COLUMNS = ("question", "id", "gold", "option", "context")
+_COLUMNS = ("question", "id", "gold", "option", "context", "answer")
 
 
 @shared("layout", layout_flags, without=(*(f"{name}_column" for name in _COLUMNS), "index_base"))

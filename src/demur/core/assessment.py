@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from demur.core.calls import Reply
-from demur.core.decision import Cause, Claim, Frozen, Outcome, Role, SignalValue, Usage
+from demur.core.decision import Cause, Claim, Frozen, Outcome, Role, Sentence, SignalValue, Usage
 
 
 class Stop(Frozen):
@@ -42,6 +42,8 @@ class Assessment(BaseModel):
     stop: Stop | None = None
     answer: str | None = None
     label: str | None = None
+    # Of a checked answer. `supported` is False where one was trimmed, and otherwise left open.
+    sentences: list[Sentence] = Field(default_factory=list)
     # The signals that make up the score.
     signals: list[SignalValue] = Field(default_factory=list)
     # Every signal that was measured, for comparing and blending offline.
@@ -93,7 +95,7 @@ class Assessment(BaseModel):
 
     def spent_at(self, threshold: float | None) -> list[Usage]:
         """What a gate serving `threshold` would spend on this question, with an empty cache."""
-        stages = {"claims", *(signal.name for signal in self.signals)}
+        stages = {"claims", "support", *(signal.name for signal in self.signals)}
         if not self.stops_early(threshold):
             stages.add("answer")
         return [usage for stage, usage in self.spent.items() if stage in stages]

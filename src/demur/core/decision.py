@@ -17,6 +17,7 @@ Cause = Literal[
     "contradiction",
     "not_in_passages",
     "no_passages",
+    "nothing_to_check",
 ]
 
 
@@ -43,6 +44,49 @@ class Claim(Frozen):
     # With passages: the words cited, and whether the passages bear the claim out.
     quote: str | None = None
     supported: bool | None = None
+
+
+class Citation(Frozen):
+    """The `text` from `start` to `end` of the `passage` at this place in the list, from 0.
+
+    `source`, `page` and `url` are those of the `Passage`, or None for a plain text.
+
+    >>> terms = "Welcome. Refunds take five days."
+    >>> decision = Demur(verifier=my_model).check("", "Refunds take 5 days.", [terms])
+    >>> [(one.passage, one.start, one.end) for one in decision.sentences[0].citations]
+    [(0, 9, 32)]
+    """
+
+    source: str | None = None
+    page: int | None = None
+    url: str | None = None
+    passage: int
+    start: int
+    end: int
+    text: str
+
+
+class Sentence(Frozen):
+    """The `text` from `start` to `end` of a checked answer, and what supports it.
+
+    A greeting or a heading is not `checked`, and has no `score`. A sentence is `supported` if its
+    score reaches the threshold, and only then has `citations`. `reason` names a changed detail.
+
+    >>> terms = Passage("Refunds take five days.", source="terms.pdf")
+    >>> decision = Demur(verifier=my_model).check("", "Refunds take 5 days.", passages=[terms])
+    >>> sentence = decision.sentences[0]
+    >>> sentence.supported, sentence.citations[0].source, sentence.citations[0].text
+    (True, 'terms.pdf', 'Refunds take five days.')
+    """
+
+    start: int
+    end: int
+    text: str
+    checked: bool
+    score: float | None = None
+    supported: bool | None = None
+    reason: str | None = None
+    citations: list[Citation] = []
 
 
 class Usage(Frozen):
@@ -108,6 +152,7 @@ class Decision(Frozen):
     reason: str
     cause: Cause | None = None
     claims: list[Claim] = []
+    sentences: list[Sentence] = []
     signals: list[SignalValue] = []
     # What was done differently than asked: needs that were cut, parameters that were dropped.
     notes: list[str] = []

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from demur.core.passage import origin_of
 from demur.errors import InputError
 from demur.stored import digest
 
 MAX_OPTIONS = len(ascii_uppercase)
 MAX_QUESTION_CHARACTERS = 100_000
 MAX_CONTEXT_CHARACTERS = 2_000_000
+MAX_ANSWER_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class QuestionKind:
     passages: bool = False
     earlier_turns: bool = False
     system: str | None = None
+    # Of a given answer: whether it, or a passage, is not in English.
+    other_language: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Question:
     `options` makes it multiple choice, and with `passages` the answer must come from them. `id` is
     copied to the decision. `system` is a system message, and `history` holds earlier turns as
     (role, text). With `needs_passages`, a question that has none is declined, and not answered from
-    memory. Raises `InputError` if a part is empty or too long.
+    memory. `answer` is one to check, and the text may then be empty. Raises `InputError` if a part
+    is empty or too long.
 
     >>> question = Question("Which planet is red?", options=("Venus", "Mars"), id="q1")
     >>> decision = Demur(my_model).ask(question)
@@ -43,6 +48,7 @@ class Question:
     system: str | None = None
     history: tuple[tuple[str, str], ...] = ()
     needs_passages: bool = False
+    answer: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("options", "passages"):
@@ -51,9 +57,12 @@ class Question:
         object.__setattr__(self, "history", tuple(map(tuple, self.history)))
         asked = [self.text, *self.options]
         context = [*self.passages, self.system or "", *(text for _, text in self.history)]
+        context += [str(name) for origin in self.origins for name in origin.values()]
         if not all(isinstance(text, str) for text in asked + context):
             raise InputError("a question, its options and its passages must be text")
-        if not self.text.strip():
+        if self.answer is not None:
+            self._check_answer()
+        elif not self.text.strip():
             raise InputError("the question is empty; give some text to ask")
         if len(self.options) == 1:
             raise InputError("one option is no choice; give at least two, or none")
@@ -68,6 +77,19 @@ class Question:
         _check_text(asked, MAX_QUESTION_CHARACTERS, "the question with its options")
         _check_text(context, MAX_CONTEXT_CHARACTERS, "the context")
 
+    def _check_answer(self) -> None:
+        if not isinstance(self.answer, str):
+            raise InputError("the answer to check must be text")
+        if self.options:
+            raise InputError("an answer is checked against passages; leave out the options")
+        _check_text([self.answer], MAX_ANSWER_CHARACTERS, "the answer")
+
+    @property
+    def origins(self) -> tuple[dict[str, str | int], ...]:
+        """Where each passage came from, or nothing if none says."""
+        origins = tuple(map(origin_of, self.passages))
+        return origins if any(origins) else ()
+
     @property
     def labels(self) -> str:
         return ascii_uppercase[: len(self.options)]
@@ -78,6 +100,12 @@ class Question:
 
     @property
     def kind(self) -> QuestionKind:
+        if self.answer is not None:
+            from demur.core.text.language import is_english
+
+            # No system message reaches a verifier.
+            foreign = not (is_english(self.answer) and is_english(" ".join(self.passages)))
+            return QuestionKind(False, True, bool(self.history), None, foreign)
         return QuestionKind(
             bool(self.options),
             bool(self.passages) or self.needs_passages,
@@ -88,7 +116,9 @@ class Question:
     @property
     def fingerprint(self) -> str:
         """Recognises this question in another file, whatever its id, case or option order."""
-        texts = [" ".join(text.casefold().split()) for text in (self.text, *self.options)]
+        # An answer that came with no question is known by its passages.
+        asked = self.text.strip() or " ".join(self.passages)
+        texts = [" ".join(text.casefold().split()) for text in (asked, *self.options)]
         return digest([texts[0], sorted(texts[1:])])[:16]
 
 

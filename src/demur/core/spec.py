@@ -46,8 +46,17 @@ class GateSpec(Frozen):
     templates: dict[str, str] = {}
 
     @property
+    def checks(self) -> bool:
+        """Whether it is given its answers. Such a gate has a verifier and no answerer."""
+        return self.has_step("given-answer")
+
+    @property
+    def main_role(self) -> ModelRole:
+        return "verifier" if self.checks else "answerer"
+
+    @property
     def model(self) -> str:
-        return self.identities["answerer"]["model"]
+        return self.identities[self.main_role]["model"]
 
     def has_step(self, *names: str) -> bool:
         return any(step.name in names for step in self.steps)

@@ -2,7 +2,8 @@
 
 import re
 
-from demur.core.text.spelling import LETTER, without_accents
+from demur.core.text.numbers import CARDINALS
+from demur.core.text.spelling import LETTER, with_plain_numbers, without_accents
 
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 UNSPACED = "[\u3040-\u30fa\u3400-\u9fff]"
@@ -31,6 +32,25 @@ def content(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
 
 
+def search_terms(text: str) -> set[str]:
+    """Looser than `content`: a long word is cut short, so that "prevents" finds "prevention"."""
+    text = with_plain_numbers(text)
+    terms = set(map(_search_term, content(text) - _LINKING_WORDS))
+    # One character of Chinese or Japanese says little, so pairs count too.
+    return terms | set(re.findall(f"(?=({UNSPACED}{{2}}))", text))
+
+
+def _search_term(word: str) -> str:
+    if word[0].isdigit():
+        return word.rstrip("0").rstrip(".") if "." in word else word
+    return _DIGITS.get(word, word[:6])
+
+
+_DIGITS = {stem(word): str(value) for word, value in CARDINALS.items() if value > 1}
+_LINKING_WORDS = content(
+    "also but so if then than such other some any all more most very may might could should you "
+    "your we our i them when while where how why because about into up out not no t don"
+)
 YES_OR_NO = content("yes no true false")
 
 

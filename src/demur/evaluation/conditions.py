@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from demur.core.plan import Arm, Plan
 from demur.core.spec import MAX_NEEDS, GateSpec
-from demur.errors import InputError
+from demur.errors import InputError, setting
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
 from demur.gate.resolve import check_signal
@@ -31,6 +31,10 @@ def listed(values: Sequence[str]) -> list[str]:
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
     """The gate as `ask` would apply it, after `direct` to compare it with."""
     arms = gate.plan.arms
+    if gate.spec.checks:
+        if compare:
+            raise InputError(f"check has one score; leave out {setting('compare')}")
+        return Plan(arms=[arms[0].model_copy(update={"always_answer": True})])
     if gate.spec.variant != "direct":
         shared = gate.spec.model_dump(include={"identities", "own_endpoints", "templates"})
         arms = [Arm(gate=VARIANTS["direct"].model_copy(update=shared), taus=[None]), *arms]
@@ -88,6 +92,8 @@ def _thresholds(conditions: Sequence[str]) -> dict[str, list[float | None]]:
             continue
         name, at, tau = condition.partition("@")
         name = variant_named(name).variant
+        if VARIANTS[name].checks:
+            raise InputError("check reads another kind of file; run it alone, as --variant check")
         if at and usual_threshold(name) is None:
             raise InputError(f"{name} has no threshold; write it without @{tau}")
         try:

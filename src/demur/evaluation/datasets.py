@@ -1,14 +1,16 @@
 """Labelled questions, from a file or from a named benchmark on the Hugging Face Hub."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from demur.errors import InputError
 from demur.evaluation import arrange
 from demur.evaluation.runs.folder import Example
+from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
-from demur.files.questions import read_questions
+from demur.files.questions import ItemFile, read_questions
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,8 @@ class Selection:
     limit: int | None = None
     seed: int = arrange.SEED
     balance: bool = False
+    # Whether the file holds answers to check.
+    checks: bool = False
 
     @property
     def is_benchmark(self) -> bool:
@@ -43,7 +47,10 @@ class Selection:
                 f"{self.data} is neither a file nor a benchmark; "
                 f"name one of {', '.join(BENCHMARKS)}"
             )
-        file = read_questions(source, self.layout, labelled=True)
+        if self.layout.answer and not self.checks:
+            raise InputError("--answer-column goes with --variant check; leave it out")
+        read: Callable[..., ItemFile] = read_answers if self.checks else read_questions
+        file = read(source, self.layout, labelled=True)
         items = arrange.sample(list(file), self.limit, self.seed)
         balanced = self.balance or self.is_benchmark or file.key_is_always_first
         if balanced:

@@ -12,11 +12,13 @@ from demur.batch.lines import Appender
 from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
 from demur.batch.workers import models_for
+from demur.core.assessment import Assessment
 from demur.core.decision import Usage
 from demur.core.plan import Plan
 from demur.errors import InputError, setting
 from demur.evaluation.datasets import Selection
 from demur.evaluation.grading.grader import Grader
+from demur.evaluation.grading.support import is_supported
 from demur.evaluation.resuming import refuse_other_design, started_with_another
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
@@ -46,19 +48,22 @@ class Design:
     def manifest(self, questions: list[Example], balanced: bool) -> Manifest:
         selection, plans = self.selection, [plan for _, plan in self.models]
         named = selection.is_benchmark or selection.data == "-"
+        # A field that the first release lacked counts only if it is set, so that its runs resume.
+        layout = {k: v for k, v in vars(selection.layout).items() if k != "answer" or v}
+        graded_by = Grader(self.judge).name if any(one.gold for one in questions) else "the key"
         return Manifest(
             data=Path(selection.data).name,
             source=digest(
                 [
                     selection.data if named else str(Path(selection.data).resolve()),
-                    vars(selection.layout),
+                    layout,
                 ]
             ),
             limit=selection.limit,
             seed=selection.seed,
             balanced=balanced,
             hashes=runs.hashes(questions, plans),
-            graded_by=Grader(self.judge).name if any(one.gold for one in questions) else "the key",
+            graded_by="the file's labels" if selection.checks else graded_by,
             judge=self.judge.identity() if self.judge else None,
             policy=self.models[0][0].policy,
             plans=plans,
@@ -140,14 +145,7 @@ class Experiment:
             assessments = await assess_plan(plan, example.question, models, own_signals)
             if policy := self.run.manifest.policy:
                 policy.check(assessments[-1])
-            candidates = dict.fromkeys((one.answer, one.label) for one in assessments)
-            grades = {
-                (answer, label): None
-                if answer is None
-                else await grader.grade(example, answer, label)
-                for answer, label in candidates
-            }
-            correct = [grades[one.answer, one.label] for one in assessments]
+            correct = await _grades(example, assessments, grader)
             made = Record(model=plan.model, id=example.id, assessments=assessments, correct=correct)
             self._records.append(runs.as_line(made))
             self.run.records[plan.model, example.id] = made
@@ -157,6 +155,18 @@ class Experiment:
         async with aclosing(in_order(questions, record, concurrency)) as work:
             async for _ in work:
                 pass
+
+
+async def _grades(
+    example: Example, assessments: list[Assessment], grader: Grader
+) -> list[bool | None]:
+    if example.question.answer is not None:
+        return [is_supported(example, one) for one in assessments]
+    grades = {
+        (answer, label): None if answer is None else await grader.grade(example, answer, label)
+        for answer, label in dict.fromkeys((one.answer, one.label) for one in assessments)
+    }
+    return [grades[one.answer, one.label] for one in assessments]
 
 
 @asynccontextmanager

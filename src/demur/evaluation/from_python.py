@@ -46,7 +46,7 @@ async def evaluate(
     if limit is not None and limit < 1:
         raise InputError(f"limit is {limit}; give 1 or more")
     plan = usual_plan(gate, listed([compare] if isinstance(compare, str) else compare))
-    design = Design(Selection(data, Layout(), limit), [(gate, plan)])
+    design = Design(Selection(data, Layout(), limit, checks=gate.spec.checks), [(gate, plan)])
     async with opened(output, design) as experiment:
         await experiment.fill(design, None, lambda: None)
     run = experiment.run

@@ -35,6 +35,7 @@ def refuse_other_design(run: Run, asked: Manifest) -> None:
         setting("prompts"): not stored.plans[0].gate.has_prompts(asked.plans[0].gate.templates),
         f"{setting('variant')} or {setting('conditions')}": differ(lambda arm: arm.gate.variant),
         setting("signal"): differ(lambda arm: (arm.gate.signal, arm.gate.blend)),
+        setting("trim"): differ(lambda arm: arm.gate.has_step("trim")),
         setting("keep"): differ(lambda arm: arm.gate.keep),
         setting("max_needs"): differ(lambda arm: arm.gate.max_needs),
         f"{setting('tau')} or {setting('conditions')}": differ(

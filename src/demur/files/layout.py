@@ -17,6 +17,8 @@ class Layout:
     context: str | None = None
     # What a gold answer's index counts from: 0 or 1.
     index_base: int | None = None
+    # The column of answers to check.
+    answer: str | None = None
 
     def __post_init__(self) -> None:
         if self.index_base not in (None, 0, 1):

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import Any
 
-from demur.core.decision import Claim, Decision
+from demur.core.decision import Citation, Claim, Decision, Sentence
 from demur.errors import DemurError, InputError
 from demur.files.cells import as_json, as_text, tidy
 from demur.files.delimited import guard_formula
@@ -20,6 +20,10 @@ from demur.stored import replacing
 ENDINGS = (".csv", ".tsv", ".xlsx", ".jsonl")
 DECISION_COLUMNS = (
     *("outcome", "answer", "label", "score", "threshold", "certified", "reason", "claims"),
+    *("calls", "input_tokens", "output_tokens", "cost"),
+)
+CHECK_COLUMNS = (
+    *("outcome", "answer", "score", "threshold", "certified", "reason", "sentences", "notes"),
     *("calls", "input_tokens", "output_tokens", "cost"),
 )
 # JSON allows these inside a string, but many readers of JSON Lines take them for line ends.
@@ -141,7 +145,7 @@ def _write_json_lines(path: Path) -> Iterator[Write]:
 
 @contextmanager
 def write_decisions(
-    path: str | Path, columns: Sequence[str]
+    path: str | Path, columns: Sequence[str], *, checked: bool = False
 ) -> Iterator[Callable[[Item, Decision], None]]:
     """Yield a function that writes a question's own row, whose `columns` these are, and its
     decision."""
@@ -150,7 +154,7 @@ def write_decisions(
         with _rows(Path(path), ()) as write:
             yield lambda item, decision: write(_json_line(item, decision, theirs))
     else:
-        ours = _free_names(DECISION_COLUMNS, columns, "demur_")
+        ours = _free_names(CHECK_COLUMNS if checked else DECISION_COLUMNS, columns, "demur_")
         with write_table(path, [*columns, *ours.values()]) as write:
             yield lambda item, decision: write(item.row | _decision_cells(decision, ours))
 
@@ -181,8 +185,24 @@ def _json_line(item: Item, decision: Decision, theirs: dict[str, str]) -> dict[s
 
 def _decision_cells(decision: Decision, ours: dict[str, str]) -> dict[str, Any]:
     claims = "\n".join(map(_claim_text, decision.claims))
-    values = vars(decision) | vars(decision.usage) | {"claims": claims}
+    sentences = "\n".join(map(_sentence_text, decision.sentences))
+    texts = {"claims": claims, "sentences": sentences, "notes": "\n".join(decision.notes)}
+    values = vars(decision) | vars(decision.usage) | texts
     return {name: values[field] for field, name in ours.items()}
+
+
+def _sentence_text(sentence: Sentence) -> str:
+    if sentence.score is None:
+        return f"{sentence.text} (not checked)"
+    verdict = "supported" if sentence.supported else "UNSUPPORTED"
+    notes = [f"{sentence.score:.2f}", verdict, sentence.reason]
+    notes += [f"{place_of(one)} at {one.start}-{one.end}" for one in sentence.citations]
+    return f"{sentence.text} ({', '.join(filter(None, notes))})"
+
+
+def place_of(citation: Citation) -> str:
+    name = citation.source or citation.url or f"passage {citation.passage + 1}"
+    return name if citation.page is None else f"{name}, page {citation.page}"
 
 
 def _claim_text(claim: Claim) -> str:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from demur.files.cells import is_blank, tidy, unpack
+from demur.core.passage import Passage
+from demur.files.cells import as_text, is_blank, tidy, unpack
 from demur.files.rows import Row, Table, name_key, shown
 
 log = logging.getLogger(__name__)
@@ -24,24 +25,51 @@ _LIKE_PASSAGES = re.compile(
 )
 # Where LangChain, LlamaIndex, Haystack and search services keep a passage's text.
 _TEXT_FIELDS = ("text", "page_content", "pageContent", "content", "kwargs", "node")
+_SOURCE_FIELDS = ("source", "file_name", "title")
 # How scripts and spreadsheets write a missing value.
 _NOTHING = {"", "null", "none", "nan", "<na>", "n/a", "#n/a"}
 _BARE_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
 
 
 def passages_in(cell: Any, *, joined_by_bars: bool = False) -> tuple[str, ...]:
+    return tuple(tidy(text) for text, _ in _passages(cell, joined_by_bars))
+
+
+def cited_passages_in(cell: Any, *, joined_by_bars: bool) -> tuple[Passage, ...]:
+    """Not tidied, so that a citation's offsets count into the text as the file has it."""
+    found = _passages(cell, joined_by_bars)
+    return tuple(Passage(as_text(text), **_origin(record)) for text, record in found)
+
+
+def _origin(record: Any) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        return {}
+    fields = (record["metadata"] if isinstance(record.get("metadata"), dict) else {}) | record
+    source = next(filter(None, (tidy(fields.get(name)) for name in _SOURCE_FIELDS)), None)
+    page = tidy(fields.get("page"))
+    is_page = page.isdecimal() and len(page) < 10
+    url = tidy(fields.get("url")) or None
+    return {"source": source, "page": int(page) if is_page else None, "url": url}
+
+
+def _passages(cell: Any, joined_by_bars: bool) -> list[tuple[Any, Any]]:
+    """Each text, with the record that held it."""
     value = unpack(cell)
     # A table has spaces or line ends beside its bars, and stays whole.
     if joined_by_bars and isinstance(value, str):
         parts = _BARE_BAR.split(value)
         value = value if any("|" in part for part in parts) else parts
-    if isinstance(value, dict) and (inner := _text_of(value)) is not value:
+    if isinstance(value, dict) and isinstance(inner := _text_of(value), list):
         value = inner
-    elif isinstance(value, dict) and value:
+    elif isinstance(value, dict) and value and inner is value:
         value = cell
-    listed = map(_text_of, value) if isinstance(value, list) else [value]
-    texts = (tidy(one) for one in listed if not is_blank(one))
-    return tuple(text for text in texts if len(text) > 4 or text.lower() not in _NOTHING)
+    records = value if isinstance(value, list) else [value]
+    found = ((_text_of(record), record) for record in records)
+    return [one for one in found if not is_blank(one[0]) and _is_text(tidy(one[0]))]
+
+
+def _is_text(text: str) -> bool:
+    return len(text) > 4 or text.lower() not in _NOTHING
 
 
 def _text_of(passage: Any) -> Any:
@@ -58,7 +86,12 @@ def joins_with_bars(table: Table, column: str | None) -> bool:
     return is_deepeval and name_key(column) in ("context", "retrievalcontext")
 
 
-def choose_context(table: Table, given: str | None, taken: Collection[str | None]) -> str | None:
+def choose_context(
+    table: Table,
+    given: str | None,
+    taken: Collection[str | None],
+    without: str = "the model answers from memory",
+) -> str | None:
     """The first column that has any passage. Warns of the empty before it, and of those left."""
     free = [column for column in table.columns if column not in taken]
     named = [given] if given else [one for one in table.find_all(*CONTEXT) if one in free]
@@ -70,9 +103,7 @@ def choose_context(table: Table, given: str | None, taken: Collection[str | None
 
     filled = table.first_rows({*named, *alike}, has_passages)
     chosen = next((table.require(column) for column in named if column in filled), None)
-    instead = (
-        f"the passages come from {shown(chosen)}" if chosen else "the model answers from memory"
-    )
+    instead = f"the passages come from {shown(chosen)}" if chosen else without
     if empty := named[: named.index(chosen)] if chosen else named:
         log.warning(
             "%s: no %s has a passage in %s, so %s", table.name, table.unit, _or(empty), instead

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from demur.core.question import Question
 from demur.errors import InputError
@@ -17,12 +17,12 @@ from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter
 from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.passages import joins_with_bars, passages_in
+from demur.files.problems import Problems
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
 
 log = logging.getLogger(__name__)
 
-PROBLEMS_SHOWN = 5
 _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORECASE)
 
 
@@ -36,6 +36,22 @@ class Item:
     category: str | None = None
     # The user's own columns, in order.
     row: dict[str, Any] = field(default_factory=dict)
+    # Of a given answer: whether people found all of it supported, and the spans that they did not.
+    supported: bool | None = None
+    unsupported: tuple[tuple[int, int], ...] | None = None
+    # Answers in one group are not independent.
+    group: str | None = None
+
+
+class ItemFile(Protocol):
+    """A file of questions, or of answers to check."""
+
+    columns: tuple[str, ...]
+    key_is_always_first: bool
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Item]: ...
 
 
 class QuestionFile:
@@ -68,12 +84,10 @@ class QuestionFile:
 
     def _check(self, key: AnswerKey) -> tuple[int, dict[int, int]]:
         """Refuse a file with problems. Else count its questions and place its gold options."""
-        problems: dict[int, str] = {}
-        first_with_id: dict[str, int] = {}
+        problems = Problems(self._table)
         count = bare_letters = marked = unanswerable = found_nothing = 0
         for count, row in enumerate(self._table, 1):
-            try:
-                first = first_with_id.setdefault(id := self._id(row, count), row.number)
+            with problems.of(row, self._id(row, count)):
                 question, options = self._question(row, count)
                 marked += options.marked is not None
                 found_nothing += question.found_nothing
@@ -83,13 +97,6 @@ class QuestionFile:
                     gold = self._aliases(row)
                     unanswerable += not gold
                     bare_letters += is_bare_letter(gold, question.text)
-                if first != row.number:
-                    raise InputError(
-                        f"the id {shown(id)} is also in {self._table.unit} {first}; "
-                        "give each its own, or pass another --id-column"
-                    )
-            except InputError as error:
-                problems[row.number] = str(error)
         if not count:
             raise InputError(f"{self.name} has no questions; add some below its header")
         if self._labelled and not (marked or self._roles.gold or self._roles.gold_index):
@@ -105,11 +112,11 @@ class QuestionFile:
             places, unplaced = key.settle()
         except InputError as error:
             # The rows with problems may be the ones that would settle it.
-            if not problems:
+            if not problems.by_row:
                 raise InputError(f"{self.name}: {error}") from error
             places, unplaced = {}, {}
-        if problems or unplaced:
-            raise InputError(_summary(self._table, unplaced | problems))
+        problems.by_row = unplaced | problems.by_row
+        problems.refuse_any()
         if disputed := key.first_dispute(places):
             log.warning(
                 "%s: took %s as the answer key, and not %s (which differs, first in %s %d); "
@@ -185,12 +192,3 @@ def _without_repeats(table: Table) -> Table:
 
 def _cell(row: Row, column: str | None) -> Any:
     return None if column is None else row.values[column]
-
-
-def _summary(table: Table, problems: dict[int, str]) -> str:
-    first = sorted(problems)[:PROBLEMS_SHOWN]
-    listed = " | ".join(f"{table.unit} {number}: {problems[number]}" for number in first)
-    if len(problems) == 1:
-        return f"{table.name}, {listed}"
-    more = f" | and {len(problems) - len(first):,} more" if len(problems) > len(first) else ""
-    return f"{table.name} has problems in {len(problems):,} {table.unit}s: {listed}{more}"

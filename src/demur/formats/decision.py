@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from demur.core.passage import Passage
 from demur.core.question import Question
 from demur.formats.document import Stored
 
@@ -20,11 +21,42 @@ class QuestionV1(Stored):
     history: tuple[tuple[str, str], ...] = ()
 
 
+class OriginV2(Stored):
+    source: str | None = None
+    page: int | None = None
+    url: str | None = None
+
+
 class QuestionV2(QuestionV1):
     needs_passages: bool = False
+    answer: str | None = None
+    # One for each passage, or none.
+    origins: tuple[OriginV2, ...] = ()
 
     def read(self) -> Question:
-        return Question(**dict(self))
+        fields = dict(self)
+        if origins := fields.pop("origins"):
+            pairs = zip(self.passages, origins, strict=False)
+            fields["passages"] = tuple(Passage(text, **dict(origin)) for text, origin in pairs)
+        return Question(**fields)
+
+
+class CitationV2(OriginV2):
+    passage: int
+    start: int
+    end: int
+    text: str
+
+
+class SentenceV2(Stored):
+    start: int
+    end: int
+    text: str
+    checked: bool
+    score: float | None = None
+    supported: bool | None = None
+    reason: str | None = None
+    citations: list[CitationV2] = []
 
 
 class ClaimV1(Stored):
@@ -77,6 +109,7 @@ class AssessmentV1(Stored):
 
 class AssessmentV2(AssessmentV1):
     token_faults: dict[str, Literal["missing", "flat"]] = Field(default_factory=dict)
+    sentences: list[SentenceV2] = Field(default_factory=list)
 
 
 class DecisionV1(Stored):
@@ -94,3 +127,7 @@ class DecisionV1(Stored):
     signals: list[SignalValueV1] = []
     notes: list[str] = []
     usage: UsageV1 = UsageV1()
+
+
+class DecisionV2(DecisionV1):
+    sentences: list[SentenceV2] = []

@@ -42,6 +42,10 @@ def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
     """
     if plan is None:
         return digest([policy_digest, True])[:12]
+    if plan.gate.checks:
+        steps = [[step.name, step.version, step.parameters] for step in plan.gate.steps]
+        measured = [plan.gate.identities, steps, plan.gate.templates.get("check")]
+        return digest([policy_digest, *measured, plan.arms[0].taus])[:12]
     stored = PlanV1.model_validate(plan_v2(plan).model_dump()).model_dump(mode="json")
     stored["templates"] = {name: plan.gate.templates.get(name) for name in TEMPLATES_V1}
     later = {"verifier": plan.gate.identities.get("verifier"), "signals": plan.gate.own_signals}

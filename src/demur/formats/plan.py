@@ -124,10 +124,9 @@ class PlanV2(PlanV1):
 
 
 def read_plan(stored: PlanV1) -> Plan:
-    identities: dict[ModelRole, dict[str, str]] = {
-        "answerer": {"model": stored.model} | stored.identity
-    }
-    own_endpoints: list[ModelRole] = ["answerer"] if stored.own_endpoint else []
+    role = _read_gate(stored.arms[0].settings).main_role
+    identities: dict[ModelRole, dict[str, str]] = {role: {"model": stored.model} | stored.identity}
+    own_endpoints: list[ModelRole] = [role] if stored.own_endpoint else []
     if isinstance(stored, PlanV2) and stored.verifier:
         identities["verifier"] = {"model": ""} | stored.verifier
         own_endpoints += ["verifier"] if stored.own_verifier_endpoint else []
@@ -167,8 +166,8 @@ def plan_v2(plan: Plan) -> PlanV2:
     gate = plan.gate
     return PlanV2(
         model=gate.model,
-        identity=gate.identities["answerer"],
-        own_endpoint="answerer" in gate.own_endpoints,
+        identity=gate.identities[gate.main_role],
+        own_endpoint=gate.main_role in gate.own_endpoints,
         logprobs=gate.logprobs,
         arms=[
             ArmV2(
@@ -180,8 +179,8 @@ def plan_v2(plan: Plan) -> PlanV2:
             for arm in plan.arms
         ],
         templates=gate.templates,
-        verifier=gate.identities.get("verifier"),
-        own_verifier_endpoint="verifier" in gate.own_endpoints,
+        verifier=None if gate.checks else gate.identities.get("verifier"),
+        own_verifier_endpoint=not gate.checks and "verifier" in gate.own_endpoints,
     )
 
 

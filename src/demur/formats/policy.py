@@ -1,5 +1,6 @@
 """A policy's file."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from demur.formats.document import Stored
@@ -27,7 +28,7 @@ class QuestionKindV1(Stored):
 
 class BindingV1(Stored):
     plan: PlanV1
-    kinds: list[QuestionKindV1]
+    kinds: Sequence[QuestionKindV1]
     served_models: list[str] = []
     dropped: list[str] = []
     calibrated_on: list[str] = []
@@ -41,8 +42,13 @@ class PolicyV1(Stored):
     bound_to: BindingV1 | None = None
 
 
+class QuestionKindV2(QuestionKindV1):
+    other_language: bool = False
+
+
 class BindingV2(BindingV1):
     plan: PlanV2
+    kinds: Sequence[QuestionKindV2]
     token_faults: dict[str, Literal["missing", "flat"]] = {}
 
 

@@ -36,6 +36,9 @@ class ExampleV2(Stored):
     gold: tuple[str, ...] = ()
     gold_index: int | None = None
     category: str | None = None
+    supported: bool | None = None
+    unsupported: tuple[tuple[int, int], ...] | None = None
+    group: str | None = None
 
 
 class RecordV2(Stored):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, setting
+from demur.gate.checking import asks_for_checks, full_name, verifier_for
 from demur.gate.settings import Settings
 from demur.models.base import Connection, Model
 from demur.models.own.opening import is_own_name, open_own
@@ -41,9 +42,17 @@ def open_models(
 
 
 def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole, object]:
+    checks = bound.checks if bound else asks_for_checks(settings)
+    if bound and asks_for_checks(settings) and not checks:
+        raise InputError("this policy is for answering questions; calibrate another for check")
+    if checks and not bound:
+        return {"verifier": verifier_for(settings)}
+    named = {"answerer": settings.model, "verifier": settings.verifier}
+    if checks:
+        named = {"verifier": full_name(settings.verifier) or settings.model}
     given: dict[ModelRole, object] = {}
     for role, name in ROLE_SETTINGS.items():
-        model = getattr(settings, name)
+        model = named.get(role)
         measured = bound.identities.get(role, {}).get("model") if bound else None
         if model is not None and model != "":
             given[role] = model
@@ -56,13 +65,17 @@ def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole,
             )
         elif measured:
             given[role] = measured
+    if checks:
+        return given
     return {"answerer": os.environ.get("DEMUR_MODEL") or DEFAULT_MODEL, **given}
 
 
 def _connection(
     settings: Settings, bound: GateSpec | None, role: ModelRole, given: dict[ModelRole, object]
 ) -> Connection:
-    providers = {one: _served_by(model) for one, model in given.items()}
+    models = {"answerer": settings.model} | dict(given.items())
+    providers = {one: _served_by(model) for one, model in models.items()}
+    is_main = role == "answerer" or "answerer" not in given
     # The address and price are the answerer's. A served verifier shares them if it has the same
     # provider, and takes the address if the answerer has no use for one.
     if role == "answerer":
@@ -83,9 +96,9 @@ def _connection(
         concurrency=settings.concurrency,
         requests_per_minute=settings.requests_per_minute,
         timeout=settings.timeout,
-        price=settings.price if takes_address or role == "answerer" else None,
+        price=settings.price if takes_address or is_main else None,
     )
-    if role == "verifier":
+    if not is_main:
         return connection
     effort, dtype = settings.effort or connection.effort, settings.dtype or connection.dtype
     return replace(connection, effort=effort, dtype=dtype)

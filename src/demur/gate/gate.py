@@ -6,7 +6,7 @@ from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Decision, Usage
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.errors import ModelError
+from demur.errors import InputError, ModelError
 from demur.gate.connect import OpenModels, open_models
 from demur.gate.policy import Policy
 from demur.gate.release import release
@@ -51,6 +51,7 @@ class Gate:
     ) -> tuple[Decision, Assessment]:
         """With `always_answer`, the assessment holds the candidate even if the decision withholds
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
+        self.require_suitable(question)
         calls = {} if calls is None else calls
         context = Context(question, self.spec, self.models, self.threshold, self.own_signals, calls)
         assessment = await assess(context, always_answer=always_answer)
@@ -61,6 +62,12 @@ class Gate:
         certified = self.certifies(question, assessment)
         usage = usage_of(replies_to(calls).values(), cached_is_free=True)
         return release(question, assessment, self.threshold, usage, certified=certified), assessment
+
+    def require_suitable(self, question: Question) -> None:
+        if self.spec.checks and question.answer is None:
+            raise InputError("this gate checks answers, and writes none; give it one to check")
+        if question.answer is not None and not self.spec.checks:
+            raise InputError("this gate answers questions; an answer needs one that checks")
 
     def certifies(self, question: Question, assessment: Assessment) -> bool:
         policy = self.policy

@@ -1,7 +1,7 @@
 """From an assessment and a threshold to a decision, with its reason in one sentence."""
 
 from demur.core.assessment import Assessment
-from demur.core.decision import Decision, Usage
+from demur.core.decision import Decision, Sentence, Usage
 from demur.core.question import Question
 from demur.core.scores import compared
 from demur.steps.signals.catalogue import signal_named
@@ -35,10 +35,22 @@ def release(
         reason=reason_at(assessment, threshold),
         cause=cause,
         claims=assessment.claims,
+        sentences=sentences_at(assessment, threshold),
         signals=assessment.signals if scored else [],
         notes=_notes(assessment),
         usage=usage,
     )
+
+
+def sentences_at(assessment: Assessment, threshold: float | None) -> list[Sentence]:
+    def judged(sentence: Sentence) -> Sentence:
+        if sentence.score is None:
+            return sentence
+        supported = sentence.supported is not False and sentence.score >= (threshold or 0.0)
+        citations = sentence.citations if supported else []
+        return sentence.model_copy(update={"supported": supported, "citations": citations})
+
+    return list(map(judged, assessment.sentences))
 
 
 def noting_empty_passages(decision: Decision) -> Decision:

@@ -13,11 +13,11 @@ from demur.gate.connect import ROLE_SETTINGS, would_void
 from demur.gate.policy import Policy
 from demur.gate.presets import preset_for
 from demur.gate.settings import Settings, check_threshold
-from demur.gate.variants import usual_threshold, variant_named
+from demur.gate.variants import trimming, usual_threshold, variant_named
 from demur.models.base import Connection, Model
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
-from demur.steps.signals.catalogue import SIGNALS, available, lacks, uses_tokens
+from demur.steps.signals.catalogue import SIGNALS, SUPPORT, available, lacks, uses_tokens
 from demur.steps.signals.own import OwnSignals, own_name
 from demur.steps.templates import load_templates
 
@@ -60,8 +60,12 @@ def resolve(
     else:
         if policy:
             log.warning("this policy is bound to nothing, so no decision under it is certified")
-        spec = _new_spec(settings, models["answerer"], own_signals)
-        threshold = _threshold(spec, models["answerer"].name, threshold, settings.threshold_name)
+        if answerer := models.get("answerer"):
+            spec = _new_spec(settings, answerer, own_signals)
+            threshold = _threshold(spec, answerer.name, threshold, settings.threshold_name)
+        else:
+            threshold = usual_threshold("check") if threshold is None else float(threshold)
+            spec = _new_check(settings, threshold or 0.0)
     gives_logprobs = any(model.gives_logprobs for model in models.values())
     as_opened = {
         "identities": {role: model.identity() for role, model in models.items()},
@@ -71,7 +75,19 @@ def resolve(
     return spec.model_copy(update=as_opened), threshold
 
 
+def _new_check(settings: Settings, threshold: float) -> GateSpec:
+    for name in ("signal", "signals", "keep", "max_needs"):
+        if getattr(settings, name) not in (None, (), []):
+            raise InputError(f"{setting(name)} is for answering, and not for check; leave it out")
+    spec = variant_named("check").scored_by(SUPPORT.name)
+    spec = trimming(spec, threshold) if settings.trim else spec
+    own = {"templates": _templates(settings), "structured": not settings.prompts}
+    return spec.model_copy(update=own)
+
+
 def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> GateSpec:
+    if settings.trim:
+        raise InputError(f"{setting('trim')} is for checking a given answer; leave it out")
     variant = variant_named(settings.variant or "grounded")
     # The blend costs a call of its own, so one-call uses it only when asked to.
     usual = BLEND if preset_for(answerer.name) and variant.has_step("claims") else "stated"
@@ -132,14 +148,16 @@ def check_signal(name: str, spec: GateSpec, answerer: Model) -> None:
 
 def _check_settings(settings: Settings, bound: GateSpec) -> None:
     signal = settings.signal and named_signal(settings.signal, bound.model)
+    identity = bound.identities[bound.main_role]
     pairs: dict[str, tuple[object, object]] = {
         "variant": (settings.variant and variant_named(settings.variant).variant, bound.variant),
         "signal": (signal, (bound.signal, bound.blend)),
         "prompts": (settings.prompts and bound.has_prompts(_templates(settings)), True),
         "keep": (None if settings.keep is None else _keep(settings.keep), bound.keep),
         "max_needs": (settings.max_needs, bound.max_needs),
-        "effort": (settings.effort, bound.identities["answerer"].get("effort")),
-        "dtype": (settings.dtype, bound.identities["answerer"].get("dtype")),
+        "effort": (settings.effort, identity.get("effort")),
+        "dtype": (settings.dtype, identity.get("dtype")),
+        "trim": (settings.trim or None, bound.has_step("trim")),
     }
     for name, (given, measured) in pairs.items():
         if given is not None and given != measured:

@@ -55,6 +55,8 @@ async def _record_if_possible(name: str, assessment: Assessment, context: Contex
 def _finish(assessment: Assessment, context: Context) -> None:
     if assessment.stop:
         assessment.score = assessment.answer = assessment.label = None
+        if assessment.stop.outcome != "abstained":
+            assessment.sentences = []
         if assessment.early_score is None:
             assessment.signals = []
     accounts = sorted(context.accounts.items())

@@ -30,6 +30,7 @@ class Settings:
     prompts: str | Path | None = None
     keep: float | str | None = None
     max_needs: int | None = None
+    trim: bool = False
     effort: str | None = None
     dtype: str | None = None
     concurrency: int = 8

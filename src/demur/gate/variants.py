@@ -65,6 +65,7 @@ _GATES = {
         step("passage-check"),
         step("score"),
     ],
+    "check": [step("given-answer"), step("sentences"), step("support"), step("score")],
 }
 # Without models or templates yet: `resolve` adds those.
 VARIANTS = {
@@ -77,7 +78,14 @@ FORCED = ("cot", "direct")
 
 def usual_threshold(variant: str) -> float | None:
     """None for a baseline that states no confidence."""
-    return None if variant in (*FORCED, "cot-abstain") else 1.0 if variant == "binary" else 0.9
+    if variant in (*FORCED, "cot-abstain"):
+        return None
+    return {"binary": 1.0, "check": 0.5}.get(variant, 0.9)
+
+
+def trimming(spec: GateSpec, below: float) -> GateSpec:
+    *steps, score = spec.steps
+    return spec.model_copy(update={"steps": [*steps, step("trim", below=below), score]})
 
 
 def variant_named(name: str) -> GateSpec:

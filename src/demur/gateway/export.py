@@ -61,6 +61,9 @@ def _run(store: Store, ledger: Ledger, folder: Path) -> Run:
 
 def _example(question: Question, assessment: Assessment, mark: Mark | None) -> Example:
     """The key is the candidate if that was marked right, or else the reviewer's own answer."""
+    if question.answer is not None:
+        is_whole = assessment.answer == question.answer
+        return Example(question=question, supported=mark.correct if mark and is_whole else None)
     key = mark and (assessment.answer if mark.correct else mark.answer)
     if key in question.options:
         return Example(question=question, gold_index=question.options.index(key))

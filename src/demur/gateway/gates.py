@@ -1,7 +1,8 @@
 """The gates that are served, by model name."""
 
+import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,12 @@ from pathlib import Path
 from demur.core.assessment import Assessment
 from demur.core.calls import Request
 from demur.core.question import Question
-from demur.errors import InputError
+from demur.errors import DemurError, InputError
 from demur.formats.gateway import ledger_id
+from demur.gate.checking import asks_for_checks, for_answering, for_checking
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
+from demur.gate.policy import Policy
 from demur.gate.settings import Settings
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import Ledger
@@ -20,6 +23,7 @@ from demur.models.base import CallFailed, Wrapper
 from demur.models.wrappers.budget import Budget
 
 DEFAULT = "demur"
+_CHECK = "demur-check"
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._-]")
 
 
@@ -48,18 +52,23 @@ class ServedGate:
 class ServedGates:
     def __init__(self, settings: Settings, policies: Sequence[str]) -> None:
         self._models: OpenModels = {}
-        budget = Budget(settings.budget)
+        self._settings, self._budget = settings, Budget(settings.budget)
+        self._own_check: ServedGate | None = None
+        self._opening = asyncio.Lock()
         self.by_name: dict[str, ServedGate] = {}
         for name, file in map(_named, policies) if policies else [(DEFAULT, None)]:
             if name in self.by_name:
                 raise InputError(f"two policies are named {name}; give each --policy a NAME=")
-            gate = Gate(replace(settings, policy=file), budget, self._models)
-            self.by_name[name] = ServedGate(name, gate)
+            policy = Policy.load(file) if file else None
+            checks = policy.gate.checks if policy and policy.gate else asks_for_checks(settings)
+            own = replace(settings if checks else for_answering(settings), policy=policy)
+            self.by_name[name] = ServedGate(name, Gate(own, self._budget, self._models))
         self.by_name = {DEFAULT: next(iter(self.by_name.values())), **self.by_name}
 
     @property
     def ledgers(self) -> dict[str, Ledger]:
-        pairs = [(gate.ledger, gate.uncertified) for gate in self.by_name.values()]
+        gates = filter(None, [*self.by_name.values(), self._own_check])
+        pairs = [(gate.ledger, gate.uncertified) for gate in gates]
         return {ledger.id: ledger for pair in pairs for ledger in pair if ledger}
 
     def named(self, name: str) -> ServedGate:
@@ -67,6 +76,27 @@ class ServedGates:
             message = f"no model is named {name[:80]!r}; use {' or '.join(self.by_name)}"
             raise Refusal(404, "model_not_found", message, param="model")
         return self.by_name[name]
+
+    async def checking(self, name: str, register: Callable[[list[Ledger]], None]) -> ServedGate:
+        """`demur` is the first gate that checks. Failing one, a gate opens at the first request, so
+        that a server that only answers fetches no verifier."""
+        if name != DEFAULT:
+            return self.named(name)
+        if served := next((one for one in self.by_name.values() if one.gate.spec.checks), None):
+            return served
+        async with self._opening:
+            if self._own_check is None:
+                self._own_check = await asyncio.to_thread(self._open_check, register)
+        return self._own_check
+
+    def _open_check(self, register: Callable[[list[Ledger]], None]) -> ServedGate:
+        try:
+            gate = Gate(for_checking(self._settings), self._budget, self._models)
+        except InputError as error:
+            raise DemurError(f"this server cannot check answers: {error}") from error
+        served = ServedGate(_CHECK, gate)
+        register([served.ledger])
+        return served
 
     async def warm(self) -> None:
         """Load local weights now, so that no client waits for them."""

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 4 * 2**20
 _SECONDS_FOR_BODY = 60
-_ASKING = ("/v1/chat/completions", "/v1/decisions", "/review/api/ask")
+_ASKING = ("/v1/chat/completions", "/v1/decisions", "/v1/checks", "/review/api/ask")
 # The status that logs and metrics give a request whose client went away, as nginx does.
 _CLIENT_LEFT = 499
 _HEADERS = [

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from demur.core.calls import Reply, Request
 
+# The `kind` in the identity of a model that judges pairs of texts, and cannot chat.
+ENTAILMENT = "entailment"
+
 
 class CallFailed(Exception):
     """This call gave no usable reply. Other calls may; if none can, raise `ModelError`."""
@@ -36,7 +39,7 @@ class Model(ABC):
     @abstractmethod
     def identity(self) -> dict[str, str]:
         """All that can change a reply besides the request: `model`, and any of `endpoint`,
-        `revision`, `dtype` and `effort`. It is stored, so it never holds a key."""
+        `revision`, `dtype`, `effort` and `kind`. It is stored, so it never holds a key."""
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:

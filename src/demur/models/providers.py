@@ -16,6 +16,7 @@ from demur.models.wrappers.cache import CachedModel
 from demur.models.wrappers.sharing import SharingModel
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_VERIFIER = "local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _ADAPTERS: dict[str, type[Adapter]] = {

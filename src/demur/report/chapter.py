@@ -7,13 +7,15 @@ from typing import Any
 from demur.gate.policy import Policy
 from demur.report.charts import rates as rate_charts
 from demur.report.charts import risk as risk_charts
+from demur.report.page.check_opening import check_opening
 from demur.report.page.opening import Opening, cautions, incomplete_warning, opening_of
 from demur.report.page.question_list import question_list
 from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section, section
 from demur.report.studies.study import Study
 from demur.report.tables import breakdowns, rates
+from demur.report.tables.checks import checked_answers, ranking_table, release_table
 from demur.report.tables.costs import cost_table
-from demur.report.tables.held_out import policy_table, policy_trials
+from demur.report.tables.held_out import Trial, policy_table, policy_trials
 from demur.report.tables.signals import scored_signals, signal_table
 
 _ONLY_COUNTS = (
@@ -46,7 +48,9 @@ class Chapter:
 
 def chapters_of(studies: list[Study], policy: Policy | None) -> list[Chapter]:
     return [
-        _chapter(study, _prefix(number, study) if len(studies) > 1 else "", policy)
+        (_check_chapter if study.checks else _chapter)(
+            study, _prefix(number, study) if len(studies) > 1 else "", policy
+        )
         for number, study in enumerate(studies, 1)
     ]
 
@@ -68,13 +72,7 @@ def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
     opening.sentences += [trial.sentence for trial in trials]
     sections = [
         section("results", "Results", rate_charts.main_chart(study, main), main),
-        section(
-            "policy",
-            "Policy",
-            policy_table(trials),
-            risk_charts.policy_chart(trials),
-            notes=[f"“{one.policy.promise}” {one.sentence}" for one in trials],
-        ),
+        _policy_section(trials),
         section(
             "thresholds",
             "Thresholds",
@@ -114,12 +112,42 @@ def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
     )
 
 
+def _check_chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
+    """The usual tables would count answers to one question as independent."""
+    trials, answers = policy_trials(study, policy), checked_answers(study)
+    threshold = study.principal[0].tau or 0.0
+    opening = check_opening(answers, threshold)
+    opening.sentences += [trial.sentence for trial in trials]
+    sections = [
+        section(
+            "results",
+            "Results",
+            risk_charts.signal_chart(study, scored_signals(study)),
+            release_table(answers, threshold),
+            ranking_table(answers, threshold),
+        ),
+        _policy_section(trials),
+        section("cost", "Cost", cost_table(study)),
+        section("abstentions", "Abstentions", breakdowns.cause_table(study)),
+        section("method", "Method", _setup_table(study)),
+    ]
+    shown = [one for one in sections if one.parts or one.notes]
+    incomplete = incomplete_warning(study)
+    return Chapter(study, prefix, opening, incomplete, cautions(study), shown, question_list(study))
+
+
+def _policy_section(trials: list[Trial]) -> Section:
+    notes = [f"“{one.policy.promise}” {one.sentence}" for one in trials]
+    parts = policy_table(trials), risk_charts.policy_chart(trials)
+    return section("policy", "Policy", *parts, notes=notes)
+
+
 def _setup_table(study: Study) -> ReportTable:
     rows = []
     for model, condition, cell in study.principal_cells():
         run, gate = study.runs[model], cell.arm.gate
         row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
-        if condition.tau is not None:
+        if condition.tau is not None and not gate.checks:
             row |= {"signal": gate.signal, "keep": gate.keep}
             row |= {"max_needs": gate.max_needs}
         prompts = run.manifest.hashes.get("prompts", "")[:8]

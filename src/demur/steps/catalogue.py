@@ -5,6 +5,10 @@ from collections.abc import Awaitable, Callable
 
 from demur.core.spec import GateSpec, Step
 from demur.errors import InputError
+from demur.steps.check.given import given_answer
+from demur.steps.check.sentences import sentences
+from demur.steps.check.support import support
+from demur.steps.check.trim import trim
 from demur.steps.cosq.answer import answer
 from demur.steps.cosq.certainty import certainty
 from demur.steps.cosq.claims import claims
@@ -15,7 +19,7 @@ from demur.steps.cosq.passage_check import passage_check
 from demur.steps.cosq.rated_answer import rated_answer
 from demur.steps.cosq.veto import veto
 from demur.steps.score import early_score, score
-from demur.steps.signals.catalogue import SIGNALS
+from demur.steps.signals.catalogue import SIGNALS, SUPPORT
 from demur.steps.templates import check_template, own_templates
 
 # Each takes the assessment, the context, and its parameters by keyword.
@@ -30,6 +34,10 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "one-call": one_call,
     "passage-check": passage_check,
     "consistency": consistency,
+    "given-answer": given_answer,
+    "sentences": sentences,
+    "support": support,
+    "trim": trim,
     "score": score,
 }
 # Raise a step's version when a correction changes its results, and add to `gate.corrections`.
@@ -52,7 +60,8 @@ def as_run_today(gate: GateSpec) -> GateSpec:
 def check_stored(gate: GateSpec, where: object) -> None:
     """Refuse a stored gate that this release cannot run as it was measured."""
     unknown = [one.name for one in gate.steps if not _can_run(one)]
-    unknown += [name for name in gate.signal_names() if name not in {*SIGNALS, *gate.own_signals}]
+    known = {SUPPORT.name} if gate.checks else {*SIGNALS, *gate.own_signals}
+    unknown += [name for name in gate.signal_names() if name not in known]
     if unknown:
         raise InputError(
             f"{where} uses {unknown[0]!r} in a way that this demur does not know; upgrade demur"

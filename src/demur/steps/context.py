@@ -43,6 +43,11 @@ class Context:
     def passages(self) -> Passages | None:
         return Passages(self.question) if self.question.passages else None
 
+    @property
+    def verifier(self) -> dict[str, str]:
+        """The identity of the model that judges."""
+        return self.gate.identities.get("verifier") or self.gate.identities["answerer"]
+
     @cached_property
     def given(self) -> Given:
         return Given.of(self.question)
@@ -75,21 +80,26 @@ class Context:
             reason = f"the reply to {prompt.template} could not be read: {problem}"
             raise Unreadable(reason) from None
 
+    async def send(self, role: ModelRole, request: Request, account: str) -> Reply:
+        """The reply, unread. Raises `CallFailed`."""
+        role = role if role in self.models else "answerer"
+        if (role, request) not in self.calls:
+            self.calls[role, request] = asyncio.ensure_future(self.models[role].complete(request))
+        reply = await self.calls[role, request]
+        self.accounts.setdefault(account, {})[request] = reply
+        return reply
+
     def _fill(self, template: str, **fields: str) -> str:
         return self._templates[template].format(**self._question_fields, **fields)
 
     async def _call(
         self, prompt: Prompt[Value], text: str, account: str, sample: int
     ) -> tuple[Value, Reply]:
-        role = prompt.role if prompt.role in self.models else "answerer"
         logprobs = self.gate.logprobs and not sample
         schema = prompt.schema if self.gate.structured else None
         hint = self._fill("decline") if schema and prompt.may_decline else ""
         request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample, schema, hint)
-        if (role, request) not in self.calls:
-            self.calls[role, request] = asyncio.ensure_future(self.models[role].complete(request))
-        reply = await self.calls[role, request]
-        self.accounts.setdefault(account, {})[request] = reply
+        reply = await self.send(prompt.role, request, account)
         if reply.truncated:
             raise Unreadable("it ran on past its limit")
         return prompt.read(reply.text, self.given), reply

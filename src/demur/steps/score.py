@@ -6,7 +6,7 @@ from demur.core.assessment import Assessment, TokenFault
 from demur.core.calls import Reply
 from demur.core.spec import GateSpec
 from demur.steps.context import Context, together
-from demur.steps.signals.catalogue import signal_named, uses_tokens
+from demur.steps.signals.catalogue import signal_named, signal_of, uses_tokens
 
 # Servers write minus infinity as -100 or -9999.
 _RULED_OUT = -100
@@ -33,7 +33,8 @@ async def early_score(assessment: Assessment, context: Context) -> None:
 
 async def record(name: str, assessment: Assessment, context: Context) -> None:
     if name not in assessment.recorded:
-        assessment.recorded[name] = min(await signal_named(name).measure(assessment, context), 1.0)
+        measure = signal_of(context.gate, name).measure
+        assessment.recorded[name] = min(await measure(assessment, context), 1.0)
         if uses_tokens([name]):
             # A signal reads the replies to its own calls or, if it makes none, to the gate's.
             own = context.accounts.get(name, {}).values()
@@ -58,4 +59,4 @@ def score_name(gate: GateSpec) -> str:
         return "the blended score"
     if gate.signal == "stated" and gate.has_step("certainty"):
         return "the share of certain needs"
-    return signal_named(gate.signal).title
+    return signal_of(gate, gate.signal).title

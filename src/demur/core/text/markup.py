@@ -10,7 +10,7 @@ _NOT_A_VALUE = r"(?<!\b[a-z])(?<![=:] )" + "".join(
 )
 CITATION = re.compile(
     rf"{_NOT_A_VALUE}\[\^?\d{{1,3}}{_MORE}\^?\](?:\([^()\s]{{1,500}}\))?|【\d[^】]{{0,40}}】"
-    rf"|[\[(](?:(?:see|from|in|per) )?{_SOURCE}{_MORE}[\])]",
+    rf"|[\[(] ?(?:(?:see|from|in|per) )?{_SOURCE}{_MORE}[\])]",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"`([^`]++)`")

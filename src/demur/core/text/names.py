@@ -16,6 +16,7 @@ from demur.core.words import UNSPACED, WORD, stem
 _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *UNITS, *SHORT_FOR} | word_set("mr mrs dr yes no not")
 _SMALL_CHARACTERS = frozenset("的是在了于由为和与有也都内中是はがをにでとのもへだすま")
 _ORDINARY_ENDING = ("s", "ing", "ly", "ed", "tion")
+_VERB = re.compile(r"[a-z]+(?:[^su]s|ed)|is|had|can|will|won|led|wrote|made|met|ran|said|built")
 _LONGEST_CHANGE = 3
 
 
@@ -37,7 +38,7 @@ def _words(text: str) -> tuple[_Word, ...]:
     for at, one in enumerate(found):
         word = one[0]
         opens = not at or bool(
-            re.search(r'[.!?:;"“]|\s[-–—]\s', text[found[at - 1].end() : one.start()])
+            re.search(r'[.!?:;"“(]|\s[-–—]\s', text[found[at - 1].end() : one.start()])
         )
         caseless = word.upper() == word.lower() and not word[0].isdigit()
         is_name = capitals[at] and not opens
@@ -111,8 +112,9 @@ def _replaces(
 ) -> bool:
     """Whether the source has other name words between the same neighbours."""
     run, stop = said[start : start + length], start + length
-    has_capitals = any(word.text[0].isupper() for word in said)
-    if has_capitals:
+    # A few words in lower case may be a name that was typed without its capitals.
+    is_short = len(said) <= _LONGEST_CHANGE + 1 and not any(w.text[0].isupper() for w in said)
+    if not is_short and run[0].text.upper() != run[0].text.lower():
         # Only the end of the run that touches a shared word can be placed.
         candidates = [(start, start + 1), (stop - 1, stop)] if length > 1 else [(start, stop)]
         spans = [(a, b) for a, b in candidates if said[a].may_be_name]
@@ -143,14 +145,25 @@ def _stands_for(
     before = _shared(said[:start][::-1], had[:place][::-1])
     after = _shared(said[stop:], had[place + stop - start :])
     # The rest of the name is the same: Henrik Berg for Tomas Berg.
-    if any(word.is_name for word in (*before[:1], *after[:1])):
+    beside = [
+        *zip(before[:1], said[start - 1 :], strict=False),
+        *zip(after[:1], said[stop:], strict=False),
+    ]
+    if any(its.is_name and (own.is_name or new.text.islower()) for its, own in beside):
         return True
-    is_ordinary = new.text.islower() or new.text.endswith(_ORDINARY_ENDING)
-    if is_ordinary and old.text[0].isupper() and not old.is_name:
+    if new.text.islower() and not old.is_name:
+        return False
+    if new.text[0].isupper() and not new.is_name and not _is_a_subject(new, said[stop:]):
         return False
     is_all = len(before) + len(after) == len(said) - (stop - start)
     content = [word for word in (*before, *after) if word.text.casefold() not in FUNCTION_WORDS]
     return len(content) >= (1 if is_all or (new.is_name and old.is_name) else 2)
+
+
+def _is_a_subject(opening: _Word, rest: tuple[_Word, ...]) -> bool:
+    """Whether a capital that opens a sentence is likelier a name than "Refunds" or "Keep"."""
+    has_verb = not rest or bool(_VERB.fullmatch(rest[0].text))
+    return has_verb and not opening.text.endswith(_ORDINARY_ENDING)
 
 
 def _shared(said: tuple[_Word, ...], had: tuple[_Word, ...]) -> list[_Word]:

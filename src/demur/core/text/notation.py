@@ -23,7 +23,12 @@ _REWRITES = [
         (r"(?<=\d)(?:k| (?i:tsd\.?|tausend|mille))(?!\w)", " thousand"),
         (r"(?<=\d)(?:M| ?(?i:mn|mio\.?|mln|mill?i[oóõ]n?(?:en|es|s|i)?))(?!\w)", " million"),
         (r"(?<=\d)(?:B| ?(?i:bn|mrd\.?|mill?iard(?:en|e|s|i)?))(?!\w)", " billion"),
-        (r"(?<=\d) ?(?i:prozent|procent|por ciento|pour cent|per cento)\b", "%"),
+        (
+            r"(?<=\d) ?(?i:percentage(?! point)|prozent|procent|por ciento|pour cent|per cento)\b",
+            "%",
+        ),
+        (r"(?<=\d) c\.(?= [a-z])", " cup"),
+        (r"(?<=[A-Z])(\d{1,9})s\b", r"\1"),
         (r"\b(?i:twice)\b", "2 times"),
     ]
 ]

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from demur.core.text.terms import Term
 
-_CARDINALS = (
+_CARDINAL_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty "
     "ninety"
@@ -16,9 +16,9 @@ _ORDINALS = (
     "thirtieth fortieth fiftieth sixtieth seventieth eightieth ninetieth"
 )
 _VALUES = [*range(20), *range(20, 100, 10)]
-_CARDINAL = dict(zip(_CARDINALS.split(), _VALUES, strict=True))
+CARDINALS = dict(zip(_CARDINAL_WORDS.split(), _VALUES, strict=True))
 _ORDINAL = dict(zip(_ORDINALS.split(), _VALUES, strict=True))
-_SMALL = _CARDINAL | _ORDINAL
+_SMALL = CARDINALS | _ORDINAL
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6}
 _SCALES |= {"billion": 10**9, "trillion": 10**12}
 _PARTS = {"half": 2, "quarter": 4} | {word: n for word, n in _ORDINAL.items() if 2 < n <= 10}
@@ -92,9 +92,9 @@ def _read_run(numeral: Fraction | None, terms: list[Term]) -> tuple[Fraction, in
                 total, group = total + group * room if group else total * room, Fraction(0)
         elif _SMALL.get(word, room) < room:
             group, room = group + _SMALL[word], _room(word)
-        elif at == 1 and 10 < _CARDINAL.get(first, 0) <= 20 and _CARDINAL.get(word, 0) >= 10:
-            group, room = group * 100 + _CARDINAL[word], _room(word)  # nineteen eighty-four
-        elif at == 1 and term.key in _PARTS and group < _PARTS[term.key] and first in _CARDINAL:
+        elif at == 1 and 10 < CARDINALS.get(first, 0) <= 20 and CARDINALS.get(word, 0) >= 10:
+            group, room = group * 100 + CARDINALS[word], _room(word)  # nineteen eighty-four
+        elif at == 1 and term.key in _PARTS and group < _PARTS[term.key] and first in CARDINALS:
             return group / _PARTS[term.key], 2
         elif "/" in word and (fraction := _digits(term)):
             return total + group + fraction, at + 1
@@ -117,13 +117,13 @@ def _scaled(amount: Fraction, terms: list[Term], length: int) -> tuple[Fraction,
 
 
 def _room(word: str) -> int:
-    return 10 if _CARDINAL.get(word, 0) >= 20 else 0
+    return 10 if CARDINALS.get(word, 0) >= 20 else 0
 
 
 def _decimals(terms: list[Term]) -> str:
     digits = ""
     for term in terms:
-        if _CARDINAL.get(term.word, 10) > 9:
+        if CARDINALS.get(term.word, 10) > 9:
             break
-        digits += str(_CARDINAL[term.word])
+        digits += str(CARDINALS[term.word])
     return digits

@@ -34,6 +34,15 @@ class Quantity:
     # What it is counted over: "day" in "3 times a day", "kg" in "5 mg/kg".
     per: str | None = None
 
+    def __str__(self) -> str:
+        if self.date and self.date.month:
+            return "-".join(f"{part:02}" for part in self.date if part)
+        value = self.written if self.amount is None else f"{float(self.amount):,.12g}"
+        value = self.written if self.date else value
+        return " ".join(
+            filter(None, [value, self.unit or self.noun, self.per and f"per {self.per}"])
+        )
+
     @property
     def is_loose(self) -> bool:
         return self.written in _LOOSE and not self.unit and (self.amount or 0) <= 3
@@ -71,7 +80,8 @@ class Quantities:
         if said.unit and not source.unit:
             is_age = said.unit == "year" and not source.noun
             units = (measure(Fraction(1), word) for word in self.words if word in UNITS)
-            return is_age or measure(Fraction(1), said.unit) in units
+            is_elsewhere = source.noun and any(one.unit == said.unit for one in self.found)
+            return is_age or (measure(Fraction(1), said.unit) in units and not is_elsewhere)
         if said.unit or not said.noun or not (source.noun or source.unit):
             return True
         return self._mention(said.noun) or statement._mention(source.noun or source.unit or "")
@@ -100,6 +110,8 @@ def quantities(text: str) -> Quantities:
             if join == "-" and not high.noun:
                 found[later] = replace(high, unit=high.unit or low.unit)
     words = {_noun(term) for term in terms if not term.is_figure}
+    # A unit is often left out the second time: "15 minutes for white rice and 35 for brown".
+    words |= {one.unit for one in found.values() if one.unit and _dimension(one.unit) != "money"}
     units = {at + 1 for at, one in found.items() if one.noun in SHORT_FOR.values()}
     wording = " ".join(t.word for at, t in enumerate(terms) if at not in found and at not in units)
     return Quantities(tuple(found.values()), frozenset(words), wording)
@@ -145,6 +157,11 @@ def _same_value(said: Quantity, source: Quantity) -> bool:
     if not (said.unit and source.unit):
         return said.amount == source.amount
     kinds = {UNITS[said.unit][0], UNITS[source.unit][0]}
+    if kinds == {"celsius", "fahrenheit"}:
+        celsius, fahrenheit = said.amount, source.amount
+        if UNITS[said.unit][0] == "fahrenheit":
+            celsius, fahrenheit = fahrenheit, celsius
+        return abs((fahrenheit - 32) * 5 / 9 - celsius) <= Fraction(1, 2)
     is_bare_degree = "degree" in kinds and kinds & {"celsius", "fahrenheit"}
     if is_bare_degree or {said.unit, source.unit} == {"pound", "£"}:
         return said.amount == source.amount

@@ -1,7 +1,7 @@
 """Splitting text into sentences, list items, table rows and code, with their offsets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +17,7 @@ _QUOTING = re.compile(r"[ \t]*+(?:>[ \t]++)*+")
 _HEADING = re.compile(r"#{1,6}[ \t]++|(?=(\*\*|__)[^*_.!?]++\1:?\s*+$)")
 _BULLET = re.compile(
     r"(?:[-*+–][ \t]|[•·▪◦・]|\(?(?:\d{1,2}|[a-z])[.)][ \t]|\d{1,2}[、．](?!\d)"
-    r"|(?i:step) \d{1,2}[.:])[ \t]*+(?:\[[ xX]\] )?(?=\S)"
+    r"|(?i:step) \d{1,2}[.:])[ \t]*+(?:\[[ xX]\] |• ?)?(?=\S)"
 )
 _RULE = re.compile(r"[-=|:+ \t]*+\s*+")
 _CELL_BORDER = re.compile(r"(?<!\\)\||\t")
@@ -26,7 +26,7 @@ _UNFINISHED = re.compile(
     r"(?:[,\u00ad，、]|\w-|\b(?:the|an?|of|by|to|in|on|at|for|from|with|and|or|is|are|was|than)"
     r"|[\u3040-\u30ff\u3400-\u9fff]{12})\Z"
 )
-_CODE_SPAN = re.compile(r"`[^`]{1,200}`|\]\([^()\s]{1,500}\)")
+_CODE_SPAN = re.compile(r"`[^`]{1,200}`|\]\([^()\s]{1,500}\)|(?<=\d) ?[a-z]{1,4}\.(?= [a-z])")
 _TRAILING = re.compile(rf"(?:[*_]++(?!\w)|\s*+(?:{CITATION.pattern}))*+", re.IGNORECASE)
 
 
@@ -59,6 +59,23 @@ def segments(text: str) -> list[Segment]:
             found += _paragraph(text, lines[at].start(), lines[end - 1].end())
         at = end
     return [one for one in found if any(map(str.isalnum, one.statement))]
+
+
+def leads(split: Sequence[Segment]) -> list[int | None]:
+    """For each segment, the place of the line that introduces its list, or else of its heading."""
+    found: list[int | None] = []
+    heading = introduction = None
+    for at, segment in enumerate(split):
+        if segment.kind == "heading":
+            heading, introduction = at, None
+            found.append(None)
+            continue
+        if segment.kind == "sentence" and introduction != at - 1:
+            introduction = None
+        found.append(heading if introduction is None else introduction)
+        if segment.statement.endswith((":", "：")):
+            introduction = at
+    return found
 
 
 def _code_end(lines: list[re.Match[str]], at: int) -> int | None:
@@ -108,7 +125,7 @@ def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:
         kind, start = "heading", mark.end()
     if mark := _BULLET.match(text, start, end):
         kind, start = kind if kind == "heading" else "item", mark.end()
-    # The splitter sees one line, in which a full stop inside code or a link ends nothing.
+    # The splitter sees one line, in which a full stop in code, a link or "2 tsp." ends nothing.
     line = _CODE_SPAN.sub(lambda span: span[0].replace(".", "_"), text[start:end])
     line = re.sub(r"\s", " ", line)
     done = 0

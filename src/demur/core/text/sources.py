@@ -1,5 +1,6 @@
 """A question's passages, split into segments that can be searched and cited."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -16,7 +17,7 @@ _PRONOUNS = frozenset(["he", "she", "it", "they", "his", "her", "its", "their", 
 class Sources:
     def __init__(self, passages: Sequence[str]) -> None:
         self.passages = passages
-        split = [segments(passage) for passage in passages]
+        self.by_passage = split = [segments(passage) for passage in passages]
         self.segments = [segment for some in split for segment in some]
         # For each segment, the place of its passage.
         self.passage_of = [place for place, some in enumerate(split) for _ in some]
@@ -44,6 +45,12 @@ class Sources:
             statement, known | self._initials | initials(question)
         )
 
+    def spell(self, text: str) -> bool:
+        """Whether a passage has `text` to the letter, apart from spacing, and as whole words."""
+        spaced = r"\s+".join(map(re.escape, text.split()))
+        pattern = re.compile(rf"(?<![\w-]){spaced}(?![\w-])")
+        return not spaced or any(map(pattern.search, self.passages))
+
     def quoted(self, quote: str) -> Iterator[range]:
         """The segments that hold `quote`, for each place where it occurs.
 
@@ -70,7 +77,11 @@ class Sources:
     def with_antecedent(self, places: range) -> list[Segment]:
         """With the segment before them, which says who "she" is."""
         first = places[0]
-        opening = words(self.segments[first].statement)[:4]
-        refers_back = not _PRONOUNS.isdisjoint(opening)
         has_one = first and self.passage_of[first - 1] == self.passage_of[first]
-        return self.segments[first - bool(refers_back and has_one) : places.stop]
+        return self.segments[
+            first - bool(has_one and refers_back(self.segments[first].statement)) : places.stop
+        ]
+
+
+def refers_back(sentence: str) -> bool:
+    return not _PRONOUNS.isdisjoint(words(sentence[:40])[:3])

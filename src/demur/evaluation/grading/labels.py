@@ -73,6 +73,8 @@ def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
                 continue
             answer = _plain(assessment.answer)
             keys = [(id, model, answer), (id, "", answer), (id, model, ""), (id, "", "")]
+            if run.questions[id].question.answer not in (None, assessment.answer):
+                del keys[2:]  # a trimmed answer is graded only by a label that quotes it
             matches = [key for key in keys if key in labels]
             answers += 1
             if matches:

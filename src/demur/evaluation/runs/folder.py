@@ -12,7 +12,7 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, setting
 from demur.files.questions import Item
 from demur.formats.document import convert, first_problem, load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
@@ -38,6 +38,10 @@ class Example(Frozen):
     gold: tuple[str, ...] = ()
     gold_index: int | None = None
     category: str | None = None
+    # The labels of an answer to check, as in `Item`.
+    supported: bool | None = None
+    unsupported: tuple[tuple[int, int], ...] | None = None
+    group: str | None = None
 
     @classmethod
     def of(cls, item: Item) -> "Example":
@@ -46,6 +50,9 @@ class Example(Frozen):
             gold=item.gold,
             gold_index=item.gold_index,
             category=item.category,
+            supported=item.supported,
+            unsupported=item.unsupported,
+            group=item.group,
         )
 
     @property
@@ -53,7 +60,20 @@ class Example(Frozen):
         return self.question.id or ""
 
     @property
+    def cluster(self) -> str:
+        """The same for answers that are not independent."""
+        return self.group or self.question.fingerprint
+
+    def marks_unsupported(self, start: int, end: int) -> bool:
+        """Whether a labelled span has a letter or digit in this part of the answer."""
+        answer = self.question.answer or ""
+        shared = (answer[max(start, low) : min(end, high)] for low, high in self.unsupported or ())
+        return any(character.isalnum() for text in shared for character in text)
+
+    @property
     def gold_text(self) -> str:
+        if self.supported is not None:
+            return "supported" if self.supported else "not supported"
         if self.gold_index is None:
             return " | ".join(self.gold)
         return self.question.options[self.gold_index]
@@ -115,6 +135,12 @@ class Run:
         if self.unfinished:
             stops = (one.stop for record in self.records.values() for one in record.assessments)
             first = next((one.reason for one in stops if one and one.outcome == "failed"), None)
+            if first is None and self.manifest.plans[0].gate.checks:
+                raise DemurError(
+                    f"{self.unfinished:,} answers were trimmed, and their labels are of the whole "
+                    "text; label by span, or grade the trimmed texts in the sheet that demur "
+                    f"report writes and pass it as {setting('labels')}"
+                )
             raise DemurError(
                 f"the run is incomplete: {self.unfinished:,} questions failed, first because "
                 f"{first or 'the judge gave no verdict'}. {retry} retries just those"

@@ -30,7 +30,7 @@ class Mean(Estimate):
     sd: float | None = None
 
 
-def rate(part: int, whole: int) -> Estimate:
+def rate(part: float, whole: float) -> Estimate:
     """With the exact (Clopper-Pearson) interval, which holds for few questions and rare events."""
     if not whole:
         return Estimate()

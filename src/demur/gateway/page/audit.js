@@ -2,6 +2,8 @@ import { asked, claims, verdict } from "./decision.js";
 import { button, h, percent } from "./dom.js";
 import { given, worklist } from "./worklist.js";
 
+const SUPPORTED = "Do the passages support every sentence? If so, it is right.";
+
 export const auditView = (app) =>
   worklist(app, {
     path: "audit",
@@ -60,7 +62,7 @@ function detail({ question, decision, candidate, mark }, { draft, settle }) {
     asked(question),
     h(
       ".candidate",
-      h("h3", "Is this answer right?"),
+      h("h3", question.answer === null ? "Is this answer right?" : SUPPORTED),
       h("p.question.said", { dir: "auto" }, candidate),
     ),
     h(".pair.marks", button(".good", "Right", "R", right), button(".bad", "Wrong", "W", correct)),

@@ -32,7 +32,7 @@ export function asked({ text, options, passages, system, history }) {
           context.map(([label, words]) => [h("dt", label), h("dd.said", words)]),
         ),
       ),
-    h("h2.question.said", { dir: "auto" }, text),
+    h("h2.question.said", { dir: "auto" }, text || "An answer with no question"),
     options.length > 0 &&
       h(
         "ol.options",
@@ -61,7 +61,31 @@ export function verdict(decision) {
   );
 }
 
-export function claims({ claims, outcome, cause }) {
+function sentenceRow({ text, score, supported, reason, citations }) {
+  const place = ({ source, url, page, passage }) =>
+    `${source ?? url ?? `Passage ${passage + 1}`}${page === null ? "" : `, page ${page}`}: `;
+  return h(
+    `li.claim.${supported === false ? "weakest" : ""}`,
+    h(
+      "",
+      h(
+        ".row.quiet",
+        score === null && h("span.tag", "Not checked"),
+        supported === false && h("span.tag.bad", "Unsupported"),
+        reason && h("span.said", sentence(reason)),
+      ),
+      h("p.said", { dir: "auto" }, text),
+      citations.map((one) => h("blockquote.said", place(one), one.text)),
+    ),
+    score !== null && h(".rating", h("strong", percent(score))),
+  );
+}
+
+export function claims({ claims, sentences, outcome, cause }) {
+  if (sentences.length) {
+    const rows = h("ul.claims", sentences.map(sentenceRow));
+    return h("section.stack.tight", h("h3", "The answer, sentence by sentence"), rows);
+  }
   if (!claims.length) return null;
   const ratings = claims.map((claim) => claim.confidence);
   const blamed = cause === "critical_claims" ? claims.filter((c) => c.role === "critical") : claims;

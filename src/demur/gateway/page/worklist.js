@@ -72,7 +72,7 @@ export function worklist(app, pile) {
       h(
         "button",
         { ariaCurrent: entry === current ? "true" : null, onclick: () => select(entry) },
-        h("span.excerpt", entry.question.text.slice(0, 200)),
+        h("span.excerpt", (entry.question.text || entry.question.answer).slice(0, 200)),
         h("span.row.quiet", pile.tag(entry), when(entry.at)),
       );
     const rest = more && button(".more", "Show more", null, () => load(entries.at(-1).number));

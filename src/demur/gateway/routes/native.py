@@ -1,9 +1,10 @@
-"""demur's own routes: a question with options or passages, and a decision by its id."""
+"""demur's own routes: a question to answer, an answer to check, and a decision by its id."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.core.decision import Decision
+from demur.core.passage import Passage
 from demur.core.question import Question
 from demur.gateway.gates import DEFAULT
 from demur.gateway.refusals import Refusal
@@ -28,6 +29,24 @@ class DecisionRequest(BaseModel):
         return await service.decide(request, gate, question, empty_passages=empty)
 
 
+class CitedPassage(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str
+    source: str | None = None
+    page: int | None = None
+    url: str | None = None
+
+
+class CheckRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    question: str | None = Field(None, description="What the answer replies to, if anything.")
+    answer: str
+    passages: list[str | CitedPassage] = Field(description="To check it against.", fail_fast=True)
+    model: str = Field(DEFAULT, description="`demur`, or the name of a policy that checks.")
+
+
 class ReviewedDecision(Decision):
     review: Review | None = Field(description="Null until a reviewer answers or dismisses it.")
 
@@ -46,6 +65,14 @@ def native_routes(service: DecisionService) -> APIRouter:
     async def decide(asked: DecisionRequest, request: Request) -> Decision:
         """Answer a question or abstain."""
         return await asked.decided(service, request)
+
+    @router.post("/v1/checks")
+    async def check(asked: CheckRequest, request: Request) -> Decision:
+        """Check an answer against its passages, sentence by sentence."""
+        passages = (one if isinstance(one, str) else Passage(**dict(one)) for one in asked.passages)
+        question = Question(asked.question or "", passages=tuple(passages), answer=asked.answer)
+        gate = await service.gates.checking(asked.model, service.store.register)
+        return await service.decide(request, gate, question)
 
     @router.get("/v1/decisions/{id}")
     def get_decision(id: str) -> ReviewedDecision:

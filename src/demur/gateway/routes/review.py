@@ -61,9 +61,10 @@ class State(BaseModel):
 
 def review_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(prefix="/review/api", tags=["Review"])
-    store, served = service.store, service.gates.ledgers
+    store = service.store
 
     def ledger_of(gate: str) -> Ledger:
+        served = service.gates.ledgers
         names = {ledger.name: ledger for ledger in served.values()}
         names |= {name: one.ledger for name, one in service.gates.by_name.items()}
         if ledger := names.get(gate) or served.get(gate) or store.ledgers().get(gate):
@@ -91,6 +92,7 @@ def review_routes(service: DecisionService) -> APIRouter:
     def get_state() -> State:
         """The gates, and how much waits at each."""
         queued, unmarked = store.waiting("review"), store.waiting("mark")
+        served = service.gates.ledgers
         ledgers = served | {id: one for id, one in store.ledgers().items() if id not in served}
         gates = [
             GateState(

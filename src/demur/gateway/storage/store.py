@@ -14,7 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV2, DecisionV1, QuestionV2
+from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
 from demur.formats.document import convert
 from demur.formats.gateway import MarkV1, ReviewV1
 from demur.gateway.storage.records import (
@@ -75,7 +75,7 @@ class Store:
             "audited": audited is not None,
             "review_open": decision.outcome == "abstained" or None,
             "mark_open": (audited is not None and audited.answer is not None) or None,
-            "decision": convert(decision, DecisionV1).model_dump_json(),
+            "decision": convert(decision, DecisionV2).model_dump_json(),
             "assessment": audited
             and convert(audited, AssessmentV2).model_dump_json(exclude_defaults=True),
             "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
@@ -150,7 +150,7 @@ def _entry(row: Any) -> Entry:
         at=datetime.fromtimestamp(row.at, UTC),
         ledger=row.ledger,
         question=read_question(row.question),
-        decision=convert(DecisionV1.model_validate_json(row.decision), Decision),
+        decision=convert(DecisionV2.model_validate_json(row.decision), Decision),
         candidate=row.assessment and read_assessment(row.assessment).answer,
         review=row.review and convert(ReviewV1.model_validate_json(row.review), Review),
         mark=row.mark and read_mark(row.mark),

@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import cast
 
@@ -80,9 +81,16 @@ def replace_linears(network: nn.Module, replacement: Callable[[nn.Linear], nn.Mo
 
     names = [name for name, module in network.named_modules() if type(module) is nn.Linear]
     # Packing one layer's weights uses one core. Each worker holds a few copies of them.
-    with warnings.catch_warnings(), ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
-        warnings.filterwarnings("ignore", ".*quantized tensor creation.*")
+    with quietly(), ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
         list(pool.map(replace, names))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without PyTorch's warning that 8-bit tensors are deprecated."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*quantized tensor creation.*")
+        yield
 
 
 def _peaks(rows: Tensor) -> Tensor:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from demur.core.calls import Reply, Request
-from demur.models.base import Connection, Model
-from demur.models.local.weights import device_and_dtype, locate
+from demur.models.base import ENTAILMENT, Connection, Model
+from demur.models.local.weights import device_and_dtype, is_classifier, locate
 
 if TYPE_CHECKING:
     from demur.models.local.engine import Engine
+    from demur.models.local.entailment import EntailmentEngine
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +23,26 @@ class LocalModel(Model):
     def __init__(self, connection: Connection) -> None:
         self.name = connection.model
         self._device, self._dtype = device_and_dtype(connection.dtype)
-        self._loading: asyncio.Future[Engine] | None = None
+        self._loading: asyncio.Future[Engine | EntailmentEngine] | None = None
 
     @cached_property
     def _location(self) -> tuple[Path, str]:
         return locate(self.name.partition(":")[2])
 
-    def identity(self) -> dict[str, str]:
-        return {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
+    @cached_property
+    def _is_classifier(self) -> bool:
+        return is_classifier(self._location[0])
 
-    def _load(self) -> "Engine":
+    def identity(self) -> dict[str, str]:
+        identity = {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
+        return identity | {"kind": ENTAILMENT} if self._is_classifier else identity
+
+    def _load(self) -> "Engine | EntailmentEngine":
         log.info("loading %s as %s on %s", self.name, self._dtype, self._device)
+        if self._is_classifier:
+            from demur.models.local.entailment import EntailmentEngine
+
+            return EntailmentEngine(self._location[0], self._device, self._dtype)
         from demur.models.local.engine import Engine
 
         return Engine(self._location[0], self._device, self._dtype)

@@ -1,11 +1,15 @@
 """Finds a model's files, picks a device and a number type, and loads it."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from demur.errors import InputError, ModelError, setting
 from demur.stored import digest
+
+Classify = Callable[[list[dict[str, list[int]]]], Any]
 
 DTYPES = ("int8", "float32", "bfloat16", "float16")
 # Weights in pickle files and the model's own Python are never fetched: both can run code.
@@ -79,31 +83,81 @@ def device_and_dtype(asked: str | None) -> tuple[str, str]:
     return "cpu", asked or ("int8" if has_int8() else "float32")
 
 
+def is_classifier(folder: Path) -> bool:
+    try:
+        return b"ForSequenceClassification" in (folder / "config.json").read_bytes()
+    except OSError:
+        return False
+
+
 def load(folder: Path, device: str, dtype: str) -> tuple[Any, Any]:
-    """The network and its tokenizer."""
+    """A chat model's network and its tokenizer."""
+    with _loading(folder):
+        linear = _fast_linear(device, dtype)
+        network, tokenizer = _pretrained("AutoModelForCausalLM", folder, linear, dtype)
+        return _placed(network, linear, device), tokenizer
+
+
+def load_classifier(folder: Path, device: str, dtype: str) -> tuple[Classify, Any, dict[int, str]]:
+    """A function from tokenized pairs to their logits, the tokenizer, and the labels."""
+    from demur.models.local.deberta import PackedDeberta, is_deberta_v3
+    from demur.models.local.linears import quietly
+
+    with _loading(folder):
+        linear = _fast_linear(device, dtype)
+        kind = "AutoModelForSequenceClassification"
+        network, tokenizer = _pretrained(kind, folder, linear, dtype)
+        labels = network.config.id2label
+        if linear and is_deberta_v3(network.config):
+            with quietly():
+                packed = PackedDeberta(network, linear)
+            return lambda pairs: packed([one["input_ids"] for one in pairs]), tokenizer, labels
+        network = _placed(network, linear, device)
+
+    def classify(pairs: list[dict[str, list[int]]]) -> Any:
+        return network(**tokenizer.pad(pairs, return_tensors="pt").to(device)).logits
+
+    return classify, tokenizer, labels
+
+
+def _fast_linear(device: str, dtype: str) -> Any:
     import torch
-    import transformers
 
     from demur.models.local import linears
 
+    onednn = device == "cpu" and dtype == "float32" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return linears.Int8Linear if dtype == "int8" else linears.PackedLinear if onednn else None
+
+
+def _pretrained(kind: str, folder: Path, linear: Any, dtype: str) -> tuple[Any, Any]:
+    import torch
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    onednn = device == "cpu" and dtype == "float32" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-    replacement = (
-        linears.Int8Linear if dtype == "int8" else linears.PackedLinear if onednn else None
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    network = getattr(transformers, kind).from_pretrained(
+        folder,
+        dtype="auto" if linear else getattr(torch, dtype),
+        trust_remote_code=False,
+        use_safetensors=True,
     )
+    return network.requires_grad_(False).eval(), tokenizer
+
+
+def _placed(network: Any, linear: Any, device: str) -> Any:
+    from demur.models.local.linears import replace_linears
+
+    if linear:
+        replace_linears(network, linear)
+        network.float()
+    return network.to(device).eval()
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        network = transformers.AutoModelForCausalLM.from_pretrained(
-            folder,
-            dtype="auto" if replacement else getattr(torch, dtype),
-            trust_remote_code=False,
-            use_safetensors=True,
-        ).requires_grad_(False)
-        if replacement:
-            linears.replace_linears(network, replacement)
-            network.float()
-        return network.to(device).eval(), tokenizer
+        yield
     except Exception as error:  # transformers raises many unrelated types
         cause = str(error).strip().splitlines()[0]
         if "custom code" in cause:

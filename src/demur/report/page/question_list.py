@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from demur.evaluation.runs.folder import Example
 from demur.evaluation.runs.results import Cell, Result
-from demur.gate.release import reason_at
+from demur.gate.release import reason_at, sentences_at
 from demur.report.studies.study import Study
 
 # More would make the page slow to open. The least informative results are the ones left out.
 MAX_LISTED = 60_000
+_SHOWN_OF_A_PASSAGE = 3_000
 _ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "abstained": 3, "correct": 4}
 
 
@@ -22,18 +24,39 @@ def question_list(study: Study) -> dict[str, Any]:
         )
     )
     kept = [(number, place) for _, _, number, place in ranked[:MAX_LISTED]]
+    examples = list(study.questions.values())
     needed = {number for number, _ in kept}
     return {
         "questions": {
             number: [one.id, one.question.text, one.question.options, one.gold_text, one.category]
-            for number, one in enumerate(study.questions.values())
+            for number, one in enumerate(examples)
             if number in needed
         },
         "cells": [[model, str(condition)] for model, condition, _ in listed],
         "results": [[number, place, *_entry(listed[place][2], number)] for number, place in kept],
+        "checked": {
+            number: _checked(examples[number], listed[place][2], number)
+            for number, place in (kept if study.checks else ())
+        },
         "first": str(study.gate or study.principal[0]),
         "left_out": len(ranked) - len(kept),
     }
+
+
+def _checked(example: Example, cell: Cell, number: int) -> dict[str, Any]:
+    """The answer as pieces of text, each with its score and what the check and the labels say."""
+    answer, assessment = example.question.answer or "", cell.results[number].assessment
+    pieces: list[list[Any]] = []
+    done = 0
+    for one in sentences_at(assessment, cell.tau) if assessment else ():
+        cited = [citation.text for citation in one.citations]
+        is_marked = example.marks_unsupported(one.start, one.end)
+        pieces.append([answer[done : one.start]])
+        pieces.append([one.text, one.score, one.supported, is_marked, one.reason, cited])
+        done = one.end
+    passages = [passage[:_SHOWN_OF_A_PASSAGE] for passage in example.question.passages[:20]]
+    is_cut = passages != list(example.question.passages)
+    return {"pieces": [*pieces, [answer[done:]]], "passages": passages, "cut": is_cut}
 
 
 def _score(result: Result) -> float | None:

@@ -29,10 +29,12 @@ def read_studies(sources: Sequence[Path], layout: Layout, labels: Path | None) -
 
 def _grouped(runs: list[Run]) -> list[list[Run]]:
     """Runs share a study if they hold the same questions and keys. A model run twice is not two
-    models, so its second run starts another."""
+    models, so its second run starts another. Each run of checks stands alone."""
     groups: list[list[Run]] = []
     for run in runs:
         for group in groups:
+            if run.manifest.plans[0].gate.checks:
+                continue
             if group[0].questions == run.questions and _models(group).isdisjoint(_models([run])):
                 group.append(run)
                 break

@@ -71,6 +71,11 @@ class Study:
     def questions(self) -> dict[str, Example]:
         return next(iter(self.runs.values())).questions if self.runs else {}
 
+    @property
+    def checks(self) -> bool:
+        """Whether its answers were given, and only checked. It then has one run of one gate."""
+        return any(cell.arm.gate.checks for cell in self.cells.values())
+
     @cached_property
     def distinct_runs(self) -> list[Run]:
         return list({run.folder: run for run in self.runs.values()}.values())

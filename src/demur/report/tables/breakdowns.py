@@ -25,6 +25,7 @@ _CAUSES: dict[Cause, str] = {
     "contradiction": "The answer contradicted the claims",
     "not_in_passages": "The passages did not bear it out",
     "no_passages": "No passage was found",
+    "nothing_to_check": "The answer held nothing to check",
 }
 
 

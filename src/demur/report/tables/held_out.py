@@ -9,6 +9,7 @@ from demur.core.spec import GateSpec
 from demur.errors import InputError, ModelError
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.results import ratio, results_at
+from demur.evaluation.statistics.clustered import clustered_rate
 from demur.evaluation.statistics.intervals import Estimate, rate
 from demur.gate.connect import ROLE_SETTINGS
 from demur.gate.policy import Binding, Policy
@@ -23,6 +24,11 @@ _MEASURES = {
     "hr": "of the questions got a wrong answer",
     "cost": "was the mean cost of a question",
 }
+_CHECK_MEASURES = {
+    "risk": "of those held an unsupported sentence",
+    "hr": "of all were released with an unsupported sentence",
+    "cost": "was the mean cost of an answer",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,9 @@ class Trial:
     # Of the held-out questions that some threshold would answer.
     scores: list[float]
     correct: list[bool]
+    # For checked answers: the question behind each of `scores`, and behind each of the others.
+    clusters: Sequence[str] = ()
+    other_clusters: Sequence[str] = ()
 
     @property
     def released(self) -> list[bool]:
@@ -51,7 +60,24 @@ class Trial:
         answered, wrong = len(self.released), self.released.count(False)
         if self.policy.evidence.measure == "cost":
             return Estimate(self.measured(answered, wrong))
-        return rate(wrong, answered if self.policy.evidence.measure == "risk" else self.questions)
+        is_risk = self.policy.evidence.measure == "risk"
+        if not self.clusters:
+            return rate(wrong, answered if is_risk else self.questions)
+        rows = [row for row in self._by_answer() if row[0] or not is_risk]
+        return clustered_rate([row[0] and not row[1] for row in rows], [row[2] for row in rows])
+
+    @property
+    def coverage(self) -> Estimate:
+        if not self.clusters:
+            return rate(len(self.released), self.questions)
+        rows = self._by_answer()
+        return clustered_rate([row[0] for row in rows], [row[2] for row in rows])
+
+    def _by_answer(self) -> list[tuple[bool, bool, str]]:
+        """Whether each was released, whether it is right, and its question."""
+        released = (score >= self.policy.threshold for score in self.scores)
+        scored = zip(released, self.correct, self.clusters, strict=True)
+        return [*scored, *((False, False, cluster) for cluster in self.other_clusters)]
 
     def worded(self, value: float) -> str:
         return f"{value:.4g}" if self.policy.evidence.measure == "cost" else percent(value)
@@ -76,15 +102,18 @@ class Trial:
                 "The policy is untested here: no question of its kind was held out from "
                 "calibrating and fitting it. Run demur eval on other questions."
             )
+        checks = self.policy.gate is not None and self.policy.gate.checks
+        noun, verb = ("answer", "released") if checks else ("question", "answered")
         start = (
-            f"On {wording.counted(self.questions, 'held-out question')}, the policy's threshold of "
-            f"{self.policy.threshold:.3g} answered {len(self.released):,}"
+            f"On {wording.counted(self.questions, f'held-out {noun}')}, the policy's threshold of "
+            f"{self.policy.threshold:.3g} {verb} {len(self.released):,}"
         )
+        measures = _CHECK_MEASURES if checks else _MEASURES
         if self.observed.value is None:
             return f"{start}, so its promise is untested."
         return (
             f"{start}, and {self.worded(self.observed.value)} "
-            f"{_MEASURES[self.policy.evidence.measure]}. It promised at most "
+            f"{measures[self.policy.evidence.measure]}. It promised at most "
             f"{self.worded(self.policy.evidence.bound)}, so this is {self.verdict}."
         )
 
@@ -104,6 +133,7 @@ def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
     plan, index = _matching_arm(run, policy, gate)
     used = {*binding.calibrated_on, *(gate.blend.fitted_on if gate.blend else ())}
     questions, scores, correct = 0, [], []
+    clusters: dict[bool, list[str]] = {True: [], False: []}
     needed: set[str] = set()
     recorded: set[str] = set()
     for result in results_at(run, plan, index, plan.arms[index].taus[0]):
@@ -127,9 +157,11 @@ def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
         if (score := served_score(assessment, gate, bool(question.options))) is not None:
             scores.append(score)
             correct.append(bool(result.correct))
+        if gate.checks:
+            clusters[score is not None].append(run.questions[result.id].cluster)
     if missing := needed - recorded:
         raise _refusal(run, f"no record of the signal {min(missing)}")
-    return Trial(policy, plan.model, questions, scores, correct)
+    return Trial(policy, plan.model, questions, scores, correct, clusters[True], clusters[False])
 
 
 def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]:
@@ -153,6 +185,8 @@ def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]
         if not arms:
             raise _refusal(run, f"another --{name.replace('_', '-')}")
     for index, arm in arms.items():
+        if bound.checks and arm.gate.steps != bound.steps:
+            raise _refusal(run, "another --trim, or another release's check")
         if not bound.own_signals.items() <= arm.gate.own_signals.items():
             raise _refusal(run, "no record of the policy's own signals, as the same functions")
         same_score = (arm.gate.signal, arm.gate.blend) == (bound.signal, bound.blend)
@@ -186,7 +220,7 @@ def _row(trial: Trial) -> Row:
         "observed": trial.observed,
         "random": trial.measured(answered, answered * error_rate),
         "expected_coverage": ratio(evidence.answered, evidence.questions),
-        "coverage": rate(answered, trial.questions),
+        "coverage": trial.coverage,
         "verdict": trial.verdict,
     }
 

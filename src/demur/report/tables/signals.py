@@ -13,7 +13,7 @@ from demur.report import wording
 from demur.report.parts import MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Study
 from demur.report.tables.costs import PER_QUESTION, Spending
-from demur.steps.signals.catalogue import SIGNALS
+from demur.steps.signals.catalogue import SIGNALS, SUPPORT
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _signals_of(study: Study, cell: Cell) -> list[Scored]:
     done = [one for one in cell.results if one.assessment and one.outcome != "failed"]
     recorded = {name for one in done if one.assessment for name in one.assessment.recorded}
     measure = partial(_scored, study, cell)
-    names = [name for name in (*SIGNALS, *gate.own_signals) if name in recorded]
+    names = [name for name in (*SIGNALS, SUPPORT.name, *gate.own_signals) if name in recorded]
     signals = [measure(name, gate.scored_by(name), done) for name in names]
     if gate.blend and recorded:
         fitted = set(gate.blend.fitted_on)

@@ -22,6 +22,7 @@ class Given(NamedTuple):
             *question.options,
             *question.passages,
             question.system or "",
+            question.answer or "",
             *turns,
         ]
         return cls("\0".join(" ".join(text.split()) for text in texts))

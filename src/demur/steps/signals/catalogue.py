@@ -29,6 +29,11 @@ async def _stated(assessment: Assessment, context: Context) -> float:
     return mean_confidence(assessment.claims)
 
 
+async def _weakest(assessment: Assessment, context: Context) -> float:
+    kept = (one for one in assessment.sentences if one.supported is not False)
+    return min(one.score for one in kept if one.score is not None)
+
+
 _ALL = (
     Signal(
         "stated", _stated, "mean confidence", "the model rates its claims low", needs_claims=True
@@ -99,6 +104,12 @@ _ALL = (
     ),
 )
 SIGNALS = {signal.name: signal for signal in _ALL}
+# The score of a gate that checks, which takes no other.
+SUPPORT = Signal("support", _weakest, "the weakest sentence's support", "a sentence is unsupported")
+
+
+def signal_of(gate: GateSpec, name: str) -> Signal:
+    return SUPPORT if gate.checks else signal_named(name)
 
 
 def signal_named(name: str) -> Signal:
@@ -123,6 +134,8 @@ def available(gate: GateSpec, answerer: Model) -> list[str]:
 def lacks(name: str, gate: GateSpec, answerer: Model) -> str | None:
     """What the signal needs and this gate cannot give it, if anything."""
     signal = signal_named(name)
+    if gate.checks:
+        return "a model's own answer, and check is given one"
     if signal.needs_tokens and not answerer.gives_logprobs:
         return f"token probabilities, which {answerer.name} does not give"
     if signal.needs_claims and not gate.has_step("claims", "one-call") and name != "stated":

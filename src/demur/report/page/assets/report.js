@@ -23,6 +23,31 @@ function claimItem([need, claim, confidence, accepted, role]) {
   return element("li", "", claim, element("small", "", about));
 }
 
+/** The answer with what the check rejected highlighted, and what people rejected underlined. */
+function markedAnswer({ pieces }) {
+  const marked = pieces.map(([text, , supported, labelled]) =>
+    element(supported === false ? "mark" : "span", labelled ? "labelled" : "", text),
+  );
+  return element("p", "answer", ...marked);
+}
+
+function sentenceItem([text, score, supported, labelled, reason, cited]) {
+  const verdict = `${supported ? "supported" : "unsupported"}, score ${score?.toFixed(2)}`;
+  const notes = [score === null ? "not checked" : verdict, reason, labelled && "labelled unsupported"];
+  const about = element("small", "", notes.filter(Boolean).join("; "));
+  return element("li", "", text, about, ...cited.map((one) => element("blockquote", "", one)));
+}
+
+function checkedParts(checked) {
+  const sentences = checked.pieces.filter((piece) => piece.length > 1);
+  return [
+    markedAnswer(checked),
+    element("ul", "", ...sentences.map(sentenceItem)),
+    element("p", "soft", checked.cut ? "Passages, shortened here:" : "Passages:"),
+    element("ol", "passages", ...checked.passages.map((text) => element("li", "", text))),
+  ];
+}
+
 function answerLine(outcome, answer, correct) {
   if (answer === null) return "No answer";
   if (outcome !== "abstained") return `Answered: ${answer}`;
@@ -35,7 +60,7 @@ function entry(data, [number, place, outcome, score, answer, correct, reason, cl
     "summary",
     "",
     element("span", `tag ${outcome}`, OUTCOMES[outcome]),
-    element("span", "asked", text),
+    element("span", "asked", text || id),
     element("span", "soft", score !== null && `score ${score.toFixed(2)}`),
     element("small", "", `${answerLine(outcome, answer, correct)} · Key: ${gold}`),
   );
@@ -48,6 +73,7 @@ function entry(data, [number, place, outcome, score, answer, correct, reason, cl
     options.length && choices,
     element("p", "", `Reason: ${reason}.`),
     claims.length && element("ul", "", ...claims.map(claimItem)),
+    ...(data.checked[number] ? checkedParts(data.checked[number]) : []),
   );
   return element("details", "", summary, more);
 }

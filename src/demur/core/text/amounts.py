@@ -1,24 +1,10 @@
-"""The numbers, names and negations that a statement changed from its source.
+"""The quantities in a statement that its source does not give, in prose or in a table."""
 
-A model that judges meaning overlooks these when the rest matches, so they are compared by rule.
-"""
-
-import re
 from collections.abc import Iterator, Sequence
 
 from demur.core.text.quantities import Quantities, Quantity, quantities
 from demur.core.text.segments import Segment
 from demur.core.words import content
-
-_CLAUSE_END = re.compile(
-    r"[,;:.!?](?: |$)|[()—，；。]|\b(?:but|although|while|whereas|because|if|unless|when|which)\b"
-)
-_NEGATION = re.compile(
-    r"\b(?:not(?! only| just)|no(?!\. ?\d)|never|none|neither|cannot|without|nicht|kein\w*|nie|pas"
-    r"|jamais|nunca|não)\b|n['’]t\b|[不没沒]|ない|ません",
-    re.IGNORECASE,
-)
-_SAME_CLAUSE = 0.75
 
 
 def changed_quantities(
@@ -76,23 +62,3 @@ def _named(names: list[str], said: set[str], asked: set[str]) -> list[str]:
         if found := whole or [name for name, own in words.items() if (own - common) & text]:
             return found
     return []
-
-
-def changed_negation(statement: str, source: str) -> bool:
-    """Whether a clause is the source's, but for a "not" that was added or dropped."""
-    theirs = list(_clauses(source))
-    for words, is_negated in _clauses(statement):
-        alike = [
-            negated
-            for other, negated in theirs
-            if len(words & other) >= max(2, _SAME_CLAUSE * max(len(words), len(other)))
-        ]
-        if alike and is_negated not in alike:
-            return True
-    return False
-
-
-def _clauses(text: str) -> Iterator[tuple[set[str], bool]]:
-    for clause in _CLAUSE_END.split(text):
-        affirmed, negations = _NEGATION.subn(" ", clause)
-        yield content(affirmed) - {"ca", "wo"}, negations > 0

@@ -1,0 +1,77 @@
+"""People's judgments of whether an answer is supported: of the whole, or by span."""
+
+from typing import Any
+
+from demur.errors import InputError
+from demur.files.cells import as_bool, is_blank, unpack
+from demur.files.rows import Row, Table, name_key, shown
+
+Spans = tuple[tuple[int, int], ...]
+
+# A bare `label` is left out: 1 means supported in some sets, and hallucinated in others.
+SUPPORTED = ("correct", "supported", "is supported", "faithful", "grounded")
+_HALLUCINATED = ("hallucinated", "hallucination", "is hallucinated", "has hallucination")
+_SPANS = ("unsupported", "unsupported spans", "hallucination spans", "sentence labels")
+
+
+class SupportLabels:
+    def __init__(self, table: Table, given: str | None) -> None:
+        self._table = table
+        self._spans = table.find(*_SPANS)
+        self._whole = table.find(*SUPPORTED, *_HALLUCINATED)
+        if given:
+            self._whole = table.require(given, remedy="give --gold-column one of these")
+        elif not self._spans:
+            remedy = "name the column that is true for a supported answer with --gold-column"
+            self._whole = table.require(*SUPPORTED, *_HALLUCINATED, remedy=remedy)
+        if name_key(self._whole) in map(name_key, _SPANS):
+            self._whole, self._spans = None, self._whole
+
+    @property
+    def columns(self) -> list[str | None]:
+        return [self._whole, self._spans]
+
+    def of(self, row: Row, answer: str) -> tuple[bool, Spans | None]:
+        """Whether all of the answer is supported, and the spans that are not, if they are known."""
+        whole = self._verdict(row, self._whole) if self._whole else None
+        cell = unpack(row.values[self._spans]) if self._spans else None
+        spans = None
+        if isinstance(cell, list):
+            found = (_span(one, answer) for one in cell if not _is_marked_supported(one))
+            spans = tuple(found)
+        elif self._spans and not is_blank(cell):
+            whole = not self._verdict(row, self._spans) if whole is None else whole
+        if whole is None and spans is None:
+            raise InputError("it has no label; say whether it is supported, or remove it")
+        if whole and spans:
+            raise InputError("it is labelled supported and has unsupported spans; correct one")
+        is_supported = not spans if whole is None else whole
+        return is_supported, spans if spans or is_supported else None
+
+    def _verdict(self, row: Row, column: str) -> bool | None:
+        try:
+            verdict = as_bool(self._table, row, column)
+        except InputError:
+            raise InputError(
+                f"{shown(row.values[column])} in {shown(column)} is no label; "
+                "write true or false, or spans such as [[0, 23]]"
+            ) from None
+        is_reversed = name_key(column) in map(name_key, _HALLUCINATED)
+        return verdict if verdict is None else verdict != is_reversed
+
+
+def _is_marked_supported(span: Any) -> bool:
+    return isinstance(span, dict) and span.get("supported") in (True, "true")
+
+
+def _span(given: Any, answer: str) -> tuple[int, int]:
+    pair: Any = [given.get("start"), given.get("end")] if isinstance(given, dict) else given
+    if isinstance(given, str) and given and answer.count(given) == 1:
+        pair = [answer.index(given), answer.index(given) + len(given)]
+    is_pair = isinstance(pair, list) and len(pair) == 2 and all(type(n) is int for n in pair)
+    if not is_pair or not 0 <= pair[0] < pair[1] <= len(answer):
+        raise InputError(
+            f"{shown(given)} is no span of its answer of {len(answer):,} characters; "
+            "give [start, end], or words that occur in it once"
+        )
+    return pair[0], pair[1]

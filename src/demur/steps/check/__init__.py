@@ -1,0 +1,1 @@
+"""Checking a given answer against its passages, sentence by sentence."""

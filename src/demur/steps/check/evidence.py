@@ -1,0 +1,117 @@
+"""Searching the passages for the few sentences that bear on a claim."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from demur.core.text.markup import plain
+from demur.core.text.pieces import piece_spans
+from demur.core.text.segments import Segment, leads
+from demur.core.text.sources import Sources, refers_back
+from demur.core.words import search_terms
+
+_LONGEST_EXCERPT = 450
+_LONGEST_CONTEXT = 160
+_CANDIDATES = 60
+# A word that the evidence already has is worth this share of one that it lacks.
+_REPEAT = 0.25
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A sentence or row of a passage, or a piece of a very long one."""
+
+    passage: int
+    segment: Segment
+    # With its heading, or the sentence that its "it" refers to.
+    text: str
+    context: str
+    terms: frozenset[str]
+
+
+class Index:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.excerpts = list(_excerpts(sources))
+        self._holding: dict[str, list[int]] = defaultdict(list)
+        for place, excerpt in enumerate(self.excerpts):
+            for term in excerpt.terms:
+                self._holding[term].append(place)
+
+    def __contains__(self, term: str) -> bool:
+        return term in self._holding
+
+    def search(self, claim: str, *, most: int, characters: int) -> list[int]:
+        """The places of the excerpts that together have most of its rarer words, best first."""
+        worth = {
+            term: math.log(1 + len(self.excerpts) / len(self._holding[term]))
+            for term in sorted(search_terms(claim))
+            if term in self._holding
+        }
+        totals: dict[int, float] = defaultdict(float)
+        for term, value in worth.items():
+            for place in self._holding[term]:
+                totals[place] += value
+        # The holders of a rare word stay in, however many excerpts match the other words better.
+        candidates = {*heapq.nlargest(_CANDIDATES, totals, key=totals.__getitem__)}
+        candidates |= {max(self._holding[term], key=totals.__getitem__) for term in worth}
+
+        def gain(place: int) -> float:
+            return sum(value for term, value in worth.items() if term in self.excerpts[place].terms)
+
+        chosen: list[int] = []
+        while candidates and len(chosen) < most:
+            chosen.append(best := max(sorted(candidates), key=gain))
+            characters -= len(self.excerpts[best].text)
+            for term in self.excerpts[best].terms & worth.keys():
+                worth[term] *= _REPEAT
+            said = self.excerpts[best].text
+            candidates = {
+                place
+                for place in candidates
+                if len(self.excerpts[place].text) <= characters
+                and self.excerpts[place].text != said
+            }
+        return chosen
+
+    def premise(self, places: list[int]) -> str:
+        """In the passages' own order, with no context given twice."""
+        texts: dict[str, None] = {}
+        for place in sorted(places):
+            excerpt = self.excerpts[place]
+            is_given = any(text.endswith(excerpt.context) for text in texts)
+            text = excerpt.segment.statement if is_given else excerpt.text
+            texts[text if text[-1] in ".!?:。" else f"{text}."] = None
+        return " ".join(texts)
+
+
+def _excerpts(sources: Sources) -> Iterator[Excerpt]:
+    for passage, split in enumerate(sources.by_passage):
+        lead_of = leads(split)
+        # What lies under a heading or a table's header repeats it, and is better evidence.
+        repeated = {split[lead] for lead in lead_of if lead is not None}
+        repeated |= {segment.header for segment in split if segment.header}
+        for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
+            is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
+            if is_title and segment in repeated:
+                continue
+            context = "" if lead is None else f"{split[lead].statement.rstrip(':')}:"
+            before = split[at - 1].statement if at and lead != at - 1 else ""
+            if refers_back(segment.statement) and len(before) <= _LONGEST_CONTEXT:
+                context = f"{context} {before}".strip()
+            context = context[-2 * _LONGEST_CONTEXT :]
+            for piece in _cut(segment, sources.passages[passage]):
+                text = f"{context} {piece.statement}".strip()
+                yield Excerpt(passage, piece, text, context, frozenset(search_terms(text)))
+
+
+def _cut(segment: Segment, passage: str) -> Iterator[Segment]:
+    if len(segment.statement) <= _LONGEST_EXCERPT:
+        yield segment
+        return
+    text = passage[segment.start : segment.end]
+    for start, end in piece_spans(text, _LONGEST_EXCERPT):
+        if said := plain(text[start:end]):
+            yield Segment(segment.start + start, segment.start + end, "sentence", said)

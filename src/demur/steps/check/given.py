@@ -1,0 +1,11 @@
+"""The step `given-answer`: the candidate is the answer that came with the question."""
+
+from demur.core.assessment import Assessment
+from demur.steps.context import Context
+
+
+async def given_answer(assessment: Assessment, context: Context) -> None:
+    question = context.question
+    assessment.answer = question.answer
+    if not question.passages:
+        assessment.veto("no_passages", "there is no passage to check the answer against")

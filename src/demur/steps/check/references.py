@@ -1,0 +1,59 @@
+"""Giving a sentence the context that it leans on: its question, its heading, or what "it" is."""
+
+import re
+
+from demur.core.text.negation import has_negation
+from demur.core.text.terms import word_set
+from demur.core.words import content, words
+from demur.steps.check.courtesy import FRAME
+
+# In characters. A longer sentence is judged in pieces, which must all be supported.
+LONGEST_PIECE = 400
+VERB = (
+    r"is|are|was|were|has|have|had|can|could|will|would|may|might|must|should|does|do|did|isn't"
+    r"|aren't|doesn't|don't|won't|can't|cannot"
+)
+# In words of content. A sentence longer than these says enough to find its own source.
+_LONGEST_FRAGMENT = 4
+_LONGEST_VAGUE = 6
+_PRONOUN = re.compile(
+    r"(?i)(it|they|he|she|its|their|his|her)\b"
+    r"(?!(?:'s| is| was| can be| may be) (?:\w+ ){1,2}(?:to|that) )"
+)
+_SUBJECT = re.compile(
+    rf"(?i)((?:(?:the|an?) )?(?:[\w'-]+ ){{1,5}}?)(?:{VERB}|(?-i:[a-z]{{2,}}(?:ed|[^su' ]s)))\b"
+    rf"(?! (?:{VERB}|of|and)\b)"
+)
+_NO_SUBJECT = word_set(
+    "i we you it they he she there this that these those to if when in on for by as of most some"
+)
+
+
+def in_context(text: str, question: str, previous: str, above: str, *, is_item: bool) -> str:
+    """`previous` is the sentence before, and `above` the heading or the line that introduces it."""
+    size = len(content(text))
+    is_fragment = size <= _LONGEST_FRAGMENT and not _SUBJECT.match(text)
+    says_more = not content(above) <= content(question) | FRAME
+    is_label = len(words(above)) <= _LONGEST_FRAGMENT and size <= _LONGEST_VAGUE
+    if has_negation(above) or (says_more and (is_fragment or is_label)):
+        return f"{above.rstrip(':')[-LONGEST_PIECE:]}: {text}"
+    pronoun = _PRONOUN.match(text)
+    if pronoun and (subject := _subject(previous, pronoun[1].lower())):
+        return subject + text[pronoun.end() :]
+    is_vague = pronoun and size <= _LONGEST_VAGUE
+    if is_vague and previous:
+        return f"{previous[-LONGEST_PIECE:]} {text}"
+    if question and (is_vague or (is_fragment and (not previous or (is_item and not above)))):
+        return f"{question.rstrip('?？.')}? {text}"
+    return text
+
+
+def _subject(sentence: str, pronoun: str) -> str | None:
+    """The words before the sentence's verb, where they can stand in for the pronoun."""
+    if not (subject := _SUBJECT.match(sentence)) or not _NO_SUBJECT.isdisjoint(words(subject[1])):
+        return None
+    name = subject[1].strip()
+    is_plural = bool(re.search(r"[^su]s$| and ", name))
+    if is_plural != (pronoun in ("they", "their")) or not content(name):
+        return None
+    return f"{name}'s" if pronoun in ("its", "their", "his", "her") else name

@@ -1,0 +1,92 @@
+"""The step `support`: score each sentence, and cite what supports it."""
+
+import asyncio
+import logging
+from functools import cache
+
+from demur.core.assessment import Assessment
+from demur.core.decision import Citation, Sentence
+from demur.core.passage import origin_of
+from demur.core.question import Question
+from demur.core.text.sources import Sources
+from demur.core.words import search_terms
+from demur.errors import setting
+from demur.models.base import ENTAILMENT
+from demur.models.providers import DEFAULT_VERIFIER
+from demur.steps.check.changes import change_in
+from demur.steps.check.entailment import entail
+from demur.steps.check.evidence import Index
+from demur.steps.check.findings import Finding
+from demur.steps.check.judge import judge
+from demur.steps.check.statements import Part, statements_of
+from demur.steps.context import Context
+
+log = logging.getLogger(__name__)
+
+# Above this many characters, reading the passages would hold up other requests.
+_READ_IN_PLACE = 20_000
+_NOT_ENGLISH = "the default verifier judges only English, and this answer or a passage is not"
+
+
+async def support(assessment: Assessment, context: Context) -> None:
+    question = context.question
+    if question.kind.other_language and context.verifier["model"] == DEFAULT_VERIFIER:
+        assessment.notes.append(_NOT_ENGLISH)
+        _warn_of_language()
+    is_long = sum(map(len, question.passages)) > _READ_IN_PLACE
+    index = await asyncio.to_thread(_index, question) if is_long else _index(question)
+    statements = statements_of(question, assessment.answer or "")
+    parts = [part for statement in statements for part in statement.parts]
+    verify = entail if context.verifier.get("kind") == ENTAILMENT else judge
+    findings = dict(zip(parts, await verify(parts, index, context), strict=True))
+    assessment.sentences = [
+        _judged(sentence, {part: findings[part] for part in statement.parts}, index, question)
+        for sentence, statement in zip(assessment.sentences, statements, strict=True)
+    ]
+
+
+def _index(question: Question) -> Index:
+    return Index(Sources(question.passages))
+
+
+@cache
+def _warn_of_language() -> None:
+    log.warning(
+        "%s; give %s a chat model, or a multilingual one", _NOT_ENGLISH, setting("verifier")
+    )
+
+
+def _judged(
+    sentence: Sentence, findings: dict[Part, Finding], index: Index, question: Question
+) -> Sentence:
+    if not findings:
+        return sentence
+    for part, finding in findings.items():
+        if change := change_in(part, finding.evidence, index, question.text):
+            return sentence.model_copy(update={"score": 0.0, "reason": change})
+    places = {place for part, one in findings.items() for place in _telling(part, one, index)}
+    citations = [_citation(place, index) for place in sorted(places)]
+    score = round(min(finding.score for finding in findings.values()), 6)
+    return sentence.model_copy(update={"score": score, "citations": citations})
+
+
+def _telling(part: Part, finding: Finding, index: Index) -> list[int]:
+    """The best excerpt, and each other that has words of the claim which those before it lack."""
+    unmet = search_terms(part.hypothesis)
+    telling: list[int] = []
+    for place in finding.evidence:
+        if not telling or finding.is_cited or unmet & index.excerpts[place].terms:
+            telling.append(place)
+        unmet -= index.excerpts[place].terms
+    return telling
+
+
+def _citation(place: int, index: Index) -> Citation:
+    excerpt = index.excerpts[place]
+    passage, start, end = (
+        index.sources.passages[excerpt.passage],
+        excerpt.segment.start,
+        excerpt.segment.end,
+    )
+    span = {"passage": excerpt.passage, "start": start, "end": end, "text": passage[start:end]}
+    return Citation.model_validate(origin_of(passage) | span)
