@@ -1,4 +1,4 @@
-"""The embedded verifier's raw verdicts on a labelled file, from the reply cache where it has them."""
+"""The embedded verifier's raw verdicts on a labelled file, from the reply cache if possible."""
 
 from demur import background
 from demur.core.text.sources import Sources

@@ -1,5 +1,7 @@
 """Splitting an answer, and choosing what needs a check, through `Demur.check`."""
 
+# ruff: noqa: E501
+
 import random
 import re
 

@@ -1,6 +1,7 @@
 """An entailment model behind the engine's interface: pairs of texts in, probabilities out."""
 
 import json
+import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from torch import Tensor
 from demur.core.calls import Reply, Request
 from demur.errors import ModelError
 from demur.models.base import CallFailed
+from demur.models.local.lanes import Lanes
 from demur.models.local.weights import load_classifier
+
+Tokens = dict[str, list[int]]
 
 _LONGEST_PAIR = 512
 _SHARED_BY_WINDOWS = 64
-# More tokens at once no longer fit the processor's cache, and are slower.
-_TOKENS_AT_ONCE = 512
+_TOKENS_AT_ONCE = 1024
+_LANES = 2
 
 
 class EntailmentEngine:
@@ -27,12 +31,14 @@ class EntailmentEngine:
         self._entailment, self._contradiction = _places(labels, folder)
         self._longest = min(self._tokenizer.model_max_length, _LONGEST_PAIR)
         self._worker = ThreadPoolExecutor(1, "demur-verifier")
+        self._lanes = Lanes(_LANES if device == "cpu" else 1)
 
     def submit(self, request: Request) -> Future[Reply]:
         return self._worker.submit(self._reply, request.prompt)
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
+        self._lanes.close()
 
     def _reply(self, prompt: str) -> Reply:
         try:
@@ -55,7 +61,7 @@ class EntailmentEngine:
         tokens = sum(len(one["input_ids"]) for one in inputs)
         return Reply(json.dumps(verdicts), input_tokens=tokens, cost=0.0)
 
-    def _windows(self, premise: str, hypothesis: str) -> list[dict[str, list[int]]]:
+    def _windows(self, premise: str, hypothesis: str) -> list[Tokens]:
         """A premise that is too long is read in overlapping parts, and never cut."""
         # A "[SEP]" in a passage is text.
         as_text = {"split_special_tokens": True}
@@ -75,17 +81,28 @@ class EntailmentEngine:
         columns = zip(*(encoded[name] for name in names), strict=True)
         return [dict(zip(names, window, strict=True)) for window in columns]
 
+    def _chances(self, inputs: list[Tokens]) -> Tensor:
+        batches = _batches([len(one["input_ids"]) for one in inputs], self._lanes.count)
+        logits = self._lanes.map(lambda batch: self._logits([inputs[at] for at in batch]), batches)
+        order = torch.tensor([at for batch in batches for at in batch])
+        return torch.cat(logits)[order.argsort()].softmax(-1)
+
     @torch.inference_mode()
-    def _chances(self, inputs: list[dict[str, list[int]]]) -> Tensor:
-        order = sorted(range(len(inputs)), key=lambda at: len(inputs[at]["input_ids"]))
-        batches: list[list[int]] = [[]]
-        for at in order:
-            if batches[-1] and len(batches[-1]) * len(inputs[at]["input_ids"]) > _TOKENS_AT_ONCE:
-                batches.append([])
-            batches[-1].append(at)
-        logits = torch.cat([self._classify([inputs[at] for at in batch]) for batch in batches])
-        logits = logits.float().cpu()[torch.tensor(order).argsort()]
-        return logits.softmax(-1)
+    def _logits(self, batch: list[Tokens]) -> Tensor:
+        logits: Tensor = self._classify(batch)
+        return logits.float().cpu()
+
+
+def _batches(lengths: list[int], lanes: int) -> list[list[int]]:
+    """Pairs of like length go together, and every lane gets about as many tokens."""
+    total = sum(lengths)
+    count = lanes * math.ceil(total / (lanes * _TOKENS_AT_ONCE))
+    batches: list[list[int]] = [[] for _ in range(count)]
+    done = 0
+    for at in sorted(range(len(lengths)), key=lengths.__getitem__):
+        batches[(2 * done + lengths[at]) * count // (2 * total)].append(at)
+        done += lengths[at]
+    return list(filter(None, batches))
 
 
 def _places(labels: dict[int, str], folder: Path) -> tuple[int, int | None]:

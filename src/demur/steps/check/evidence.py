@@ -17,6 +17,8 @@ _LONGEST_CONTEXT = 160
 _CANDIDATES = 60
 # A word that the evidence already has is worth this share of one that it lacks.
 _REPEAT = 0.25
+# An excerpt with no new word must be worth this share of the whole claim.
+_LEAST_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,13 @@ class Index:
             return sum(value for term, value in worth.items() if term in self.excerpts[place].terms)
 
         chosen: list[int] = []
+        least, unmet = _LEAST_GAIN * sum(worth.values()), set(worth)
         while candidates and len(chosen) < most:
-            chosen.append(best := max(sorted(candidates), key=gain))
+            best = max(sorted(candidates), key=gain)
+            if chosen and gain(best) < least and not self.excerpts[best].terms & unmet:
+                break
+            chosen.append(best)
+            unmet -= self.excerpts[best].terms
             characters -= len(self.excerpts[best].text)
             for term in self.excerpts[best].terms & worth.keys():
                 worth[term] *= _REPEAT
