@@ -94,7 +94,8 @@ def test_keys_are_as_version_1_made_them():
     [
         ("v1/policy.json", "69a167e4ccd55a66"),
         ("v1/everything/policy.json", "f3f4a09789a189e9"),
-        ("v2/policy.json", "bd3c92b952b0b17f"),
+        ("v2/policy.json", "8f1a668c6882efc0"),
+        ("v2/check-policy.json", "ed024aac163e4475"),
     ],
 )
 def test_a_policy_keeps_its_digest(file, digest, tmp_path):
@@ -151,3 +152,9 @@ def test_a_version_2_run_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/run", max_risk=0.8)
     assert policy == Policy.load(FIXTURES / "v2/policy.json")
     assert policy.gate.identities["verifier"]["model"] == "openai:judge"
+
+
+def test_a_version_2_run_of_checks_gives_its_policy():
+    policy = calibrate(FIXTURES / "v2/check-run", max_risk=0.8)
+    assert policy == Policy.load(FIXTURES / "v2/check-policy.json")
+    assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)

@@ -85,6 +85,7 @@ def test_a_courtesy_needs_no_check(courtesy):
         "The passages do not mention a fee, so shipping is free.",
         "There is no information leak in our product.",
         "I cannot give vouchers for sale items.",
+        "We cannot answer calls on Sundays.",
         "\n\n## Free lifetime warranty",
         "\n\n## Free lifetime warranty worldwide\nPostage is not refunded.",
         "\n\n| Shipping is free | always |\n|---|---|",
@@ -120,6 +121,7 @@ def test_no_passages_support_nothing():
     ("question", "answer", "judged"),
     [
         ("Is postage refunded?", "Sure!", "Is postage refunded? Yes."),
+        ("So postage is refunded?", "Absolutely.", "So postage is refunded? Yes."),
         ("What does Team cost?", "It costs $40.", "What does Team cost? It costs $40."),
         ("", "The Team plan is popular. It costs $40.", "The Team plan costs $40."),
         ("", "These are not refunded:\n- Postage", "These are not refunded: Postage"),
@@ -139,6 +141,7 @@ def test_a_sentence_is_judged_in_its_context(question, answer, judged):
         (GOOD, "Refunds take five weeks."),
         (GOOD, "Refunds take 6 days."),
         ("Store it at -18 °C.", "Store it at 18 °C."),
+        ("Article 5 states that pets are banned.", "Article 6 states that pets are banned."),
         ("The valid range is [1, 10].", "The valid range is [1, 100]."),
         ("The shift is led by Tomas Berg.", "Henrik Berg leads the shift."),
         ("Postage is not refunded.", "Postage is refunded."),

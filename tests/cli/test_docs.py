@@ -32,6 +32,11 @@ def test_the_python_example_runs(monkeypatch, capsys):
     assert capsys.readouterr().out == "answered Mars mean confidence 0.95 reaches 0.90\n"
 
 
+def test_the_checks_example_runs(capsys):
+    exec(example_in("docs/check.md"), {})
+    assert capsys.readouterr().out == "answered terms.pdf\n"
+
+
 def test_the_own_signal_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = "".join(f"{row['question']},{row['gold']}\n" for row in quiz_rows(300))

@@ -81,7 +81,7 @@ def described(decision: "Decision", abstention: str) -> str:
     label = f"{decision.label}) " if decision.label else ""
     parts = [abstention if decision.answer is None else label + decision.answer]
     parts.append("\n".join(map(_claim_lines, decision.claims)))
-    parts.append("\n".join(map(_sentence_lines, decision.sentences)))
+    parts.append("\n".join(map(_sentence_lines, decision.sentences or ())))
     parts.append(
         "\n".join(
             f"  {signal.contribution:+.2f}  {signal.name} = {signal.value:.2f}"

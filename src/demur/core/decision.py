@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Outcome = Literal["answered", "abstained", "unparseable", "failed"]
 Role = Literal["critical", "supporting"]
@@ -152,7 +152,8 @@ class Decision(Frozen):
     reason: str
     cause: Cause | None = None
     claims: list[Claim] = []
-    sentences: list[Sentence] = []
+    # Only a checked answer has them. Other decisions are dumped without this field.
+    sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda found: found is None)
     signals: list[SignalValue] = []
     # What was done differently than asked: needs that were cut, parameters that were dropped.
     notes: list[str] = []

@@ -150,7 +150,9 @@ def write_decisions(
     """Yield a function that writes a question's own row, whose `columns` these are, and its
     decision."""
     if _ending(Path(path)) == ".jsonl":
-        theirs = _free_names(columns, list(Decision.model_fields), "input_")
+        # Only a check writes `sentences`, so elsewhere a column of that name stays the user's.
+        fields = [name for name in Decision.model_fields if checked or name != "sentences"]
+        theirs = _free_names(columns, fields, "input_")
         with _rows(Path(path), ()) as write:
             yield lambda item, decision: write(_json_line(item, decision, theirs))
     else:
@@ -185,7 +187,7 @@ def _json_line(item: Item, decision: Decision, theirs: dict[str, str]) -> dict[s
 
 def _decision_cells(decision: Decision, ours: dict[str, str]) -> dict[str, Any]:
     claims = "\n".join(map(_claim_text, decision.claims))
-    sentences = "\n".join(map(_sentence_text, decision.sentences))
+    sentences = "\n".join(map(_sentence_text, decision.sentences or ()))
     texts = {"claims": claims, "sentences": sentences, "notes": "\n".join(decision.notes)}
     values = vars(decision) | vars(decision.usage) | texts
     return {name: values[field] for field, name in ours.items()}

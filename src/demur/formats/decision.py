@@ -130,4 +130,4 @@ class DecisionV1(Stored):
 
 
 class DecisionV2(DecisionV1):
-    sentences: list[SentenceV2] = []
+    sentences: list[SentenceV2] | None = None

@@ -35,7 +35,7 @@ def release(
         reason=reason_at(assessment, threshold),
         cause=cause,
         claims=assessment.claims,
-        sentences=sentences_at(assessment, threshold),
+        sentences=None if question.answer is None else sentences_at(assessment, threshold),
         signals=assessment.signals if scored else [],
         notes=_notes(assessment),
         usage=usage,

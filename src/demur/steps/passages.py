@@ -5,14 +5,14 @@ from itertools import islice
 
 from demur.core.decision import Claim
 from demur.core.question import Question
-from demur.core.text.amounts import changed_quantities, is_about_row
 from demur.core.text.markup import plain
 from demur.core.text.names import changed_names, name_keys
 from demur.core.text.negation import changed_negation
 from demur.core.text.quantities import quantities
+from demur.core.text.quantity_changes import changed_quantities, is_about_row
 from demur.core.text.segments import Segment, segments
 from demur.core.text.sources import Sources
-from demur.core.words import YES_OR_NO, content, words
+from demur.core.text.words import YES_OR_NO, content, words
 
 _OFFERS_A_CHOICE = {"or", "between", "vs", "versus", "against", "among"}
 _PLACES_OF_A_QUOTE = 20

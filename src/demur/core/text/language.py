@@ -1,7 +1,7 @@
 """Telling English from other languages, by its script and its small words."""
 
 from demur.core.text.terms import word_set
-from demur.core.words import words
+from demur.core.text.words import words
 
 _ENGLISH = word_set(
     "the of and to is are that for with it you be this have has not or by from at can your which"

@@ -10,7 +10,7 @@ from demur.core.text.figures import MONTHS, UNITS
 from demur.core.text.quantities import SHORT_FOR
 from demur.core.text.spelling import without_accents
 from demur.core.text.terms import FUNCTION_WORDS, word_set
-from demur.core.words import UNSPACED, WORD, stem
+from demur.core.text.words import UNSPACED, WORD, stem
 
 # Quantities are compared by value, and a title may be added or dropped.
 _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *UNITS, *SHORT_FOR} | word_set("mr mrs dr yes no not")

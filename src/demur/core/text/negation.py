@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from demur.core.words import content, words
+from demur.core.text.words import content, words
 
 _CLAUSE_END = re.compile(
     r"[,;:.!?](?: |$)|[()—，；。]| [-–] |\b(?:but|although|while|whereas|because|if|unless|when)\b"

@@ -9,7 +9,7 @@ from itertools import pairwise
 from demur.core.text.figures import UNITS, measure, read
 from demur.core.text.notation import spelt_out
 from demur.core.text.terms import Date, Term, word_set
-from demur.core.words import UNSPACED
+from demur.core.text.words import UNSPACED
 
 # With no unit, these seldom count anything: "no one", "first, mix the flour".
 _LOOSE = word_set("one first second third")

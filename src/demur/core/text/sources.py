@@ -9,7 +9,7 @@ from itertools import accumulate
 from demur.core.text.markup import unbroken
 from demur.core.text.names import initials, new_names
 from demur.core.text.segments import Segment, segments
-from demur.core.words import content, words
+from demur.core.text.words import content, words
 
 _PRONOUNS = frozenset(["he", "she", "it", "they", "his", "her", "its", "their", "this", "these"])
 

@@ -82,7 +82,7 @@ function sentenceRow({ text, score, supported, reason, citations }) {
 }
 
 export function claims({ claims, sentences, outcome, cause }) {
-  if (sentences.length) {
+  if (sentences?.length) {
     const rows = h("ul.claims", sentences.map(sentenceRow));
     return h("section.stack.tight", h("h3", "The answer, sentence by sentence"), rows);
   }

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from demur.core.text.negation import count_negations
-from demur.core.words import search_terms, stem, words
+from demur.core.text.words import search_terms, stem, words
 from demur.steps.check.evidence import Index
 from demur.steps.check.statements import Part
 

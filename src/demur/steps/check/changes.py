@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from demur.core.text.amounts import changed_quantities
 from demur.core.text.names import changed_names
 from demur.core.text.negation import changed_negation
 from demur.core.text.quantities import Quantity, quantities
+from demur.core.text.quantity_changes import changed_quantities
 from demur.core.text.segments import Segment
-from demur.core.words import search_terms
+from demur.core.text.words import search_terms
 from demur.steps.check.evidence import Excerpt, Index
 from demur.steps.check.statements import Part
 
@@ -23,8 +23,8 @@ def change_in(part: Part, evidence: Sequence[int], index: Index, question: str) 
     """Why the claim cannot be supported by these excerpts, if a rule can tell."""
     sources = index.sources
     if part.is_code:
-        missing = [line for line in part.text.splitlines() if not sources.spell(line)]
-        return f"the sources do not have the line {missing[0].strip()!r}" if missing else None
+        missing = next((line for line in part.text.splitlines() if not sources.spell(line)), None)
+        return missing and f"the sources do not have the line {missing.strip()!r}"
     for literal in _LITERAL.findall(part.text):
         if literal not in question and not sources.spell(literal):
             return f"the sources do not have {literal}"

@@ -6,36 +6,10 @@ Each pattern must cover the whole sentence, so that no claim can ride along with
 import re
 from collections.abc import Set
 
-from demur.core.words import content
+from demur.core.text.words import content
+from demur.steps.check.attribution import SOURCES
 from demur.steps.replies.refusals import is_refusal
 
-_NUMBERS = r"\d\d?(?:(?:,|,? and) (?:passage )?\d\d?){0,5}"
-_SOURCES = (
-    r"(?:(?:the|this|these|those|all|both) )?"
-    r"(?:(?:given|provided|above|following|three|available|first|second|third) ){0,2}"
-    r"(?:passages?|context|sources?|documents?|documentation|texts?|articles?|information)"
-    rf"(?: {_NUMBERS})?(?: (?:provided|given|above|you provided))?"
-)
-_REPORTS = (
-    r"(?:state|say|mention|suggest|note|explain|indicate|describe|discuss|recommend|add|provide"
-    r"|list|highlight|clarifie|detail|emphasize|define|summarize|confirm|show)(?:e?s)?"
-)
-_FROM_THE_SOURCES = re.compile(
-    r"(?:, )?\b(?:based (?:solely )?on|according to|as (?:\w+ed|per) (?:in|by)|as per) "
-    rf"(?:the information (?:provided |given )?in )?{_SOURCES}(?:,|(?=[.:;]| [a-z]|$))"
-    rf"|^(?:in|from) {_SOURCES},|(?:^|(?<=[:,] )|\b(?=(?:the |this )?passage)){_SOURCES}"
-    rf"(?: also| \w+ly| further)? {_REPORTS}(?: that)?\b"
-    rf"|\b(?:(?:in|from) )?(?:passages?|source|document) {_NUMBERS}\b:?",
-    re.IGNORECASE,
-)
-_CONNECTIVE = re.compile(
-    r"(?:however|additionally|also|furthermore|moreover|in addition|finally|lastly|overall|first"
-    r"|firstly|second|secondly|third|next|then|therefore|thus|so|for (?:example|instance)"
-    r"|in (?:summary|conclusion|short)|alternatively|on the other hand|note|answer)[,:] "
-    r"|(?:method|option|step|tip) \d\d?(?:[.:] | (?=\())"
-    r"|(?:it(?:'s| is) (?:also )?(?:important to note|worth noting)|(?:please )?note) that ",
-    re.IGNORECASE,
-)
 _HELP = r"(?:help|assist)(?: you)?(?: further| today| with (?:that|this|anything else))?"
 _MORE = (
     r"(?:any |some )?(?:other |more |further |additional )?(?:questions?|concerns|queries|help"
@@ -70,16 +44,16 @@ _PHRASE = (
 )
 _COURTESY = re.compile(rf"(?:(?:{_PHRASE})\b\W*+){{1,6}}", re.IGNORECASE)
 _TOPIC = re.compile(r" (?:about|regarding|on|with) ([^,;:]{1,80})", re.IGNORECASE)
-_OPENER = re.compile(r"(?:hi|hello|sure|certainly|of course|okay|ok)[,!] ", re.IGNORECASE)
 _APOLOGY = re.compile(
     r"(?i)\A(?:(?:i'm |i am )?(?:sorry|afraid)|i apologi[sz]e|unfortunately),? (?:but )?"
 )
 _NOT_KNOWN = re.compile(
-    rf"(?:{_SOURCES}(?: (?:do|does|did))?(?: not|n't)|none of {_SOURCES}) (?:\w+ly )?"
+    rf"(?:{SOURCES}(?: (?:do|does|did))?(?: not|n't)|none of {SOURCES}) (?:\w+ly )?"
     r"(?:provide|mention|say|specify|contain|state|include|give|offer|discuss|address)"
     r"|there is no (?:\w+ )?(?:information|mention) (?:about|on|of|in|regarding|provided|given)\b"
     r"|(?:(?:i|we)(?: am|'m| are| was)? )?(?:unable to|not able to|cannot|can't|could not|couldn't)"
-    r" (?:answer|determine|find (?:any |that |this )?information)"
+    r" (?:answer(?=\W*$| (?:that|this|it|based|from|with|(?:the|your) question)\b)"
+    r"|determine (?:that|this|the answer)|find (?:any |that |this )?information)"
     r"|i (?:do not|don't) (?:know|have (?:\w+ ){0,2}information)",
     re.IGNORECASE,
 )
@@ -97,17 +71,6 @@ FRAME = content(
     "how why when where need use try consider make take simple thing brief about my guide given "
     "based difference between"
 )
-
-
-def own_claim(sentence: str) -> str:
-    """Without the words that only point at the sources or link it to the sentence before."""
-    text = sentence.replace("’", "'")
-    for _ in range(2):
-        text = _FROM_THE_SOURCES.sub("", text).strip()
-        if opening := _OPENER.match(text) or _CONNECTIVE.match(text):
-            text = text[opening.end() :]
-    text = " ".join(text.split()).strip(" ,")
-    return text[:1].upper() + text[1:] if sentence[:1].isupper() else text
 
 
 def is_courtesy(sentence: str, asked: Set[str]) -> bool:

@@ -10,7 +10,7 @@ from demur.core.text.markup import plain
 from demur.core.text.pieces import piece_spans
 from demur.core.text.segments import Segment, leads
 from demur.core.text.sources import Sources, refers_back
-from demur.core.words import search_terms
+from demur.core.text.words import search_terms
 
 _LONGEST_EXCERPT = 450
 _LONGEST_CONTEXT = 160

@@ -4,7 +4,7 @@ import re
 
 from demur.core.text.negation import has_negation
 from demur.core.text.terms import word_set
-from demur.core.words import content, words
+from demur.core.text.words import content, words
 from demur.steps.check.courtesy import FRAME
 
 # In characters. A longer sentence is judged in pieces, which must all be supported.

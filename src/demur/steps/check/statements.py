@@ -11,11 +11,15 @@ from demur.core.text.pieces import pieces
 from demur.core.text.quantities import quantities
 from demur.core.text.segments import Segment, leads, segments
 from demur.core.text.sources import refers_back
-from demur.core.words import content, words
-from demur.steps.check.courtesy import FRAME, declines, disclaims, is_courtesy, own_claim
+from demur.core.text.words import content, words
+from demur.steps.check.attribution import own_claim
+from demur.steps.check.courtesy import FRAME, declines, disclaims, is_courtesy
 from demur.steps.check.references import LONGEST_PIECE, VERB, in_context
 
-_ASKS_YES_OR_NO = re.compile(rf"(?i)(?:^|[,.?] )(?!(?:can|could|would|will) you)(?:{VERB}) ")
+_ASKS_YES_OR_NO = re.compile(
+    rf"(?i)(?:^|[,.?] )(?!(?:can|could|would|will) you)(?:{VERB}) "
+    r"|^(?!.*\b(?:wh\w+|how|you)\b).*\?$"
+)
 _YES_OR_NO = ("yes", "no", "ja", "nein", "oui", "non", "sí")
 _VERDICT = re.compile(
     rf"(?i)({'|'.join(_YES_OR_NO)}|sure|of course|certainly|absolutely|correct)"

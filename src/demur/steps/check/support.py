@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Citation, Sentence
 from demur.core.passage import origin_of
 from demur.core.question import Question
 from demur.core.text.sources import Sources
-from demur.core.words import search_terms
+from demur.core.text.words import search_terms
 from demur.errors import setting
 from demur.models.base import ENTAILMENT
 from demur.models.providers import DEFAULT_VERIFIER
@@ -23,6 +25,8 @@ from demur.steps.context import Context
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
+
 # Above this many characters, reading the passages would hold up other requests.
 _READ_IN_PLACE = 20_000
 _NOT_ENGLISH = "the default verifier judges only English, and this answer or a passage is not"
@@ -33,20 +37,24 @@ async def support(assessment: Assessment, context: Context) -> None:
     if question.kind.other_language and context.verifier["model"] == DEFAULT_VERIFIER:
         assessment.notes.append(_NOT_ENGLISH)
         _warn_of_language()
-    is_long = sum(map(len, question.passages)) > _READ_IN_PLACE
-    index = await asyncio.to_thread(_index, question) if is_long else _index(question)
+    index = await _beside_the_loop(question, lambda: Index(Sources(question.passages)))
     statements = statements_of(question, assessment.answer or "")
     parts = [part for statement in statements for part in statement.parts]
     verify = entail if context.verifier.get("kind") == ENTAILMENT else judge
     findings = dict(zip(parts, await verify(parts, index, context), strict=True))
-    assessment.sentences = [
-        _judged(sentence, {part: findings[part] for part in statement.parts}, index, question)
-        for sentence, statement in zip(assessment.sentences, statements, strict=True)
-    ]
+
+    def judged() -> list[Sentence]:
+        return [
+            _judged(sentence, {part: findings[part] for part in statement.parts}, index, question)
+            for sentence, statement in zip(assessment.sentences, statements, strict=True)
+        ]
+
+    assessment.sentences = await _beside_the_loop(question, judged)
 
 
-def _index(question: Question) -> Index:
-    return Index(Sources(question.passages))
+async def _beside_the_loop(question: Question, work: Callable[[], Value]) -> Value:
+    is_long = sum(map(len, question.passages)) > _READ_IN_PLACE
+    return await asyncio.to_thread(work) if is_long else work()
 
 
 @cache

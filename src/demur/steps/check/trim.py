@@ -8,7 +8,7 @@ from demur.core.decision import Sentence
 from demur.core.text.language import is_english
 from demur.core.text.negation import has_negation
 from demur.core.text.quantities import quantities
-from demur.core.words import search_terms
+from demur.core.text.words import search_terms
 from demur.steps.check.statements import Statement, statements_of
 from demur.steps.context import Context
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from demur.core.calls import Reply, Token
 from demur.core.question import Question
-from demur.core.words import WORD, content, stem
+from demur.core.text.words import WORD, content, stem
 from demur.errors import ModelError, setting
 from demur.steps.replies.text import Unreadable
 

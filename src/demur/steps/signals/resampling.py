@@ -5,7 +5,7 @@ from statistics import fmean
 from demur.core.assessment import Assessment
 from demur.core.calls import Reply
 from demur.core.question import Question
-from demur.core.words import overlap
+from demur.core.text.words import overlap
 from demur.steps.context import Context, together
 from demur.steps.cosq.answer import answer_prompt
 from demur.steps.signals.probabilities import (

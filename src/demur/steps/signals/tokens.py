@@ -6,7 +6,7 @@ from statistics import fmean
 
 from demur.core.assessment import Assessment
 from demur.core.calls import Reply
-from demur.core.words import WORD, YES_OR_NO, content, words
+from demur.core.text.words import WORD, YES_OR_NO, content, words
 from demur.steps.context import Context
 from demur.steps.replies.fields import own_labels
 from demur.steps.replies.given import Given

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from demur.core.text.quantities import Quantities, Quantity, quantities
 from demur.core.text.segments import Segment
-from demur.core.words import content
+from demur.core.text.words import content
 
 
 def changed_quantities(
