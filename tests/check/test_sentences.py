@@ -19,6 +19,7 @@ GOOD = "Refunds take five days."
         ("It costs $5.50. Ask Dr. Berg.", ["It costs $5.50.", "Ask Dr. Berg."]),
         ("It rains [1]. It snows.[2] It hails. [3][4]", ["It rains [1].", "It snows.[2]", "It hails. [3][4]"]),
         ("# Fees\n1. Mix it. Then wait.\n  - Serve", ["Fees", "Mix it.", "Then wait.", "Serve"]),
+        ("Do this: 1. Mix it. 2. Bake at 3. Eat.", ["Do this:", "Mix it.", "Bake at 3.", "Eat."]),
         ("| A | B |\n|---|---|\n| 1 | 2 |", ["| A | B |", "| 1 | 2 |"]),
         ("Run it.\n```py\nx = 1. \n\ny\n```\nSee `a. B` now.", ["Run it.", "```py\nx = 1. \n\ny\n```", "See `a. B` now."]),
         ("退款需要五天。邮费不退！", ["退款需要五天。", "邮费不退！"]),

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from demur import Demur
 from tests.support.programs import llama_server, ollama_server
 from tests.support.quiz import run_demur
 
@@ -32,3 +35,10 @@ def test_ollama_gives_a_scored_answer_and_keeps_to_the_schemas(tmp_path):
     # This model fills in the field for declining almost at random.
     assert grounded["answer"] or grounded["cause"] == "model_abstained", grounded
     assert (len(grounded["claims"]), grounded["usage"]["calls"]) == (1, 3)
+
+
+@pytest.mark.parametrize("server", [llama_server, ollama_server])
+def test_a_served_verifier_gives_a_verdict_on_each_sentence(server):
+    with server() as (model, url), Demur(verifier=model, base_url=url) as gate:
+        checked = gate.check("", "Refunds take five days.", ["Refunds take five days."])
+    assert [one.checked for one in checked.sentences] == [True], checked.reason

@@ -28,9 +28,16 @@ def list_of(item: Schema, most: int) -> Schema:
     return {"type": "array", "items": item, "maxItems": most}
 
 
-def without_limits(record: Schema) -> Schema:
-    fields = {
-        name: {key: value for key, value in field.items() if key != "maxItems"}
-        for name, field in record["properties"].items()
+def whole_number(least: int, most: int) -> Schema:
+    return {"type": "integer", "minimum": least, "maximum": most}
+
+
+def without_limits(schema: Schema) -> Schema:
+    kept = {
+        key: one for key, one in schema.items() if key not in ("maxItems", "minimum", "maximum")
     }
-    return record | {"properties": fields}
+    if "items" in kept:
+        kept["items"] = without_limits(kept["items"])
+    if "properties" in kept:
+        kept["properties"] = {name: without_limits(one) for name, one in kept["properties"].items()}
+    return kept

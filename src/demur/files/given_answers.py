@@ -43,7 +43,9 @@ class AnswerFile:
         taken = {self._answer, self._asked, self._id}
         taken |= set(self._labels.columns if self._labels else ())
         remedy = "name the column of passages with --context-column"
-        table.require(*([layout.context] if layout.context else CONTEXT), remedy=remedy)
+        table.require(
+            *([layout.context] if layout.context else ["context", *CONTEXT]), remedy=remedy
+        )
         self._context = choose_context(
             table, self._column(layout.context, "", ()), taken, "nothing can be checked"
         )

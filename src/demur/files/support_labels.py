@@ -3,7 +3,7 @@
 from typing import Any
 
 from demur.errors import InputError
-from demur.files.cells import as_bool, is_blank, unpack
+from demur.files.cells import as_bool, as_text, is_blank, unpack
 from demur.files.rows import Row, Table, name_key, shown
 
 Spans = tuple[tuple[int, int], ...]
@@ -68,8 +68,9 @@ def _span(given: Any, answer: str) -> tuple[int, int]:
     pair: Any = [given.get("start"), given.get("end")] if isinstance(given, dict) else given
     if isinstance(given, str) and given and answer.count(given) == 1:
         pair = [answer.index(given), answer.index(given) + len(given)]
-    is_pair = isinstance(pair, list) and len(pair) == 2 and all(type(n) is int for n in pair)
-    if not is_pair or not 0 <= pair[0] < pair[1] <= len(answer):
+    typed = [as_text(number) for number in pair] if isinstance(pair, list) else []
+    pair = [int(one) for one in typed if one.isdecimal() and len(one) < 10]
+    if not len(pair) == len(typed) == 2 or not pair[0] < pair[1] <= len(answer):
         raise InputError(
             f"{shown(given)} is no span of its answer of {len(answer):,} characters; "
             "give [start, end], or words that occur in it once"

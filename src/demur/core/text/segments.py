@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from sentencex import get_sentence_boundaries
@@ -19,6 +20,7 @@ _BULLET = re.compile(
     r"(?:[-*+–][ \t]|[•·▪◦・]|\(?(?:\d{1,2}|[a-z])[.)][ \t]|\d{1,2}[、．](?!\d)"
     r"|(?i:step) \d{1,2}[.:])[ \t]*+(?:\[[ xX]\] |• ?)?(?=\S)"
 )
+_NUMBER_IN_A_LINE = re.compile(r"(?:^|(?<=[.:;!?] ))(\d\d?)[.)] (?=[^\W\d]|\*)", re.MULTILINE)
 _RULE = re.compile(r"[-=|:+ \t]*+\s*+")
 _CELL_BORDER = re.compile(r"(?<!\\)\||\t")
 # A line that was wrapped, as in a PDF, and not ended by its writer.
@@ -56,7 +58,8 @@ def segments(text: str) -> list[Segment]:
             found += _table(text, lines[at:end])
         else:
             end = _paragraph_end(lines, at)
-            found += _paragraph(text, lines[at].start(), lines[end - 1].end())
+            for start, stop in _between_numbers(text, lines[at].start(), lines[end - 1].end()):
+                found += _paragraph(text, start, stop)
         at = end
     return [one for one in found if any(map(str.isalnum, one.statement))]
 
@@ -116,6 +119,15 @@ def _paragraph_end(lines: list[re.Match[str]], at: int) -> int:
         if not (_UNFINISHED.search(before[-14:]) or (line[0].islower() and len(before) > 25)):
             return end
     return len(lines)
+
+
+def _between_numbers(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The items of a list that is run into one line: "Do this: 1. Mix it. 2. Bake it." """
+    numbers: list[int] = []
+    for number in _NUMBER_IN_A_LINE.finditer(text, start, end):
+        if int(number[1]) == len(numbers) + 1:
+            numbers.append(number.start())
+    return pairwise([start, *(numbers if len(numbers) > 1 else ()), end])
 
 
 def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:

@@ -39,6 +39,7 @@ _PHRASE = (
     r"|you(?:'d| would) like to know))?"
     rf"|(?:would you like|do you (?:have|need|want))(?: to know)? {_MORE}|anything else"
     r"|(?:i(?:'m| am) )?sorry(?: to hear that| about that)?|i apologi[sz]e(?: for the confusion)?"
+    r"|i understand(?: your (?:confusion|concerns?|frustration|question))?"
     r"|hallo|guten tag|gerne?|(?:vielen )?dank(?:e)?|bonjour|merci|hola|gracias|ciao|olá"
     r"|[你您]好|谢谢|希望(?:这)?对[你您]有(?:所)?帮助|こんにちは|ありがとうございま(?:す|した)"
 )

@@ -18,11 +18,6 @@ _CHARACTERS_SHOWN = 24_000
 _FOUND_FOR_EACH = 8
 _CITED_AT_MOST = 2
 _FORM = '{"sentences": [{"id": 1, "sources": [<numbers>], "support": <0-100>}, ...]}'
-_VERDICT = schema.record(
-    id={"type": "integer"},
-    sources=schema.list_of({"type": "integer"}, _FOUND_FOR_EACH),
-    support={"type": "integer", "description": "From 0 to 100."},
-)
 
 
 async def judge(parts: Sequence[Part], index: Index, context: Context) -> list[Finding]:
@@ -32,7 +27,7 @@ async def judge(parts: Sequence[Part], index: Index, context: Context) -> list[F
     read = partial(read_support, sentences=len(parts), sources=len(shown))
     shape = _shape(len(parts), len(shown))
     limit = 256 + 48 * len(parts)
-    form = schema.record(sentences=schema.list_of(_VERDICT, len(parts)))
+    form = _schema(len(parts), len(shown))
     prompt = Prompt("check", read, shape, limit, _FORM, role="verifier", schema=form)
     verdicts, _ = await context.ask(
         prompt,
@@ -63,6 +58,15 @@ def _quoted(texts: list[str]) -> str:
 
 def _numbered(texts: list[str]) -> str:
     return "\n".join(f"{number}: {_quoted([text])}" for number, text in enumerate(texts, 1))
+
+
+def _schema(sentences: int, sources: int) -> schema.Schema:
+    verdict = schema.record(
+        id=schema.whole_number(1, sentences),
+        sources=schema.list_of(schema.whole_number(1, sources), _FOUND_FOR_EACH),
+        support=schema.whole_number(0, 100),
+    )
+    return schema.record(sentences=schema.list_of(verdict, sentences))
 
 
 def _shape(sentences: int, sources: int) -> Shape:
