@@ -65,6 +65,7 @@ def test_no_word_falls_outside_the_sentences_and_a_citation_is_its_passages_text
         "Let me know if you have any other questions about refunds.",
         "Is there anything else I can help you with?",
         "The passages do not mention gift cards.",
+        "However, passage 2 does not provide any details.",
     ],
 )
 def test_a_courtesy_needs_no_check(courtesy):

@@ -13,7 +13,9 @@ from demur.core.text.words import UNSPACED
 
 # With no unit, these seldom count anything: "no one", "first, mix the flour".
 _LOOSE = word_set("one first second third")
-_NOT_COUNTED = word_set("per each every only more less but if so not than about up after before")
+_NOT_COUNTED = word_set(
+    "per each every only more less but if so not than about up after before until then"
+)
 SHORT_FOR = {"tsp": "teaspoon", "tbsp": "tablespoon", "kcal": "calorie", "x": "time"}
 SHORT_FOR |= {"kb": "kilobyte", "mb": "megabyte", "gb": "gigabyte", "tb": "terabyte"}
 SHORT_FOR |= {"w": "watt", "kw": "kilowatt", "v": "volt", "inr": "rupee"}
@@ -97,7 +99,7 @@ class Quantities:
 def quantities(text: str) -> Quantities:
     terms = read(spelt_out(text))
     found = {
-        at: _quantity(term, terms[at + 1 : at + 5])
+        at: _quantity(term, terms[at + 1 : at + 5], is_glued=not term.gap and terms[at - 1].capital)
         for at, term in enumerate(terms)
         if term.is_figure or term.word.lstrip("-")[:1].isdigit()
     }
@@ -117,13 +119,14 @@ def quantities(text: str) -> Quantities:
     return Quantities(tuple(found.values()), frozenset(words), wording)
 
 
-def _quantity(term: Term, after: list[Term]) -> Quantity:
+def _quantity(term: Term, after: list[Term], *, is_glued: bool) -> Quantity:
     unit, _, per = (term.unit or "").partition("/")
     if term.date and not unit and term.amount is None:
         return Quantity(term.word, None, term.date)
     ends = (at for at, one in enumerate(after) if one.is_figure or one.opens_clause)
     after, noun = after[: next(ends, None)], None
-    counts = not unit and not term.word.endswith(("st", "nd", "rd", "th"))
+    # The 60 of "P60" is part of a name, and counts nothing.
+    counts = not unit and not is_glued and not term.word.endswith(("st", "nd", "rd", "th"))
     if counts and after and after[0].is_content and after[0].word not in _NOT_COUNTED:
         if len(after) > 1 and after[1].key in UNITS and len(after[1].key) > 2:
             unit = after[1].key  # 14 business days

@@ -33,12 +33,15 @@ _CONNECTIVE = re.compile(
 _OPENER = re.compile(r"(?:hi|hello|sure|certainly|of course|okay|ok)[,!] ", re.IGNORECASE)
 
 
+def without_connective(sentence: str) -> str:
+    opening = _OPENER.match(sentence) or _CONNECTIVE.match(sentence)
+    return sentence[opening.end() :] if opening else sentence
+
+
 def own_claim(sentence: str) -> str:
     """Without the words that only point at the sources or link it to the sentence before."""
     text = sentence.replace("’", "'")
     for _ in range(2):
-        text = _FROM_THE_SOURCES.sub("", text).strip()
-        if opening := _OPENER.match(text) or _CONNECTIVE.match(text):
-            text = text[opening.end() :]
+        text = without_connective(_FROM_THE_SOURCES.sub("", text).strip())
     text = " ".join(text.split()).strip(" ,")
     return text[:1].upper() + text[1:] if sentence[:1].isupper() else text

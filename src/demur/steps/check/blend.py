@@ -21,6 +21,10 @@ _LEEWAY = 0.5
 _LEEWAY_IF_CONTRADICTED = 0.25
 # Words cannot raise the score of a claim that has no more of them than this.
 _SHORT = 5
+# Where the model overrules the words, this share of their score stays. That is well below the
+# threshold, yet above a claim that has nothing for it. A bare answer has no words to go by.
+_IF_OVERRULED = 0.3
+_BARE = 2
 _PHRASE = 3
 
 
@@ -42,14 +46,18 @@ def features(part: Part, premise: str, index: Index, entailment: float) -> Featu
 def blended(part: Part, found: Features, contradiction: float | None, closest: str) -> float:
     """`closest` is the best of the evidence."""
     odds = _INTERCEPT + sum(weight * value for weight, value in zip(_WEIGHTS, found, strict=True))
-    size = len(_terms(part))
+    size, by_words = len(_terms(part)), _chance(odds)
     odds = max(odds, found.entailment_odds - _LEEWAY * size)
     odds = min(odds, found.entailment_odds + (_LEEWAY * size if size > _SHORT else 0))
     if contradiction is not None:
         # Where a "not" came or went, shared words say nothing against a contradiction.
         has_same_sign = count_negations(part.text) == count_negations(closest)
         odds = min(odds, _LEEWAY_IF_CONTRADICTED * size * has_same_sign - _log_odds(contradiction))
-    return 1 / (1 + math.exp(-odds))
+    return max(_chance(odds), _IF_OVERRULED * by_words if size > _BARE else 0.0)
+
+
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
 
 
 def _terms(part: Part) -> set[str]:

@@ -35,6 +35,7 @@ def change_in(part: Part, evidence: Sequence[int], index: Index, question: str) 
     if not any(map(_counts_something, excerpts)):
         # "Four kinds" may count what the source lists, which is for the verifier to judge.
         changed = [one for one in changed if one.unit or one.date or not one.written.isalpha()]
+    changed = [one for one in changed if not _counts_the_answer(one, part, excerpts)]
     if changed := changed or _taken_from_elsewhere(part, excerpts, question):
         return f"the sources do not give {changed[0]} here"
     premise = index.premise(list(evidence))
@@ -52,6 +53,14 @@ def _new_names(part: Part, index: Index, question: str) -> list[str]:
     text = re.sub(r"\A[^:]{1,40}: ", "", part.text)
     found = index.sources.new_names(text, question)
     return [name for name in found if not all(term in index for term in search_terms(name))]
+
+
+def _counts_the_answer(quantity: Quantity, part: Part, excerpts: Sequence[Excerpt]) -> bool:
+    """As in "three ways" or "repeat step 4", unless the source counts them otherwise."""
+    is_counted = quantity.noun in ("step", "method", "way", "tip")
+    is_cited = re.search(rf"(?i)\bsteps? (?:\d+(?: and | to |-))?{quantity.amount}\b", part.text)
+    found = (other for excerpt in excerpts for other in quantities(excerpt.text).found)
+    return bool(is_cited) or (is_counted and all(other.noun != quantity.noun for other in found))
 
 
 def _counts_something(excerpt: Excerpt) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Set
 
 from demur.core.text.words import content
-from demur.steps.check.attribution import SOURCES
+from demur.steps.check.attribution import SOURCES, without_connective
 from demur.steps.replies.refusals import is_refusal
 
 _HELP = r"(?:help|assist)(?: you)?(?: further| today| with (?:that|this|anything else))?"
@@ -54,7 +54,7 @@ _NOT_KNOWN = re.compile(
     r"|there is no (?:\w+ )?(?:information|mention) (?:about|on|of|in|regarding|provided|given)\b"
     r"|(?:(?:i|we)(?: am|'m| are| was)? )?(?:unable to|not able to|cannot|can't|could not|couldn't)"
     r" (?:answer(?=\W*$| (?:that|this|it|based|from|with|(?:the|your) question)\b)"
-    r"|determine (?:that|this|the answer)|find (?:any |that |this )?information)"
+    r"|determine (?:that|this|the answer)|(?:find|provide) (?:any |that |this )?(?:information|instructions|an answer))"
     r"|i (?:do not|don't) (?:know|have (?:\w+ ){0,2}information)",
     re.IGNORECASE,
 )
@@ -89,7 +89,9 @@ def declines(sentence: str) -> bool:
 
 def disclaims(sentence: str, asked: Set[str]) -> bool:
     """Whether it surely says no more than that something is not known, and so needs no check."""
-    text = _APOLOGY.sub("", sentence.replace("’", "'"))
-    has_figure = any(word[0].isdigit() for word in content(text) - asked)
-    goes_on = has_figure or _GOES_ON.search(text) or _MAY_GO_ON.search(text)
-    return bool(_NOT_KNOWN.match(text)) and not goes_on
+    text = _APOLOGY.sub("", without_connective(sentence.replace("’", "'")))
+    if not (opening := _NOT_KNOWN.match(text)):
+        return False
+    rest = text[opening.end() :]
+    has_figure = any(word[0].isdigit() for word in content(rest) - asked)
+    return not (has_figure or _GOES_ON.search(rest) or _MAY_GO_ON.search(rest))
