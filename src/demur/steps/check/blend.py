@@ -14,8 +14,8 @@ from demur.steps.check.evidence import Index
 from demur.steps.check.statements import Part
 
 # From benchmarks/check/fit.py. Changing any of these calls for a new version of the step `support`.
-_INTERCEPT = -2.53
-_WEIGHTS = (0.27, 3.15, 1.90)
+_INTERCEPT = -2.56
+_WEIGHTS = (0.27, 3.19, 1.89)
 # In log-odds for each word of the claim: from its entailment, and from a contradiction.
 _LEEWAY = 0.5
 _LEEWAY_IF_CONTRADICTED = 0.25
