@@ -17,7 +17,7 @@ UNITS = {"minutes": "hours", "hours": "days", "days": "weeks", "years": "months"
 OPPOSITES = {"increase": "decrease", "higher": "lower", "more": "less", "before": "after"}
 OPPOSITES |= {new: old for old, new in OPPOSITES.items()}
 CHANGES = {
-    "Another number": (r"\b\d+\b", lambda found: str(int(found[0]) + 2)),
+    "Another number": (r"(?<![Pp]assage )\b\d+\b", lambda found: str(int(found[0]) + 2)),
     "Another unit": (rf"(?<=\d )(?:{'|'.join(UNITS)})\b", lambda found: UNITS[found[0]]),
     "Another name": (r"(?<=[a-z] )[A-Z][a-z]{3,}\b", "Henderson"),
     "A 'not' added": (r"\b(is|are|can|was|will|should) (?!not)", r"\1 not "),
