@@ -54,7 +54,8 @@ _NOT_KNOWN = re.compile(
     r"|there is no (?:\w+ )?(?:information|mention) (?:about|on|of|in|regarding|provided|given)\b"
     r"|(?:(?:i|we)(?: am|'m| are| was)? )?(?:unable to|not able to|cannot|can't|could not|couldn't)"
     r" (?:answer(?=\W*$| (?:that|this|it|based|from|with|(?:the|your) question)\b)"
-    r"|determine (?:that|this|the answer)|(?:find|provide) (?:any |that |this )?(?:information|instructions|an answer))"
+    r"|determine (?:that|this|the answer)"
+    r"|(?:find|provide) (?:any |that |this )?(?:information|instructions|an answer))"
     r"|i (?:do not|don't) (?:know|have (?:\w+ ){0,2}information)",
     re.IGNORECASE,
 )
