@@ -119,7 +119,7 @@ def test_a_fault_is_an_error_and_never_an_abstention(gateway, upstream, reply, o
 def test_the_native_route_takes_options_or_passages(gateway, upstream):
     decision = gateway.decide(SURE, options=["Venus", "Mars"]).json()
     assert (decision["label"], decision["answer"]) == ("B", "Mars")
-    assert decision.keys() == Decision.model_fields.keys()
+    assert decision.keys() == Decision.model_fields.keys() - {"sentences"}
     upstream.respond = scripted(
         claim="QUOTE: Mars looks red.\nFACT: Mars looks red.\nCONFIDENCE: 95"
     )
