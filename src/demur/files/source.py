@@ -7,16 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from charset_normalizer import from_bytes
-
+from demur.core.text.encoding import encoding_of
 from demur.errors import InputError
 
 MAX_BYTES = 500_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_COLUMNS = 1_000
 MAX_NESTING = 50
-# In order of preference: nearly all UTF-8 is also valid, and wrong, as Windows-1252.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_source(source: str | Path) -> tuple[str, bytes]:
@@ -83,9 +80,7 @@ class Text:
 def decode(name: str, data: bytes, encoding: str | None) -> Text:
     remedy = "save it as UTF-8, or name its encoding with --encoding"
     if encoding is None:
-        found = from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False)
-        encoding = min((match.encoding for match in found), key=ENCODINGS.index, default=None)
-        del found  # it holds a decoded copy of the file
+        encoding = encoding_of(data)
     if encoding is None:
         raise InputError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {remedy}")
     try:

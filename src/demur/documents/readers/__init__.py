@@ -1,0 +1,1 @@
+"""Turning a file of each format into pages of Markdown."""

@@ -1,0 +1,235 @@
+"""Finding text that stands in columns, and telling tables from columns of prose."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from statistics import mean, median
+
+from demur.documents.readers.pdf.spans import Span
+
+_BULLET = re.compile("[•·▪◦‣⁃∙➢►\uf0a7\uf0b7\uf0d8]")
+LIST_MARK = re.compile(
+    rf"{_BULLET.pattern}|[-–*o■□○●✓\ue000-\uf8ff]|\(?(?:\d\d?|[a-z]|[ivx]{{1,4}})[.)]"
+)
+_SECTION_NUMBER = re.compile(r"[\[(]?\w{1,3}(?:\.\d+)*[.\])]|\d+(?:\.\d+){2,}")
+_MOST_LINES_IN_A_CELL = 25
+_MOST_COLUMNS = 40
+# In ems.
+_LINE_GAP = 1.7
+_PARAGRAPH_GAP = 2.8
+_ROW_GAP = 4
+_PROSE_WIDTH = 10
+
+_Extent = tuple[float, float]
+
+
+@dataclass
+class _Band:
+    """Cells that stand side by side, each with its lines. A line of prose is a band of one cell."""
+
+    cells: list[list[Span]]
+
+    @property
+    def spans(self) -> list[Span]:
+        return [span for cell in self.cells for span in cell]
+
+    def gap_to(self, below: "_Band") -> float:
+        top = min(cell[0].y for cell in below.cells)
+        return (top - max(cell[-1].y for cell in self.cells)) / below.cells[0][0].size
+
+
+@dataclass
+class Grid:
+    columns: list[_Extent]
+    # The lines of each cell of each row.
+    rows: list[list[list[Span]]] = field(default_factory=list)
+
+    def is_bold(self, row: int) -> bool:
+        return all(span.is_bold for cell in self.rows[row] for span in cell)
+
+    def words(self, row: int) -> list[str]:
+        return [span.text for cell in self.rows[row] for span in cell]
+
+    def lines_up_with(self, columns: list[_Extent]) -> bool:
+        return len(self.columns) == len(columns) == len(_union(self.columns + columns))
+
+
+def with_tables(
+    spans: Sequence[Span], has_code: bool, unfinished: Grid | None
+) -> Iterator[Span | Grid]:
+    """All of the spans in the order of reading, those of a table gathered into a grid.
+
+    `unfinished` is the table with which the page before ended.
+    """
+    for run, columns in _aligned_runs(_bands(spans)):
+        flat = [span for band in run for span in band.spans]
+        before = unfinished if flat and flat[0] is spans[0] else None
+        carries_on = before and before.lines_up_with(columns)
+        is_code = has_code and sum(span.is_fixed_width for span in flat) > 0.8 * len(flat)
+        if is_code or sum(len(band.cells) > 1 for band in run) < (1 if carries_on else 2):
+            yield from flat
+            continue
+        last = max(at for at, band in enumerate(run) if len(band.cells) > 1)
+        grid, rest = _grid(run, last, columns)
+        if _is_prose(grid):
+            if median(len(band.spans) for band in run) <= len(columns):  # drawn line by line
+                flat.sort(key=partial(_column, columns=columns))
+            yield from flat
+            continue
+        is_repeat = bool(before and grid.words(0) == before.words(0))
+        if before and carries_on and (is_repeat or not grid.is_bold(0)):
+            grid.rows = [before.rows[0], *grid.rows[is_repeat:]]
+        elif not _is_table(grid):
+            yield from flat
+            continue
+        yield grid
+        yield from (span for band in rest for span in band.spans)
+
+
+def _bands(spans: Sequence[Span]) -> list[_Band]:
+    """Tables are drawn cell by cell, so a step up and to the right starts a row's next cell."""
+    bands: list[_Band] = []
+    for span in spans:
+        cells = bands[-1].cells if bands else []
+        if len(cells) > 1 and _continues(cells, span):
+            cells[-1].append(span)
+        elif 1 < len(cells) < _MOST_COLUMNS and _stands_beside(cells, span):
+            cells.append([span])
+        elif count := _lines_beside(bands, span):
+            bands[-count:] = [_Band([[band.cells[0][0] for band in bands[-count:]], [span]])]
+        else:
+            bands.append(_Band([[span]]))
+    return bands
+
+
+def _continues(cells: list[list[Span]], span: Span) -> bool:
+    above = cells[-1][-1]
+    if len(cells[-1]) >= _MOST_LINES_IN_A_CELL or span.left < _extent(cells[-2])[1]:
+        return False
+    if above.is_level_with(span):  # a wide space in a justified line, or after a bullet
+        return span.left < _extent(cells[-1])[1] or bool(_BULLET.fullmatch(above.text))
+    is_within_row = span.y < max(cell[-1].y for cell in cells) + span.size / 2
+    is_under = span.left < _extent(cells[-1])[1] + span.size and span.y > above.y
+    is_next_paragraph = abs(span.left - above.left) < span.size / 4 and span.text[0].isalpha()
+    reach = (_PARAGRAPH_GAP if is_next_paragraph else _LINE_GAP) * span.size
+    return is_under and (is_within_row or span.y - above.y < reach)
+
+
+def _stands_beside(cells: list[list[Span]], span: Span) -> bool:
+    top, bottom = min(cell[0].y for cell in cells), max(cell[-1].y for cell in cells)
+    is_level = top - _ROW_GAP * span.size < span.y < bottom + span.size * 0.8
+    return is_level and span.left > _extent(cells[-1])[1]
+
+
+def _lines_beside(bands: list[_Band], span: Span) -> int:
+    """How many of the last lines make the cell to the left of `span`."""
+    count, below = 0, None
+    for band in reversed(bands[-_MOST_LINES_IN_A_CELL:]):
+        line = band.cells[0][0]
+        if len(band.cells) > 1 or line.right > span.left or (below and line.y > below.y):
+            break
+        is_beside = line.y > span.y - span.size * 0.8
+        # A cell that is centred in its row starts below the first line of its neighbour.
+        is_centred = below and (count > 1 or not below.is_level_with(span))
+        if not (is_beside or (below and is_centred and below.y - line.y < 1.35 * line.size)):
+            break
+        count, below = count + 1, line
+    # Further up than its neighbour, it is the top of the page's next column.
+    return count if below and below.y - span.y < _ROW_GAP * span.size else 0
+
+
+def _aligned_runs(bands: list[_Band]) -> Iterator[tuple[list[_Band], list[_Extent]]]:
+    """Bands that follow each other closely, with the same gutters running down between cells."""
+    run: list[_Band] = []
+    columns: list[_Extent] = []
+    for band in bands:
+        own = [_extent(cell) for cell in band.cells]
+        both = _union(columns + own)
+        fits = len(columns) > 1 and _stay_apart(columns, both) and _stay_apart(own, both)
+        if fits and len(both) <= _MOST_COLUMNS and _follows(run, band):
+            run.append(band)
+            columns = both
+        else:
+            yield run, columns
+            run, columns = [band], own
+    yield run, columns
+
+
+def _follows(run: list[_Band], band: _Band) -> bool:
+    is_heading = band.cells[0][0].size > 1.15 * max(cell[0].size for cell in run[0].cells)
+    return -1 < run[-1].gap_to(band) < _ROW_GAP and not is_heading
+
+
+def _grid(run: list[_Band], last: int, columns: list[_Extent]) -> tuple[Grid, list[_Band]]:
+    """The rows, and the lines after the `last` full one that turn out to be none."""
+    gaps = [above.gap_to(band) for above, band in pairwise(run)]
+    row_gaps = [gap for gap, band in zip(gaps, run[1:], strict=True) if len(band.cells) > 1]
+    between_rows = median(row_gaps or [0])
+    grid = Grid(columns)
+    for at, band in enumerate(run):
+        # Where a table is drawn line by line, the rest of a wrapped cell lies closer than a row.
+        is_wrapped = at and len(band.cells) < len(columns) and gaps[at - 1] < 0.88 * between_rows
+        if at > last and not is_wrapped:
+            return grid, run[at:]
+        if not is_wrapped:
+            grid.rows.append([[] for _ in columns])
+        for cell in band.cells:
+            grid.rows[-1][_column(cell[0], columns)] += cell
+    return grid, []
+
+
+def _is_prose(grid: Grid) -> bool:
+    """Two columns of long lines, unless a header stands over cells that each start afresh."""
+    wide = [
+        column
+        for column in zip(*grid.rows, strict=True)
+        if any(column)
+        and mean((one.right - one.left) / one.size for cell in column for one in cell)
+        > _PROSE_WIDTH
+    ]
+    if len(wide) < len(grid.columns):
+        return False
+    runs_on = mean(cell[0].text[0].islower() for column in wide for cell in column if cell) > 0.25
+    return runs_on or not grid.is_bold(0)
+
+
+def _is_table(grid: Grid) -> bool:
+    """Not so of a list, numbered headings, a table of contents or a formula."""
+    firsts = [" ".join(span.text for span in row[0]) for row in grid.rows if row[0]]
+    texts = [span.text for row in grid.rows for cell in row for span in cell]
+    marks = sum(bool(LIST_MARK.fullmatch(one) or _SECTION_NUMBER.fullmatch(one)) for one in firsts)
+    is_headed = len(grid.rows) > 1 and grid.is_bold(0) and not grid.is_bold(1)
+    is_named = all(span.text[0].isupper() for cell in grid.rows[0] for span in cell[:1])
+    full_rows = sum(sum(map(bool, row)) > 1 for row in grid.rows)
+    filled = mean(bool(cell) for row in grid.rows for cell in row)
+    return (
+        (is_headed or full_rows > 2 or (is_named and full_rows == 2 < len(grid.columns)))
+        and filled > (0.4 if is_headed else 0.7)
+        and (marks < len(firsts) / 2 or (len(grid.columns) > 2 and marks < len(firsts)))
+        and sum(bool(re.fullmatch(r"\(\d\d?\)", text)) for text in texts) < full_rows
+        and not any("....." in text.replace(" ", "") for text in texts)
+    )
+
+
+def _extent(cell: list[Span]) -> _Extent:
+    return min(span.left for span in cell), max(span.right for span in cell)
+
+
+def _union(extents: list[_Extent]) -> list[_Extent]:
+    union: list[_Extent] = []
+    for left, right in sorted(extents):
+        if union and left <= union[-1][1]:
+            union[-1] = (union[-1][0], max(right, union[-1][1]))
+        else:
+            union.append((left, right))
+    return union
+
+
+def _stay_apart(extents: list[_Extent], union: list[_Extent]) -> bool:
+    return len({sum(left <= start for left, _ in union) for start, _ in extents}) == len(extents)
+
+
+def _column(span: Span, columns: list[_Extent]) -> int:
+    return sum(left <= span.left for left, _ in columns) - 1
