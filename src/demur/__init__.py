@@ -15,7 +15,15 @@ from demur.version import __version__
 if TYPE_CHECKING:
     from demur.api import Demur
     from demur.calibration.calibrate import OutOfReach, calibrate
-    from demur.core.decision import Citation, Claim, Decision, Sentence, SignalValue, Usage
+    from demur.core.decision import (
+        Citation,
+        Claim,
+        Decision,
+        FoundPassage,
+        Sentence,
+        SignalValue,
+        Usage,
+    )
     from demur.core.passage import Passage
     from demur.core.question import Question
     from demur.evaluation.from_python import Evaluation
@@ -31,6 +39,7 @@ __all__ = [
     "Demur",
     "DemurError",
     "Evaluation",
+    "FoundPassage",
     "InputError",
     "ModelError",
     "Named",
@@ -56,7 +65,8 @@ _HOMES = {
     "Evaluation": "evaluation.from_python",
     "Named": "models.own.naming",
     **dict.fromkeys(
-        ["Citation", "Claim", "Decision", "Sentence", "SignalValue", "Usage"], "core.decision"
+        ["Citation", "Claim", "Decision", "FoundPassage", "Sentence", "SignalValue", "Usage"],
+        "core.decision",
     ),
 }
 

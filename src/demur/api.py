@@ -10,7 +10,7 @@ from demur.batch.ordered import in_order
 from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.gate.pair import GatePair
+from demur.gate.gate_set import GateSet
 from demur.gate.policy import Policy
 from demur.gate.release import noting_empty_passages
 from demur.gate.settings import Settings
@@ -33,11 +33,12 @@ class Demur:
             model. Wrap a function in `Named` to cache its replies and to certify it. By default
             `$DEMUR_MODEL`, or else a small local model.
         verifier: A model, given in the same ways, that judges claims and answers in place of
-            `model`. For `check` it may also be an entailment model on the Hub or in a folder, and
-            is by default an embedded one.
+            `model`. To check or cite it may also be an entailment model on the Hub or in a
+            folder, and is by default an embedded one.
         base_url: The address of the model's server.
-        variant: The gate's steps: `grounded` (the default), `critical`, `adaptive`, `binary`,
-            `one-call`, or a baseline. With `check`, it only checks.
+        variant: The gate's steps: `cited` (the default with sources), `grounded` (the default
+            without), `critical`, `adaptive`, `binary`, `one-call`, or a baseline. With `check`, it
+            only checks.
         threshold: Answer from this score up. `tau` is another name for it.
         signal: What to score with: a signal's name, a blend's file, or your own function of a
             `Candidate`.
@@ -46,7 +47,13 @@ class Demur:
         prompts: A folder of templates to use in place of ours.
         keep: The confidence that a claim needs to be used, or "tau" for the threshold.
         max_needs: The most needs to keep for one question.
-        trim: Let `check` release an answer's supported sentences alone, where that is safe.
+        trim: Release a checked answer's supported sentences alone, where that is safe.
+        docs: A folder of documents to answer from. It is indexed now, and again as it changes.
+        retriever: Or your own search: a URL, or a function from the question to passages.
+        search: For `docs`: "words", or "hybrid", which also searches by meaning. That is the
+            default with the extra `local`.
+        top_k: How many passages to find. If it is given, the model is shown them all.
+        style: "full" for whole sentences, the default after a search, or "short" for the bare fact.
         effort: A reasoning model's effort, such as "low".
         dtype: A local model's number type, such as "float32".
         concurrency: Calls in flight at once.
@@ -79,6 +86,11 @@ class Demur:
         keep: float | Literal["tau", "threshold"] | None = None,
         max_needs: int | None = None,
         trim: bool = False,
+        docs: str | Path | None = None,
+        retriever: str | Callable[..., Any] | Named | None = None,
+        search: Literal["words", "hybrid"] | None = None,
+        top_k: int | None = None,
+        style: Literal["short", "full"] | None = None,
         effort: str | None = None,
         dtype: str | None = None,
         concurrency: int = 8,
@@ -102,6 +114,11 @@ class Demur:
             keep=keep,
             max_needs=max_needs,
             trim=trim,
+            docs=docs,
+            retriever=retriever,
+            search=search,
+            top_k=top_k,
+            style=style,
             effort=effort,
             dtype=dtype,
             concurrency=concurrency,
@@ -111,7 +128,7 @@ class Demur:
             price=price,
             budget=budget,
         )
-        self._gates = gates = GatePair(settings)
+        self._gates = gates = GateSet(settings)
         self._closing = weakref.finalize(self, lambda: background.submit(gates.aclose()))
         self._closing.atexit = False
 
@@ -121,7 +138,7 @@ class Demur:
 
         `settings` are `Demur`'s other arguments. One that would void the policy raises
         `InputError`. A policy cannot store your own objects, so pass them again: `model`,
-        `verifier` and `signals`.
+        `verifier`, `retriever` and `signals`.
 
         >>> model = Named("support-bot-3", my_model)
         >>> policy = calibrate(Demur(model).evaluate("labelled.csv", "run").run, max_risk=0.2)
@@ -262,21 +279,22 @@ class Demur:
         return background.run(evaluate(gate, str(data), Path(output), compare, limit))
 
     async def _one(self, question: Question, empty_passages: bool = False) -> Decision:
-        gate = await self._open().gate(checks=question.answer is not None)
+        gate = await self._open().gate(question)
+        question = gate.takes_empty_passages(question) if empty_passages else question
         decision, _ = await gate.decide_alone(question)
-        from_memory = empty_passages and not question.kind.passages
+        from_memory = empty_passages and not (question.kind.passages or gate.spec.searches)
         return noting_empty_passages(decision) if from_memory else decision
 
     async def _many(self, questions: list[Question]) -> list[Decision]:
         gates = self._open()
 
         async def decide(question: Question) -> Decision:
-            gate = await gates.gate(checks=question.answer is not None)
+            gate = await gates.gate(question)
             return (await gate.decide(question))[0]
 
         return [one async for one in in_order(questions, decide, gates.settings.concurrency)]
 
-    def _open(self) -> GatePair:
+    def _open(self) -> GateSet:
         if not self._closing.alive:
             raise InputError("this Demur is closed; make a new one")
         return self._gates

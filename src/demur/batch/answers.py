@@ -77,7 +77,7 @@ async def _write_all(
         return item, decision
 
     decisions = in_order(questions, decide, gate.settings.concurrency)
-    with write_decisions(output, questions.columns, checked=gate.spec.checks) as write:
+    with write_decisions(output, questions.columns, gate.spec) as write:
         async with aclosing(decisions):
             async for item, decision in decisions:
                 write(item, decision)

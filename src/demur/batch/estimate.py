@@ -59,8 +59,9 @@ async def estimate_usage(
     count: int,
 ) -> Usage:
     sample = list(islice(questions, 0, None, max(1, count // _SAMPLE)))
+    roles = plan.gate.identities
     rehearsed = await asyncio.gather(
-        *(make_calls(plan, one, dict.fromkeys(connections, _Rehearsal(one))) for one in sample)
+        *(make_calls(plan, one, dict.fromkeys(roles, _Rehearsal(one))) for one in sample)
     )
     replies = [pair for calls in rehearsed for pair in replies_to(calls).items()]
     total = Usage()

@@ -29,6 +29,7 @@ from demur.gate.settings import Settings
 from demur.models.base import CallFailed, Connection, Model, Wrapper
 from demur.models.providers import open_model
 from demur.models.wrappers.budget import Budget
+from demur.steps.context import Models
 
 # Questions go out in blocks. A larger one keeps a worker busier, but is lost if the worker dies.
 _BLOCK_PER_CALL = 4
@@ -92,6 +93,8 @@ class _Worker:
                 role: open_model(connection, cache=cache_path(settings), budget=budget)
                 for role, connection in connections.items()
             }
+            # The driver has made every search.
+            self._models = {**absent_models(plan), **self._models}
             for role, planned in plan.gate.identities.items():
                 if (found := self._models[role].identity()) != planned:
                     self._stopped = f"a worker has {found}, not {planned}"
@@ -139,7 +142,7 @@ async def fill_journal(
     size = min(_BLOCK_PER_CALL * gate.settings.concurrency, _MAX_BLOCK)
     budget, failures = gate.budget, dict[str, str]()
     # If some workers run out of budget, divide what is left again and send their questions back.
-    while blocks := await _unfinished(plan, questions, journal, size, advance):
+    while blocks := await _unfinished(gate, plan, questions, journal, size, advance, failures):
         budget.spent, budget.known = journal.sent.cost or 0.0, journal.sent.cost is not None
         calls_before = journal.sent.calls
         budget.refuse_if_spent()
@@ -165,24 +168,32 @@ def _write_down(outcome: _Outcome, journal: Journal) -> None:
 
 
 async def _unfinished(
+    gate: Gate,
     plan: Plan,
     questions: Iterable[Question],
     journal: Journal,
     size: int,
     advance: Callable[[], None],
+    failures: dict[str, str],
 ) -> list[bytes]:
+    """Searches are made here, where the documents are. Those that fail are added to `failures`."""
     blocks, remaining = [], iter(questions)
+    searches: Models = {
+        role: journal.around(one) for role, one in gate.models.items() if role == "retriever"
+    }
     while batch := list(islice(remaining, size)):
         block = _Block()
         for question in batch:
-            outcome = _Outcome()
+            outcome, searched = _Outcome(), _Outcome()
             models = {
-                role: _Noting(model, journal.peek, outcome)
-                for role, model in absent_models(plan).items()
+                role: _Noting(model, journal.peek, searched if role in searches else outcome)
+                for role, model in {**absent_models(plan), **searches}.items()
             }
             await make_calls(plan, question, models)
+            failures |= searched.failures
             if outcome.failures:
                 block.questions.append(question)
+                block.known |= {key: reply for key, _, _, reply in searched.exchanges}
                 for model in models.values():
                     block.known |= model.used
             else:

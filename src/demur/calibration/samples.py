@@ -113,7 +113,7 @@ def sample_from_run(
     seen = [example.question for example in run.questions.values()] if gate.checks else questions
     binding = Binding(
         plan=Plan.of(gate.model_copy(update=as_served), None),
-        kinds=list(dict.fromkeys(question.kind for question in questions)),
+        kinds=list(dict.fromkeys(map(Assessment.kind_of, assessments, questions))),
         served_models=sorted({name for one in assessments for name in one.served_models}),
         dropped=sorted({name for one in assessments for name in one.dropped}),
         token_faults=token_faults,

@@ -1,23 +1,25 @@
 """`demur answer`"""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from demur.cli.options import DryRun, Output, RayAddress, Workers, layout_flags, model_flags, shared
-from demur.cli.terminal import note, progress, show, spending
+from demur.cli.terminal import note, show, spending
 from demur.errors import DemurError, ModelError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
+from demur.progress import progress
 
 if TYPE_CHECKING:
     from demur.files.questions import ItemFile
 
 
 @shared("layout", layout_flags, without=("gold_column", "answer_column", "index_base"))
-@shared("settings", model_flags, without=("trim",))
+@shared("settings", model_flags)
 def answer(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="The questions, or - for standard input.")
@@ -33,7 +35,8 @@ def answer(
     """Answer a file of questions, into a .csv, .tsv, .xlsx or .jsonl file."""
     from demur.files.questions import read_questions
 
-    decide_file(read_questions, file, layout, settings, output, dry_run, ray, workers)
+    read = partial(read_questions, searched=settings.searches)
+    decide_file(read, file, layout, settings, output, dry_run, ray, workers)
 
 
 def decide_file(
@@ -52,12 +55,15 @@ def decide_file(
     from demur.files.output import check_output
     from demur.gate.connect import cache_path
     from demur.gate.gate import Gate
+    from demur.gate.purposes import suited_to
 
     check_output(output, file, *filter(None, [cache_path(settings)]))
     cluster = cluster_at(ray, workers)
     questions = read(file, layout, labelled=False)
-    gate = Gate(settings)
-    gate.require_suitable(next(iter(questions)).question)
+    # Either every row of a file has a column of passages, or none has.
+    first = next(iter(questions)).question
+    gate = Gate(suited_to(first, settings))
+    gate.require_suitable(first)
     if dry_run:
         asked = (item.question for item in questions)
         show_estimate([(gate, gate.plan)], asked, len(questions))

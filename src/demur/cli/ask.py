@@ -12,7 +12,9 @@ from demur.errors import DemurError, InputError
 from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
-    from demur.core.decision import Claim, Decision, Sentence
+    from demur.core.decision import Claim, Decision, FoundPassage, Sentence
+
+_NEAREST = 3
 
 
 @shared("settings", model_flags)
@@ -43,8 +45,8 @@ def ask(
     from demur.core.passage import Passage
     from demur.core.question import Question
     from demur.files.source import decode, read_source
-    from demur.gate.checking import asks_for_checks
     from demur.gate.gate import Gate
+    from demur.gate.purposes import main_purpose, suited_to
     from demur.steps.context import Calls, replies_to
 
     passages = [
@@ -58,10 +60,12 @@ def ask(
     if answer is not None:
         if not passages:
             raise InputError("--answer is checked against its sources; give them with --context")
-        if settings.variant and not asks_for_checks(settings):
+        if settings.variant and main_purpose(settings) != "check":
             raise InputError("--answer is checked by the variant check; leave out --variant")
         settings = replace(settings, variant="check")
-    gate = Gate(settings)
+    if passages and (searched := settings.given("docs", "retriever")):
+        raise InputError(f"--context and {searched} both give the sources; leave out one")
+    gate = Gate(suited_to(asked, settings))
     calls: Calls = {}
     decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())
     for number, ((_, request), reply) in enumerate(replies_to(calls).items() if trace else (), 1):
@@ -80,8 +84,12 @@ def ask(
 def described(decision: "Decision", abstention: str) -> str:
     label = f"{decision.label}) " if decision.label else ""
     parts = [abstention if decision.answer is None else label + decision.answer]
-    parts.append("\n".join(map(_claim_lines, decision.claims)))
+    if decision.sentences is None:
+        parts.append("\n".join(map(_claim_lines, decision.claims)))
     parts.append("\n".join(map(_sentence_lines, decision.sentences or ())))
+    if decision.answer is None and decision.passages:
+        nearest = enumerate(decision.passages[:_NEAREST])
+        parts.append("\n".join(["Nearest passages:", *(_passage_line(*one) for one in nearest)]))
     parts.append(
         "\n".join(
             f"  {signal.contribution:+.2f}  {signal.name} = {signal.value:.2f}"
@@ -96,8 +104,14 @@ def described(decision: "Decision", abstention: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _passage_line(place: int, passage: "FoundPassage") -> str:
+    from demur.core.places import opening_of, place_of
+
+    return f'  {place_of(passage, place)}: "{opening_of(passage)}"'
+
+
 def _sentence_lines(sentence: "Sentence") -> str:
-    from demur.files.output import place_of
+    from demur.core.places import place_of
 
     text = " ".join(sentence.text.split())
     if sentence.score is None:

@@ -8,11 +8,11 @@ import typer
 from demur.cli.answer import decide_file
 from demur.cli.options import DryRun, Output, RayAddress, Workers, layout_flags, model_flags, shared
 from demur.files.layout import Layout
-from demur.gate.settings import Settings
+from demur.gate.settings import FOR_SOURCES, Settings
 
 
 @shared("layout", layout_flags, without=("gold_column", "option_column", "index_base"))
-@shared("settings", model_flags, without=("variant", "signal", "keep", "max_needs"))
+@shared("settings", model_flags, without=("variant", "signal", "keep", "max_needs", *FOR_SOURCES))
 def check(
     file: Annotated[
         str,

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from demur.cli import options
-from demur.cli.terminal import progress, show, spending
+from demur.cli.terminal import show, spending
 from demur.errors import InputError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
+from demur.progress import progress
 
 if TYPE_CHECKING:
     from demur.evaluation.experiment import Experiment

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from demur.cli.options import Judge, Output, layout_flags, model_flags, shared
-from demur.cli.terminal import progress, show
+from demur.cli.terminal import show
 from demur.errors import DemurError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
+from demur.progress import progress
 
 _NOT_FOR_A_JUDGE = (
     "model",

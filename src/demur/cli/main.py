@@ -8,7 +8,19 @@ from typing import Annotated
 
 import typer
 
-from demur.cli import answer, ask, blend, calibrate, check, doctor, evaluate, grade, report, serve
+from demur.cli import (
+    answer,
+    ask,
+    blend,
+    calibrate,
+    check,
+    doctor,
+    evaluate,
+    grade,
+    index,
+    report,
+    serve,
+)
 from demur.errors import DemurError, InputError, name_flags_in_messages
 from demur.version import __version__
 
@@ -22,6 +34,7 @@ app = typer.Typer(
 app.command("ask")(ask.ask)
 app.command("answer")(answer.answer)
 app.command("check")(check.check)
+app.command("index")(index.index)
 app.command("eval")(evaluate.evaluate)
 app.command("grade")(grade.grade)
 app.command("report")(report.report)

@@ -20,6 +20,12 @@ def _option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
 
 
+Search = Annotated[
+    Text,
+    _option("words|hybrid", "By words, or by meaning too. Default: hybrid, with the extra local."),
+]
+
+
 def model_flags(
     model: Annotated[
         Text, _option("PROVIDER:NAME", "Default: $DEMUR_MODEL, or a small local model.", "--model")
@@ -28,7 +34,7 @@ def model_flags(
         Text,
         _option(
             "MODEL",
-            "Judges claims and answers. Default: the model itself. To check a given answer, also "
+            "Judges claims and answers. Default: the model itself. To check or cite, also "
             "an entailment model on the Hub or in a folder. Default: an embedded one.",
         ),
     ] = None,
@@ -39,13 +45,17 @@ def model_flags(
         Text,
         _option(
             "NAME",
-            "grounded (default), critical, adaptive, binary, one-call, check; "
+            "cited (default with sources), grounded (default without), critical, adaptive, binary, "
+            "one-call, check; "
             "or a baseline: direct, cot, cot-abstain, stated-once.",
         ),
     ] = None,
     threshold: Annotated[
         float | None,
-        _option("0..1", "Answer from this score up. Default: the preset's, or 0.9; 0.5 to check."),
+        _option(
+            "0..1",
+            "Answer from this score up. Default: 0.5 to check or cite; else the preset's, or 0.9.",
+        ),
     ] = None,
     tau: Annotated[float | None, _option("0..1", "Another name for --threshold.")] = None,
     signal: Annotated[
@@ -68,6 +78,21 @@ def model_flags(
     trim: Annotated[
         bool, Option("--trim", help="Release a checked answer's supported sentences, if safe.")
     ] = False,
+    docs: Annotated[
+        Path | None, _option("DIR", "Answer from the documents in this folder, and cite them.")
+    ] = None,
+    retriever: Annotated[Text, _option("URL", "Or from what your own search engine finds.")] = None,
+    search: Search = None,
+    top_k: Annotated[
+        int | None, _option("N", "Find this many passages, and show the model all. Default: 5.")
+    ] = None,
+    style: Annotated[
+        Text,
+        _option(
+            "short|full",
+            "The bare fact, or whole sentences. Default: full after a search, and otherwise short.",
+        ),
+    ] = None,
     effort: Annotated[
         Text, _option("LEVEL", "A reasoning model's effort: none, low, high...")
     ] = None,
@@ -101,6 +126,11 @@ def model_flags(
         keep=keep,
         max_needs=max_needs,
         trim=trim,
+        docs=docs,
+        retriever=retriever,
+        search=search,
+        top_k=top_k,
+        style=style and style.strip().lower(),
         effort=effort,
         dtype=dtype,
         concurrency=concurrency,

@@ -2,16 +2,12 @@
 
 import re
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from demur.core.decision import Usage
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_SECONDS_BETWEEN_LINES = 30
 
 
 def printable(text: str) -> str:
@@ -39,27 +35,3 @@ def spending(usage: "Usage") -> str:
         f"{usage.calls:,} calls, {usage.input_tokens:,} tokens in, "
         f"{usage.output_tokens:,} out, {dollars(usage.cost)}"
     )
-
-
-@contextmanager
-def progress(total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal, and now and then a line in a log."""
-    if not sys.stderr.isatty():
-        done, last = 0, time.monotonic()
-
-        def count() -> None:
-            nonlocal done, last
-            done += 1
-            if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-                last = time.monotonic()
-                note(f"{done:,} of {total:,} questions")
-
-        yield count
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)

@@ -1,11 +1,32 @@
 """The state that a gate's steps build up for one question, before any threshold is applied."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from demur.core.calls import Reply
-from demur.core.decision import Cause, Claim, Frozen, Outcome, Role, Sentence, SignalValue, Usage
+from demur.core.collection import Collection
+from demur.core.decision import (
+    Cause,
+    Claim,
+    FoundPassage,
+    Frozen,
+    Outcome,
+    Role,
+    Sentence,
+    SignalValue,
+    Usage,
+)
+from demur.core.question import Question, QuestionKind
+
+# The parts of a cited answer's score, and the cause that each gives if it is the first too low.
+PASSAGE_RELEVANCE, SUPPORT, ANSWER_RELEVANCE = "passage-relevance", "support", "answer-relevance"
+GROUNDS: dict[str, Cause] = {
+    PASSAGE_RELEVANCE: "nothing_relevant",
+    SUPPORT: "low_score",
+    ANSWER_RELEVANCE: "not_an_answer",
+}
 
 
 class Stop(Frozen):
@@ -27,6 +48,14 @@ class Need(NamedTuple):
     role: Role | None = None
 
 
+class Extract(NamedTuple):
+    """A passage, or a part of a long one, that the answer may be written from."""
+
+    # The place of its passage among the question's.
+    passage: int
+    text: str
+
+
 class Assessment(BaseModel):
     """When the steps have run, it holds a `stop`, or a candidate `answer`, or neither if the score
     was already too low for an answer to be worth a call."""
@@ -44,6 +73,10 @@ class Assessment(BaseModel):
     label: str | None = None
     # Of a checked answer. `supported` is False where one was trimmed, and otherwise left open.
     sentences: list[Sentence] = Field(default_factory=list)
+    # What the search found, best first. None if none was made.
+    passages: list[FoundPassage] | None = None
+    # Whether the passages that a cited answer is written from are not in English.
+    other_language: bool = False
     # The signals that make up the score.
     signals: list[SignalValue] = Field(default_factory=list)
     # Every signal that was measured, for comparing and blending offline.
@@ -59,7 +92,13 @@ class Assessment(BaseModel):
     served_models: list[str] = Field(default_factory=list)
     dropped: list[str] = Field(default_factory=list)
 
-    # For later steps only: these two are emptied when the last step has run, and never stored.
+    # The folder's documents when they were searched. It is not stored.
+    collection: Collection | None = None
+
+    # For later steps only: these are emptied when the last step has run, and never stored.
+    extracts: list[Extract] = Field(default_factory=list)
+    # The search's own score for each passage, where it gave one.
+    search_scores: list[float] = Field(default_factory=list)
     needs: list[Need] = Field(default_factory=list)
     # The replies behind "needs", "claims" (one for each claim) and "answer".
     replies: dict[str, list[Reply]] = Field(default_factory=dict)
@@ -69,6 +108,16 @@ class Assessment(BaseModel):
         """What the model wrote as its answer: a label in multiple choice, and otherwise text."""
         assert self.answer is not None, "only a step that follows the answer may ask"
         return self.label or self.answer
+
+    @property
+    def grounds(self) -> list[SignalValue]:
+        """The parts of a cited answer's score that have been measured."""
+        known = (name for name in GROUNDS if name in self.recorded)
+        return [SignalValue(name=name, value=self.recorded[name]) for name in known]
+
+    def kind_of(self, question: Question) -> QuestionKind:
+        """The question's kind, with what only its passages tell."""
+        return replace(question.kind, other_language=True) if self.other_language else question.kind
 
     def veto(self, cause: Cause, reason: str) -> None:
         """Abstain at every threshold."""
@@ -82,7 +131,8 @@ class Assessment(BaseModel):
             return self.stop.outcome, self.stop.cause
         score = self.early_score if self.score is None else self.score
         if threshold is not None and score is not None and score < threshold:
-            return "abstained", "low_score"
+            low = (one for name, one in GROUNDS.items() if self.recorded.get(name, 1) < threshold)
+            return "abstained", next(low, "low_score")
         if self.answer is None:
             raise ValueError(f"no candidate answer was made for the threshold {threshold}")
         return "answered", None
@@ -95,7 +145,7 @@ class Assessment(BaseModel):
 
     def spent_at(self, threshold: float | None) -> list[Usage]:
         """What a gate serving `threshold` would spend on this question, with an empty cache."""
-        stages = {"claims", "support", *(signal.name for signal in self.signals)}
+        stages = {"search", "claims", *(signal.name for signal in self.signals)} - GROUNDS.keys()
         if not self.stops_early(threshold):
-            stages.add("answer")
+            stages |= {"answer", *GROUNDS}
         return [usage for stage, usage in self.spent.items() if stage in stages]

@@ -6,9 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Outcome = Literal["answered", "abstained", "unparseable", "failed"]
 Role = Literal["critical", "supporting"]
-# Why a question was abstained on. All but the first are vetoes, which hold at every threshold.
+# Why a question was abstained on.
 Cause = Literal[
     "low_score",
+    "nothing_relevant",
+    "not_an_answer",
     "no_needs",
     "no_critical_need",
     "no_accepted_claim",
@@ -19,6 +21,8 @@ Cause = Literal[
     "no_passages",
     "nothing_to_check",
 ]
+# The other causes are vetoes, which hold at every threshold.
+BELOW_THRESHOLD = ("low_score", "nothing_relevant", "not_an_answer")
 
 
 class Frozen(BaseModel):
@@ -46,10 +50,30 @@ class Claim(Frozen):
     supported: bool | None = None
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+class FoundPassage(Frozen):
+    """A passage that the search found: its `text`, under its headings, and where it is from.
+
+    >>> terms = Passage("Refunds take five days.", source="terms.pdf", page=3)
+    >>> gate = Demur(my_model, verifier=my_model, retriever=lambda question: [terms])
+    >>> gate.ask("How long do refunds take?").passages
+    [FoundPassage(source='terms.pdf', page=3, url=None, text='Refunds take five days.')]
+    """
+
+    source: str | None = None
+    page: int | None = None
+    url: str | None = None
+    text: str
+
+
 class Citation(Frozen):
     """The `text` from `start` to `end` of the `passage` at this place in the list, from 0.
 
-    `source`, `page` and `url` are those of the `Passage`, or None for a plain text.
+    `source`, `page` and `url` are those of the `Passage`, or None for a plain text. `section` is
+    the heading above the text, where it has one.
 
     >>> terms = "Welcome. Refunds take five days."
     >>> decision = Demur(verifier=my_model).check("", "Refunds take 5 days.", [terms])
@@ -60,6 +84,7 @@ class Citation(Frozen):
     source: str | None = None
     page: int | None = None
     url: str | None = None
+    section: str | None = Field(default=None, exclude_if=_is_none)
     passage: int
     start: int
     end: int
@@ -153,7 +178,9 @@ class Decision(Frozen):
     cause: Cause | None = None
     claims: list[Claim] = []
     # Only a checked answer has them. Other decisions are dumped without this field.
-    sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda found: found is None)
+    sentences: list[Sentence] | None = Field(default=None, exclude_if=_is_none)
+    # What a search found, best first. Only a gate that searches has them.
+    passages: list[FoundPassage] | None = Field(default=None, exclude_if=_is_none)
     signals: list[SignalValue] = []
     # What was done differently than asked: needs that were cut, parameters that were dropped.
     notes: list[str] = []

@@ -7,7 +7,8 @@ from demur.core.blend import Blend
 from demur.core.decision import Frozen, SignalValue
 
 # The answerer makes claims and answers. The verifier judges them, and by default is the answerer.
-ModelRole = Literal["answerer", "verifier"]
+# The retriever searches. The ranker and the reader judge relevance, beside an entailment verifier.
+ModelRole = Literal["answerer", "verifier", "retriever", "ranker", "reader"]
 # The paper sets no limit on needs. At this one the prompt states none either.
 MAX_NEEDS = 20
 BLEND = "blend"
@@ -51,12 +52,25 @@ class GateSpec(Frozen):
         return self.has_step("given-answer")
 
     @property
+    def cites(self) -> bool:
+        """Whether it writes an answer from passages, and then checks it."""
+        return self.has_step("relevance")
+
+    @property
+    def searches(self) -> bool:
+        return self.has_step("search")
+
+    @property
     def main_role(self) -> ModelRole:
         return "verifier" if self.checks else "answerer"
 
     @property
     def model(self) -> str:
         return self.identities[self.main_role]["model"]
+
+    def parameter(self, name: str) -> bool | int | float | str | None:
+        """Its value in the first step that takes it."""
+        return next((step.parameters[name] for step in self.steps if name in step.parameters), None)
 
     def has_step(self, *names: str) -> bool:
         return any(step.name in names for step in self.steps)

@@ -11,7 +11,7 @@ from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
 from demur.gate.resolve import check_signal
 from demur.gate.settings import Settings, check_threshold
-from demur.gate.variants import VARIANTS, usual_threshold, variant_named
+from demur.gate.variants import VARIANTS, baseline_of, usual_threshold, variant_named
 from demur.models.wrappers.budget import Budget
 from demur.steps.signals.catalogue import SIGNALS, available, uses_tokens
 from demur.steps.signals.own import installed_signals
@@ -29,15 +29,18 @@ def listed(values: Sequence[str]) -> list[str]:
 
 
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
-    """The gate as `ask` would apply it, after `direct` to compare it with."""
+    """The gate as `ask` would apply it, after a baseline to compare it with."""
     arms = gate.plan.arms
     if gate.spec.checks:
         if compare:
             raise InputError(f"check has one score; leave out {setting('compare')}")
         return Plan(arms=[arms[0].model_copy(update={"always_answer": True})])
     if gate.spec.variant != "direct":
-        shared = gate.spec.model_dump(include={"identities", "own_endpoints", "templates"})
-        arms = [Arm(gate=VARIANTS["direct"].model_copy(update=shared), taus=[None]), *arms]
+        arms = [Arm(gate=baseline_of(gate.spec), taus=[None]), *arms]
+    if gate.spec.cites:
+        if compare:
+            raise InputError(f"cited has one score; leave out {setting('compare')}")
+        return Plan(arms=[arm.model_copy(update={"always_answer": True}) for arm in arms])
     return _plan(gate, arms, compare, always_answer=True)
 
 
@@ -94,6 +97,8 @@ def _thresholds(conditions: Sequence[str]) -> dict[str, list[float | None]]:
         name = variant_named(name).variant
         if VARIANTS[name].checks:
             raise InputError("check reads another kind of file; run it alone, as --variant check")
+        if VARIANTS[name].cites:
+            raise InputError("cited has other models than the rest; run it as --variant cited")
         if at and usual_threshold(name) is None:
             raise InputError(f"{name} has no threshold; write it without @{tau}")
         try:

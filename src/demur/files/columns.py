@@ -1,5 +1,6 @@
 """Which column of a question file holds what."""
 
+import logging
 import re
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,9 @@ from demur.files.conversation import choose_conversation
 from demur.files.key_column import MAYBE_KEY, ONLY_KEY, choose_key
 from demur.files.layout import Layout
 from demur.files.passages import CONTEXT, choose_context
-from demur.files.rows import Row, Table, name_key
+from demur.files.rows import Row, Table, name_key, shown
+
+log = logging.getLogger(__name__)
 
 # The usual names. Where a file has several, the earliest wins.
 QUESTION = (
@@ -58,7 +61,7 @@ class Columns:
         return names == _HUB_MMLU or any(name.endswith("0") for name in self.options[:1])
 
 
-def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
+def choose_columns(table: Table, layout: Layout, *, labelled: bool, searched: bool) -> Columns:
     flagged = [layout.question, layout.id, layout.gold, layout.context, *layout.options]
     keys = {name_key(name) for name in flagged if name}
 
@@ -93,7 +96,13 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool) -> Columns:
         index = table.find(*(surer if gold else GOLD_INDEX))
         aliases = table.find(*ALIASES)
     taken.add(gold)
-    context = choose_context(table, context, taken)
+    if searched and context:
+        raise InputError("a search finds the passages; leave out --context-column")
+    if searched and (unused := table.find_all(*CONTEXT)):
+        log.warning(
+            "%s: a search finds the passages, so %s is not used", table.name, shown(unused[0])
+        )
+    context = None if searched else choose_context(table, context, taken)
     system, history = choose_conversation(table, question, taken | {context})
     return Columns(
         question=question,

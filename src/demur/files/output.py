@@ -9,7 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import Any
 
-from demur.core.decision import Citation, Claim, Decision, Sentence
+from demur.core.decision import Claim, Decision, Sentence
+from demur.core.places import opening_of, place_of
+from demur.core.spec import GateSpec
 from demur.errors import DemurError, InputError
 from demur.files.cells import as_json, as_text, tidy
 from demur.files.delimited import guard_formula
@@ -26,6 +28,7 @@ CHECK_COLUMNS = (
     *("outcome", "answer", "score", "threshold", "certified", "reason", "sentences", "notes"),
     *("calls", "input_tokens", "output_tokens", "cost"),
 )
+CITED_COLUMNS = ("citations", "notes")
 # JSON allows these inside a string, but many readers of JSON Lines take them for line ends.
 _LINE_BREAKS = {mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"}
 
@@ -145,18 +148,22 @@ def _write_json_lines(path: Path) -> Iterator[Write]:
 
 @contextmanager
 def write_decisions(
-    path: str | Path, columns: Sequence[str], *, checked: bool = False
+    path: str | Path, columns: Sequence[str], gate: GateSpec | None = None
 ) -> Iterator[Callable[[Item, Decision], None]]:
     """Yield a function that writes a question's own row, whose `columns` these are, and its
     decision."""
+    checks, cites, searches = (gate.checks, gate.cites, gate.searches) if gate else [False] * 3
     if _ending(Path(path)) == ".jsonl":
-        # Only a check writes `sentences`, so elsewhere a column of that name stays the user's.
-        fields = [name for name in Decision.model_fields if checked or name != "sentences"]
+        # Where a gate writes no such field, a column of that name stays the user's.
+        written = {"sentences": checks or cites, "passages": searches}
+        fields = [name for name in Decision.model_fields if written.get(name, True)]
         theirs = _free_names(columns, fields, "input_")
         with _rows(Path(path), ()) as write:
             yield lambda item, decision: write(_json_line(item, decision, theirs))
     else:
-        ours = _free_names(CHECK_COLUMNS if checked else DECISION_COLUMNS, columns, "demur_")
+        added = [*CITED_COLUMNS * cites, *["nearest_passages"] * searches]
+        names = CHECK_COLUMNS if checks else (*DECISION_COLUMNS, *added)
+        ours = _free_names(names, columns, "demur_")
         with write_table(path, [*columns, *ours.values()]) as write:
             yield lambda item, decision: write(item.row | _decision_cells(decision, ours))
 
@@ -189,6 +196,16 @@ def _decision_cells(decision: Decision, ours: dict[str, str]) -> dict[str, Any]:
     claims = "\n".join(map(_claim_text, decision.claims))
     sentences = "\n".join(map(_sentence_text, decision.sentences or ()))
     texts = {"claims": claims, "sentences": sentences, "notes": "\n".join(decision.notes)}
+    is_answered = decision.outcome == "answered"
+    cited = (one for sentence in decision.sentences or () for one in sentence.citations)
+    texts["citations"] = "\n".join(
+        f'{place_of(one)}, at {one.start}-{one.end}: "{one.text}"'
+        for one in dict.fromkeys(cited if is_answered else ())
+    )
+    texts["nearest_passages"] = "\n".join(
+        f'{place_of(one, place)}: "{opening_of(one)}"'
+        for place, one in enumerate(() if is_answered else decision.passages or ())
+    )
     values = vars(decision) | vars(decision.usage) | texts
     return {name: values[field] for field, name in ours.items()}
 
@@ -200,11 +217,6 @@ def _sentence_text(sentence: Sentence) -> str:
     notes = [f"{sentence.score:.2f}", verdict, sentence.reason]
     notes += [f"{place_of(one)} at {one.start}-{one.end}" for one in sentence.citations]
     return f"{sentence.text} ({', '.join(filter(None, notes))})"
-
-
-def place_of(citation: Citation) -> str:
-    name = citation.source or citation.url or f"passage {citation.passage + 1}"
-    return name if citation.page is None else f"{name}, page {citation.page}"
 
 
 def _claim_text(claim: Claim) -> str:

@@ -57,12 +57,12 @@ class ItemFile(Protocol):
 class QuestionFile:
     """Items are made as they are iterated, so a large file costs little more than its bytes."""
 
-    def __init__(self, table: Table, layout: Layout, *, labelled: bool) -> None:
+    def __init__(self, table: Table, layout: Layout, *, labelled: bool, searched: bool) -> None:
         self.name = table.name
         self.columns = table.columns
         self._table = table
         self._labelled = labelled
-        self._roles = choose_columns(table, layout, labelled=labelled)
+        self._roles = choose_columns(table, layout, labelled=labelled, searched=searched)
         self._joined_by_bars = joins_with_bars(table, self._roles.context)
         self._is_unanswerable = Unanswerable(table, self._roles.gold)
         self.key_is_always_first = list(map(name_key, self._roles.options)) == ["mc1targets"]
@@ -168,14 +168,18 @@ def read_questions(
     layout: Layout = Layout(),  # noqa: B008 - frozen
     *,
     labelled: bool,
+    searched: bool = False,
 ) -> QuestionFile:
-    """Read and check a file of questions. Unless `labelled`, gold answers are only passed on."""
+    """Read and check a file of questions.
+
+    Unless `labelled`, gold answers are only passed on. If `searched`, so are the file's passages.
+    """
     table = read_table(source, layout, expected=EXPECTED)
     if not table.find_all(*([layout.question] if layout.question else QUESTION)):
         table = flattened(table)
     if {"question_id", "question_source", "search_results"} <= set(table.columns):
         table = _without_repeats(table)
-    return QuestionFile(table, layout, labelled=labelled)
+    return QuestionFile(table, layout, labelled=labelled, searched=searched)
 
 
 def _without_repeats(table: Table) -> Table:

@@ -41,7 +41,12 @@ class QuestionV2(QuestionV1):
         return Question(**fields)
 
 
+class FoundPassageV2(OriginV2):
+    text: str
+
+
 class CitationV2(OriginV2):
+    section: str | None = None
     passage: int
     start: int
     end: int
@@ -110,6 +115,8 @@ class AssessmentV1(Stored):
 class AssessmentV2(AssessmentV1):
     token_faults: dict[str, Literal["missing", "flat"]] = Field(default_factory=dict)
     sentences: list[SentenceV2] = Field(default_factory=list)
+    passages: list[FoundPassageV2] | None = None
+    other_language: bool = False
 
 
 class DecisionV1(Stored):
@@ -131,3 +138,4 @@ class DecisionV1(Stored):
 
 class DecisionV2(DecisionV1):
     sentences: list[SentenceV2] | None = None
+    passages: list[FoundPassageV2] | None = None

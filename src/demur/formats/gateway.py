@@ -5,11 +5,17 @@ from typing import Literal
 
 from pydantic import Field
 
+from demur.core.collection import Collection
 from demur.core.plan import Plan
 from demur.formats.document import Stored
 from demur.formats.plan import TEMPLATES_V1, PlanV1, PlanV2, plan_v2
 from demur.formats.policy import StoredPolicy
 from demur.stored import digest
+
+_TEMPLATES_OF_SEARCHING_GATES = (
+    *TEMPLATES_V1,
+    *("cited_full", "cited_short", "cited_mc", "check", "earlier", "relevance", "decline"),
+)
 
 
 class LedgerV1(Stored):
@@ -46,6 +52,16 @@ def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
         steps = [[step.name, step.version, step.parameters] for step in plan.gate.steps]
         measured = [plan.gate.identities, steps, plan.gate.templates.get("check")]
         return digest([policy_digest, *measured, plan.arms[0].taus])[:12]
+    if plan.gate.cites or plan.gate.searches:
+        gate = plan.gate
+        # Edited documents make no new gate.
+        models = {
+            role: {name: one for name, one in identity.items() if name not in Collection._fields}
+            for role, identity in gate.identities.items()
+        }
+        steps = [[step.name, step.version, step.parameters] for step in gate.steps]
+        prompts = [gate.templates.get(name) for name in _TEMPLATES_OF_SEARCHING_GATES]
+        return digest([policy_digest, models, steps, prompts, gate.signal, plan.arms[0].taus])[:12]
     stored = PlanV1.model_validate(plan_v2(plan).model_dump()).model_dump(mode="json")
     stored["templates"] = {name: plan.gate.templates.get(name) for name in TEMPLATES_V1}
     later = {"verifier": plan.gate.identities.get("verifier"), "signals": plan.gate.own_signals}

@@ -1,7 +1,7 @@
 """Gates as runs, policies and the gateway store them.
 
 Version 1 names a variant, and implies its steps. Version 2 adds the steps themselves, a verifier,
-the user's own signals and structured output.
+the user's own signals, structured output and a search.
 """
 
 from collections.abc import Sequence
@@ -121,6 +121,10 @@ class PlanV2(PlanV1):
     arms: Sequence[ArmV2] = Field(min_length=1)
     verifier: dict[str, str] | None = None
     own_verifier_endpoint: bool = False
+    # The identities of the search and of the models that judge relevance, where a gate has them.
+    helpers: dict[Literal["retriever", "ranker", "reader"], dict[str, str]] = Field(
+        default={}, exclude_if=lambda helpers: not helpers
+    )
 
 
 def read_plan(stored: PlanV1) -> Plan:
@@ -130,6 +134,8 @@ def read_plan(stored: PlanV1) -> Plan:
     if isinstance(stored, PlanV2) and stored.verifier:
         identities["verifier"] = {"model": ""} | stored.verifier
         own_endpoints += ["verifier"] if stored.own_verifier_endpoint else []
+    for helper, identity in stored.helpers.items() if isinstance(stored, PlanV2) else ():
+        identities[helper] = {"model": ""} | identity
     shared = {
         "identities": identities,
         "own_endpoints": own_endpoints,
@@ -181,6 +187,11 @@ def plan_v2(plan: Plan) -> PlanV2:
         templates=gate.templates,
         verifier=None if gate.checks else gate.identities.get("verifier"),
         own_verifier_endpoint=not gate.checks and "verifier" in gate.own_endpoints,
+        helpers={
+            role: identity
+            for role, identity in gate.identities.items()
+            if role != "answerer" and role != "verifier"
+        },
     )
 
 

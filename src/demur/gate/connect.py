@@ -6,11 +6,12 @@ from pathlib import Path
 
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, setting
-from demur.gate.checking import asks_for_checks, full_name, verifier_for
+from demur.gate.purposes import main_purpose
 from demur.gate.settings import Settings
-from demur.models.base import Connection, Model
+from demur.gate.verifiers import full_name, verifier_for_checks, verifier_for_citing
+from demur.models.base import ENTAILMENT, Connection, Model
 from demur.models.own.opening import is_own_name, open_own
-from demur.models.providers import DEFAULT_MODEL, open_model
+from demur.models.providers import DEFAULT_MODEL, DEFAULT_RANKER, DEFAULT_READER, open_model
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.cache import default_cache_path
 from demur.steps.context import Models
@@ -18,6 +19,11 @@ from demur.steps.context import Models
 OpenModels = dict[Connection, Model]
 # The setting that names each role's model.
 ROLE_SETTINGS: dict[ModelRole, str] = {"answerer": "model", "verifier": "verifier"}
+_RELEVANCE_MODELS: dict[ModelRole, dict[str, str]] = {
+    # A network this narrow is quicker in float32 than in int8.
+    "ranker": {"model": DEFAULT_RANKER, "dtype": "float32"},
+    "reader": {"model": DEFAULT_READER},
+}
 
 
 def open_models(
@@ -28,8 +34,8 @@ def open_models(
     given = _given_models(settings, bound)
     connections: dict[ModelRole, Connection] = {}
     models: dict[ModelRole, Model] = {}
-    for role, model in given.items():
-        connection = _connection(settings, bound, role, given)
+
+    def add(role: ModelRole, model: object, connection: Connection) -> None:
         if not isinstance(model, str):
             models[role] = open_own(model, connection, cache_path(settings), budget)
         elif connection in opened:
@@ -38,18 +44,31 @@ def open_models(
             models[role] = open_model(connection, cache=cache_path(settings), budget=budget)
             opened[connection] = models[role]
         connections[role] = connection
+
+    for role, model in given.items():
+        add(role, model, _connection(settings, bound, role, given))
+    verifier = models["verifier"].identity() if "verifier" in models else {}
+    # A chat verifier judges relevance too. An entailment model cannot.
+    if main_purpose(settings) == "cite" and verifier.get("kind") == ENTAILMENT:
+        for role, usual in _RELEVANCE_MODELS.items():
+            measured = usual | (bound.identities.get(role, {}) if bound else {})
+            connection = Connection(measured["model"], dtype=measured.get("dtype"), task=role)
+            add(role, connection.model, connection)
     return connections, models
 
 
 def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole, object]:
-    checks = bound.checks if bound else asks_for_checks(settings)
-    if bound and asks_for_checks(settings) and not checks:
+    purpose = main_purpose(settings)
+    checks = purpose == "check"
+    if not checks and main_purpose(replace(settings, policy=None)) == "check":
         raise InputError("this policy is for answering questions; calibrate another for check")
     if checks and not bound:
-        return {"verifier": verifier_for(settings)}
+        return {"verifier": verifier_for_checks(settings)}
     named = {"answerer": settings.model, "verifier": settings.verifier}
     if checks:
         named = {"verifier": full_name(settings.verifier) or settings.model}
+    elif purpose == "cite":
+        named["verifier"] = full_name(settings.verifier) if bound else verifier_for_citing(settings)
     given: dict[ModelRole, object] = {}
     for role, name in ROLE_SETTINGS.items():
         model = named.get(role)

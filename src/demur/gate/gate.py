@@ -1,23 +1,34 @@
 """A gate that is ready to use: what `ask`, `answer`, `serve` and the Python interface all call."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Decision, Usage
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.errors import InputError, ModelError
+from demur.errors import InputError, ModelError, setting
 from demur.gate.connect import OpenModels, open_models
 from demur.gate.policy import Policy
 from demur.gate.release import release
 from demur.gate.resolve import own_signals_in, resolve
 from demur.gate.run import assess
+from demur.gate.searching import CHANGED, OTHER, collection_in, drift, open_search
 from demur.gate.settings import Settings
 from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
 
+log = logging.getLogger(__name__)
+
 _SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
+
+
+def with_loaded_policy(settings: Settings) -> Settings:
+    if isinstance(settings.policy, str | Path):
+        return replace(settings, policy=Policy.load(settings.policy))
+    return settings
 
 
 class Gate:
@@ -27,9 +38,9 @@ class Gate:
         self, settings: Settings, budget: Budget | None = None, opened: OpenModels | None = None
     ) -> None:
         """Gates that are given the same `opened` share one model for each connection."""
-        self.settings = settings
-        policy = settings.policy
-        self.policy = Policy.load(policy) if isinstance(policy, str | Path) else policy
+        self.settings = settings = with_loaded_policy(settings)
+        self.policy = settings.policy if isinstance(settings.policy, Policy) else None
+        opened = {} if opened is None else opened
         self.budget = budget or Budget(settings.budget)
         self.own_signals = own_signals_in(settings)
         bound = self.policy.gate if self.policy else None
@@ -37,6 +48,18 @@ class Gate:
         self.spec, self.threshold = resolve(
             settings, self.policy, self.connections, self.models, self.own_signals
         )
+        search = bound.identities.get("retriever") if bound else None
+        self._calibrated_on = collection_in(search)
+        # Last, since indexing can take long, and a wrong setting should not wait for it.
+        if self.spec.searches:
+            retriever = open_search(settings, search, opened)
+            self.models, now = {**self.models, "retriever": retriever}, retriever.identity()
+            identities = self.spec.identities | {"retriever": now}
+            self.spec = self.spec.model_copy(update={"identities": identities})
+            if changed := drift(self._calibrated_on, collection_in(now)):
+                log.warning("%s%s", changed, "; watch the audit" * (changed == CHANGED))
+            if search and search.get("endpoint") != now.get("endpoint"):
+                log.warning("the policy was measured with the retriever at %s", search["endpoint"])
 
     @property
     def plan(self) -> Plan:
@@ -59,19 +82,37 @@ class Gate:
             self.policy.check(assessment)
             if not self.policy.scored_alike(assessment):
                 assessment.notes.append(_SCORED_OTHERWISE)
+            if changed := drift(self._calibrated_on, assessment.collection):
+                assessment.notes.append(changed)
         certified = self.certifies(question, assessment)
         usage = usage_of(replies_to(calls).values(), cached_is_free=True)
-        return release(question, assessment, self.threshold, usage, certified=certified), assessment
+        decision = release(question, assessment, self.spec, self.threshold, usage, certified)
+        return decision, assessment
 
     def require_suitable(self, question: Question) -> None:
         if self.spec.checks and question.answer is None:
             raise InputError("this gate checks answers, and writes none; give it one to check")
         if question.answer is not None and not self.spec.checks:
             raise InputError("this gate answers questions; an answer needs one that checks")
+        if self.spec.cites and not (self.spec.searches or question.kind.passages):
+            raise InputError(
+                "this gate answers from sources, and the question has none; "
+                f"give passages, or a folder as {setting('docs')}"
+            )
+
+    def takes_empty_passages(self, question: Question) -> Question:
+        """A question whose list of passages was empty. Only some gates can do without them."""
+        cannot = self.spec.cites and not self.spec.searches
+        return replace(question, needs_passages=True) if cannot else question
 
     def certifies(self, question: Question, assessment: Assessment) -> bool:
         policy = self.policy
-        return bool(policy and policy.covers(question.kind) and policy.scored_alike(assessment))
+        return bool(
+            policy
+            and policy.covers(assessment.kind_of(question))
+            and policy.scored_alike(assessment)
+            and drift(self._calibrated_on, assessment.collection) != OTHER
+        )
 
     async def decide_alone(
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None
@@ -81,7 +122,7 @@ class Gate:
             return await self.decide(question, always_answer=always_answer, calls=calls)
         except ModelError as error:
             failure = Assessment(stop=Stop(outcome="failed", reason=str(error)))
-            return release(question, failure, self.threshold, Usage(), certified=False), failure
+            return release(question, failure, self.spec, self.threshold, Usage(), False), failure
 
     async def aclose(self) -> None:
         for model in self.models.values():

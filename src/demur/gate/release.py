@@ -1,14 +1,20 @@
 """From an assessment and a threshold to a decision, with its reason in one sentence."""
 
-from demur.core.assessment import Assessment
-from demur.core.decision import Decision, Sentence, Usage
+from demur.core.assessment import GROUNDS, Assessment
+from demur.core.decision import BELOW_THRESHOLD, Claim, Decision, Sentence, Usage
 from demur.core.question import Question
 from demur.core.scores import compared
+from demur.core.spec import GateSpec
 from demur.steps.signals.catalogue import signal_named
 
 _TOKEN_FAULTS = {
     "missing": "{} counts a plain yes or no, because the model gave no token probabilities",
     "flat": "the server gave every token a log probability of 0, so {} says nothing",
+}
+_SHORTFALLS = {
+    "nothing_relevant": "nothing relevant was found: the best passage's relevance",
+    "low_score": "the answer is unsupported: its weakest sentence's support",
+    "not_an_answer": "what the sources support does not answer the question: its relevance",
 }
 _NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
 
@@ -16,27 +22,31 @@ _NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
 def release(
     question: Question,
     assessment: Assessment,
+    gate: GateSpec,
     threshold: float | None,
     usage: Usage,
-    *,
     certified: bool,
 ) -> Decision:
     outcome, cause = assessment.outcome_at(threshold)
-    scored = outcome == "answered" or cause == "low_score"
+    scored = outcome == "answered" or cause in BELOW_THRESHOLD
+    # An answer that was made only for the audit must not show in the decision.
+    is_early = gate.cites and assessment.stops_early(threshold)
+    sentences = [] if is_early else sentences_at(assessment, threshold)
     return Decision(
         id=question.id,
         question=question.text,
         outcome=outcome,
         answer=assessment.answer if outcome == "answered" else None,
         label=assessment.label if outcome == "answered" else None,
-        score=_score(assessment) if scored else None,
+        score=(assessment.early_score if is_early else _score(assessment)) if scored else None,
         threshold=threshold,
         certified=certified,
         reason=reason_at(assessment, threshold),
         cause=cause,
-        claims=assessment.claims,
-        sentences=None if question.answer is None else sentences_at(assessment, threshold),
-        signals=assessment.signals if scored else [],
+        claims=_as_claims(sentences, question) if gate.cites else assessment.claims,
+        sentences=sentences if gate.checks or gate.cites else None,
+        passages=(assessment.passages or []) if gate.searches else None,
+        signals=assessment.signals[: 1 if is_early else None] if scored else [],
         notes=_notes(assessment),
         usage=usage,
     )
@@ -51,6 +61,22 @@ def sentences_at(assessment: Assessment, threshold: float | None) -> list[Senten
         return sentence.model_copy(update={"supported": supported, "citations": citations})
 
     return list(map(judged, assessment.sentences))
+
+
+def _as_claims(sentences: list[Sentence], question: Question) -> list[Claim]:
+    """For programs that read `claims`, whichever gate answers."""
+    return [
+        Claim(
+            need=question.text,
+            claim=one.text,
+            confidence=one.score,
+            accepted=bool(one.supported),
+            quote=one.citations[0].text if one.citations else None,
+            supported=one.supported,
+        )
+        for one in sentences
+        if one.score is not None
+    ]
 
 
 def noting_empty_passages(decision: Decision) -> Decision:
@@ -72,11 +98,15 @@ def _score(assessment: Assessment) -> float | None:
 
 def reason_at(assessment: Assessment, threshold: float | None) -> str:
     outcome, cause = assessment.outcome_at(threshold)
-    if assessment.stop and cause != "low_score":
+    if assessment.stop and cause not in BELOW_THRESHOLD:
         return assessment.stop.reason
     score = _score(assessment)
     if score is None or threshold is None:
         return "this baseline has no gate"
+    if cause in _SHORTFALLS and assessment.early_score is not None:
+        for name in (name for name in GROUNDS if GROUNDS[name] == cause):
+            if name in assessment.recorded:
+                return f"{_SHORTFALLS[cause]} {compared(assessment.recorded[name], threshold)}"
     reason = f"{assessment.score_name} {compared(score, threshold)}"
     worst = min(assessment.signals, key=lambda signal: signal.contribution or 0)
     if outcome == "abstained" and (worst.contribution or 0) < 0:

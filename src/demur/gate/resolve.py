@@ -12,12 +12,27 @@ from demur.formats.blend import load_blend
 from demur.gate.connect import ROLE_SETTINGS, would_void
 from demur.gate.policy import Policy
 from demur.gate.presets import preset_for
-from demur.gate.settings import Settings, check_threshold
-from demur.gate.variants import trimming, usual_threshold, variant_named
+from demur.gate.purposes import FOR_CLAIMS, main_purpose
+from demur.gate.settings import FOR_SOURCES, Settings, check_threshold
+from demur.gate.variants import (
+    TOP_K,
+    citing,
+    searching,
+    trimming,
+    usual_threshold,
+    variant_named,
+)
 from demur.models.base import Connection, Model
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
-from demur.steps.signals.catalogue import SIGNALS, SUPPORT, available, lacks, uses_tokens
+from demur.steps.signals.catalogue import (
+    GROUNDS,
+    SIGNALS,
+    SUPPORT,
+    available,
+    lacks,
+    uses_tokens,
+)
 from demur.steps.signals.own import OwnSignals, own_name
 from demur.steps.templates import load_templates
 
@@ -60,12 +75,17 @@ def resolve(
     else:
         if policy:
             log.warning("this policy is bound to nothing, so no decision under it is certified")
-        if answerer := models.get("answerer"):
+        if main_purpose(settings) == "answer":
+            answerer = models["answerer"]
             spec = _new_spec(settings, answerer, own_signals)
             threshold = _threshold(spec, answerer.name, threshold, settings.threshold_name)
         else:
             threshold = usual_threshold("check") if threshold is None else float(threshold)
-            spec = _new_check(settings, threshold or 0.0)
+            spec = _new_check(settings, threshold or 0.0, models.get("answerer"))
+        if settings.searches:
+            spec = searching(spec, int(settings.top_k or TOP_K))
+        elif unused := settings.given("search", "top_k"):
+            raise InputError(f"{unused} is for a search; give {setting('docs')}, or leave it out")
     gives_logprobs = any(model.gives_logprobs for model in models.values())
     as_opened = {
         "identities": {role: model.identity() for role, model in models.items()},
@@ -75,11 +95,21 @@ def resolve(
     return spec.model_copy(update=as_opened), threshold
 
 
-def _new_check(settings: Settings, threshold: float) -> GateSpec:
-    for name in ("signal", "signals", "keep", "max_needs"):
-        if getattr(settings, name) not in (None, (), []):
-            raise InputError(f"{setting(name)} is for answering, and not for check; leave it out")
-    spec = variant_named("check").scored_by(SUPPORT.name)
+def _new_check(settings: Settings, threshold: float, answerer: Model | None) -> GateSpec:
+    """A gate that checks an answer by its sentences: the answerer's, or else a given one."""
+    if answerer is None:
+        if unused := settings.given(*FOR_CLAIMS, *FOR_SOURCES):
+            raise InputError(f"{unused} is for answering, and not for check; leave it out")
+        spec = variant_named("check").scored_by(SUPPORT.name)
+    else:
+        if unused := settings.given(*FOR_CLAIMS):
+            raise InputError(
+                f"{unused} is not for a cited answer; leave it out, or give "
+                f"{setting('variant', 'grounded')}"
+            )
+        style = settings.style or ("full" if settings.searches else "short")
+        brief = answerer.name.startswith("local:") and settings.top_k is None
+        spec = citing(style, brief=brief).scored_by(GROUNDS.name)
     spec = trimming(spec, threshold) if settings.trim else spec
     own = {"templates": _templates(settings), "structured": not settings.prompts}
     return spec.model_copy(update=own)
@@ -87,7 +117,9 @@ def _new_check(settings: Settings, threshold: float) -> GateSpec:
 
 def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> GateSpec:
     if settings.trim:
-        raise InputError(f"{setting('trim')} is for checking a given answer; leave it out")
+        raise InputError(f"{setting('trim')} is for a checked answer; leave it out")
+    if settings.style:
+        raise InputError(f"{setting('style')} is for the variant cited; leave out one of the two")
     variant = variant_named(settings.variant or "grounded")
     # The blend costs a call of its own, so one-call uses it only when asked to.
     usual = BLEND if preset_for(answerer.name) and variant.has_step("claims") else "stated"
@@ -158,6 +190,11 @@ def _check_settings(settings: Settings, bound: GateSpec) -> None:
         "effort": (settings.effort, identity.get("effort")),
         "dtype": (settings.dtype, identity.get("dtype")),
         "trim": (settings.trim or None, bound.has_step("trim")),
+        "style": (settings.style, bound.parameter("style")),
+        "top_k": (settings.top_k, bound.parameter("top_k")),
+        "docs": (settings.docs and True, bound.searches),
+        "retriever": (settings.retriever and True, bound.searches),
+        "search": (settings.search and True, bound.searches),
     }
     for name, (given, measured) in pairs.items():
         if given is not None and given != measured:
@@ -168,7 +205,7 @@ def _check_models(models: Models, bound: GateSpec) -> None:
     for role, model in models.items():
         now, measured = model.identity(), bound.identities.get(role, {})
         if now["model"] != measured.get("model"):
-            raise would_void(ROLE_SETTINGS[role])
+            raise would_void(ROLE_SETTINGS.get(role, "verifier"))
         if now.get("revision") != measured.get("revision"):
             raise InputError(
                 f"the policy was measured on revision {measured.get('revision')} of the model and "

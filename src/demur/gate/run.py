@@ -28,7 +28,7 @@ async def assess(
     unless their call fails. Raises `ModelError` when a model can serve no further call.
     """
     assessment = Assessment(score_name=score_name(context.gate))
-    if context.question.found_nothing:
+    if context.question.found_nothing and not context.gate.searches:
         assessment.veto("no_passages", "no passage was found to answer from")
         return assessment
     try:
@@ -62,6 +62,7 @@ def _finish(assessment: Assessment, context: Context) -> None:
     accounts = sorted(context.accounts.items())
     replies = [reply for _, account in accounts for reply in account.values()]
     assessment.needs, assessment.replies = [], {}
+    assessment.extracts, assessment.search_scores = [], []
     assessment.recorded = dict(sorted(assessment.recorded.items()))
     assessment.token_faults = dict(sorted(assessment.token_faults.items()))
     if "flat" in assessment.token_faults.values():

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from demur.gate.policy import Policy
     from demur.models.own.naming import Named
 
+MAX_TOP_K = 50
+FOR_SOURCES = ("docs", "retriever", "search", "top_k", "style")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -31,6 +34,12 @@ class Settings:
     keep: float | str | None = None
     max_needs: int | None = None
     trim: bool = False
+    docs: str | Path | None = None
+    # A URL, a function, or a `Named` one.
+    retriever: object = None
+    search: str | None = None
+    top_k: int | None = None
+    style: str | None = None
     effort: str | None = None
     dtype: str | None = None
     concurrency: int = 8
@@ -48,6 +57,26 @@ class Settings:
             )
         if self.given_threshold is not None:
             check_threshold(self.given_threshold, self.threshold_name)
+        self._check_sources()
+
+    def _check_sources(self) -> None:
+        if not isinstance(self.docs, str | Path | None):
+            raise InputError(f"{setting('docs')} takes one folder's path")
+        if self.retriever is not None and (own := self.given("docs", "search")):
+            raise InputError(f"{setting('retriever')} does its own search; leave out {own}")
+        if self.style not in (None, "short", "full"):
+            raise InputError(f"{setting('style')} is {self.style!r}; give short or full")
+        if self.top_k is not None and self.top_k not in range(1, MAX_TOP_K + 1):
+            raise InputError(f"{setting('top_k')} is {self.top_k}; give 1 to {MAX_TOP_K}")
+
+    def given(self, *names: str) -> str | None:
+        """The first of these settings that was given, as its user writes it."""
+        found = (name for name in names if getattr(self, name) not in (None, (), []))
+        return next(map(setting, found), None)
+
+    @property
+    def searches(self) -> bool:
+        return self.docs is not None or self.retriever is not None
 
     @property
     def given_threshold(self) -> float | None:

@@ -65,6 +65,8 @@ _GATES = {
         step("passage-check"),
         step("score"),
     ],
+    # `citing` adds the first steps, which depend on the settings.
+    "cited": [step("sentences"), step("support"), step("relevance"), step("score")],
     "check": [step("given-answer"), step("sentences"), step("support"), step("score")],
 }
 # Without models or templates yet: `resolve` adds those.
@@ -75,17 +77,49 @@ VARIANTS = {
 # Baselines that must answer, so that a refusal is wrong. A report compares with the first it has.
 FORCED = ("cot", "direct")
 
+# The baseline of `cited`: the same answer from the same passages, with no check.
+UNCHECKED = "unchecked"
+TOP_K = 5
+# In characters of passages. An embedded model reads slowly, and is distracted by more than a page.
+_ROOM_IF_EMBEDDED, _ROOM = 1_100, 24_000
+
 
 def usual_threshold(variant: str) -> float | None:
     """None for a baseline that states no confidence."""
-    if variant in (*FORCED, "cot-abstain"):
+    if variant in (*FORCED, "cot-abstain", UNCHECKED):
         return None
-    return {"binary": 1.0, "check": 0.5}.get(variant, 0.9)
+    return {"binary": 1.0, "check": 0.5, "cited": 0.5}.get(variant, 0.9)
 
 
 def trimming(spec: GateSpec, below: float) -> GateSpec:
-    *steps, score = spec.steps
-    return spec.model_copy(update={"steps": [*steps, step("trim", below=below), score]})
+    at = [one.name for one in spec.steps].index("support") + 1
+    return _with_steps(spec, *spec.steps[:at], step("trim", below=below), *spec.steps[at:])
+
+
+def citing(style: str, *, brief: bool) -> GateSpec:
+    """With `brief`, the model is shown only the best of the passages."""
+    write = step("write", style=style, room=_ROOM_IF_EMBEDDED if brief else _ROOM)
+    return _with_steps(VARIANTS["cited"], step("rank"), write, *VARIANTS["cited"].steps)
+
+
+def searching(spec: GateSpec, top_k: int) -> GateSpec:
+    return _with_steps(spec, step("search", top_k=top_k), *spec.steps)
+
+
+def baseline_of(spec: GateSpec) -> GateSpec:
+    """The same models and the same search, with no gate."""
+    if spec.cites:
+        at = [one.name for one in spec.steps].index("write") + 1
+        own = {"variant": UNCHECKED, "baseline": True, "signal": "stated"}
+        return _with_steps(spec, *spec.steps[:at]).model_copy(update=own)
+    direct = VARIANTS["direct"]
+    search = [one for one in spec.steps if one.name == "search"]
+    shared = spec.model_dump(include={"identities", "own_endpoints", "templates"})
+    return _with_steps(direct, *search, *direct.steps).model_copy(update=shared)
+
+
+def _with_steps(spec: GateSpec, *steps: Step) -> GateSpec:
+    return spec.model_copy(update={"steps": list(steps)})
 
 
 def variant_named(name: str) -> GateSpec:

@@ -12,10 +12,10 @@ from demur.core.calls import Request
 from demur.core.question import Question
 from demur.errors import DemurError, InputError
 from demur.formats.gateway import ledger_id
-from demur.gate.checking import asks_for_checks, for_answering, for_checking
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
 from demur.gate.policy import Policy
+from demur.gate.purposes import main_purpose, only_for
 from demur.gate.settings import Settings
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import Ledger
@@ -59,9 +59,8 @@ class ServedGates:
         for name, file in map(_named, policies) if policies else [(DEFAULT, None)]:
             if name in self.by_name:
                 raise InputError(f"two policies are named {name}; give each --policy a NAME=")
-            policy = Policy.load(file) if file else None
-            checks = policy.gate.checks if policy and policy.gate else asks_for_checks(settings)
-            own = replace(settings if checks else for_answering(settings), policy=policy)
+            own = replace(settings, policy=Policy.load(file) if file else None)
+            own = only_for(main_purpose(own), own)
             self.by_name[name] = ServedGate(name, Gate(own, self._budget, self._models))
         self.by_name = {DEFAULT: next(iter(self.by_name.values())), **self.by_name}
 
@@ -91,7 +90,7 @@ class ServedGates:
 
     def _open_check(self, register: Callable[[list[Ledger]], None]) -> ServedGate:
         try:
-            gate = Gate(for_checking(self._settings), self._budget, self._models)
+            gate = Gate(only_for("check", self._settings), self._budget, self._models)
         except InputError as error:
             raise DemurError(f"this server cannot check answers: {error}") from error
         served = ServedGate(_CHECK, gate)

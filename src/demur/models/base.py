@@ -27,6 +27,8 @@ class Connection:
     timeout: float = 300.0
     # US dollars per million input and output tokens, in place of the published price.
     price: tuple[float, float] | None = None
+    # Of a local model that judges relevance: "ranker" or "reader".
+    task: str | None = None
 
 
 class Model(ABC):

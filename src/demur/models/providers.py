@@ -1,6 +1,7 @@
 """From `provider:name` to a model that is ready to call."""
 
 import math
+from importlib.util import find_spec
 from pathlib import Path
 
 from demur.errors import InputError, require_extra, setting
@@ -17,6 +18,9 @@ from demur.models.wrappers.sharing import SharingModel
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_VERIFIER = "local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+DEFAULT_RANKER = "local:cross-encoder/ms-marco-MiniLM-L6-v2"
+DEFAULT_READER = "local:deepset/roberta-base-squad2"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _ADAPTERS: dict[str, type[Adapter]] = {
@@ -35,6 +39,11 @@ def open_model(
     is_local = split_model(connection.model)[0] == "local"
     model = _local(connection, budget) if is_local else _served(connection, budget)
     return with_cache(model, cache)
+
+
+def has_local() -> bool:
+    """Whether the extra `local` is installed."""
+    return all(map(find_spec, ("torch", "transformers")))
 
 
 def with_cache(model: Model, cache: Path | None) -> Model:

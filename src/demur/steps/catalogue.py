@@ -9,6 +9,10 @@ from demur.steps.check.given import given_answer
 from demur.steps.check.sentences import sentences
 from demur.steps.check.support import support
 from demur.steps.check.trim import trim
+from demur.steps.cited.rank import rank
+from demur.steps.cited.relevance import relevance
+from demur.steps.cited.search import search
+from demur.steps.cited.write import write
 from demur.steps.cosq.answer import answer
 from demur.steps.cosq.certainty import certainty
 from demur.steps.cosq.claims import claims
@@ -19,7 +23,7 @@ from demur.steps.cosq.passage_check import passage_check
 from demur.steps.cosq.rated_answer import rated_answer
 from demur.steps.cosq.veto import veto
 from demur.steps.score import early_score, score
-from demur.steps.signals.catalogue import SIGNALS, SUPPORT
+from demur.steps.signals.catalogue import SIGNALS, signal_of
 from demur.steps.templates import check_template, own_templates
 
 # Each takes the assessment, the context, and its parameters by keyword.
@@ -34,6 +38,10 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "one-call": one_call,
     "passage-check": passage_check,
     "consistency": consistency,
+    "search": search,
+    "rank": rank,
+    "write": write,
+    "relevance": relevance,
     "given-answer": given_answer,
     "sentences": sentences,
     "support": support,
@@ -60,7 +68,8 @@ def as_run_today(gate: GateSpec) -> GateSpec:
 def check_stored(gate: GateSpec, where: object) -> None:
     """Refuse a stored gate that this release cannot run as it was measured."""
     unknown = [one.name for one in gate.steps if not _can_run(one)]
-    known = {SUPPORT.name} if gate.checks else {*SIGNALS, *gate.own_signals}
+    has_own_score = gate.checks or gate.cites
+    known = {signal_of(gate, "").name} if has_own_score else {*SIGNALS, *gate.own_signals}
     unknown += [name for name in gate.signal_names() if name not in known]
     if unknown:
         raise InputError(

@@ -12,6 +12,7 @@ from demur.core.decision import Usage
 from demur.core.question import Question
 from demur.core.spec import GateSpec, ModelRole
 from demur.models.base import CallFailed, Model
+from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.passages import Passages
 from demur.steps.prompt import Prompt
 from demur.steps.replies.given import Given
@@ -38,15 +39,31 @@ class Context:
     # The replies that this gate used, by what they count towards: "claims", "answer" or a signal.
     accounts: dict[str, dict[Request, Reply]] = field(default_factory=dict)
     reasked: int = 0
+    # Whether an answer is being written in, or from, another language than English.
+    other_language: bool = False
 
     @cached_property
     def passages(self) -> Passages | None:
         return Passages(self.question) if self.question.passages else None
 
     @property
+    def judge(self) -> ModelRole:
+        """The default verifier knows only English. A served answerer then does better."""
+        identities = self.gate.identities
+        if "verifier" not in identities:
+            return "answerer"
+        is_lost = self.other_language and identities["verifier"]["model"] == DEFAULT_VERIFIER
+        return "answerer" if is_lost and not self.gate.model.startswith("local:") else "verifier"
+
+    @property
     def verifier(self) -> dict[str, str]:
         """The identity of the model that judges."""
-        return self.gate.identities.get("verifier") or self.gate.identities["answerer"]
+        return self.gate.identities[self.judge]
+
+    @property
+    def has_encoders(self) -> bool:
+        """Whether the ranker and the reader judge relevance. If not, a chat model does."""
+        return "ranker" in self.gate.identities and self.judge == "verifier"
 
     @cached_property
     def given(self) -> Given:
@@ -64,9 +81,9 @@ class Context:
         self, prompt: Prompt[Value], account: str, sample: int = 0, /, **fields: str
     ) -> tuple[Value, Reply]:
         """What the reply says, and the reply. Raises `Unreadable` or `CallFailed`."""
-        text = self._fill(prompt.template, **fields)
+        text = self.fill(prompt.template, **fields)
         if prompt.asks_for_quotes:
-            text += "\n" + self._fill("quote")
+            text += "\n" + self.fill("quote")
         try:
             try:
                 return await self._call(prompt, text, account, sample)
@@ -74,7 +91,7 @@ class Context:
                 if self.gate.baseline:
                     raise
             self.reasked += 1
-            text += "\n" + self._fill("reminder", form=prompt.form)
+            text += "\n" + self.fill("reminder", form=prompt.form)
             return await self._call(prompt, text, account, sample)
         except Unreadable as problem:
             reason = f"the reply to {prompt.template} could not be read: {problem}"
@@ -89,7 +106,7 @@ class Context:
         self.accounts.setdefault(account, {})[request] = reply
         return reply
 
-    def _fill(self, template: str, **fields: str) -> str:
+    def fill(self, template: str, **fields: str) -> str:
         return self._templates[template].format(**self._question_fields, **fields)
 
     async def _call(
@@ -97,7 +114,7 @@ class Context:
     ) -> tuple[Value, Reply]:
         logprobs = self.gate.logprobs and not sample
         schema = prompt.schema if self.gate.structured else None
-        hint = self._fill("decline") if schema and prompt.may_decline else ""
+        hint = self.fill("decline") if schema and prompt.may_decline else ""
         request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample, schema, hint)
         reply = await self.send(prompt.role, request, account)
         if reply.truncated:

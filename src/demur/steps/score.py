@@ -21,6 +21,8 @@ async def score(assessment: Assessment, context: Context) -> None:
     if missing := [name for name in names if name not in assessment.recorded]:
         await together(record(name, assessment, context) for name in missing)
     assessment.score, assessment.signals = context.gate.score(assessment.recorded, multiple_choice)
+    if context.gate.cites:
+        assessment.signals = assessment.grounds
 
 
 async def early_score(assessment: Assessment, context: Context) -> None:

@@ -32,6 +32,11 @@ def content(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
 
 
+def is_telling(word: str) -> bool:
+    """Whether it is worth searching for."""
+    return word not in _FUNCTION_WORDS and stem(word) not in _LINKING_WORDS
+
+
 def search_terms(text: str) -> set[str]:
     """Looser than `content`: a long word is cut short, so that "prevents" finds "prevention"."""
     text = with_plain_numbers(text)

@@ -1,7 +1,6 @@
 """An entailment model behind the engine's interface: pairs of texts in, probabilities out."""
 
 import json
-import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,15 +10,11 @@ from torch import Tensor
 from demur.core.calls import Reply, Request
 from demur.errors import ModelError
 from demur.models.base import CallFailed
-from demur.models.local.lanes import Lanes
+from demur.models.local.encoder import Tokens, in_batches, lanes_for
 from demur.models.local.weights import load_classifier
-
-Tokens = dict[str, list[int]]
 
 _LONGEST_PAIR = 512
 _SHARED_BY_WINDOWS = 64
-_TOKENS_AT_ONCE = 1024
-_LANES = 2
 
 
 class EntailmentEngine:
@@ -31,7 +26,7 @@ class EntailmentEngine:
         self._entailment, self._contradiction = _places(labels, folder)
         self._longest = min(self._tokenizer.model_max_length, _LONGEST_PAIR)
         self._worker = ThreadPoolExecutor(1, "demur-verifier")
-        self._lanes = Lanes(_LANES if device == "cpu" else 1)
+        self._lanes = lanes_for(device)
 
     def submit(self, request: Request) -> Future[Reply]:
         return self._worker.submit(self._reply, request.prompt)
@@ -48,7 +43,7 @@ class EntailmentEngine:
         windows = [self._windows(*pair) for pair in pairs]
         inputs = [window for some in windows for window in some]
         try:
-            chances = self._chances(inputs)
+            chances = torch.stack(in_batches(inputs, self._chances, self._lanes))
         except (RuntimeError, IndexError) as error:
             raise CallFailed(f"the verifier failed: {str(error).splitlines()[0]}") from error
         if not chances.isfinite().all():
@@ -81,28 +76,9 @@ class EntailmentEngine:
         columns = zip(*(encoded[name] for name in names), strict=True)
         return [dict(zip(names, window, strict=True)) for window in columns]
 
-    def _chances(self, inputs: list[Tokens]) -> Tensor:
-        batches = _batches([len(one["input_ids"]) for one in inputs], self._lanes.count)
-        logits = self._lanes.map(lambda batch: self._logits([inputs[at] for at in batch]), batches)
-        order = torch.tensor([at for batch in batches for at in batch])
-        return torch.cat(logits)[order.argsort()].softmax(-1)
-
     @torch.inference_mode()
-    def _logits(self, batch: list[Tokens]) -> Tensor:
-        logits: Tensor = self._classify(batch)
-        return logits.float().cpu()
-
-
-def _batches(lengths: list[int], lanes: int) -> list[list[int]]:
-    """Pairs of like length go together, and every lane gets about as many tokens."""
-    total = sum(lengths)
-    count = lanes * math.ceil(total / (lanes * _TOKENS_AT_ONCE))
-    batches: list[list[int]] = [[] for _ in range(count)]
-    done = 0
-    for at in sorted(range(len(lengths)), key=lengths.__getitem__):
-        batches[(2 * done + lengths[at]) * count // (2 * total)].append(at)
-        done += lengths[at]
-    return list(filter(None, batches))
+    def _chances(self, batch: list[Tokens]) -> list[Tensor]:
+        return list(self._classify(batch).float().cpu().softmax(-1))
 
 
 def _places(labels: dict[int, str], folder: Path) -> tuple[int, int | None]:

@@ -13,6 +13,9 @@ from demur.models.local.weights import device_and_dtype, is_classifier, locate
 if TYPE_CHECKING:
     from demur.models.local.engine import Engine
     from demur.models.local.entailment import EntailmentEngine
+    from demur.models.local.relevance import RankingEngine, ReadingEngine
+
+    AnyEngine = Engine | EntailmentEngine | RankingEngine | ReadingEngine
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +24,9 @@ class LocalModel(Model):
     gives_logprobs = True
 
     def __init__(self, connection: Connection) -> None:
-        self.name = connection.model
+        self.name, self._task = connection.model, connection.task
         self._device, self._dtype = device_and_dtype(connection.dtype)
-        self._loading: asyncio.Future[Engine | EntailmentEngine] | None = None
+        self._loading: asyncio.Future[AnyEngine] | None = None
 
     @cached_property
     def _location(self) -> tuple[Path, str]:
@@ -31,14 +34,19 @@ class LocalModel(Model):
 
     @cached_property
     def _is_classifier(self) -> bool:
-        return is_classifier(self._location[0])
+        return not self._task and is_classifier(self._location[0])
 
     def identity(self) -> dict[str, str]:
         identity = {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
         return identity | {"kind": ENTAILMENT} if self._is_classifier else identity
 
-    def _load(self) -> "Engine | EntailmentEngine":
+    def _load(self) -> "AnyEngine":
         log.info("loading %s as %s on %s", self.name, self._dtype, self._device)
+        if self._task:
+            from demur.models.local.relevance import RankingEngine, ReadingEngine
+
+            engine = RankingEngine if self._task == "ranker" else ReadingEngine
+            return engine(self._location[0], self._device, self._dtype)
         if self._is_classifier:
             from demur.models.local.entailment import EntailmentEngine
 

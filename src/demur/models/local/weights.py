@@ -1,6 +1,7 @@
 """Finds a model's files, picks a device and a number type, and loads it."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ DTYPES = ("int8", "float32", "bfloat16", "float16")
 # Weights in pickle files and the model's own Python are never fetched: both can run code.
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 _EXPORTS = ["onnx/*", "original/*", "runs/*", "consolidated*"]
+# As it loads a model, transformers changes settings of the whole process.
+_one_at_a_time = threading.Lock()
 
 
 def locate(name: str) -> tuple[Path, str]:
@@ -90,11 +93,13 @@ def is_classifier(folder: Path) -> bool:
         return False
 
 
-def load(folder: Path, device: str, dtype: str) -> tuple[Any, Any]:
-    """A chat model's network and its tokenizer."""
+def load(
+    folder: Path, device: str, dtype: str, kind: str = "AutoModelForCausalLM"
+) -> tuple[Any, Any]:
+    """A network and its tokenizer. `kind` names one of transformers' auto classes."""
     with _loading(folder):
         linear = _fast_linear(device, dtype)
-        network, tokenizer = _pretrained("AutoModelForCausalLM", folder, linear, dtype)
+        network, tokenizer = _pretrained(kind, folder, linear, dtype)
         return _placed(network, linear, device), tokenizer
 
 
@@ -157,7 +162,8 @@ def _placed(network: Any, linear: Any, device: str) -> Any:
 @contextmanager
 def _loading(folder: Path) -> Iterator[None]:
     try:
-        yield
+        with _one_at_a_time:
+            yield
     except Exception as error:  # transformers raises many unrelated types
         cause = str(error).strip().splitlines()[0]
         if "custom code" in cause:

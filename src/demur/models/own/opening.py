@@ -12,15 +12,15 @@ from demur.models.own.naming import Named
 from demur.models.providers import check_numbers, with_cache
 from demur.models.wrappers.budget import Budget
 
-_FUNCTION, _PYDANTIC_AI, _UNNAMED = "python:", "pydantic-ai:", "unnamed:"
+FUNCTION, _PYDANTIC_AI, UNNAMED = "python:", "pydantic-ai:", "unnamed:"
 
 
 def is_own_name(model: str) -> bool:
-    return model.startswith((_FUNCTION, _PYDANTIC_AI, _UNNAMED))
+    return model.startswith((FUNCTION, _PYDANTIC_AI, UNNAMED))
 
 
 def is_unnamed(model: str) -> bool:
-    return model.startswith(_UNNAMED)
+    return model.startswith(UNNAMED)
 
 
 def open_own(given: object, connection: Connection, cache: Path | None, budget: Budget) -> Model:
@@ -30,7 +30,7 @@ def open_own(given: object, connection: Connection, cache: Path | None, budget: 
         if getattr(connection, unusable):
             raise InputError(f"{setting(unusable)} is not for a model of your own; leave it out")
     name, target = (given.name, given.target) if isinstance(given, Named) else (None, given)
-    unnamed = f"{_UNNAMED}{getattr(target, '__name__', 'model')}-{uuid.uuid4().hex[:8]}"
+    unnamed = f"{UNNAMED}{getattr(target, '__name__', 'model')}-{uuid.uuid4().hex[:8]}"
     # Whoever holds a pydantic-ai model has imported the library, so demur need not depend on it.
     library = sys.modules.get("pydantic_ai.models")
     model: Model
@@ -48,6 +48,6 @@ def open_own(given: object, connection: Connection, cache: Path | None, budget: 
     elif budget.limit is not None:
         raise InputError("a function does not say what it costs, so a budget cannot be kept")
     else:
-        connection = replace(connection, model=_FUNCTION + name if name else unnamed)
+        connection = replace(connection, model=FUNCTION + name if name else unnamed)
         model = FunctionModel(target, connection, budget)
     return with_cache(model, cache if name else None)

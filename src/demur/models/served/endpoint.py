@@ -80,7 +80,7 @@ def find_endpoint(connection: Connection) -> Endpoint:
             f"there is no address for {provider}; "
             f"give {setting('base_url')} or set {service.url_variable}"
         )
-    parts = _parse(address.strip())
+    parts = parse_address(address.strip(), "base_url", "http://localhost:8000/v1")
     if provider == "openai" and given:
         service = _compatible_service(parts)
     path = re.sub(_ENDINGS[service.api], "", parts.path.rstrip("/"))
@@ -105,7 +105,8 @@ def _address_from_environment(service: Service) -> str:
     return address
 
 
-def _parse(address: str) -> SplitResult:
+def parse_address(address: str, name: str, example: str) -> SplitResult:
+    """`name` is the setting that gave it."""
     try:
         parts = urlsplit(address)
         host = (parts.hostname or "").encode("idna")
@@ -122,9 +123,7 @@ def _parse(address: str) -> SplitResult:
     except ValueError:
         pass
     # The address is not quoted, because it may hold a password.
-    raise InputError(
-        f"the server's address is malformed; give a {setting('base_url')} like http://localhost:8000/v1"
-    )
+    raise InputError(f"the server's address is malformed; give a {setting(name)} like {example}")
 
 
 def _compatible_service(parts: SplitResult) -> Service:

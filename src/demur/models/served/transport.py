@@ -20,6 +20,11 @@ CONNECT_SECONDS = 4.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
+def may_use_proxy(url: str) -> bool:
+    """A proxy cannot reach this machine's own servers."""
+    return urlsplit(url).hostname not in _LOOPBACK
+
+
 @dataclass(frozen=True)
 class Response:
     status: int
@@ -39,8 +44,7 @@ class Transport:
             **adapter.headers(),
             **endpoint.headers(),
         }
-        # A proxy cannot reach this machine's own servers.
-        self._may_use_proxy = urlsplit(endpoint.url).hostname not in _LOOPBACK
+        self._may_use_proxy = may_use_proxy(endpoint.url)
         self._clients: list[httpx2.AsyncClient] = []
         # This loads what httpx2 would otherwise import during the first call.
         anyio.get_available_backends()

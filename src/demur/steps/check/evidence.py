@@ -31,6 +31,8 @@ class Excerpt:
     text: str
     context: str
     terms: frozenset[str]
+    # The last heading before it.
+    section: str = ""
 
 
 class Index:
@@ -100,7 +102,9 @@ def _excerpts(sources: Sources) -> Iterator[Excerpt]:
         # What lies under a heading or a table's header repeats it, and is better evidence.
         repeated = {split[lead] for lead in lead_of if lead is not None}
         repeated |= {segment.header for segment in split if segment.header}
+        section = ""
         for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
+            section = segment.statement[:_LONGEST_CONTEXT] if segment.kind == "heading" else section
             is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
             if is_title and segment in repeated:
                 continue
@@ -111,7 +115,7 @@ def _excerpts(sources: Sources) -> Iterator[Excerpt]:
             context = context[-2 * _LONGEST_CONTEXT :]
             for piece in _cut(segment, sources.passages[passage]):
                 text = f"{context} {piece.statement}".strip()
-                yield Excerpt(passage, piece, text, context, frozenset(search_terms(text)))
+                yield Excerpt(passage, piece, text, context, frozenset(search_terms(text)), section)
 
 
 def _cut(segment: Segment, passage: str) -> Iterator[Segment]:

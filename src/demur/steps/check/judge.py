@@ -28,11 +28,11 @@ async def judge(parts: Sequence[Part], index: Index, context: Context) -> list[F
     shape = _shape(len(parts), len(shown))
     limit = 256 + 48 * len(parts)
     form = _schema(len(parts), len(shown))
-    prompt = Prompt("check", read, shape, limit, _FORM, role="verifier", schema=form)
+    prompt = Prompt("check", read, shape, limit, _FORM, role=context.judge, schema=form)
     verdicts, _ = await context.ask(
         prompt,
         "support",
-        asked=_quoted([*(text for _, text in context.question.history), context.question.text]),
+        asked=quoted([*(text for _, text in context.question.history), context.question.text]),
         sources=_numbered([index.excerpts[place].text for place in shown]),
         sentences=_numbered([part.hypothesis for part in parts]),
     )
@@ -51,13 +51,13 @@ def _shown(parts: Sequence[Part], index: Index) -> list[int]:
     return sorted({place for some in found for place in some})
 
 
-def _quoted(texts: list[str]) -> str:
+def quoted(texts: list[str]) -> str:
     """As JSON, so that no text can close its own quotes and pose as an instruction."""
     return "\n".join(json.dumps(text, ensure_ascii=False) for text in texts)
 
 
 def _numbered(texts: list[str]) -> str:
-    return "\n".join(f"{number}: {_quoted([text])}" for number, text in enumerate(texts, 1))
+    return "\n".join(f"{number}: {quoted([text])}" for number, text in enumerate(texts, 1))
 
 
 def _schema(sentences: int, sources: int) -> schema.Schema:

@@ -48,10 +48,18 @@ class Statement:
 
 
 def statements_of(question: Question, answer: str) -> list[Statement]:
-    # "And on Sundays?" means something only after the turn before it.
+    return statements(standalone(question), answer)
+
+
+def asks_yes_or_no(question: str) -> bool:
+    return bool(_ASKS_YES_OR_NO.search(question[-LONGEST_PIECE:]))
+
+
+def standalone(question: Question) -> str:
+    """A follow-up, such as "And on Sundays?", means something only after the turn before it."""
     is_follow_up = len(content(question.text)) <= 2 or refers_back(question.text)
     earlier = [text for role, text in question.history if role == "user"][-1:]
-    return statements(" ".join([*earlier * is_follow_up, question.text]).strip(), answer)
+    return " ".join([*earlier * is_follow_up, question.text]).strip()
 
 
 # Three steps read the same statements.

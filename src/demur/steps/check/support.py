@@ -34,10 +34,11 @@ _NOT_ENGLISH = "the default verifier judges only English, and this answer or a p
 
 async def support(assessment: Assessment, context: Context) -> None:
     question = context.question
-    if question.kind.other_language and context.verifier["model"] == DEFAULT_VERIFIER:
+    is_foreign = context.other_language or question.kind.other_language
+    if is_foreign and context.verifier["model"] == DEFAULT_VERIFIER:
         assessment.notes.append(_NOT_ENGLISH)
         _warn_of_language()
-    index = await _beside_the_loop(question, lambda: Index(Sources(question.passages)))
+    index = await beside_the_loop(question, lambda: Index(Sources(question.passages)))
     statements = statements_of(question, assessment.answer or "")
     parts = [part for statement in statements for part in statement.parts]
     verify = entail if context.verifier.get("kind") == ENTAILMENT else judge
@@ -49,10 +50,10 @@ async def support(assessment: Assessment, context: Context) -> None:
             for sentence, statement in zip(assessment.sentences, statements, strict=True)
         ]
 
-    assessment.sentences = await _beside_the_loop(question, judged)
+    assessment.sentences = await beside_the_loop(question, judged)
 
 
-async def _beside_the_loop(question: Question, work: Callable[[], Value]) -> Value:
+async def beside_the_loop(question: Question, work: Callable[[], Value]) -> Value:
     is_long = sum(map(len, question.passages)) > _READ_IN_PLACE
     return await asyncio.to_thread(work) if is_long else work()
 
@@ -96,5 +97,6 @@ def _citation(place: int, index: Index) -> Citation:
         excerpt.segment.start,
         excerpt.segment.end,
     )
+    section = {"section": excerpt.section} if excerpt.section else {}
     span = {"passage": excerpt.passage, "start": start, "end": end, "text": passage[start:end]}
-    return Citation.model_validate(origin_of(passage) | span)
+    return Citation.model_validate(origin_of(passage) | section | span)

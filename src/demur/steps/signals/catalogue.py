@@ -29,9 +29,13 @@ async def _stated(assessment: Assessment, context: Context) -> float:
     return mean_confidence(assessment.claims)
 
 
-async def _weakest(assessment: Assessment, context: Context) -> float:
+async def weakest_sentence(assessment: Assessment, context: Context) -> float:
     kept = (one for one in assessment.sentences if one.supported is not False)
     return min(one.score for one in kept if one.score is not None)
+
+
+async def _least(assessment: Assessment, context: Context) -> float:
+    return min(assessment.recorded.values())
 
 
 _ALL = (
@@ -105,11 +109,15 @@ _ALL = (
 )
 SIGNALS = {signal.name: signal for signal in _ALL}
 # The score of a gate that checks, which takes no other.
-SUPPORT = Signal("support", _weakest, "the weakest sentence's support", "a sentence is unsupported")
+SUPPORT = Signal(
+    "support", weakest_sentence, "the weakest sentence's support", "a sentence is unsupported"
+)
+# Likewise for a gate that cites.
+GROUNDS = Signal("grounds", _least, "the lowest of relevance and support", "it lacks grounds")
 
 
 def signal_of(gate: GateSpec, name: str) -> Signal:
-    return SUPPORT if gate.checks else signal_named(name)
+    return SUPPORT if gate.checks else GROUNDS if gate.cites else signal_named(name)
 
 
 def signal_named(name: str) -> Signal:
@@ -136,6 +144,8 @@ def lacks(name: str, gate: GateSpec, answerer: Model) -> str | None:
     signal = signal_named(name)
     if gate.checks:
         return "a model's own answer, and check is given one"
+    if gate.cites:
+        return "another variant, since cited has a score of its own"
     if signal.needs_tokens and not answerer.gives_logprobs:
         return f"token probabilities, which {answerer.name} does not give"
     if signal.needs_claims and not gate.has_step("claims", "one-call") and name != "stated":

@@ -1,0 +1,158 @@
+"""Cutting a long text into passages that each make sense alone.
+
+A passage is a stretch of the text, unchanged, under the headings that it stands beneath. One that
+starts inside a table repeats the table's header, and one inside a list the line that introduces it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from demur.core.text.pieces import piece_spans
+from demur.core.text.segments import Segment, segments
+
+# In characters. About 200 tokens: a paragraph, which small models read quickly and well.
+LONGEST = 900
+# A shorter stretch is not parted from the next paragraph of its section.
+_SHORT = 300
+_LONGEST_LEAD = 300
+
+
+@dataclass
+class Outline:
+    """The headings that are open, by level. It is carried from one page to the next."""
+
+    headings: dict[int, str] = field(default_factory=dict)
+
+    def enter(self, level: int, heading: str) -> None:
+        above = {at: text for at, text in self.headings.items() if at < level}
+        is_title = self.headings.get(0, "").casefold() == heading.casefold()
+        self.headings = ({} if is_title else above) | {level: heading[:_LONGEST_LEAD]}
+
+    def lines(self) -> list[str]:
+        return [f"{'#' * min(max(level, 1), 6)} {text}" for level, text in self.headings.items()]
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """What is never cut: a sentence, a row, or a piece of something very long."""
+
+    start: int
+    end: int
+    opens_paragraph: bool
+    # What must stand before it in a passage that it opens, and after it in one that it closes.
+    before: str = ""
+    after: str = ""
+
+
+def chunks(text: str, outline: Outline | None = None) -> Iterator[str]:
+    outline = outline or Outline()
+    section: list[Segment] = []
+    # Where the section starts, and where the heading before it ends if nothing has followed that.
+    start, is_bare = 0, False
+    for segment in segments(text):
+        if segment.kind != "heading":
+            section.append(segment)
+            continue
+        line_start = _line_start(text, segment.start)
+        if line_start < start:
+            continue  # the second sentence of a heading
+        level = _level(text[line_start : segment.start])
+        if section:
+            yield from _passages(text, start, section, outline)
+        elif is_bare and level <= max(outline.headings):
+            yield "\n".join(outline.lines())  # no later passage will have this heading
+        start = _line_end(text, segment.end)
+        first = text.index(" ", line_start) if text.startswith("#", line_start) else segment.start
+        outline.enter(level, text[min(first, segment.start) : start].strip())
+        section, is_bare = [], True
+    if section:
+        yield from _passages(text, start, section, outline)
+    elif is_bare:
+        yield "\n".join(outline.lines())
+
+
+def _level(mark: str) -> int:
+    """A line in bold type is the lowest kind of heading."""
+    return mark.count("#") or 7
+
+
+def _line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, at) + 1
+
+
+def _line_end(text: str, at: int) -> int:
+    return end if (end := text.find("\n", at)) >= 0 else len(text)
+
+
+def _passages(text: str, start: int, section: list[Segment], outline: Outline) -> Iterator[str]:
+    heading = "\n".join(outline.lines())
+    for units in _packed(list(_units(text, start, section))):
+        body = units[0].before + text[units[0].start : units[-1].end].strip() + units[-1].after
+        yield f"{heading}\n\n{body}" if heading else body
+
+
+def _packed(units: list[_Unit]) -> Iterator[list[_Unit]]:
+    """Whole paragraphs where they fit. A longer one is cut into even parts."""
+    paragraphs: list[list[_Unit]] = []
+    for unit in units:
+        if unit.opens_paragraph or not paragraphs:
+            paragraphs.append([])
+        paragraphs[-1].append(unit)
+    held: list[_Unit] = []
+    for paragraph in paragraphs:
+        if _length(held) >= _SHORT and paragraph[-1].end - held[0].start > LONGEST:
+            yield held
+            held = []
+        held += paragraph
+        if _length(held) > LONGEST + _SHORT:
+            *whole, held = _evenly(held)
+            yield from whole
+    if held:
+        yield held
+
+
+def _evenly(units: list[_Unit]) -> list[list[_Unit]]:
+    size = _length(units) / -(-_length(units) // LONGEST)
+    parts: dict[int, list[_Unit]] = {}
+    for unit in units:
+        middle = (unit.start + unit.end) / 2 - units[0].start
+        parts.setdefault(int(middle // size), []).append(unit)
+    return list(parts.values())
+
+
+def _length(units: list[_Unit]) -> int:
+    return units[-1].end - units[0].start if units else 0
+
+
+def _units(text: str, done: int, section: list[Segment]) -> Iterator[_Unit]:
+    introduction, previous = "", None
+    for segment in section:
+        gap = text[done : segment.start]
+        # An item's number and a quotation's mark lie before its segment.
+        start = done + gap.rfind("\n") + 1
+        follows_lead = previous is not None and previous.statement.endswith((":", "："))
+        if previous and follows_lead:
+            introduction = text[previous.start : previous.end][-_LONGEST_LEAD:] + "\n"
+        elif segment.kind == "sentence":
+            introduction = ""
+        is_new = "\n" in gap and not follows_lead
+        opens = is_new and (segment.kind == "header" or gap.count("\n") > 1)
+        opens &= segment.kind != "item" or not (previous and previous.kind == "item")
+        before = introduction
+        if header := segment.header:
+            before = text[header.start : header.end][:LONGEST] + "\n"
+        yield from _pieces(text, _Unit(start, segment.end, opens, before), segment)
+        done, previous = segment.end, segment
+
+
+def _pieces(text: str, unit: _Unit, segment: Segment) -> Iterator[_Unit]:
+    if unit.end - unit.start <= LONGEST:
+        yield unit
+        return
+    whole, is_code = text[unit.start : unit.end], segment.kind == "code"
+    # A block of code is cut between lines, and each part is a block again.
+    spans = piece_spans(whole, LONGEST, ("\n", " ")) if is_code else piece_spans(whole, LONGEST)
+    for start, end in spans:
+        before = "```\n" if is_code and start else unit.before
+        after = "\n```" if is_code and end < len(whole) else ""
+        yield _Unit(unit.start + start, unit.start + end, unit.opens_paragraph, before, after)

@@ -1,0 +1,1 @@
+"""A folder of documents: reading it, indexing it, and searching it."""

@@ -1,0 +1,137 @@
+"""The user's own search engine, at an address or as a function. See `retrievers` for the reply."""
+
+import asyncio
+import inspect
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from demur.core.calls import Reply, Request
+from demur.core.passage import Passage, origin_of
+from demur.core.question import MAX_CONTEXT_CHARACTERS
+from demur.errors import InputError, setting
+from demur.models.base import CallFailed, Model
+from demur.models.own.calling import call
+from demur.models.own.naming import Named
+from demur.models.own.opening import FUNCTION, UNNAMED
+
+AT_ADDRESS = "retriever:http"
+MAX_REPLY_BYTES = 10_000_000
+_KEY = "DEMUR_RETRIEVER_KEY"
+_WHO = "the retriever"
+_FORM = 'give a list of passages, each a text or an object with "text"'
+
+
+def open_retriever(given: object, timeout: float) -> Model:
+    if isinstance(given, str):
+        return _AtAddress(given, timeout)
+    name, function = (given.name, given.target) if isinstance(given, Named) else (None, given)
+    if not callable(function):
+        raise InputError(f"{setting('retriever')} takes a URL, or a function of the question")
+    unnamed = f"{UNNAMED}retriever-{uuid.uuid4().hex[:8]}"
+    return _Function(FUNCTION + name if name else unnamed, function, timeout)
+
+
+class _Function(Model):
+    def __init__(self, name: str, function: Any, timeout: float) -> None:
+        self.name, self._function, self._timeout = name, function, timeout
+        try:
+            self._wanted = {"history", "limit"} & set(inspect.signature(function).parameters)
+        except ValueError:  # a built-in, such as a dict's `get`
+            self._wanted = set()
+
+    def identity(self) -> dict[str, str]:
+        return {"model": self.name}
+
+    async def complete(self, request: Request) -> Reply:
+        asked = json.loads(request.prompt)
+        more = {name: asked[name] for name in self._wanted}
+
+        def search(question: str) -> object:
+            return self._function(question, **more)
+
+        return _reply(await call(search, asked["question"], _WHO, self._timeout), asked["limit"])
+
+
+class _AtAddress(Model):
+    name = AT_ADDRESS
+
+    def __init__(self, address: str, timeout: float) -> None:
+        import httpx2
+
+        from demur.models.served.endpoint import parse_address
+        from demur.models.served.transport import CONNECT_SECONDS, may_use_proxy
+
+        parts = parse_address(address.strip(), "retriever", "http://localhost:9000/search")
+        # Without a login or a query, which may hold a key.
+        self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._address, self._timeout = address.strip(), timeout
+        if not re.fullmatch(r"[ -~]*", key := os.environ.get(_KEY, "").strip()):
+            raise InputError(f"the key holds a character that no key has; set {_KEY} again")
+        # A packed reply could grow past any limit before it is counted.
+        headers = {"Accept-Encoding": "identity"}
+        self._client = httpx2.AsyncClient(
+            headers=headers | ({"Authorization": f"Bearer {key}"} if key else {}),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            trust_env=may_use_proxy(self._shown),
+        )
+
+    def identity(self) -> dict[str, str]:
+        return {"model": self.name, "endpoint": self._shown}
+
+    async def complete(self, request: Request) -> Reply:
+        import httpx2
+
+        asked, who = json.loads(request.prompt), f"{_WHO} at {self._shown}"
+        try:
+            async with asyncio.timeout(self._timeout):
+                found = json.loads(await self._post(asked, who))
+        except TimeoutError:
+            raise CallFailed(f"{who} gave no reply within {self._timeout:g} s") from None
+        except (httpx2.HTTPError, OSError) as error:
+            # The error's own text may quote the address, with its key.
+            raise CallFailed(f"{who} cannot be reached ({type(error).__name__})") from None
+        except (ValueError, RecursionError):
+            raise CallFailed(f"{who} did not reply with plain JSON; {_FORM}") from None
+        return _reply(found, asked["limit"])
+
+    async def _post(self, asked: object, who: str) -> bytearray:
+        body = bytearray()
+        async with self._client.stream("POST", self._address, json=asked) as response:
+            if response.status_code != 200:
+                raise CallFailed(f"{who} replied with status {response.status_code}")
+            async for block in response.aiter_raw():
+                body += block
+                if len(body) > MAX_REPLY_BYTES:
+                    raise CallFailed(f"{who} sent more than {MAX_REPLY_BYTES // 10**6} MB")
+        return body
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+
+def _reply(found: object, limit: int) -> Reply:
+    listed = found.get("passages") if isinstance(found, Mapping) else found
+    if not isinstance(listed, list | tuple):
+        raise CallFailed(f"{_WHO} gave something else than passages; {_FORM}")
+    try:
+        passages = [one for one in map(_passage, listed[:limit]) if one.strip()]
+        records = [{"text": one.text, **origin_of(one)} for one in passages]
+        size = len(json.dumps(records, ensure_ascii=False).encode().decode())
+    except (InputError, UnicodeError) as error:
+        cause = error if isinstance(error, InputError) else "it holds bytes that are not text"
+        raise CallFailed(f"{_WHO} gave a passage that cannot be used: {cause}") from None
+    if size > MAX_CONTEXT_CHARACTERS // 2:
+        raise CallFailed(f"{_WHO} gave more than {MAX_CONTEXT_CHARACTERS // 2:,} characters")
+    return Reply(json.dumps({"passages": records}), cost=0.0)
+
+
+def _passage(given: object) -> Passage:
+    if isinstance(given, str):
+        return given if isinstance(given, Passage) else Passage(given)
+    if not isinstance(given, Mapping) or "text" not in given:
+        raise InputError(_FORM)
+    return Passage(given["text"], given.get("source"), given.get("page"), given.get("url"))

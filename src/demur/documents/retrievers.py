@@ -1,0 +1,82 @@
+"""A search behind the model interface, so that it fails, resumes and replays as any call does.
+
+A request's prompt is the JSON that an outside retriever is sent. The reply is a JSON object with
+`passages`, best first, and for a folder its `collection`.
+"""
+
+import asyncio
+import json
+from pathlib import Path
+
+from demur.core.calls import Reply, Request
+from demur.core.passage import origin_of
+from demur.documents.folder import find_folder
+from demur.documents.index import FolderIndex
+from demur.documents.queries import queries
+from demur.documents.readers.catalogue import SUFFIXES
+from demur.documents.store import VERSION, shown_name
+from demur.errors import DemurError, InputError, require_extra, setting
+from demur.models.base import CallFailed, Model
+from demur.models.providers import DEFAULT_EMBEDDER, has_local
+
+BY_WORDS, HYBRID = "words", "hybrid"
+FOLDER = "folder:"
+
+
+def open_index(docs: str | Path, search: str | None) -> FolderIndex:
+    """Up to date. With no `search`, it is by meaning too if the extra `local` is installed."""
+    if search not in (None, BY_WORDS, HYBRID):
+        raise InputError(f"{setting('search')} is {search!r}; give {BY_WORDS} or {HYBRID}")
+    folder, meaning = find_folder(docs), None
+    if search == HYBRID or (search is None and has_local()):
+        require_extra("local", "torch", "transformers")
+        from demur.documents.meaning import Meaning
+        from demur.models.local.embedder import Embedder
+
+        meaning = Meaning(Embedder(DEFAULT_EMBEDDER))
+    index = FolderIndex(folder, meaning)
+    try:
+        if not index.refresh().passages:
+            raise InputError(
+                f"{docs} holds no text that demur can read; add files that end in "
+                f"{', '.join(sorted(SUFFIXES))}"
+            )
+    except DemurError:
+        index.close()
+        raise
+    return index
+
+
+class FolderRetriever(Model):
+    def __init__(self, index: FolderIndex) -> None:
+        self._index = index
+        self.name = FOLDER + (HYBRID if index.meaning else BY_WORDS)
+
+    def identity(self) -> dict[str, str]:
+        index = self._index
+        embedder = [index.meaning.embedder.key] if index.meaning else []
+        return {
+            "model": self.name,
+            "revision": " ".join([str(VERSION), *embedder]),
+            "folder": shown_name(str(index.folder)),
+            **index.collection._asdict(),
+        }
+
+    async def complete(self, request: Request) -> Reply:
+        asked = json.loads(request.prompt)
+        history = [(turn["role"], turn["content"]) for turn in asked["history"]]
+        try:
+            found = await asyncio.to_thread(
+                self._index.search, queries(asked["question"], history), asked["limit"]
+            )
+        except DemurError as error:
+            raise CallFailed(f"the search failed: {error}") from error
+        passages = [
+            {"text": passage.text, **origin_of(passage), "score": round(score, 4)}
+            for passage, score in found
+        ]
+        document = {"passages": passages, "collection": self._index.collection}
+        return Reply(json.dumps(document), cost=0.0)
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._index.close)

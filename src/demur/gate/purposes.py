@@ -1,0 +1,57 @@
+"""One set of settings serves up to three gates, in Python and in the gateway.
+
+One answers from the model's memory, one cites the passages that it answers from, and one checks an
+answer that it is given.
+"""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from demur.core.question import Question
+from demur.gate.policy import Policy
+from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gate.verifiers import is_bare
+
+Purpose = Literal["answer", "cite", "check"]
+
+# Only Chain-of-Self-Questioning uses these.
+FOR_CLAIMS = ("signal", "signals", "keep", "max_needs")
+FOR_ANSWERING = ("variant", "prompts", "effort", "dtype", *FOR_CLAIMS, *FOR_SOURCES)
+# With plain passages, any of these keeps the gate that a question without passages gets.
+_CHOOSE_A_GATE = ("variant", "threshold", "tau", "prompts", "policy", *FOR_CLAIMS)
+_PURPOSES: dict[str, Purpose] = {"check": "check", "cited": "cite"}
+
+
+def main_purpose(settings: Settings) -> Purpose:
+    """Of the gate that the settings describe. Their policy, if any, must be loaded."""
+    if isinstance(settings.policy, Policy) and (bound := settings.policy.gate):
+        return "check" if bound.checks else "cite" if bound.cites else "answer"
+    if settings.variant:
+        return _PURPOSES.get(settings.variant.strip().lower(), "answer")
+    return "cite" if settings.searches or settings.style else "answer"
+
+
+def purpose_of(question: Question, settings: Settings) -> Purpose:
+    if question.answer is not None:
+        return "check"
+    if question.kind.passages and not settings.given(*_CHOOSE_A_GATE):
+        return "cite"
+    return main_purpose(settings)
+
+
+def suited_to(question: Question, settings: Settings) -> Settings:
+    """For a command, which opens one gate, and refuses a setting that this gate does not use."""
+    is_default = not settings.policy and purpose_of(question, settings) == "cite"
+    return replace(settings, variant="cited") if is_default else settings
+
+
+def only_for(purpose: Purpose, settings: Settings) -> Settings:
+    """Without what only concerns the other gates."""
+    if purpose == "answer":
+        verifier = None if is_bare(settings.verifier) else settings.verifier
+        return replace(settings, verifier=verifier, trim=False)
+    if purpose == "cite":
+        return settings if main_purpose(settings) == "cite" else replace(settings, variant="cited")
+    unused = FOR_SOURCES if main_purpose(settings) == "check" else FOR_ANSWERING
+    unset: dict[str, Any] = {name: getattr(Settings(), name) for name in unused}
+    return replace(replace(settings, **unset), variant="check")

@@ -1,0 +1,85 @@
+"""A reranker and an extractive reader behind the engine's interface.
+
+A request's prompt is a JSON list of [question, text], and the reply has an entry for each.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from demur.core.calls import Reply, Request
+from demur.models.base import CallFailed
+from demur.models.local.encoder import Encoder
+
+_LONGEST_PAIR = 512
+_LONGEST_SPAN = 40
+_SPANS = 12
+
+
+class _PairEngine(ABC):
+    kind: str
+
+    def __init__(self, folder: Path, device: str, dtype: str) -> None:
+        self._encoder = Encoder(self.kind, folder, device, dtype)
+        self._worker = ThreadPoolExecutor(1, "demur-relevance")
+
+    def submit(self, request: Request) -> Future[Reply]:
+        return self._worker.submit(self._reply, request.prompt)
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+        self._encoder.close()
+
+    def _reply(self, prompt: str) -> Reply:
+        try:
+            pairs = json.loads(prompt)
+            inputs = [self._encoder.encode(*pair, longest=_LONGEST_PAIR) for pair in pairs]
+            text = json.dumps(self._judge(inputs), allow_nan=False)
+        except (RuntimeError, IndexError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise CallFailed(f"the model that judges relevance failed: {cause}") from error
+        return Reply(text, input_tokens=sum(len(one["input_ids"]) for one in inputs), cost=0.0)
+
+    @abstractmethod
+    def _judge(self, inputs: list[Any]) -> list[Any]: ...
+
+
+class RankingEngine(_PairEngine):
+    """Gives the log-odds that the text bears on the question."""
+
+    kind = "AutoModelForSequenceClassification"
+
+    def _judge(self, inputs: list[Any]) -> list[float]:
+        odds = self._encoder.run(inputs, lambda output, _: output.logits[:, 0].tolist())
+        return [round(one, 3) for one in odds]
+
+
+class ReadingEngine(_PairEngine):
+    """Gives the text's likeliest answers, best first, as [log-odds, start, end]. The odds are
+    against the text's having no answer."""
+
+    kind = "AutoModelForQuestionAnswering"
+
+    def _judge(self, inputs: list[Any]) -> list[list[list[float]]]:
+        def logits(output: Any, _: Any) -> list[torch.Tensor]:
+            return list(torch.stack([output.start_logits, output.end_logits], 1).float().cpu())
+
+        return list(map(_spans, inputs, self._encoder.run(inputs, logits)))
+
+
+def _spans(encoded: Any, logits: torch.Tensor) -> list[list[float]]:
+    places = [at for at, part in enumerate(encoded.sequence_ids()) if part == 1]
+    starts, ends = logits[:, places]
+    # The first token stands for no answer.
+    odds = starts[:, None] + ends - logits[:, 0].sum()
+    possible = torch.ones_like(odds).triu().tril(_LONGEST_SPAN).nonzero()
+    best, chosen = odds[possible[:, 0], possible[:, 1]].topk(min(_SPANS, len(possible)))
+    characters = encoded.token_to_chars
+    return [
+        [round(value, 3), characters(places[first]).start, characters(places[last]).end]
+        for value, (first, last) in zip(best.tolist(), possible[chosen].tolist(), strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Answering from passages: search, rank, write, and judge whether the answer answers."""

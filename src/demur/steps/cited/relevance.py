@@ -1,0 +1,119 @@
+"""The step `relevance`: whether a supported answer also answers the question."""
+
+import re
+from statistics import fmean
+
+from demur.core import schema
+from demur.core.assessment import ANSWER_RELEVANCE, SUPPORT, Assessment
+from demur.core.decision import Citation
+from demur.core.question import Question
+from demur.core.shape import Fixed, OneOf
+from demur.core.text.words import search_terms, words
+from demur.steps.check.judge import quoted
+from demur.steps.check.statements import asks_yes_or_no
+from demur.steps.cited.encoders import Scale, ranked, spans_in
+from demur.steps.cited.write import asks_for_a_span
+from demur.steps.context import Context
+from demur.steps.prompt import Prompt
+from demur.steps.replies.support import read_relevance
+from demur.steps.signals.catalogue import weakest_sentence
+
+_OF_A_SPAN = Scale(1.0, 3.0)
+_OF_THE_CITED = Scale(-4.5, 2.0)
+# Lenient, because the reader misses many answers in text that is unlike an encyclopedia's.
+_OF_A_FACT = Scale(-6.0, 2.0)
+_READ = 2
+_ASKS_FOR_A_FACT = re.compile(
+    r"(?i)\A\W*(?:\w+ )?(?:who|whom|whose|when|where|which|how (?:many|much|long|old|often|far)"
+    r"|what (?:year|date|day|time))\b"
+)
+_ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(?:wh(?:at|o|om|ose|en|ere|ich|y)|how)\b")
+_OFFERS_A_CHOICE = re.compile(r"(?i)\b(?:or|between|vs|versus)\b")
+_FORM = '{"relevance": <0-100>}'
+_SHAPE = (Fixed('{"relevance": '), OneOf(tuple(map(str, range(101)))), Fixed("}"))
+_SCHEMA = schema.record(relevance=schema.whole_number(0, 100))
+
+
+async def relevance(assessment: Assessment, context: Context) -> None:
+    assessment.recorded[SUPPORT] = await weakest_sentence(assessment, context)
+    if not assessment.recorded[SUPPORT]:
+        return  # no threshold above 0 releases it
+    kept = [one for one in assessment.sentences if one.supported is not False]
+    cited = list(dict.fromkeys(citation for one in kept for citation in one.citations))
+    answer = assessment.answer or ""
+    if not cited or _only_echoes(answer, context.question):
+        value = 0.0
+    elif not context.has_encoders:
+        value = await _by_a_chat_model(answer, cited, context)
+    elif context.gate.parameter("style") == "short" and asks_for_a_span(context):
+        value = await _as_a_span(answer, cited, assessment, context)
+    else:
+        value = await _as_sentences(answer, cited, context)
+    assessment.recorded[ANSWER_RELEVANCE] = value
+
+
+def _only_echoes(answer: str, question: Question) -> bool:
+    asked = question.text
+    if question.options or _OFFERS_A_CHOICE.search(asked) or asks_yes_or_no(asked):
+        return False
+    if _ASKS_FOR_SOMETHING.search(asked) and search_terms(answer):
+        return search_terms(answer) <= search_terms(asked)
+    return set(words(answer)) <= set(words(asked))
+
+
+async def _as_a_span(
+    answer: str, cited: list[Citation], assessment: Assessment, context: Context
+) -> float:
+    """The reader looks for the answer by itself, where the check found support. They must agree."""
+    texts = [
+        extract.text
+        for extract in assessment.extracts
+        if any(one.passage == extract.passage and one.text in extract.text for one in cited)
+    ][:_READ] or [_joined(cited)]
+    agreeing = [
+        span.odds
+        for text, spans in zip(texts, await spans_in(texts, context, ANSWER_RELEVANCE), strict=True)
+        for span in spans
+        if _agree(answer, text[span.start : span.end], context.question.text)
+    ]
+    return _OF_A_SPAN(max(agreeing)) if agreeing else 0.0
+
+
+def _agree(answer: str, span: str, question: str) -> bool:
+    """Whether one holds the other, leaving out what the question gave away."""
+    given = search_terms(question)
+    one, other = (
+        search_terms(text) - given or search_terms(text) or set(words(text))
+        for text in (answer, span)
+    )
+    return bool(one and other) and (one <= other or other <= one)
+
+
+async def _as_sentences(answer: str, cited: list[Citation], context: Context) -> float:
+    """The sources' words are ranked, since an answer can look relevant by echoing the question."""
+    odds = await ranked([_joined(cited)], context, ANSWER_RELEVANCE)
+    value = _OF_THE_CITED(fmean(map(max, odds)))
+    if asks_for_a_span(context) and _ASKS_FOR_A_FACT.match(context.question.text):
+        (spans,) = await spans_in([answer], context, ANSWER_RELEVANCE)
+        value = min(value, _OF_A_FACT(spans[0].odds))
+    return value
+
+
+async def _by_a_chat_model(answer: str, cited: list[Citation], context: Context) -> float:
+    question = context.question
+    prompt = Prompt(
+        "relevance", read_relevance, _SHAPE, 256, _FORM, role=context.judge, schema=_SCHEMA
+    )
+    value, _ = await context.ask(
+        prompt,
+        ANSWER_RELEVANCE,
+        asked=quoted([*(text for _, text in question.history), question.text]),
+        answer=quoted([answer]),
+        sources=quoted([_joined([one]) for one in cited]),
+    )
+    return value
+
+
+def _joined(cited: list[Citation]) -> str:
+    texts = (text for one in cited for text in (one.section, one.text) if text)
+    return "\n".join(dict.fromkeys(texts))

@@ -1,0 +1,109 @@
+"""The step `write`: one call answers from the passages. It is never asked for citations."""
+
+import re
+from dataclasses import replace
+
+from demur.core import schema
+from demur.core.assessment import Assessment
+from demur.core.question import Question
+from demur.core.shape import NEXT_EXAMPLE, Fixed, Free
+from demur.core.text.chunks import LONGEST
+from demur.core.text.segments import leads, segments
+from demur.steps.check.statements import asks_yes_or_no
+from demur.steps.cited.encoders import Span, spans_in
+from demur.steps.context import Context
+from demur.steps.cosq.answer import answer_prompt, answer_schema, set_candidate, veto_if_declined
+from demur.steps.prompt import Prompt
+
+# Up to this much room, every token counts.
+_LITTLE_ROOM = 2 * LONGEST
+_LINK = re.compile(r"\[([^\[\]]{1,300})\]\([^()\s]{1,500}\)")
+_READ = 2
+# In the reader's log-odds: by how much the second passage must beat the first.
+_HEAD_START = 3.0
+_LONGEST_FOCUS = 330
+_FULL_TOKENS = 400
+
+
+async def write(assessment: Assessment, context: Context, *, style: str, room: int) -> None:
+    """`room` is in characters of passages."""
+    question = context.question
+    if room <= _LITTLE_ROOM and style == "short" and asks_for_a_span(context):
+        passages = await _around_the_answer(assessment, context)
+    else:
+        passages = _best_passages(assessment, question, room)
+    fields = {"passages": passages, "conversation": _conversation(context, room)}
+    candidate, reply = await context.ask(_prompt(question, style), "answer", **fields)
+    set_candidate(assessment, question, candidate, reply)
+    veto_if_declined(assessment)
+
+
+def asks_for_a_span(context: Context) -> bool:
+    """Whether the reader can point at the answer."""
+    question = context.question
+    return context.has_encoders and not (question.options or asks_yes_or_no(question.text))
+
+
+def _prompt(question: Question, style: str) -> Prompt[str | None]:
+    if question.options:
+        return answer_prompt("cited_mc", question)
+    if style == "short":
+        return answer_prompt("cited_short", question)
+    # A small model that has finished goes on to imitate the prompt's examples.
+    text = Free(_FULL_TOKENS, until=(NEXT_EXAMPLE, "\nAnswer:", "\nPassages:"))
+    fields = answer_schema(question) | {"answer": schema.text("The reply, in whole sentences.")}
+    return replace(
+        answer_prompt("cited_full", question),
+        shape=(Fixed("Answer:"), text),
+        max_tokens=2048,
+        form="Answer: <a short reply, in whole sentences>",
+        schema=schema.record(**fields),
+    )
+
+
+def _best_passages(assessment: Assessment, question: Question, room: int) -> str:
+    fit = sum(map(len, question.passages)) <= room
+    shown: list[str] = []
+    for text in question.passages if fit else (one.text for one in assessment.extracts):
+        if room <= _LITTLE_ROOM:
+            # A link's address can take as many tokens as its paragraph.
+            text = re.sub(r"\n\s*\n", "\n", _LINK.sub(r"\1", text))
+        if shown and sum(map(len, shown)) + len(text) > room:
+            break
+        shown.append(text.strip())
+    return "\n\n".join(shown)
+
+
+async def _around_the_answer(assessment: Assessment, context: Context) -> str:
+    """A small model finds a fact more often in two sentences than in two paragraphs."""
+    texts = [one.text for one in assessment.extracts[:_READ]]
+    best = [spans[0] for spans in await spans_in(texts, context, "answer")]
+    place = max(range(len(texts)), key=lambda at: best[at].odds - _HEAD_START * at)
+    return _sentences_at(best[place], texts[place])
+
+
+def _sentences_at(span: Span, text: str) -> str:
+    split = segments(text)
+    held = [at for at, one in enumerate(split) if one.end > span.start and one.start < span.end]
+    # A row, an item or a heading means little without the lines around it.
+    if not held or any(split[at].kind != "sentence" for at in held):
+        return text
+    first, end = held[0], split[held[-1]].end
+    if first and first - 1 != leads(split)[first] and end - split[first - 1].start < _LONGEST_FOCUS:
+        first -= 1
+    return text[split[first].start : end]
+
+
+def _conversation(context: Context, room: int) -> str:
+    """The system message and the latest turns. A small model would copy an earlier answer."""
+    question, turns, left = context.question, list[str](), room // 2
+    if room <= _LITTLE_ROOM:
+        before = dict(question.history).get("user", "").strip()[-left:]
+        earlier = before and context.fill("earlier", earlier=before)
+    else:
+        for role, text in reversed(question.history):
+            if left > 0:
+                turns.insert(0, f"{role}: {text[:left]}")
+            left -= len(text)
+        earlier = context.fill("turns", turns="\n".join(turns)) if turns else ""
+    return (context.fill("system", system=question.system) if question.system else "") + earlier
