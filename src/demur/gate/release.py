@@ -1,20 +1,20 @@
 """From an assessment and a threshold to a decision, with its reason in one sentence."""
 
-from demur.core.assessment import GROUNDS, Assessment
+from demur.core.assessment import ANSWER_RELEVANCE, PASSAGE_RELEVANCE, SUPPORT, Assessment
 from demur.core.decision import BELOW_THRESHOLD, Claim, Decision, Sentence, Usage
 from demur.core.question import Question
 from demur.core.scores import compared
 from demur.core.spec import GateSpec
-from demur.steps.signals.catalogue import signal_named
+from demur.steps.signals.catalogue import GROUNDS, signal_named
 
 _TOKEN_FAULTS = {
     "missing": "{} counts a plain yes or no, because the model gave no token probabilities",
     "flat": "the server gave every token a log probability of 0, so {} says nothing",
 }
 _SHORTFALLS = {
-    "nothing_relevant": "nothing relevant was found: the best passage's relevance",
-    "low_score": "the answer is unsupported: its weakest sentence's support",
-    "not_an_answer": "what the sources support does not answer the question: its relevance",
+    PASSAGE_RELEVANCE: "nothing relevant was found: the best passage's relevance",
+    SUPPORT: "the answer is unsupported: the weakest sentence's support",
+    ANSWER_RELEVANCE: "the answer is supported, but may not answer the question: its relevance",
 }
 _NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
 
@@ -103,10 +103,11 @@ def reason_at(assessment: Assessment, threshold: float | None) -> str:
     score = _score(assessment)
     if score is None or threshold is None:
         return "this baseline has no gate"
-    if cause in _SHORTFALLS and assessment.early_score is not None:
-        for name in (name for name in GROUNDS if GROUNDS[name] == cause):
-            if name in assessment.recorded:
-                return f"{_SHORTFALLS[cause]} {compared(assessment.recorded[name], threshold)}"
+    # A gate that only checks has one part, which is its score.
+    is_cited = assessment.score_name == GROUNDS.title
+    for part in assessment.grounds if is_cited else ():
+        if part.value < threshold:
+            return f"{_SHORTFALLS[part.name]} {compared(part.value, threshold)}"
     reason = f"{assessment.score_name} {compared(score, threshold)}"
     worst = min(assessment.signals, key=lambda signal: signal.contribution or 0)
     if outcome == "abstained" and (worst.contribution or 0) < 0:
