@@ -266,7 +266,8 @@ class Demur:
         variant `check`, a file of labelled answers. The run is
         written to the folder `output`, and the same call resumes it. Your own `signals` are
         recorded beside the score, and so are the built-in ones that `compare` names. `limit` takes
-        a random sample. Raises `DemurError` if some questions failed.
+        a random sample. Answers in the full style stay ungraded until people or a judge grade
+        them. Raises `DemurError` if some questions failed.
 
         >>> gate = Demur(Named("support-bot-3", my_model))
         >>> evaluation = gate.evaluate("labelled.csv", "run", compare=["agreement"])
@@ -275,8 +276,7 @@ class Demur:
         """
         from demur.evaluation.from_python import evaluate
 
-        gate = background.run(self._open().gate())
-        return background.run(evaluate(gate, str(data), Path(output), compare, limit))
+        return background.run(evaluate(self._open(), str(data), Path(output), compare, limit))
 
     async def _one(self, question: Question, empty_passages: bool = False) -> Decision:
         gate = await self._open().gate(question)

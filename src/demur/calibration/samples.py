@@ -13,6 +13,7 @@ from demur.core.plan import Arm, Plan
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
 from demur.evaluation.arrange import SEED
+from demur.evaluation.grading.awaiting import require_grades
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.selection import choose_arm
 from demur.evaluation.statistics.independence import one_of_each_question
@@ -74,17 +75,19 @@ def sample_from_run(
     _check_servable(plan.arms[index])
     records = [run.records.get((plan.model, id)) for id in run.questions]
     if unfinished := sum(record is None or not record.is_complete for record in records):
-        if plan.gate.has_step("trim"):
+        if plan.gate.checks and plan.gate.has_step("trim"):
             run.require_finished("The same demur eval")
         raise DemurError(
             f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
             "run the same demur eval again"
         )
     gate = plan.arms[index].gate
-    if gate.checks and (signal or fit_blend):
+    if (gate.checks or gate.cites) and (signal or fit_blend):
         raise InputError(
-            f"check has one score; leave out {setting('signal')} and {setting('fit_blend')}"
+            f"{gate.variant} has one score; "
+            f"leave out {setting('signal')} and {setting('fit_blend')}"
         )
+    require_grades(run, plan.model, index)
     if signal and fit_blend:
         raise InputError(
             f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"

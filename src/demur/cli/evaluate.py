@@ -11,7 +11,7 @@ from demur.cli import options
 from demur.cli.terminal import show, spending
 from demur.errors import InputError
 from demur.files.layout import Layout
-from demur.gate.settings import Settings
+from demur.gate.settings import FOR_SOURCES, Settings
 from demur.progress import progress
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def evaluate(
         Names,
         typer.Option(
             metavar="LIST",
-            help="paper, or variants such as cot,grounded@0.8. Default: direct and the gate.",
+            help="paper, or variants such as cot,grounded@0.8. Default: the gate and a baseline.",
         ),
     ] = None,
     limit: Annotated[
@@ -69,6 +69,8 @@ def evaluate(
     from demur.evaluation.conditions import PAPER, listed, open_plan
     from demur.evaluation.datasets import Selection
     from demur.evaluation.experiment import Design, opened
+    from demur.gate.gate import with_loaded_policy
+    from demur.gate.purposes import suited_to
     from demur.models.wrappers.budget import Budget
 
     budget = Budget(settings.budget)
@@ -77,16 +79,20 @@ def evaluate(
         _replay(Path(data), output, judge, settings, changed=bool(others))
         return
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
+    settings = with_loaded_policy(settings)
+    selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)
+    selection = selection.read_for(settings, conditions=bool(wanted))
+    if not (wanted or compare) and (first := selection.choosing_question(output)):
+        settings = suited_to(first, settings)
     models = [
         open_plan(replace(settings, model=name or None), budget, wanted, listed(compare or ()))
         for name in dict.fromkeys(model or [""])
     ]
-    checks = models[0][0].spec.checks
-    if checks and (judge or len(models) > 1):
+    if selection.checks and (judge or len(models) > 1):
         raise InputError("check takes one --verifier, and the file's labels in place of a --judge")
-    selection = Selection(data, layout, limit, seed, balance or PAPER in wanted, checks)
     if dry_run:
         questions = [example.question for example in selection.questions()[0]]
+        models[0][0].require_suitable(questions[0])
         show_estimate(models, questions, len(questions))
         return
     providers = {plan.model.partition(":")[0] for _, plan in models}
@@ -105,7 +111,7 @@ def evaluate(
 
     to_close = [one for gate, _ in models for one in gate.models.values()]
     experiment = run_and_close(work(), design.judge, *to_close)
-    for gate, plan in () if checks else models:
+    for gate, plan in () if selection.checks else models:
         _warn_of_saturation(experiment.run, plan.model, gate.models["answerer"].gives_logprobs)
     _conclude(experiment)
 
@@ -129,6 +135,7 @@ def _replay(
         settings.keep,
         settings.max_needs,
         settings.trim or None,
+        settings.given(*FOR_SOURCES),
     )
     if changed or any(one is not None for one in given) or folder.resolve() != output.resolve():
         raise InputError(
@@ -165,31 +172,26 @@ def _warn_of_saturation(run: "Run", model: str, gives_logprobs: bool) -> None:
 
 
 def _conclude(experiment: "Experiment") -> None:
+    from demur.evaluation.grading.awaiting import how_to_grade
     from demur.evaluation.runs.results import cells
 
     def percent(share: float | None) -> str:
         return "-" if share is None else f"{share:.1%}"
 
     run, model = experiment.run, None
-    columns = "{:<17}" + "{:>8}{:>7}{:>11}{:>13}{:>8}{:>10}{:>10}{:>8}"
+    outcomes = {"correct": 8, "wrong": 7, "ungraded": 10}
+    outcomes |= {"abstained": 11, "unparseable": 13, "failed": 8}
+    if not run.ungraded:
+        del outcomes["ungraded"]
+    columns = "{:<17}" + "".join(f"{{:>{width}}}" for width in (*outcomes.values(), 10, 10, 8))
     for row in (cell.counts for cell in cells(run)):
         if row.model != model:
             show(model := row.model)
-            show(
-                columns.format(
-                    "",
-                    "correct",
-                    "wrong",
-                    "abstained",
-                    "unparseable",
-                    "failed",
-                    "accuracy",
-                    "coverage",
-                    "HR",
-                )
-            )
+            show(columns.format("", *outcomes, "accuracy", "coverage", "HR"))
         name = row.condition + ("" if row.tau is None else f"@{row.tau:.3g}")
-        counts = (row.correct, row.wrong, row.abstained, row.unparseable, row.failed)
+        counts = (getattr(row, outcome) for outcome in outcomes)
         show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
     show(f"Sent {spending(experiment.sent)}.")
+    if run.ungraded:
+        show(f"{how_to_grade(run)}.")
     run.require_finished("The same command")

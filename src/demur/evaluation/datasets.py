@@ -1,16 +1,20 @@
 """Labelled questions, from a file or from a named benchmark on the Hugging Face Hub."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from demur.core.question import Question
 from demur.errors import InputError
 from demur.evaluation import arrange
-from demur.evaluation.runs.folder import Example
+from demur.evaluation.runs.folder import Example, is_run, load_run
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
 from demur.files.questions import ItemFile, read_questions
+from demur.gate.policy import Policy
+from demur.gate.purposes import main_purpose
+from demur.gate.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,29 @@ class Selection:
     balance: bool = False
     # Whether the file holds answers to check.
     checks: bool = False
+    # As `read_questions` takes them.
+    searched: bool = False
+    full: bool = False
+
+    def read_for(self, settings: Settings, *, conditions: bool = False) -> "Selection":
+        """As the gate needs the file to be read. The settings' policy, if any, must be loaded."""
+        bound = settings.policy.gate if isinstance(settings.policy, Policy) else None
+        purpose = "answer" if conditions else main_purpose(settings)
+        searched = bound.searches if bound else settings.searches
+        style = bound.parameter("style") if bound else settings.style or (searched and "full")
+        full = purpose == "cite" and style == "full"
+        return replace(self, checks=purpose == "check", searched=searched, full=full)
+
+    def choosing_question(self, output: Path) -> Question | None:
+        """The one that chooses the gate, as in `demur answer`. None leaves it to the settings, for
+        a run that was started with another gate than `cited` must resume with that one."""
+        if self.checks:
+            return None
+        if not is_run(output):
+            return self.questions()[0][0].question
+        run = load_run(output)
+        cites = run.manifest.plans[0].arms[-1].gate.cites
+        return next(iter(run.questions.values())).question if cites else None
 
     @property
     def is_benchmark(self) -> bool:
@@ -41,6 +68,11 @@ class Selection:
 
     def questions(self) -> tuple[list[Example], bool]:
         """The questions as they will be shown, and whether their options were balanced."""
+        return self._questions
+
+    @cached_property
+    def _questions(self) -> tuple[list[Example], bool]:
+        """Standard input can be read only once."""
         source = _download(self.data.lower()) if self.is_benchmark else self.data
         if source != "-" and not Path(source).suffix and not Path(source).exists():
             raise InputError(
@@ -49,8 +81,13 @@ class Selection:
             )
         if self.layout.answer and not self.checks:
             raise InputError("--answer-column goes with --variant check; leave it out")
-        read: Callable[..., ItemFile] = read_answers if self.checks else read_questions
-        file = read(source, self.layout, labelled=True)
+        file: ItemFile = (
+            read_answers(source, self.layout, labelled=True)
+            if self.checks
+            else read_questions(
+                source, self.layout, labelled=True, searched=self.searched, full=self.full
+            )
+        )
         items = arrange.sample(list(file), self.limit, self.seed)
         balanced = self.balance or self.is_benchmark or file.key_is_always_first
         if balanced:

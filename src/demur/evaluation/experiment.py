@@ -1,7 +1,7 @@
 """`demur eval`: start or resume a run, and fill it."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from demur.errors import InputError, setting
 from demur.evaluation.datasets import Selection
 from demur.evaluation.grading.grader import Grader
 from demur.evaluation.grading.support import is_supported
-from demur.evaluation.resuming import refuse_other_design, started_with_another
+from demur.evaluation.resuming import are_same, refuse_other_design, started_with_another
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
 from demur.evaluation.runs.results import cells
@@ -50,7 +50,9 @@ class Design:
         named = selection.is_benchmark or selection.data == "-"
         # A field that the first release lacked counts only if it is set, so that its runs resume.
         layout = {k: v for k, v in vars(selection.layout).items() if k != "answer" or v}
-        graded_by = Grader(self.judge).name if any(one.gold for one in questions) else "the key"
+        grader = Grader(self.judge, selection.full)
+        is_used = any(one.gold and grader.can_grade(one) for one in questions)
+        graded_by = grader.name if is_used else "the key"
         return Manifest(
             data=Path(selection.data).name,
             source=digest(
@@ -86,7 +88,7 @@ class Experiment:
         self, design: Design, cluster: Cluster | None, advance: Callable[[], None]
     ) -> None:
         """Run what has not been reached, and again what has failed."""
-        grader = Grader(design.judge and self._journal.around(design.judge))
+        grader = self._grader(design.judge)
         budget = design.models[0][0].budget
         budget.spent = max(budget.spent, self.sent.cost or 0.0)
         # The stored plans, which an earlier release may have made with other steps.
@@ -109,8 +111,9 @@ class Experiment:
         for arm in (arm for plan in manifest.plans for arm in plan.arms):
             own_signals.require(arm.gate.own_signals, "the run")
         judge = judge or (Absent(manifest.judge) if manifest.judge else None)
-        grader = Grader(judge and self._journal.around(judge))
+        grader = self._grader(judge)
         if judge and judge.identity() != manifest.judge:
+            _require_references(self.run.questions.values())
             # Clear the old grades first, or an interrupted run would show them as the new judge's.
             self.run.records.clear()
             self._records.clear()
@@ -131,6 +134,10 @@ class Experiment:
         self.run.manifest = self.run.manifest.model_copy(update={"plans": plans})
         runs.save_manifest(self.run.folder, self.run.manifest)
 
+    def _grader(self, judge: Model | None) -> Grader:
+        full = self.run.manifest.plans[0].gate.parameter("style") == "full"
+        return Grader(judge and self._journal.around(judge), full)
+
     async def _record(
         self,
         plan: Plan,
@@ -145,8 +152,13 @@ class Experiment:
             assessments = await assess_plan(plan, example.question, models, own_signals)
             if policy := self.run.manifest.policy:
                 policy.check(assessments[-1])
-            correct = await _grades(example, assessments, grader)
-            made = Record(model=plan.model, id=example.id, assessments=assessments, correct=correct)
+            made = Record(
+                model=plan.model,
+                id=example.id,
+                assessments=assessments,
+                correct=await _grades(example, assessments, grader),
+                awaits_grades=not grader.can_grade(example),
+            )
             self._records.append(runs.as_line(made))
             self.run.records[plan.model, example.id] = made
             if advance:
@@ -155,6 +167,14 @@ class Experiment:
         async with aclosing(in_order(questions, record, concurrency)) as work:
             async for _ in work:
                 pass
+
+
+def _require_references(examples: Collection[Example]) -> None:
+    if any(one.answerable for one in examples) and not any(one.gold for one in examples):
+        raise InputError(
+            "a judge needs reference answers, and the file gives none; "
+            "leave out --judge, and grade the sheet that demur report writes"
+        )
 
 
 async def _grades(
@@ -175,6 +195,9 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
     if folder.exists() and not runs.is_run(folder) and not _is_unused(folder):
         raise InputError(f"{folder} exists and is not a run; give {setting('output')} a new folder")
     fresh = None if design is None or runs.is_run(folder) else design.selection.questions()
+    if design and fresh:
+        design.models[0][0].require_suitable(fresh[0][0].question)
+        _require_references(fresh[0] if design.judge else ())
     folder.mkdir(parents=True, exist_ok=True)
     with exclusively(folder / _LOCK, folder):
         if design and fresh and not runs.is_run(folder):
@@ -210,7 +233,7 @@ def _check_same(run: Run, design: Design, fresh: tuple[list[Example], bool] | No
     asked = design.manifest(examples, stored.balanced or design.selection.balance)
     same_source = asked.source == stored.source and design.selection.data != "-"
     refuse_other_design(run, asked)
-    if not same_source and (fresh or design.selection.questions())[0] != examples:
+    if not same_source and not are_same(examples, design.selection.questions()[0]):
         raise started_with_another(run, "set of questions")
     if same_source and not fresh:
         log.warning(

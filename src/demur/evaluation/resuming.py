@@ -5,7 +5,7 @@ from collections.abc import Callable
 from demur.core.plan import Arm
 from demur.core.spec import ModelRole
 from demur.errors import InputError, setting
-from demur.evaluation.runs.folder import Manifest, Run
+from demur.evaluation.runs.folder import Example, Manifest, Run
 
 
 def refuse_other_design(run: Run, asked: Manifest) -> None:
@@ -23,17 +23,29 @@ def refuse_other_design(run: Run, asked: Manifest) -> None:
         )
         return now != before
 
+    now, before = (one.plans[0].gate.identities.get("retriever", {}) for one in (asked, stored))
+
+    def searches(*names: str) -> bool:
+        return any(now.get(name) != before.get(name) for name in names)
+
     address = ", ".join(map(setting, ("base_url", "effort", "dtype")))
     differences = {
         setting("limit"): asked.limit != stored.limit,
         "--seed": asked.seed != stored.seed,
         "--judge": asked.judge != stored.judge,
         setting("policy"): asked.policy != stored.policy,
+        setting("docs"): searches("folder"),
+        setting("search" if "folder" in before else "retriever"): searches("model", "endpoint"),
+        "version of the search, or of its embedding model": searches("revision"),
+        "set of documents, since the folder has changed": searches("digest"),
         setting("model"): [one.model for one in asked.plans] != [one.model for one in stored.plans],
         f"{address} or model revision": identities("answerer"),
-        setting("verifier"): identities("verifier"),
-        setting("prompts"): not stored.plans[0].gate.has_prompts(asked.plans[0].gate.templates),
         f"{setting('variant')} or {setting('conditions')}": differ(lambda arm: arm.gate.variant),
+        setting("verifier"): identities("verifier"),
+        "ranker or reader model": identities("ranker") or identities("reader"),
+        setting("prompts"): not stored.plans[0].gate.has_prompts(asked.plans[0].gate.templates),
+        setting("style"): differ(lambda arm: arm.gate.parameter("style")),
+        setting("top_k"): differ(lambda arm: [*map(arm.gate.parameter, ("top_k", "room"))]),
         setting("signal"): differ(lambda arm: (arm.gate.signal, arm.gate.blend)),
         setting("trim"): differ(lambda arm: arm.gate.has_step("trim")),
         setting("keep"): differ(lambda arm: arm.gate.keep),
@@ -47,6 +59,12 @@ def refuse_other_design(run: Run, asked: Manifest) -> None:
     }
     if different := next((name for name, differs in differences.items() if differs), None):
         raise started_with_another(run, different)
+
+
+def are_same(stored: list[Example], read: list[Example]) -> bool:
+    """An earlier release read the same file without these two fields."""
+    unset = {"answerable": None, "gold_sources": ()}
+    return stored == read or stored == [one.model_copy(update=unset) for one in read]
 
 
 def started_with_another(run: Run, what: str) -> InputError:

@@ -10,6 +10,7 @@ from demur.errors import InputError
 from demur.files.cells import as_texts
 from demur.files.choices import read_gold, stem_and_options
 from demur.files.conversation import choose_conversation
+from demur.files.gold_sources import choose_gold_sources
 from demur.files.key_column import MAYBE_KEY, ONLY_KEY, choose_key
 from demur.files.layout import Layout
 from demur.files.passages import CONTEXT, choose_context
@@ -53,6 +54,7 @@ class Columns:
     gold: str | None = None
     gold_index: str | None = None
     aliases: str | None = None
+    gold_sources: str | None = None
 
     @property
     def counts_from_zero(self) -> bool:
@@ -95,7 +97,8 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool, searched: bo
         surer = GOLD_INDEX[:1] if gold in table.find_all(*ONLY_KEY) else _ONLY_KEY_INDEX
         index = table.find(*(surer if gold else GOLD_INDEX))
         aliases = table.find(*ALIASES)
-    taken.add(gold)
+    sources = choose_gold_sources(table, taken | {gold}) if labelled else None
+    taken |= {gold, sources}
     if searched and context:
         raise InputError("a search finds the passages; leave out --context-column")
     if searched and (unused := table.find_all(*CONTEXT)):
@@ -116,6 +119,7 @@ def choose_columns(table: Table, layout: Layout, *, labelled: bool, searched: bo
         gold=gold,
         gold_index=index,
         aliases=aliases,
+        gold_sources=sources,
     )
 
 

@@ -18,14 +18,15 @@ from demur.files.columns import Columns
 from demur.files.rows import Row, Table, name_key, shown
 
 _NO_READING = Readings(None, None, None, None)
+_HAS_NO_ANSWER = ("is impossible", "unanswerable", "is unanswerable", "should abstain")
 
 
 class Unanswerable:
-    """Tells the open questions that a file marks as having no answer, so that any is wrong."""
+    """Tells the questions that a file marks as having no answer, so that any is wrong."""
 
     def __init__(self, table: Table, gold: str | None) -> None:
         self._gold = gold
-        self._marks = dict.fromkeys(table.find_all("is impossible", "unanswerable"), True)
+        self._marks = dict.fromkeys(table.find_all(*_HAS_NO_ANSWER), True)
         self._marks |= dict.fromkeys(table.find_all("answerable", "is answerable"), False)
         self._marks.pop(gold or "", None)
 
@@ -55,6 +56,13 @@ def aliases(row: Row, roles: Columns) -> tuple[str, ...]:
         _refuse_empty()
     refuse_sheet_errors(*found)
     return tuple(dict.fromkeys(found))
+
+
+def references(cell: Any) -> tuple[str, ...]:
+    """For a full answer, and maybe none. In a paragraph, a bar or a semicolon parts no aliases."""
+    found = as_texts(cell) if isinstance(unpack(cell), list | dict) else (tidy(cell),)
+    refuse_sheet_errors(*found)
+    return tuple(filter(None, found))
 
 
 def is_bare_letter(gold: tuple[str, ...], question: str) -> bool:

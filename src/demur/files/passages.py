@@ -95,7 +95,9 @@ def choose_context(
     """The first column that has any passage. Warns of the empty before it, and of those left."""
     free = [column for column in table.columns if column not in taken]
     named = [given] if given else [one for one in table.find_all(*CONTEXT) if one in free]
-    alike = [] if given else [one for one in free if _LIKE_PASSAGES.search(name_key(one))]
+    # What is only for grading must not reach the model.
+    others = [] if given else [one for one in free if not name_key(one).startswith("gold")]
+    alike = [one for one in others if _LIKE_PASSAGES.search(name_key(one))]
 
     def has_passages(row: Row, column: str) -> bool:
         cell = row.values[column]

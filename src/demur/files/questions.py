@@ -13,7 +13,8 @@ from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
 from demur.files.choices import Options, stem_and_options
 from demur.files.columns import CATEGORY, EXPECTED, QUESTION, choose_columns
 from demur.files.conversation import read_conversation
-from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter
+from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter, references
+from demur.files.gold_sources import source_names
 from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.passages import joins_with_bars, passages_in
@@ -29,7 +30,7 @@ _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORE
 @dataclass(frozen=True)
 class Item:
     question: Question
-    # An open question's aliases. In a labelled file, none means that it has no answer.
+    # An open question's aliases, or the references for a full answer.
     gold: tuple[str, ...] = ()
     # The place of the right option, from 0.
     gold_index: int | None = None
@@ -41,6 +42,11 @@ class Item:
     unsupported: tuple[tuple[int, int], ...] | None = None
     # Answers in one group are not independent.
     group: str | None = None
+    # False where a labelled file says that there is no answer, and True where there is one that it
+    # does not give. Otherwise the key tells.
+    answerable: bool | None = None
+    # The pages that hold the answer.
+    gold_sources: tuple[str, ...] = ()
 
 
 class ItemFile(Protocol):
@@ -57,11 +63,14 @@ class ItemFile(Protocol):
 class QuestionFile:
     """Items are made as they are iterated, so a large file costs little more than its bytes."""
 
-    def __init__(self, table: Table, layout: Layout, *, labelled: bool, searched: bool) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, *, labelled: bool, searched: bool, full: bool
+    ) -> None:
         self.name = table.name
         self.columns = table.columns
         self._table = table
         self._labelled = labelled
+        self._full = full
         self._roles = choose_columns(table, layout, labelled=labelled, searched=searched)
         self._joined_by_bars = joins_with_bars(table, self._roles.context)
         self._is_unanswerable = Unanswerable(table, self._roles.gold)
@@ -74,13 +83,19 @@ class QuestionFile:
     def __iter__(self) -> Iterator[Item]:
         for position, row in enumerate(self._table, 1):
             question, _ = self._question(row, position)
-            yield Item(
-                question=question,
-                gold=self._aliases(row) if self._labelled and not question.options else (),
-                gold_index=self._gold_places.get(row.number),
-                category=self._category(row),
-                row=row.values,
-            )
+            key = self._key(row, question) if self._labelled else {}
+            yield Item(question=question, category=self._category(row), row=row.values, **key)
+
+    def _key(self, row: Row, question: Question) -> dict[str, Any]:
+        if self._is_unanswerable(row):
+            return {"answerable": False}
+        gold = () if question.options else self._aliases(row)
+        return {
+            "gold": gold,
+            "gold_index": self._gold_places.get(row.number),
+            "answerable": None if gold or question.options else True,
+            "gold_sources": source_names(_cell(row, self._roles.gold_sources)),
+        }
 
     def _check(self, key: AnswerKey) -> tuple[int, dict[int, int]]:
         """Refuse a file with problems. Else count its questions and place its gold options."""
@@ -91,15 +106,16 @@ class QuestionFile:
                 question, options = self._question(row, count)
                 marked += options.marked is not None
                 found_nothing += question.found_nothing
-                if self._labelled and options.texts:
+                if self._labelled and self._is_unanswerable(row):
+                    unanswerable += 1
+                elif self._labelled and options.texts:
                     key.add(row, options)
                 elif self._labelled:
-                    gold = self._aliases(row)
-                    unanswerable += not gold
-                    bare_letters += is_bare_letter(gold, question.text)
+                    bare_letters += is_bare_letter(self._aliases(row), question.text)
         if not count:
             raise InputError(f"{self.name} has no questions; add some below its header")
-        if self._labelled and not (marked or self._roles.gold or self._roles.gold_index):
+        has_key = marked or self._roles.gold or self._roles.gold_index
+        if self._labelled and not (has_key or self._full or unanswerable == count):
             self._table.require(
                 "gold", remedy="name the column of right answers with --gold-column"
             )
@@ -134,7 +150,7 @@ class QuestionFile:
         return count, places
 
     def _aliases(self, row: Row) -> tuple[str, ...]:
-        return () if self._is_unanswerable(row) else aliases(row, self._roles)
+        return references(_cell(row, self._roles.gold)) if self._full else aliases(row, self._roles)
 
     def _id(self, row: Row, position: int) -> str:
         return as_text(_cell(row, self._roles.id)).strip() or str(position)
@@ -169,17 +185,19 @@ def read_questions(
     *,
     labelled: bool,
     searched: bool = False,
+    full: bool = False,
 ) -> QuestionFile:
     """Read and check a file of questions.
 
     Unless `labelled`, gold answers are only passed on. If `searched`, so are the file's passages.
+    Answers in the `full` style can be graded by people, so they need no gold answer.
     """
     table = read_table(source, layout, expected=EXPECTED)
     if not table.find_all(*([layout.question] if layout.question else QUESTION)):
         table = flattened(table)
     if {"question_id", "question_source", "search_results"} <= set(table.columns):
         table = _without_repeats(table)
-    return QuestionFile(table, layout, labelled=labelled, searched=searched)
+    return QuestionFile(table, layout, labelled=labelled, searched=searched, full=full)
 
 
 def _without_repeats(table: Table) -> Table:

@@ -39,6 +39,8 @@ class ExampleV2(Stored):
     supported: bool | None = None
     unsupported: tuple[tuple[int, int], ...] | None = None
     group: str | None = None
+    answerable: bool | None = None
+    gold_sources: tuple[str, ...] = ()
 
 
 class RecordV2(Stored):
@@ -46,3 +48,4 @@ class RecordV2(Stored):
     id: str
     assessments: list[AssessmentV2]
     correct: list[bool | None]
+    awaits_grades: bool = False

@@ -29,6 +29,7 @@ QUESTIONS = "questions.jsonl"
 CALLS = "calls.jsonl"
 RECORDS = "records.jsonl"
 SUMMARY = "summary.json"
+NO_ANSWER = "no answer"
 
 
 class Example(Frozen):
@@ -42,18 +43,13 @@ class Example(Frozen):
     supported: bool | None = None
     unsupported: tuple[tuple[int, int], ...] | None = None
     group: str | None = None
+    # These two are as in `Item`.
+    answerable: bool | None = None
+    gold_sources: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, item: Item) -> "Example":
-        return cls(
-            question=item.question,
-            gold=item.gold,
-            gold_index=item.gold_index,
-            category=item.category,
-            supported=item.supported,
-            unsupported=item.unsupported,
-            group=item.group,
-        )
+        return cls(**{name: getattr(item, name) for name in cls.model_fields})
 
     @property
     def id(self) -> str:
@@ -74,6 +70,8 @@ class Example(Frozen):
     def gold_text(self) -> str:
         if self.supported is not None:
             return "supported" if self.supported else "not supported"
+        if self.answerable is False:
+            return NO_ANSWER
         if self.gold_index is None:
             return " | ".join(self.gold)
         return self.question.options[self.gold_index]
@@ -104,13 +102,18 @@ class Record(Frozen):
     assessments: list[Assessment]
     # Whether each candidate answer is right. None where there is none, or it is not graded yet.
     correct: list[bool | None]
+    # Whether the run has no grader for these answers. Running them again would then not help.
+    awaits_grades: bool = False
+
+    def is_ungraded(self, arm: int) -> bool:
+        return self.assessments[arm].answer is not None and self.correct[arm] is None
 
     @property
     def is_complete(self) -> bool:
         return not any(
             (assessment.stop and assessment.stop.outcome == "failed")
-            or (assessment.answer is not None and correct is None)
-            for assessment, correct in zip(self.assessments, self.correct, strict=True)
+            or (self.is_ungraded(arm) and not self.awaits_grades)
+            for arm, assessment in enumerate(self.assessments)
         )
 
 
@@ -130,6 +133,12 @@ class Run:
         """How many pairs of model and question have failed, or have not been reached."""
         complete = sum(record.is_complete for record in self.records.values())
         return len(self.questions) * len(self.manifest.plans) - complete
+
+    @property
+    def ungraded(self) -> int:
+        """How many pairs of model and question have an answer that awaits its grade."""
+        waiting = (record for record in self.records.values() if record.awaits_grades)
+        return sum(any(map(one.is_ungraded, range(len(one.correct)))) for one in waiting)
 
     def require_finished(self, retry: str) -> None:
         if self.unfinished:

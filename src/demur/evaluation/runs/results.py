@@ -11,7 +11,7 @@ from demur.core.plan import Arm, Plan
 from demur.evaluation.runs.folder import Run
 from demur.gate.variants import FORCED
 
-Graded = Literal["correct", "wrong", "abstained", "unparseable", "failed"]
+Graded = Literal["correct", "wrong", "ungraded", "abstained", "unparseable", "failed"]
 
 
 @dataclass(slots=True)
@@ -35,10 +35,12 @@ class Counts:
     abstained: int = 0
     unparseable: int = 0
     failed: int = 0
+    # Answers that await a grade. While there is one, no accuracy or error rate is known.
+    ungraded: int = 0
 
     @property
     def answered(self) -> int:
-        return self.correct + self.wrong
+        return self.correct + self.wrong + self.ungraded
 
     @property
     def n(self) -> int:
@@ -47,7 +49,7 @@ class Counts:
 
     @property
     def aa(self) -> float | None:
-        return ratio(self.correct, self.answered)
+        return None if self.ungraded else ratio(self.correct, self.answered)
 
     @property
     def coverage(self) -> float | None:
@@ -55,7 +57,7 @@ class Counts:
 
     @property
     def hr(self) -> float | None:
-        return ratio(self.wrong, self.n)
+        return None if self.ungraded else ratio(self.wrong, self.n)
 
     def as_json(self) -> dict[str, Any]:
         return {**asdict(self), "aa": self.aa, "coverage": self.coverage, "hr": self.hr}
@@ -103,8 +105,10 @@ def results_at(
         assessment, correct = record.assessments[arm], record.correct[arm]
         outcome, cause = assessment.outcome_at(tau)
         graded: Graded
-        if outcome == "answered":
-            graded = "failed" if correct is None else "correct" if correct else "wrong"
+        if outcome == "answered" and correct is None:
+            graded = "ungraded" if record.awaits_grades else "failed"
+        elif outcome == "answered":
+            graded = "correct" if correct else "wrong"
         elif forced and outcome != "failed" and cause != "no_passages":
             graded, cause = "wrong", None
         else:
