@@ -18,6 +18,7 @@ from demur.gate.gate import Gate
 from demur.gate.policy import Binding, Evidence, Policy
 from demur.gate.settings import Settings
 from demur.gateway.access import Access
+from demur.gateway.gates import ServedGates
 from demur.gateway.server import http_server, opened
 from demur.gateway.settings import ServerSettings
 from tests.support.quiz import command, scripted
@@ -89,7 +90,7 @@ def gateway_thread(flags, database, *, as_if_on="127.0.0.1", **options):
 
     async def serve(listener):
         try:
-            async with opened(flags, options) as service:
+            async with opened(ServedGates(flags, options.policies), options) as service:
                 server = http_server(service, access)
                 started.set_result((server, service))
                 await server.serve([listener])

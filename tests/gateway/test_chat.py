@@ -116,10 +116,11 @@ def test_a_fault_is_an_error_and_never_an_abstention(gateway, upstream, reply, o
     assert gateway.waiting("queue") == gateway.waiting("audit") == []
 
 
-def test_the_native_route_takes_options_or_passages(gateway, upstream):
+def test_the_native_route_takes_options_or_passages(serve, upstream):
+    gateway = serve(flags_for(upstream, variant="grounded"))
     decision = gateway.decide(SURE, options=["Venus", "Mars"]).json()
     assert (decision["label"], decision["answer"]) == ("B", "Mars")
-    assert decision.keys() == Decision.model_fields.keys() - {"sentences"}
+    assert decision.keys() == Decision.model_fields.keys() - {"sentences", "passages"}
     upstream.respond = scripted(
         claim="QUOTE: Mars looks red.\nFACT: Mars looks red.\nCONFIDENCE: 95"
     )

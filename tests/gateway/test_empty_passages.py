@@ -15,7 +15,7 @@ def test_it_is_answered_with_a_note_that_is_stored_too(gateway):
 
 
 def test_the_switch_declines_it_with_no_call(upstream, tmp_path):
-    flags = ("--decline-empty-passages", "--audit-share", 1)
+    flags = ("--decline-empty-passages", "--audit-share", 1, "--verifier", "openai:quiz")
     with gateway_processes(upstream, tmp_path / "log", *flags) as (gateway,):
         empty = gateway.decide(SURE, passages=[]).json()
         assert (empty["outcome"], empty["cause"], upstream.count) == ("abstained", "no_passages", 0)

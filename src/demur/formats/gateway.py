@@ -61,7 +61,9 @@ def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
         }
         steps = [[step.name, step.version, step.parameters] for step in gate.steps]
         prompts = [gate.templates.get(name) for name in _TEMPLATES_OF_SEARCHING_GATES]
-        return digest([policy_digest, models, steps, prompts, gate.signal, plan.arms[0].taus])[:12]
+        own = plan_v2(plan).model_dump(mode="json")["arms"][0]["settings"]
+        scoring = [own[name] for name in ("signal", "blend", "keep", "max_needs", "own_signals")]
+        return digest([policy_digest, models, steps, prompts, scoring, plan.arms[0].taus])[:12]
     stored = PlanV1.model_validate(plan_v2(plan).model_dump()).model_dump(mode="json")
     stored["templates"] = {name: plan.gate.templates.get(name) for name in TEMPLATES_V1}
     later = {"verifier": plan.gate.identities.get("verifier"), "signals": plan.gate.own_signals}

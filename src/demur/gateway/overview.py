@@ -6,19 +6,27 @@ from pydantic import Field
 
 from demur.core.decision import Frozen
 from demur.gate.policy import Evidence
+from demur.gate.searching import CHANGED, OTHER
 from demur.gateway import monitor
 from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
 from demur.gateway.storage import samples
-from demur.gateway.storage.records import Ledger, read_mark
+from demur.gateway.storage.records import UNCERTIFIED, Ledger, read_mark
 from demur.gateway.storage.samples import Traffic
 from demur.gateway.storage.store import Store
 
 # When scores are compared, a vetoed question ranks below all others.
 _VETOED = -1.0
+_RECENT = 20
+_ON_DOCUMENTS = {
+    CHANGED: "The documents have changed since the policy was calibrated, as {} noted. Answers are "
+    "still certified, but only marks made since the change show whether the promise holds.",
+    OTHER: "These are other documents than the policy was calibrated on, as {} noted. The promise "
+    "does not cover those answers. Calibrate again on these documents.",
+}
 
 
 class Alert(Frozen):
-    kind: Literal["broken", "drift"]
+    kind: Literal["broken", "drift", "documents"]
     message: str
 
 
@@ -64,7 +72,11 @@ def overview(store: Store, ledger: Ledger) -> Overview:
         estimate=monitor.estimate(running[-1], promise),
         first_scores=[row.score for row in first] if windows > 1 else [],
         recent_scores=[row.score for row in recent[:WINDOW]],
-        warnings=_broken(running, promise) + _drift(first, recent[begun:], windows, promise),
+        warnings=[
+            *_broken(running, promise),
+            *_documents(store, ledger),
+            *_drift(first, recent[begun:], windows, promise),
+        ],
     )
 
 
@@ -78,6 +90,18 @@ def _broken(running: list[AuditCounts], promise: Evidence | None) -> list[Alert]
         "Export the audit and calibrate again."
     )
     return [Alert(kind="broken", message=message)]
+
+
+def _documents(store: Store, ledger: Ledger) -> list[Alert]:
+    if not ledger.plan.gate.searches:
+        return []
+    # With other documents, all decisions go to the second ledger, and the first must say why.
+    notes = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
+    return [
+        Alert(kind="documents", message=text.format(f"{count} of the last {len(notes)} decisions"))
+        for note, text in _ON_DOCUMENTS.items()
+        if (count := sum(note in own for own in notes))
+    ]
 
 
 def _drift(

@@ -44,13 +44,15 @@ def run(settings: Settings, options: ServerSettings) -> None:
             "give another --host or --port"
         ) from error
     with listener:
-        asyncio.run(_serve(settings, options, access, listener))
+        # Before the event loop, which would hold back a Ctrl-C until the folder is indexed.
+        gates = ServedGates(settings, options.policies)
+        asyncio.run(_serve(gates, options, access, listener))
 
 
 async def _serve(
-    settings: Settings, options: ServerSettings, access: Access, listener: socket.socket
+    gates: ServedGates, options: ServerSettings, access: Access, listener: socket.socket
 ) -> None:
-    async with opened(settings, options) as service:
+    async with opened(gates, options) as service:
         server = http_server(service, access)
         # Uvicorn raises the signal again once it is done, which would skip closing the service.
         for ending in (signal.SIGINT, signal.SIGTERM):
@@ -63,9 +65,8 @@ async def _serve(
 
 
 @asynccontextmanager
-async def opened(settings: Settings, options: ServerSettings) -> AsyncIterator[DecisionService]:
+async def opened(gates: ServedGates, options: ServerSettings) -> AsyncIterator[DecisionService]:
     async with AsyncExitStack() as closing:
-        gates = ServedGates(settings, options.policies)
         closing.push_async_callback(gates.aclose)
         store = Store(open_database(options.database))
         closing.callback(store.close)

@@ -24,18 +24,25 @@ class DecisionService:
     options: ServerSettings
     metrics: Metrics = field(default_factory=Metrics)
 
+    async def answer(
+        self, request: Request, name: str, question: Question, *, empty_passages: bool
+    ) -> Decision:
+        """As `decide`, by the gate that suits the question. One that searches needs no passages."""
+        gate = self.gates.named(name).gate
+        has_none = empty_passages and not gate.spec.searches
+        if has_none and self.options.decline_empty_passages:
+            question = replace(question, needs_passages=True)
+        elif has_none:
+            question = gate.takes_empty_passages(question)
+        served = await self.gates.answering(name, question, self.store.register)
+        from_memory = has_none and not question.needs_passages
+        return await self.decide(request, served, question, from_memory=from_memory)
+
     async def decide(
-        self,
-        request: Request,
-        served: ServedGate,
-        question: Question,
-        *,
-        empty_passages: bool = False,
+        self, request: Request, served: ServedGate, question: Question, *, from_memory: bool = False
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
-        if empty_passages and self.options.decline_empty_passages:
-            question = replace(question, needs_passages=True)
         # Drawn before the model is called, so that nothing about the outcome can sway it.
         audited = random.random() < self.options.audit_share
         answering = asyncio.create_task(served.gate.decide_alone(question, always_answer=audited))
@@ -49,7 +56,7 @@ class DecisionService:
             answering.cancel()
             leaving.cancel()
         decision, assessment = answering.result()
-        if empty_passages and not question.needs_passages:
+        if from_memory:
             decision = noting_empty_passages(decision)
         sampled = assessment if audited and decision.outcome != "failed" else None
         stored = self.store.add(

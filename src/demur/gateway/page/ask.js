@@ -1,6 +1,7 @@
 import { api } from "./api.js";
-import { claims, small, verdict } from "./decision.js";
+import { grounds, small, verdict } from "./decision.js";
 import { fill, h, isSend, kbd, sentence } from "./dom.js";
+import { passageList } from "./sources.js";
 
 export function askView(app) {
   const { models } = app.state;
@@ -24,7 +25,8 @@ export function askView(app) {
     event.preventDefault();
     if (submit.disabled) return;
     submit.disabled = true;
-    fill(result, h("p.card.quiet.waiting", "Working out what it needs to know…"));
+    fill(result, h("p.card.quiet.waiting", "Working on it…"));
+    const passages = passage.value.trim() ? [passage.value] : undefined;
     try {
       const decision = await api("ask", {
         question: question.value,
@@ -32,14 +34,14 @@ export function askView(app) {
           .split("\n")
           .map((line) => line.trim())
           .filter(Boolean),
-        passages: passage.value.trim() ? [passage.value] : undefined,
+        passages,
         model: model.value,
       });
-      fill(result, shown(decision));
+      fill(result, shown(decision, passages));
       app.poll();
     } catch (error) {
       const problem = h("p.banner.bad", sentence(error.message));
-      fill(result, error.body?.demur ? shown(error.body.demur) : problem);
+      fill(result, error.body?.demur ? shown(error.body.demur, passages) : problem);
     } finally {
       submit.disabled = false;
     }
@@ -64,7 +66,8 @@ export function askView(app) {
   };
 }
 
-function shown(decision) {
+function shown(decision, passages = []) {
+  const entry = { decision, question: { passages } };
   const { outcome, label, answer } = decision;
   return h(
     "article.card.stack",
@@ -73,7 +76,8 @@ function shown(decision) {
     outcome === "abstained" &&
       h("p.question", "No answer. It waits in the ", h("a", { href: "#queue" }, "queue"), "."),
     verdict(decision),
-    claims(decision),
+    grounds(entry),
+    decision.passages?.length > 0 && passageList(entry, { closed: outcome === "answered" }),
     small(decision),
   );
 }

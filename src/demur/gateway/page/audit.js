@@ -1,5 +1,6 @@
-import { asked, claims, verdict } from "./decision.js";
+import { asked, grounds, verdict } from "./decision.js";
 import { button, h, percent } from "./dom.js";
+import { passageList } from "./sources.js";
 import { given, worklist } from "./worklist.js";
 
 const SUPPORTED = "Do the passages support every sentence? If so, it is right.";
@@ -28,7 +29,9 @@ function tag({ mark }) {
   return mark.correct ? h("span.tag.good", "Right") : h("span.tag.bad", "Wrong");
 }
 
-function detail({ question, decision, candidate, mark }, { draft, settle }) {
+function detail(entry, { draft, settle }) {
+  const { question, decision, candidate, mark } = entry;
+  const isCheck = question.answer !== null;
   const right = () => settle({ correct: true }, "Marked right.");
   const wrong = () =>
     settle({ correct: false, answer: field.value.trim() || null }, "Marked wrong.");
@@ -62,9 +65,11 @@ function detail({ question, decision, candidate, mark }, { draft, settle }) {
     asked(question),
     h(
       ".candidate",
-      h("h3", question.answer === null ? "Is this answer right?" : SUPPORTED),
+      h("h3", isCheck ? SUPPORTED : "Is this answer right?"),
       h("p.question.said", { dir: "auto" }, candidate),
     ),
+    // For a check, finding the support is the very work that the mark tests.
+    passageList(entry, { citations: isCheck ? [] : entry.candidate_citations }),
     h(".pair.marks", button(".good", "Right", "R", right), button(".bad", "Wrong", "W", correct)),
     correction,
     // The gate's confidence would sway the very mark that is meant to test it.
@@ -72,7 +77,7 @@ function detail({ question, decision, candidate, mark }, { draft, settle }) {
       ? [
           given(mark, `Marked ${mark.correct ? "right" : "wrong"}`),
           verdict(decision),
-          claims(decision),
+          grounds(entry),
         ]
       : h("p.quiet", "The gate's score and verdict stay hidden until this is marked."),
   ];

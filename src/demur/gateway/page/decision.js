@@ -1,6 +1,7 @@
 // The parts of a decision that several views show.
 
 import { counted, dollars, h, number, percent, sentence } from "./dom.js";
+import { citation, passagesOf } from "./sources.js";
 
 const OUTCOMES = {
   answered: ["good", "Answered"],
@@ -9,17 +10,28 @@ const OUTCOMES = {
   failed: ["bad", "Failed"],
 };
 
-export function outcomeTag({ outcome }) {
+// Why a cited or checked answer was declined. The decision's reason says more.
+const SHORTFALLS = {
+  no_passages: "Nothing found",
+  nothing_relevant: "Nothing relevant",
+  model_abstained: "No answer found",
+  low_score: "Unsupported",
+  not_an_answer: "Beside the question",
+  nothing_to_check: "Nothing to check",
+};
+
+export const shortfall = ({ sentences, cause }) => sentences && SHORTFALLS[cause];
+
+function outcomeTag({ outcome }) {
   const [tone, label] = OUTCOMES[outcome];
   return h(`span.tag.${tone}`, label);
 }
 
-/** The question as the model saw it. */
-export function asked({ text, options, passages, system, history }) {
+/** The question as the model saw it, without its passages. */
+export function asked({ text, options, system, history }) {
   const context = [
     ...(system ? [["System message", system]] : []),
     ...history.map(([role, words]) => [role === "user" ? "User" : "Assistant", words]),
-    ...passages.map((words, place) => [`Passage ${place + 1}`, words]),
   ];
   return [
     context.length > 0 &&
@@ -61,31 +73,35 @@ export function verdict(decision) {
   );
 }
 
-function sentenceRow({ text, score, supported, reason, citations }) {
-  const place = ({ source, url, page, passage }) =>
-    `${source ?? url ?? `Passage ${passage + 1}`}${page === null ? "" : `, page ${page}`}: `;
+function rating(share, tone) {
+  const level = h(".level", { style: { width: percent(share) } });
+  return h(".rating", h("strong", percent(share)), h(`.meter.${tone}`, level));
+}
+
+function sentenceRow({ text, score, supported, reason, citations }, passages) {
+  const tone = supported ? "good" : supported === false ? "bad" : "";
+  const label = { good: "Supported", bad: "Unsupported" }[tone] ?? "Not checked";
   return h(
-    `li.claim.${supported === false ? "weakest" : ""}`,
-    h(
-      "",
-      h(
-        ".row.quiet",
-        score === null && h("span.tag", "Not checked"),
-        supported === false && h("span.tag.bad", "Unsupported"),
-        reason && h("span.said", sentence(reason)),
-      ),
-      h("p.said", { dir: "auto" }, text),
-      citations.map((one) => h("blockquote.said", place(one), one.text)),
-    ),
-    score !== null && h(".rating", h("strong", percent(score))),
+    `li.claim.sentence.${supported === false ? "weakest.bad" : ""}`,
+    h(".row.quiet", h(`span.tag.${tone}`, label), reason && h("span.said", sentence(reason))),
+    score !== null && rating(score, tone),
+    h("p.said", { dir: "auto" }, text),
+    citations.map((one) => citation(one, passages)),
   );
 }
 
-export function claims({ claims, sentences, outcome, cause }) {
-  if (sentences?.length) {
-    const rows = h("ul.claims", sentences.map(sentenceRow));
-    return h("section.stack.tight", h("h3", "The answer, sentence by sentence"), rows);
-  }
+/** The sentences of a cited or checked answer, or else the model's claims. */
+export function grounds(entry) {
+  const { sentences, outcome } = entry.decision;
+  if (!sentences) return claims(entry.decision);
+  const passages = passagesOf(entry);
+  const whose = outcome === "answered" ? "The answer" : "The withheld answer";
+  const rows = sentences.map((one) => sentenceRow(one, passages));
+  const title = h("h3", `${whose}, sentence by sentence`);
+  return rows.length > 0 && h("section.stack.tight", title, h("ul.claims", rows));
+}
+
+function claims({ claims, outcome, cause }) {
   if (!claims.length) return null;
   const ratings = claims.map((claim) => claim.confidence);
   const blamed = cause === "critical_claims" ? claims.filter((c) => c.role === "critical") : claims;
@@ -120,11 +136,7 @@ function claimRow({ need, claim, role, confidence, accepted, quote, supported },
       h("p.said", { dir: "auto" }, claim),
       supported && quote && h("blockquote.said", quote),
     ),
-    h(
-      ".rating",
-      h("strong", percent(confidence)),
-      h(`.meter.${weakest ? "doubt" : ""}`, h(".level", { style: { width: percent(confidence) } })),
-    ),
+    rating(confidence, weakest ? "doubt" : ""),
   );
 }
 

@@ -1,5 +1,6 @@
-import { asked, claims, verdict } from "./decision.js";
+import { asked, grounds, shortfall, verdict } from "./decision.js";
 import { button, h, isSend, sentence, toast } from "./dom.js";
+import { passageList } from "./sources.js";
 import { given, worklist } from "./worklist.js";
 
 export const queueView = (app) =>
@@ -24,10 +25,11 @@ function tag({ review, decision }) {
   if (review?.status === "answered") return h("span.tag.good", "Answered");
   if (review) return h("span.tag", "Dismissed");
   const label = decision.score === null ? "Vetoed" : `Score ${decision.score.toFixed(2)}`;
-  return h("span.tag.doubt", label);
+  return h("span.tag.doubt", shortfall(decision) ?? label);
 }
 
-function detail({ question, decision, review }, { draft, settle }) {
+function detail(entry, { draft, settle }) {
+  const { question, decision, review } = entry;
   const answer = () =>
     field.value.trim()
       ? settle({ answer: field.value }, "Answered.")
@@ -42,7 +44,8 @@ function detail({ question, decision, review }, { draft, settle }) {
   const parts = [
     asked(question),
     verdict(decision),
-    claims(decision),
+    grounds(entry) || (question.answer && h("p.candidate.said", { dir: "auto" }, question.answer)),
+    passageList(entry),
     review && given(review, sentence(review.status).slice(0, -1)),
     h("label", "Your answer", field),
     h(

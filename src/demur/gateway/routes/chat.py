@@ -9,12 +9,15 @@ from pydantic import BaseModel, Field
 
 from demur.core.decision import Decision
 from demur.gateway.routes.chat_request import ChatRequest
+from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
 
 
 class AssistantMessage(BaseModel):
     role: Literal["assistant"] = "assistant"
-    content: str = Field(description="The answer alone, or the abstention text.")
+    content: str = Field(
+        description="The answer, with its sources after a search; or the abstention."
+    )
 
 
 class Choice(BaseModel):
@@ -59,8 +62,9 @@ def chat_routes(service: DecisionService) -> APIRouter:
     async def create_chat_completion(chat: ChatRequest, request: Request) -> Any:
         """Answer the last message or abstain. A stream starts only once the decision is stored."""
         gate = service.gates.named(chat.model)
-        decision = await service.decide(request, gate, chat.question())
-        content = service.abstention(gate) if decision.answer is None else decision.answer
+        decision = await service.decide(request, gate, chat.question(gate.gate.spec.searches))
+        answer = decision.answer
+        content = service.abstention(gate) if answer is None else answer + source_list(decision)
         read, written = decision.usage.input_tokens, decision.usage.output_tokens
         completion = ChatCompletion(
             id=f"chatcmpl-{decision.id}",

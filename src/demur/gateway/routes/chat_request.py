@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.core.question import Question
 from demur.gateway.refusals import Refusal
+from demur.gateway.routes.source_list import without_source_list
 
 MAX_MESSAGES = 10_000
 _SYSTEM_ROLES = ("system", "developer")
@@ -46,7 +47,7 @@ class ChatRequest(BaseModel):
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 
-    def question(self) -> Question:
+    def question(self, for_a_search: bool) -> Question:
         for name, harmless in _HARMLESS.items():
             if (self.model_extra or {}).get(name) not in (None, *harmless):
                 raise _unsupported(name, f"demur gives one answer in plain text; leave out {name}")
@@ -59,6 +60,11 @@ class ChatRequest(BaseModel):
         if not turns or turns[-1][0] != "user":
             raise _unsupported("messages", "there is no question; end with the user's message")
         history = tuple((role, text) for role, text in turns[:-1] if text or role != "assistant")
+        if for_a_search:
+            history = tuple(
+                (role, without_source_list(text) if role == "assistant" else text)
+                for role, text in history
+            )
         return Question(turns[-1][1], system=system or None, history=history)
 
 

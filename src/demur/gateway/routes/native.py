@@ -13,22 +13,6 @@ from demur.gateway.storage.records import Entry, Review
 from demur.gateway.storage.store import Store
 
 
-class DecisionRequest(BaseModel):
-    # A misspelt `passages` must not be answered from memory.
-    model_config = ConfigDict(extra="forbid")
-
-    question: str
-    options: list[str] = Field([], description="To choose from.", fail_fast=True)
-    passages: list[str] = Field([], description="To answer from.", fail_fast=True)
-    model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
-
-    async def decided(self, service: DecisionService, request: Request) -> Decision:
-        question = Question(self.question, tuple(self.options), tuple(self.passages))
-        empty = "passages" in self.model_fields_set and not self.passages
-        gate = service.gates.named(self.model)
-        return await service.decide(request, gate, question, empty_passages=empty)
-
-
 class CitedPassage(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -36,6 +20,25 @@ class CitedPassage(BaseModel):
     source: str | None = None
     page: int | None = None
     url: str | None = None
+
+
+def _passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
+    return tuple(one if isinstance(one, str) else Passage(**dict(one)) for one in given)
+
+
+class DecisionRequest(BaseModel):
+    # A misspelt `passages` must not be answered from memory.
+    model_config = ConfigDict(extra="forbid")
+
+    question: str
+    options: list[str] = Field([], description="To choose from.", fail_fast=True)
+    passages: list[str | CitedPassage] = Field([], description="To answer from.", fail_fast=True)
+    model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
+
+    async def decided(self, service: DecisionService, request: Request) -> Decision:
+        question = Question(self.question, tuple(self.options), _passages(self.passages))
+        empty = "passages" in self.model_fields_set and not self.passages
+        return await service.answer(request, self.model, question, empty_passages=empty)
 
 
 class CheckRequest(BaseModel):
@@ -69,8 +72,8 @@ def native_routes(service: DecisionService) -> APIRouter:
     @router.post("/v1/checks")
     async def check(asked: CheckRequest, request: Request) -> Decision:
         """Check an answer against its passages, sentence by sentence."""
-        passages = (one if isinstance(one, str) else Passage(**dict(one)) for one in asked.passages)
-        question = Question(asked.question or "", passages=tuple(passages), answer=asked.answer)
+        passages = _passages(asked.passages)
+        question = Question(asked.question or "", passages=passages, answer=asked.answer)
         gate = await service.gates.checking(asked.model, service.store.register)
         return await service.decide(request, gate, question)
 

@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.core.decision import Decision
 from demur.gateway.export import folder_name, zipped_run
+from demur.gateway.ledger_names import ledger_called, ledgers_called
 from demur.gateway.overview import Overview, overview
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import DecisionRequest, find_entry
 from demur.gateway.service import DecisionService
-from demur.gateway.storage.records import Entry, Ledger, Mark, Review, Worklist
+from demur.gateway.storage.records import Entry, Mark, Review, Worklist
 
 PAGE_SIZE = 30
 Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
@@ -63,18 +64,11 @@ def review_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(prefix="/review/api", tags=["Review"])
     store = service.store
 
-    def ledger_of(gate: str) -> Ledger:
-        served = service.gates.ledgers
-        names = {ledger.name: ledger for ledger in served.values()}
-        names |= {name: one.ledger for name, one in service.gates.by_name.items()}
-        if ledger := names.get(gate) or served.get(gate) or store.ledgers().get(gate):
-            return ledger
-        raise Refusal(404, "not_found", f"there is no such gate; use {' or '.join(names)}")
-
     def page(worklist: Worklist, paging: Paging) -> Page:
-        ledger = paging.gate and ledger_of(paging.gate).id
+        chosen = ledgers_called(paging.gate, service.gates, store) if paging.gate else []
+        ids = [ledger.id for ledger in chosen]
         entries = store.page(
-            worklist, waiting=not paging.done, ledger=ledger, past=paging.past, size=PAGE_SIZE + 1
+            worklist, waiting=not paging.done, ledgers=ids, past=paging.past, size=PAGE_SIZE + 1
         )
         return Page(entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE)
 
@@ -150,12 +144,12 @@ def review_routes(service: DecisionService) -> APIRouter:
     @router.get("/gates/{gate}")
     def get_overview(gate: str) -> Overview:
         """Coverage, audited risk, cost and warnings of a gate, by its name or id."""
-        return overview(store, ledger_of(gate))
+        return overview(store, ledger_called(gate, service.gates, store))
 
     @router.get("/gates/{gate}/export", response_class=Response)
     def export(gate: str) -> Response:
         """A zip of a run folder: the audit sample up to its first unmarked item."""
-        ledger = ledger_of(gate)
+        ledger = ledger_called(gate, service.gates, store)
         headers = {"content-disposition": f'attachment; filename="{folder_name(ledger)}.zip"'}
         return Response(zipped_run(store, ledger), headers=headers, media_type="application/zip")
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from demur.core.assessment import Assessment
-from demur.core.decision import Decision, Frozen
+from demur.core.decision import Citation, Decision, Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, QuestionV2
@@ -17,6 +17,8 @@ from demur.gate.policy import Policy, read_policy, stored_policy
 
 # The reviewers' two lists. Each names a column of verdicts; `NAME_open` is true until one is given.
 Worklist = Literal["review", "mark"]
+# It ends the id and the name of the ledger for the requests that a policy does not certify.
+UNCERTIFIED = "-uncertified"
 
 
 class Ledger(Frozen):
@@ -63,8 +65,14 @@ class Entry(Frozen):
     at: datetime
     ledger: str
     question: Question
+    origins: list[dict[str, str | int]] = Field(
+        description="The source, page and url of each of the question's passages, if any has one."
+    )
     decision: Decision
     candidate: str | None = Field(description="In the audit: the answer given or withheld.")
+    candidate_citations: list[Citation] = Field(
+        description="What the candidate was checked against, whether or not that supports it."
+    )
     review: Review | None
     mark: Mark | None
 

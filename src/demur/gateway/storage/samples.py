@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.core.decision import Frozen
+from demur.formats.decision import DecisionV2
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions
 
@@ -51,6 +52,14 @@ def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -
     if up_to is None:
         return store.rows(query.order_by(_column.number))
     return store.rows(query.where(_column.number <= up_to).order_by(_column.number.desc()))
+
+
+def latest_notes(store: Store, ledgers: list[str], count: int) -> list[list[str]]:
+    """The notes of each of the latest decisions in these ledgers together."""
+    query = sa.select(_column.number, _column.decision).where(_column.outcome != "failed")
+    query = query.order_by(_column.number.desc()).limit(count)
+    rows = [tuple(row) for id in ledgers for row in store.rows(query.where(_column.ledger == id))]
+    return [DecisionV2.model_validate_json(text).notes for _, text in sorted(rows)[-count:]]
 
 
 def audit_size(store: Store, ledger: str) -> int:

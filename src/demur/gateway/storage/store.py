@@ -1,7 +1,7 @@
 """Writing decisions and verdicts, and finding them again. All but `add` block."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -61,6 +61,12 @@ class Store:
     def ledgers(self) -> dict[str, Ledger]:
         return {id: Ledger.from_json(text) for id, text in self.rows(ledgers.select())}
 
+    def last_used(self, ids: Sequence[str]) -> str | None:
+        """Of these ledgers, the one with the latest decision."""
+        latest = sa.select(sa.func.max(decisions.c.number))
+        numbers = {id: self.rows(latest.where(decisions.c.ledger == id))[0][0] for id in ids}
+        return max(filter(numbers.get, numbers), key=numbers.__getitem__, default=None)
+
     def add(
         self, ledger: str, question: Question, decision: Decision, audited: Assessment | None
     ) -> Future[None]:
@@ -106,13 +112,19 @@ class Store:
         return _entry(found[0]) if found else None
 
     def page(
-        self, worklist: Worklist, *, waiting: bool, ledger: str | None, past: int | None, size: int
+        self,
+        worklist: Worklist,
+        *,
+        waiting: bool,
+        ledgers: Sequence[str],
+        past: int | None,
+        size: int,
     ) -> list[Entry]:
         """Those waiting come oldest first, and those done newest first."""
         number = decisions.c.number
         query = decisions.select().where(decisions.c[f"{worklist}_open"] == waiting)
-        if ledger:
-            query = query.filter_by(ledger=ledger)
+        if ledgers:
+            query = query.where(decisions.c.ledger.in_(ledgers))
         if past is not None:
             query = query.where(number > past if waiting else number < past)
         query = query.order_by(number if waiting else number.desc()).limit(size)
@@ -145,13 +157,18 @@ class Store:
 
 
 def _entry(row: Any) -> Entry:
+    question = read_question(row.question)
+    audited = read_assessment(row.assessment) if row.assessment else Assessment()
+    kept = [one for one in audited.sentences if one.supported is not False]
     return Entry(
         number=row.number,
         at=datetime.fromtimestamp(row.at, UTC),
         ledger=row.ledger,
-        question=read_question(row.question),
+        question=question,
+        origins=list(question.origins),
         decision=convert(DecisionV2.model_validate_json(row.decision), Decision),
-        candidate=row.assessment and read_assessment(row.assessment).answer,
+        candidate=audited.answer,
+        candidate_citations=list(dict.fromkeys(cited for one in kept for cited in one.citations)),
         review=row.review and convert(ReviewV1.model_validate_json(row.review), Review),
         mark=row.mark and read_mark(row.mark),
     )
