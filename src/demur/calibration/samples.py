@@ -13,7 +13,7 @@ from demur.core.plan import Arm, Plan
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
 from demur.evaluation.arrange import SEED
-from demur.evaluation.grading.awaiting import require_grades
+from demur.evaluation.grading.awaiting import how_to_grade, is_awaiting
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.selection import choose_arm
 from demur.evaluation.statistics.independence import one_of_each_question
@@ -87,7 +87,8 @@ def sample_from_run(
             f"{gate.variant} has one score; "
             f"leave out {setting('signal')} and {setting('fit_blend')}"
         )
-    require_grades(run, plan.model, index)
+    if is_awaiting(run, plan.model, index):
+        raise InputError(how_to_grade(run))
     if signal and fit_blend:
         raise InputError(
             f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"

@@ -6,7 +6,7 @@ import typer
 
 from demur.cli.options import Judge, Output, layout_flags, model_flags, shared
 from demur.cli.terminal import show
-from demur.errors import DemurError
+from demur.errors import DemurError, InputError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
 from demur.progress import progress
@@ -25,6 +25,10 @@ _NOT_FOR_A_JUDGE = (
     "trim",
     "effort",
     "dtype",
+    "docs",
+    "retriever",
+    "search",
+    "top_k",
 )
 
 
@@ -45,15 +49,20 @@ def grade(
     """Mark open answers right or wrong, in a new column named correct."""
     from demur.cli.running import open_judge, run_and_close
     from demur.evaluation.grading.answer_sheet import AnswerSheet, grade_sheet
-    from demur.evaluation.grading.grader import Grader
+    from demur.evaluation.grading.grader import NOT_BY_RULES, Grader
     from demur.files.output import check_output
     from demur.models.wrappers.budget import Budget
 
     check_output(output, file)
-    sheet = AnswerSheet(file, layout)
-    grader = Grader(
-        open_judge(judge, settings, Budget(settings.budget), same_provider=True) if judge else None
-    )
+    sheet = AnswerSheet(file, layout, settings.style)
+    if sheet.full and not judge:
+        raise InputError(
+            f"{NOT_BY_RULES}; give --judge, or have a person fill a column named correct"
+            + ("" if settings.style else ". If these are short answers, give --style short")
+        )
+    budget = Budget(settings.budget)
+    model = open_judge(judge, settings, budget, same_provider=True) if judge else None
+    grader = Grader(model, sheet.full)
     with progress(sheet.size) as advance:
         tally = run_and_close(
             grade_sheet(sheet, output, grader, settings.concurrency, advance), grader.judge

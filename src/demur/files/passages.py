@@ -32,7 +32,8 @@ _BARE_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
 
 
 def passages_in(cell: Any, *, joined_by_bars: bool = False) -> tuple[str, ...]:
-    return tuple(tidy(text) for text, _ in _passages(cell, joined_by_bars))
+    found = ((tidy(text), _origin(record)) for text, record in _passages(cell, joined_by_bars))
+    return tuple(Passage(text, **origin) if origin else text for text, origin in found)
 
 
 def cited_passages_in(cell: Any, *, joined_by_bars: bool) -> tuple[Passage, ...]:

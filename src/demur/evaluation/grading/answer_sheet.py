@@ -1,6 +1,7 @@
 """`demur grade`: adds `correct` to rows of question, gold and answer."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing
@@ -13,8 +14,8 @@ from demur.evaluation.grading.grader import Grader
 from demur.evaluation.runs.folder import Example
 from demur.files.cells import as_text, as_texts, unpack
 from demur.files.columns import QUESTION
-from demur.files.conversation import read_conversation
-from demur.files.gold import Unanswerable
+from demur.files.conversation import choose_conversation, read_conversation
+from demur.files.gold import Unanswerable, references
 from demur.files.key_column import ONLY_KEY, REPLY, choose_key, demurs_own
 from demur.files.layout import Layout
 from demur.files.nested import flattened
@@ -29,12 +30,13 @@ _HEADER_NAMES = (
     *("question", "gold", "answer", "user input", "ground truth", "ground truths"),
     *("actual output", "expected output", "right answer", "ideal"),
 )
+_IN_SENTENCES = re.compile(r"(?:\s\S+){3}[.!?]\Z|。\Z|\n")
 
 
 class AnswerSheet:
     """Checked in full before a judge is paid."""
 
-    def __init__(self, source: str, layout: Layout) -> None:
+    def __init__(self, source: str, layout: Layout, style: str | None = None) -> None:
         table = read_table(source, layout, expected=_HEADER_NAMES)
         names = [layout.question] if layout.question else QUESTION
         self.table = table = table if table.find_all(*names) else flattened(table)
@@ -59,19 +61,41 @@ class AnswerSheet:
             )
         self._is_unanswerable = Unanswerable(table, self._gold)
         self._outcome = table.find("demur_outcome", "outcome")
+        self.full = style == "full" if style else self._seems_full()
+        self._history = choose_conversation(table, self._question, taken)[1] if self.full else None
         self.size = sum(1 for _ in map(self.example, table))
+
+    def _seems_full(self) -> bool:
+        """A report's sheet names the style. The output of `demur answer` only shows it."""
+        table = self.table
+        styles = {as_text(row.values[one]) for one in table.find_all("style") for row in table}
+        if styles & {"full", "short"}:
+            return "full" in styles
+        claims = demurs_own(table, "claims")
+        if not (claims and (demurs_own(table, "citations") or demurs_own(table, "sentences"))):
+            return False
+        # Of the gates that write sentences, only the one that cites has claims too.
+        cited = (row for row in table if row.values[claims])
+        answers = [answer.strip() for row in cited if (answer := self.answer(row))]
+        return 2 * sum(bool(_IN_SENTENCES.search(one)) for one in answers) > len(answers)
 
     def example(self, row: Row) -> Example:
         try:
             asked = row.values[self._question]
-            is_plain = not is_chat(unpack(asked))
-            text = as_text(asked) if is_plain else read_conversation(row, asked).question
+            if self._history or is_chat(unpack(asked)):
+                text, _, history = read_conversation(row, asked, None, self._history)
+                question = Question(text, history=history)
+            else:
+                question = Question(as_text(asked))
             if self._is_unanswerable(row):
-                return Example(question=Question(text))
+                return Example(question=question)
+            if self.full:
+                gold = references(row.values[self._gold])
+                return Example(question=question, gold=gold, answerable=None if gold else True)
             gold = as_texts(row.values[self._gold])
             if not gold:
                 raise InputError("the gold answer is empty; fill it in or remove the row")
-            return Example(question=Question(text), gold=gold)
+            return Example(question=question, gold=gold)
         except InputError as error:
             raise InputError(f"{self.table.where(row)}: {error}") from None
 
@@ -101,10 +125,11 @@ async def grade_sheet(
     sheet: AnswerSheet, output: Path, grader: Grader, concurrency: int, advance: Callable[[], None]
 ) -> Counter[str]:
     async def grade(row: Row) -> tuple[Row, bool | None, str]:
-        answer = sheet.answer(row)
-        correct = None if answer is None else await grader.grade(sheet.example(row), answer)
+        answer, example = sheet.answer(row), sheet.example(row)
+        correct = None if answer is None else await grader.grade(example, answer)
         advance()
-        verdicts = {True: "right", False: "wrong", None: "not graded"}
+        lacking = "not graded" if grader.can_grade(example) else "with no reference to grade by"
+        verdicts = {True: "right", False: "wrong", None: lacking}
         return row, correct, "not answered" if answer is None else verdicts[correct]
 
     # An earlier `correct` may be a person's work, so it moves aside.

@@ -2,7 +2,6 @@
 
 import shlex
 
-from demur.errors import InputError, setting
 from demur.evaluation.grading.grader import NOT_BY_RULES
 from demur.evaluation.runs.folder import Run
 
@@ -11,7 +10,7 @@ def how_to_grade(run: Run) -> str:
     folder = shlex.quote(str(run.folder))
     ways = (
         f"fill the column `correct` of the sheet grades.csv that `demur report {folder} -o REPORT` "
-        f"writes, and pass it to report or calibrate as {setting('labels')}"
+        "writes, and pass it to report or calibrate as --labels"
     )
     if run.manifest.judge or not any(example.gold for example in run.questions.values()):
         cause = "A judge needs a reference answer, and the file gives none for these"
@@ -22,8 +21,6 @@ def how_to_grade(run: Run) -> str:
     return f"{count} grading. {cause}. To grade, {ways}"
 
 
-def require_grades(run: Run, model: str, arm: int) -> None:
-    """The answers that need no grader are the wrong ones, so those alone are no sample."""
+def is_awaiting(run: Run, model: str, arm: int) -> bool:
     waiting = (one for one in run.records.values() if one.model == model and one.awaits_grades)
-    if any(record.is_ungraded(arm) for record in waiting):
-        raise InputError(how_to_grade(run))
+    return any(record.is_ungraded(arm) for record in waiting)

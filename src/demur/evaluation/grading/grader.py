@@ -64,7 +64,7 @@ class Grader:
         question = example.question
         if example.gold_index is not None:
             return label == question.labels[example.gold_index]
-        if not answer.strip() or not (example.gold or example.answerable):
+        if not answer.strip() or not example.has_answer:
             return False
         if not self.can_grade(example):
             return None

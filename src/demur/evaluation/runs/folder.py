@@ -56,6 +56,11 @@ class Example(Frozen):
         return self.question.id or ""
 
     @property
+    def has_answer(self) -> bool:
+        """Whether it is known to have one."""
+        return bool(self.answerable or self.gold) or self.gold_index is not None
+
+    @property
     def cluster(self) -> str:
         """The same for answers that are not independent."""
         return self.group or self.question.fingerprint

@@ -24,6 +24,10 @@ class Result:
     # Whether the candidate is right, also where it was withheld.
     correct: bool | None
 
+    @property
+    def is_answered(self) -> bool:
+        return self.outcome in ("correct", "wrong", "ungraded")
+
 
 @dataclass(frozen=True)
 class Counts:

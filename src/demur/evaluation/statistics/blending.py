@@ -21,6 +21,8 @@ def fit_blend(
     run: Run, plan: Plan, arm: int, ids: Sequence[str], signals: Sequence[str] = ()
 ) -> Blend:
     """One formula for open questions and one for multiple choice, where there are enough."""
+    if plan.arms[arm].gate.cites:
+        raise InputError("cited has one score, and takes no blend; calibrate the run as it is")
     graded: dict[Form, list[tuple[dict[str, float], bool]]] = {"open": [], "choice": []}
     for id in ids:
         record = run.records.get((plan.model, id))

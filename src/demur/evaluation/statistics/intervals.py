@@ -1,5 +1,6 @@
 """Rates with 95% intervals, for one model and as a mean over several."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -37,6 +38,11 @@ def rate(part: float, whole: float) -> Estimate:
     low = betaincinv(part, whole - part + 1, _TAIL) if part else 0
     high = betaincinv(part + 1, whole - part, 1 - _TAIL) if part < whole else 1
     return Estimate(part / whole, float(low), float(high))
+
+
+def share_of(facts: Iterable[bool]) -> Estimate:
+    seen = Counter(facts)
+    return rate(seen[True], seen.total())
 
 
 def mean_of(rates: Iterable[Estimate]) -> Mean:

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from demur.gate.variants import VARIANTS
+from demur.gate.variants import UNCHECKED, VARIANTS
 from demur.report.parts import Chart
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and some of Paul Tol's.
@@ -24,7 +24,8 @@ RANDOM = "Abstaining at random"
 WIDTH = 9.6
 _MARKERS = "os^DvPX"
 _GATES = ["grounded", "critical", "adaptive", "one-call", "binary", "stated-once", "cot-abstain"]
-_FORCED = {"direct": {"color": GREY, "marker": "p"}, "cot": {"color": INK, "marker": "h"}}
+_DIRECT = {"color": GREY, "marker": "p"}
+_BASELINES = {"direct": _DIRECT, UNCHECKED: _DIRECT, "cot": {"color": INK, "marker": "h"}}
 _LABEL_CHARACTERS = 44
 _STYLE: Any = {
     # Names come from users' files, and a $ in one is not mathematics.
@@ -56,8 +57,8 @@ _STYLE: Any = {
 
 def look_of(variant: str, all_shown: list[str]) -> dict[str, Any]:
     """A variant has the same colour and marker in every chart."""
-    if variant in _FORCED:
-        return _FORCED[variant]
+    if variant in _BASELINES:
+        return _BASELINES[variant]
     order = [*_GATES, *(name for name in all_shown if name not in VARIANTS), variant]
     place = order.index(variant)
     return {"color": PALETTE[place % len(PALETTE)], "marker": _MARKERS[place % len(_MARKERS)]}

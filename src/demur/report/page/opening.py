@@ -55,7 +55,7 @@ def opening_of(study: Study, cost: ReportTable, tests: ReportTable) -> Opening:
     return opening
 
 
-def _subject(rows: Sequence[Counts]) -> str:
+def subject(rows: Sequence[Counts]) -> str:
     return f"For {rows[0].model}" if len(rows) == 1 else f"On average over {len(rows)} models"
 
 
@@ -78,12 +78,13 @@ def _alone(study: Study, condition: Condition, rows: list[Counts]) -> Opening:
     rates = mean_rates([rates_of(row, None) for row in rows])
     lacking = "No gate was run, so there is nothing to compare with."
     if study.gate:
+        needed = "answers of unchecked" if condition.name == "cited" else "results of direct or cot"
         lacking = (
-            "There are no results of direct or cot, so nothing here shows what the gate gains over "
+            f"There are no {needed}, so nothing here shows what the gate gains over "
             "no gate, or over abstaining at random."
         )
     return Opening(
-        f"{_subject(rows)}, {percent(rates['hr'].value)} of the questions get a wrong answer under "
+        f"{subject(rows)}, {percent(rates['hr'].value)} of the questions get a wrong answer under "
         f"“{condition}”, and {percent(rates['coverage'].value)} are answered.",
         [_accuracy(rates), lacking],
         [_bar("With the gate" if study.gate else "No gate", str(condition), rows)],
@@ -107,7 +108,7 @@ def _compared(
     else:
         chance += ", so the gate does no better than chance."
     return Opening(
-        f"{_subject(rows)}, {percent(before.wrong)} of the questions get a wrong answer with no "
+        f"{subject(rows)}, {percent(before.wrong)} of the questions get a wrong answer with no "
         f"gate. With the gate {percent(after.wrong)} do, and {percent(coverage)} are answered.",
         [
             f"The gate is “{gate}”, compared with “{study.baseline}”. {_accuracy(rates)}",

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from demur.core.decision import BELOW_THRESHOLD
+from demur.core.places import place_of
+from demur.evaluation.grading.pages import judge_passages, passages_of
 from demur.evaluation.runs.folder import Example
 from demur.evaluation.runs.results import Cell, Result
 from demur.gate.release import reason_at, sentences_at
@@ -10,7 +13,9 @@ from demur.report.studies.study import Study
 # More would make the page slow to open. The least informative results are the ones left out.
 MAX_LISTED = 60_000
 _SHOWN_OF_A_PASSAGE = 3_000
-_ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "abstained": 3, "correct": 4}
+# Sources take far more room than the rest of a result, so only the first results show them.
+_WITH_SOURCES, _NEAREST, _SHOWN_OF_THE_NEAREST = 3_000, 5, 600
+_ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "ungraded": 3, "abstained": 4, "correct": 5}
 
 
 def question_list(study: Study) -> dict[str, Any]:
@@ -26,6 +31,9 @@ def question_list(study: Study) -> dict[str, Any]:
     kept = [(number, place) for _, _, number, place in ranked[:MAX_LISTED]]
     examples = list(study.questions.values())
     needed = {number for number, _ in kept}
+    gates = [cell.arm.gate for _, _, cell in listed]
+    has_sources = [one.cites or (one.searches and not one.baseline) for one in gates]
+    with_sources = [pair for pair in kept if has_sources[pair[1]]][:_WITH_SOURCES]
     return {
         "questions": {
             number: [one.id, one.question.text, one.question.options, one.gold_text, one.category]
@@ -37,6 +45,10 @@ def question_list(study: Study) -> dict[str, Any]:
         "checked": {
             number: _checked(examples[number], listed[place][2], number)
             for number, place in (kept if study.checks else ())
+        },
+        "sources": {
+            f"{number} {place}": _sources(examples[number], listed[place][2], number)
+            for number, place in with_sources
         },
         "first": str(study.gate or study.principal[0]),
         "left_out": len(ranked) - len(kept),
@@ -59,13 +71,39 @@ def _checked(example: Example, cell: Cell, number: int) -> dict[str, Any]:
     return {"pieces": [*pieces, [answer[done:]]], "passages": passages, "cut": is_cut}
 
 
+def _sources(example: Example, cell: Cell, number: int) -> dict[str, Any] | None:
+    """The draft's sentences as `_checked` gives them, and the passages that it was written from."""
+    assessment = cell.results[number].assessment
+    if assessment is None:
+        return None
+    found = judge_passages(example, assessment, cell.arm.gate)
+    sentences = []
+    for one in sentences_at(assessment, cell.tau):
+        cited = [f"{place_of(citation)}: {citation.text}" for citation in one.citations]
+        sentences.append([one.text, one.score, one.supported, False, one.reason, cited])
+    return {
+        "before": dict(example.question.history).get("user", "")[:_SHOWN_OF_THE_NEAREST],
+        "sentences": sentences,
+        "named": example.gold_sources,
+        "passages": [
+            [place_of(one, place), _shortened(one.text), bool(found and found.right[place])]
+            for place, one in enumerate(passages_of(example, assessment)[:_NEAREST])
+        ],
+    }
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _SHOWN_OF_THE_NEAREST else f"{text[:_SHOWN_OF_THE_NEAREST]} …"
+
+
 def _score(result: Result) -> float | None:
     assessment = result.assessment
     if assessment is None:
         return None
     return (
         assessment.early_score
-        if result.cause == "low_score" and assessment.score is None
+        if result.cause in BELOW_THRESHOLD and assessment.score is None
         else assessment.score
     )
 

@@ -22,7 +22,7 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
     names = [table.require(name, remedy=remedy) for name in ("model", "condition")]
     outcomes = {name: table.require(name, remedy=remedy) for name in _REQUIRED}
     outcomes |= {name: column for name in _OPTIONAL if (column := table.find(name))}
-    tau_column = table.find("tau", "threshold", "τ")
+    tau_column, ungraded = table.find("tau", "threshold", "τ"), table.find("ungraded")
     rows: dict[tuple[str, Condition], Counts] = {}
     totals: dict[str, int] = {}
     conditions: set[Condition] = set()
@@ -35,6 +35,8 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
             if outcome in _REQUIRED or not is_blank(row.values[column])
         }
         total = sum(counted.values())
+        if ungraded and not is_blank(row.values[ungraded]) and _count(table, row, ungraded):
+            raise InputError(f"{table.where(row)}: some answers are ungraded; grade them first")
         if (model, condition) in rows:
             raise InputError(f"{table.where(row)}: {model} has {condition} twice; keep one row")
         if totals.setdefault(model, total) != total:

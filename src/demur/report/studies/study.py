@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from demur.evaluation.runs.folder import Example, Run
 from demur.evaluation.runs.results import Cell, Counts, Result, cells, results_at
-from demur.gate.variants import FORCED, VARIANTS, usual_threshold
+from demur.gate.variants import FORCED, UNCHECKED, VARIANTS, usual_threshold
 
 # Thresholds that the sweep adds, for a gate that made an answer to every question.
 _SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_BASELINES = (*FORCED, UNCHECKED)
 
 
 class Condition(NamedTuple):
@@ -28,8 +29,9 @@ class Condition(NamedTuple):
         return f"{self.name} at {self.tau:{'.2f' if round(self.tau, 2) == self.tau else '.4g'}}"
 
     @property
-    def may_abstain(self) -> bool:
-        return self.name not in FORCED
+    def is_gate(self) -> bool:
+        """Whether it is compared with a baseline, as a control such as `cot-abstain` is too."""
+        return self.name not in _BASELINES
 
 
 # Each condition's counts, by model.
@@ -37,7 +39,7 @@ Grid = dict[Condition, dict[str, Counts]]
 
 
 def grid_of(counts: Iterable[Counts]) -> Grid:
-    places = {name: place for place, name in enumerate(VARIANTS)}
+    places = {name: place for place, name in enumerate([UNCHECKED, *VARIANTS])}
     grid: Grid = {}
     for row in counts:
         grid.setdefault(Condition.of(row), {})[row.model] = row
@@ -98,6 +100,10 @@ class Study:
         )
 
     @cached_property
+    def ungraded(self) -> int:
+        return sum(run.ungraded for run in self.distinct_runs)
+
+    @cached_property
     def principal(self) -> list[Condition]:
         """Each variant at its usual threshold, or else its highest: never the best-looking one."""
         taus: dict[tuple[str, str], list[float | None]] = {}
@@ -112,7 +118,7 @@ class Study:
     @cached_property
     def gate(self) -> Condition | None:
         """The condition that the report opens with. A control leads only where no gate was run."""
-        gates = [one for one in self.principal if one.may_abstain]
+        gates = [one for one in self.principal if one.is_gate]
         return min(
             gates,
             key=lambda one: (
@@ -125,9 +131,10 @@ class Study:
 
     @cached_property
     def baseline(self) -> Condition | None:
-        """`cot`, unless more of the models ran `direct`."""
-        forced = [one for name in FORCED for one in self.principal if one.name == name]
-        return max(forced, key=lambda one: len(self.grid[one]), default=None)
+        """`cot`, unless more of the models ran `direct`. For `cited`, it is `unchecked`."""
+        names = [UNCHECKED] if self.gate and self.gate.name == "cited" else FORCED
+        run = [one for name in names for one in self.principal if one.name == name]
+        return max(run, key=lambda one: len(self.grid[one]), default=None)
 
     def baseline_of(self, model: str) -> Counts | None:
         return self.grid[self.baseline].get(model) if self.baseline else None
@@ -152,17 +159,23 @@ class Study:
         ]
 
     @cached_property
-    def sweep(self) -> Grid:
-        """Each gate at the thresholds that all of its models have, if there are several."""
-        counts = [row for row in self.counts if row.tau is not None]
+    def swept_cells(self) -> dict[tuple[str, Condition], Cell]:
+        """With more thresholds for each gate that made an answer to every question."""
+        swept = dict(self.cells)
         for model, run in self.runs.items():
             (plan,) = (plan for plan in run.manifest.plans if plan.model == model)
             for index, arm in enumerate(plan.arms):
                 if arm.always_answer and len(arm.taus) == 1 and arm.taus != [None]:
-                    counts += [
-                        Cell(plan, arm, tau, results_at(run, plan, index, tau)).counts
-                        for tau in _SWEEP
-                    ]
+                    for tau in _SWEEP:
+                        cell = Cell(plan, arm, tau, results_at(run, plan, index, tau))
+                        swept[model, Condition(arm.gate.variant, tau)] = cell
+        return swept
+
+    @cached_property
+    def sweep(self) -> Grid:
+        """Each gate at the thresholds that all of its models have, if there are several."""
+        rows = [cell.counts for cell in self.swept_cells.values()] or self.counts
+        counts = [row for row in rows if row.tau is not None]
         models = Counter(name for _, name in {(row.model, row.condition) for row in counts})
         shared = {
             one: rows for one, rows in grid_of(counts).items() if len(rows) == models[one.name]

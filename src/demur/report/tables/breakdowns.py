@@ -1,14 +1,14 @@
 """The tables that need each question's result."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from statistics import fmean
 
 from demur.core.decision import Cause
 from demur.evaluation.runs.results import Cell, Counts, Result
-from demur.evaluation.statistics.intervals import Estimate, mean_of, rate
+from demur.evaluation.statistics.intervals import Estimate, mean_of, rate, share_of
 from demur.evaluation.statistics.paired import across_questions
+from demur.gate.variants import UNCHECKED
 from demur.report import wording
 from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Condition, Study
@@ -17,6 +17,8 @@ from demur.report.wording import percent
 
 _CAUSES: dict[Cause, str] = {
     "low_score": "The score was below the threshold",
+    "nothing_relevant": "No passage that was found seemed relevant",
+    "not_an_answer": "The draft was supported, but seemed not to answer the question",
     "no_needs": "The model named nothing that the question needs",
     "no_critical_need": "No need was marked critical",
     "no_accepted_claim": "No claim was rated high enough to use",
@@ -27,15 +29,11 @@ _CAUSES: dict[Cause, str] = {
     "no_passages": "No passage was found",
     "nothing_to_check": "The answer held nothing to check",
 }
-
-
-def _share(facts: Iterable[bool]) -> Estimate:
-    seen = Counter(facts)
-    return rate(seen[True], seen.total())
+_CITED_CAUSES = _CAUSES | {"low_score": "A sentence of the draft seemed unsupported"}
 
 
 def _gates(study: Study) -> list[Condition]:
-    return [one for one in study.principal if one.may_abstain and study.runs]
+    return [one for one in study.principal if one.is_gate and study.runs]
 
 
 def question_tests(study: Study) -> ReportTable:
@@ -43,7 +41,7 @@ def question_tests(study: Study) -> ReportTable:
         {"model": model, "condition": condition, "baseline": str(study.baseline)}
         | vars(across_questions([(before.outcome, after.outcome) for before, after in pairs]))
         for model, condition, _ in study.principal_cells()
-        if condition.may_abstain and len(pairs := study.pairs(model, condition)) > 1
+        if condition.is_gate and len(pairs := study.pairs(model, condition)) > 1
     ]
     return ReportTable(
         "paired-questions",
@@ -72,6 +70,9 @@ def composition_table(study: Study) -> ReportTable:
         ]
         if not paired:
             continue
+        if study.baseline and study.baseline.name == UNCHECKED:
+            # Where the model itself declined, the check neither saved nor lost anything.
+            paired = [[pair for pair in pairs if pair[0].is_answered] for pairs in paired]
         withheld = [[old for old, new in pairs if new.outcome == "abstained"] for pairs in paired]
         shares = {
             "correct_abstention_share": (withheld, "wrong"),
@@ -81,7 +82,7 @@ def composition_table(study: Study) -> ReportTable:
         rows.append(
             {"condition": condition, "mean_abstentions": fmean(map(len, withheld))}
             | {
-                name: mean_of(_share(old.outcome == outcome for old in one) for one in models)
+                name: mean_of(share_of(old.outcome == outcome for old in one) for one in models)
                 for name, (models, outcome) in shares.items()
             }
         )
@@ -108,15 +109,19 @@ def cause_table(study: Study) -> ReportTable:
             Counter(one.cause for one in study.cells[model, condition].results if one.cause)
             for model in study.grid[condition]
         ]
+        causes = _CITED_CAUSES if condition.name == "cited" else _CAUSES
         rows += [
-            {"condition": condition, "cause": cause, "meaning": _CAUSES[cause], "abstentions": n}
+            {"condition": condition, "cause": cause, "meaning": causes[cause], "abstentions": n}
             | {"share": mean_of(rate(tally[cause], tally.total()) for tally in tallies)}
             for cause, n in sum(tallies, Counter[Cause]()).most_common()
         ]
     return ReportTable(
         "causes",
         "Why it abstained",
-        "Only a low score depends on the threshold alone; the other causes are vetoes.",
+        "Relevance and support are held to the threshold, and the first that falls short is named. "
+        "The other causes hold at every threshold."
+        if any(row["condition"].name == "cited" for row in rows)
+        else "Only a low score depends on the threshold alone; the other causes are vetoes.",
         [
             CONDITION,
             Column("meaning", "Cause"),
@@ -174,9 +179,9 @@ def format_table(study: Study) -> ReportTable:
         ]
         row: Row = {"model": model, "condition": condition}
         if labels := [one.bare_label for one in seen if one.bare_label is not None]:
-            row["bare_label"] = _share(labels)
-        row["reasked"] = _share(one.reasked > 0 for one in seen)
-        row["unreadable"] = _share(
+            row["bare_label"] = share_of(labels)
+        row["reasked"] = share_of(one.reasked > 0 for one in seen)
+        row["unreadable"] = share_of(
             one.stop is not None and one.outcome_at(cell.tau)[0] == "unparseable" for one in seen
         )
         rows.append(row)

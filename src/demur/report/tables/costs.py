@@ -59,12 +59,12 @@ def cost_table(study: Study) -> ReportTable:
         counts, before = study.grid[condition][model], study.baseline_of(model)
         row = {"model": model, "condition": condition} | spending.per("question")
         row |= spending.per("answer", counts.coverage)
-        if condition.may_abstain and study.baseline and before and before.hr is not None:
+        if condition.is_gate and study.baseline and before and before.n and not study.ungraded:
             extra = spending.beyond(spent[model, study.baseline])
-            row |= extra.per("avoided_error", before.hr - (counts.hr or 0))
+            row |= extra.per("avoided_error", (before.hr or 0) - (counts.hr or 0))
         rows.append(row)
     caption = "What serving would spend with an empty cache. Tokens are input and output together."
-    if study.baseline and study.gate:
+    if study.baseline and study.gate and not study.ungraded:
         caption += (
             f" An avoided error costs what is spent beyond {study.baseline}, divided by the net "
             "fall in wrong answers; with no fall it is undefined. Referrals to a person cost extra."

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from demur.calibration.samples import served_score
 from demur.core.plan import Arm, Plan
-from demur.core.spec import GateSpec
+from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, ModelError
+from demur.evaluation.grading.awaiting import is_awaiting
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.results import ratio, results_at
 from demur.evaluation.statistics.clustered import clustered_rate
 from demur.evaluation.statistics.intervals import Estimate, rate
 from demur.gate.connect import ROLE_SETTINGS
 from demur.gate.policy import Binding, Policy
+from demur.gate.searching import OTHER, collection_in, drift
 from demur.report import wording
 from demur.report.parts import MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Study
@@ -29,6 +31,9 @@ _CHECK_MEASURES = {
     "hr": "of all were released with an unsupported sentence",
     "cost": "was the mean cost of an answer",
 }
+_ROLES: dict[ModelRole, str] = {"retriever": "search", "ranker": "ranker", "reader": "reader"}
+# As when a policy is served, a model may have moved, and a folder may have moved or been edited.
+_MAY_DIFFER = {"endpoint", "folder", "digest", "sample"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Trial:
     # For checked answers: the question behind each of `scores`, and behind each of the others.
     clusters: Sequence[str] = ()
     other_clusters: Sequence[str] = ()
+    # The answers that need no grader are the wrong ones, so none counts until all are graded.
+    awaits_grades: bool = False
 
     @property
     def released(self) -> list[bool]:
@@ -97,6 +104,8 @@ class Trial:
 
     @property
     def sentence(self) -> str:
+        if self.awaits_grades:
+            return "The policy is untested here until the answers are graded."
         if not self.questions:
             return (
                 "The policy is untested here: no question of its kind was held out from "
@@ -131,6 +140,8 @@ def policy_trials(study: Study, given: Policy | None) -> list[Trial]:
 def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
     gate = binding.plan.gate
     plan, index = _matching_arm(run, policy, gate)
+    if is_awaiting(run, plan.model, index):
+        return Trial(policy, plan.model, 0, [], [], awaits_grades=True)
     used = {*binding.calibrated_on, *(gate.blend.fitted_on if gate.blend else ())}
     questions, scores, correct = 0, [], []
     clusters: dict[bool, list[str]] = {True: [], False: []}
@@ -149,7 +160,7 @@ def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
             recorded.update(assessment.recorded)
             if result.correct is None:
                 continue
-        if question.fingerprint in used or not policy.covers(question.kind):
+        if question.fingerprint in used or not policy.covers(assessment.kind_of(question)):
             continue
         if not policy.scored_alike(assessment):
             continue
@@ -168,12 +179,14 @@ def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]
     plan = next((plan for plan in run.manifest.plans if plan.model == bound.model), None)
     if plan is None:
         raise _refusal(run, f"no results of {bound.model}")
-    # As when a policy is served, the same model may have moved to another address.
-    for role, word in ROLE_SETTINGS.items():
+    for role, word in (ROLE_SETTINGS | _ROLES).items():
         ran, measured = plan.gate.identities.get(role, {}), bound.identities.get(role, {})
-        for name in sorted((ran.keys() | measured.keys()) - {"endpoint"}):
+        for name in sorted((ran.keys() | measured.keys()) - _MAY_DIFFER):
             if ran.get(name) != measured.get(name):
                 raise _refusal(run, f"another {name} of the {word}")
+    folders = (collection_in(one.identities.get("retriever")) for one in (bound, plan.gate))
+    if drift(*folders) == OTHER:
+        raise _refusal(run, "other documents")
     if not bound.has_prompts(plan.gate.templates):
         raise _refusal(run, "other prompts")
     if uses_tokens(bound.signal_names()) and plan.gate.logprobs != bound.logprobs:
@@ -185,7 +198,10 @@ def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]
         if not arms:
             raise _refusal(run, f"another --{name.replace('_', '-')}")
     for index, arm in arms.items():
-        if bound.checks and arm.gate.steps != bound.steps:
+        for name, flag in (("style", "style"), ("top_k", "top-k"), ("room", "top-k")):
+            if arm.gate.parameter(name) != bound.parameter(name):
+                raise _refusal(run, f"another --{flag}")
+        if (bound.checks or bound.cites) and arm.gate.steps != bound.steps:
             raise _refusal(run, "another --trim, or another release's check")
         if not bound.own_signals.items() <= arm.gate.own_signals.items():
             raise _refusal(run, "no record of the policy's own signals, as the same functions")

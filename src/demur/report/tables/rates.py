@@ -24,12 +24,14 @@ _OUTCOMES = {"hr_reduction": "Fewer wrong (HR)", "aa_increase": "More accurate (
 
 
 def rates_of(row: Counts, baseline: Counts | None) -> dict[str, Estimate]:
+    if row.ungraded:
+        return {"coverage": rate(row.answered, row.n)}
     rates = {
         "aa": rate(row.correct, row.answered),
         "coverage": rate(row.answered, row.n),
         "hr": rate(row.wrong, row.n),
     }
-    if baseline and Condition.of(row).may_abstain:
+    if baseline and not baseline.ungraded and Condition.of(row).is_gate:
         rates["random_hr"] = rate(baseline.wrong, baseline.answered).times(row.coverage)
     return rates
 
@@ -84,19 +86,21 @@ def sweep_table(study: Study) -> ReportTable:
 
 
 def model_table(study: Study) -> ReportTable:
-    outcomes = ["correct", "wrong", "abstained", "unparseable", "failed"]
+    titles = {"correct": "Right", "wrong": "Wrong"}
+    titles |= {"ungraded": "Ungraded"} if study.ungraded else {}
+    titles |= {"abstained": "Abstained", "unparseable": "Unreadable", "failed": "Failed"}
     rows = [
         {"model": model, "condition": condition}
-        | {name: getattr(counts[model], name) for name in outcomes}
+        | {name: getattr(counts[model], name) for name in titles}
         | rates_of(counts[model], study.baseline_of(model))
         for model in study.models
         for condition, counts in study.grid.items()
         if model in counts
     ]
-    titles = ["Right", "Wrong", "Abstained", "Unreadable", *["Failed"] * bool(study.unfinished)]
-    numbers = [Column(*names, wording.whole) for names in zip(outcomes, titles, strict=False)]
-    columns = [MODEL, CONDITION, *RATES, *numbers]
-    return ReportTable("models", "Rates and counts", "", columns, rows, study.principal)
+    numbers = [Column(*names, wording.whole) for names in titles.items()]
+    columns = [MODEL, CONDITION, *RATES, *(numbers if study.unfinished else numbers[:-1])]
+    caption = "Any answer to an unanswerable question is wrong." * bool(study.ungraded)
+    return ReportTable("models", "Rates and counts", caption, columns, rows, study.principal)
 
 
 def paired_table(study: Study) -> ReportTable:
@@ -105,7 +109,7 @@ def paired_table(study: Study) -> ReportTable:
         pairs = [
             (before, after)
             for model, after in counts.items()
-            if condition.may_abstain and (before := study.baseline_of(model))
+            if condition.is_gate and (before := study.baseline_of(model))
         ]
         values = {
             "hr_reduction": [(before.hr, after.hr) for before, after in pairs],

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from demur.calibration.samples import served_score
+from demur.core.assessment import ANSWER_RELEVANCE, GROUNDS
 from demur.core.spec import BLEND, GateSpec
 from demur.evaluation.runs.results import Cell, Result
 from demur.evaluation.statistics.intervals import Estimate
 from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval
+from demur.gate.variants import UNCHECKED
 from demur.report import wording
 from demur.report.parts import MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Study
@@ -38,6 +40,8 @@ class Scored:
     @property
     def covers(self) -> str:
         limits = []
+        if self.signal == ANSWER_RELEVANCE:
+            limits.append("answers with some support")
         if self.floor:
             limits.append(f"only from {self.floor:g}")
         if self.fitted_on:
@@ -50,7 +54,7 @@ def scored_signals(study: Study) -> list[Scored]:
     widest: dict[tuple[str, str], Cell] = {}
     for model in study.runs:
         for condition in study.grid:
-            if cell := study.cells.get((model, condition)):
+            if condition.name != UNCHECKED and (cell := study.cells.get((model, condition))):
                 widest.setdefault((model, condition.name), cell)
     return [one for cell in widest.values() for one in _signals_of(study, cell) if one.scores]
 
@@ -60,7 +64,8 @@ def _signals_of(study: Study, cell: Cell) -> list[Scored]:
     done = [one for one in cell.results if one.assessment and one.outcome != "failed"]
     recorded = {name for one in done if one.assessment for name in one.assessment.recorded}
     measure = partial(_scored, study, cell)
-    names = [name for name in (*SIGNALS, SUPPORT.name, *gate.own_signals) if name in recorded]
+    known = (gate.signal, *GROUNDS) if gate.cites else (*SIGNALS, SUPPORT.name, *gate.own_signals)
+    names = [name for name in known if name in recorded]
     signals = [measure(name, gate.scored_by(name), done) for name in names]
     if gate.blend and recorded:
         fitted = set(gate.blend.fitted_on)
@@ -85,8 +90,9 @@ def _scored(
     for result in results:
         assert result.assessment
         choice, spent = bool(questions[result.id].question.options), result.assessment.spent
-        usual += [spent[stage] for stage in ("claims", "answer") if stage in spent]
-        extra += [spent[one] for one in gate.signal_names(choice) if one in spent]
+        usual += [spent[stage] for stage in ("search", "claims", "answer") if stage in spent]
+        parts = GROUNDS if gate.cites and name not in GROUNDS else gate.signal_names(choice)
+        extra += [spent[one] for one in parts if one in spent]
         score = served_score(result.assessment, gate, choice)
         if score is not None and result.correct is not None:
             scores.append(score)

@@ -6,6 +6,7 @@ const OUTCOMES = {
   wrong: "Wrong",
   abstained: "Abstained",
   correct: "Right",
+  ungraded: "Ungraded",
   unparseable: "Unreadable",
   failed: "Failed",
 };
@@ -48,6 +49,23 @@ function checkedParts(checked) {
   ];
 }
 
+function passageItem([place, text, right]) {
+  const mark = right && element("span", "tag correct", "a right page");
+  return element("li", "", element("strong", "", `${place} `), mark, element("small", "", text));
+}
+
+function sourceParts({ before, sentences, named, passages }) {
+  const line = (text) => element("p", "soft", text);
+  return [
+    before && line(`Asked just before: ${before}`),
+    sentences.length && line("The draft's sentences, and what they cite:"),
+    sentences.length && element("ul", "", ...sentences.map(sentenceItem)),
+    line(passages.length ? "Nearest passages:" : "No passage was found."),
+    passages.length && element("ol", "", ...passages.map(passageItem)),
+    named.length && line(`Right pages: ${named.join(", ")}`),
+  ];
+}
+
 function answerLine(outcome, answer, correct) {
   if (answer === null) return "No answer";
   if (outcome !== "abstained") return `Answered: ${answer}`;
@@ -56,13 +74,14 @@ function answerLine(outcome, answer, correct) {
 
 function entry(data, [number, place, outcome, score, answer, correct, reason, claims]) {
   const [id, text, options, gold, category] = data.questions[number];
+  const sources = data.sources[`${number} ${place}`];
   const summary = element(
     "summary",
     "",
     element("span", `tag ${outcome}`, OUTCOMES[outcome]),
     element("span", "asked", text || id),
     element("span", "soft", score !== null && `score ${score.toFixed(2)}`),
-    element("small", "", `${answerLine(outcome, answer, correct)} · Key: ${gold}`),
+    element("small", "", `${answerLine(outcome, answer, correct)} · Key: ${gold || "none given"}`),
   );
   const choices = element("ol", "", ...options.map((option) => element("li", "", option)));
   choices.type = "A";
@@ -74,6 +93,7 @@ function entry(data, [number, place, outcome, score, answer, correct, reason, cl
     element("p", "", `Reason: ${reason}.`),
     claims.length && element("ul", "", ...claims.map(claimItem)),
     ...(data.checked[number] ? checkedParts(data.checked[number]) : []),
+    ...(sources ? sourceParts(sources) : []),
   );
   return element("details", "", summary, more);
 }
@@ -93,7 +113,10 @@ function setUp(section) {
     names.forEach((name) => select.add(new Option(name, name)));
     select.hidden = names.size < 2;
   });
-  Object.entries(OUTCOMES).forEach(([value, name]) => outcome.add(new Option(name, value)));
+  const awaits = data.results.some((result) => result[2] === "ungraded");
+  Object.entries(OUTCOMES)
+    .filter(([value]) => awaits || value !== "ungraded")
+    .forEach(([value, name]) => outcome.add(new Option(name, value)));
   condition.value = data.first;
 
   const texts = [];

@@ -1,0 +1,111 @@
+"""For a gate that answers from sources: what its search found, and what it cited and declined."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from demur.evaluation.grading.pages import Found, judge_passages
+from demur.evaluation.runs.results import Cell, Result
+from demur.evaluation.statistics.intervals import share_of
+from demur.gate.release import sentences_at
+from demur.report import wording
+from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
+from demur.report.studies.study import Condition, Study
+from demur.report.wording import counted, percent
+
+_MEANINGS = {
+    "page": "a right page is one that the file names",
+    "answer": "a right page is a passage that holds a gold answer",
+    None: "the search cannot be judged, which takes a column gold_sources or a short gold answer",
+}
+
+
+def gate_cells(study: Study) -> Iterator[tuple[str, Cell]]:
+    """Each model's results under the gate that the report opens with, if that has sources."""
+    for model, condition, cell in study.principal_cells():
+        if condition == study.gate and (cell.arm.gate.cites or cell.arm.gate.searches):
+            yield model, cell
+
+
+def answerable(study: Study, cell: Cell) -> list[tuple[Result, Found | None]]:
+    return [
+        (result, judge_passages(example, result.assessment, cell.arm.gate))
+        for result, example in zip(cell.results, study.questions.values(), strict=True)
+        if result.assessment and result.outcome != "failed" and example.has_answer
+    ]
+
+
+def right_page_note(study: Study) -> str:
+    cells = [cell for _, cell in gate_cells(study)][:1]
+    ways = Counter(found and found.by for cell in cells for _, found in answerable(study, cell))
+    return " ".join(
+        f"For {counted(count, 'answerable question')}, {_MEANINGS[way]}."
+        for way, count in ways.most_common()
+    )
+
+
+def search_table(study: Study) -> ReportTable:
+    rows: list[Row] = []
+    for model, cell in gate_cells(study):
+        judged = [found.right for _, found in answerable(study, cell) if found]
+        if judged and cell.arm.gate.searches:
+            depths = {"first_1": 1, "first_3": 3, "all_found": None}
+            rows.append(
+                {"model": model, "questions": len(judged)}
+                | {key: share_of(any(one[:n]) for one in judged) for key, n in depths.items()}
+            )
+    columns = [
+        MODEL,
+        Column("questions", "Answerable questions", wording.whole),
+        Column("first_1", "Found first", percent),
+        Column("first_3", "Among the first three", percent),
+        Column("all_found", "Among all found", percent),
+    ]
+    title = "How often the search finds a right page"
+    return ReportTable("search", title, right_page_note(study), columns, rows)
+
+
+def _cites_rightly(result: Result, found: Found, tau: float | None) -> bool:
+    sentences = sentences_at(result.assessment, tau) if result.assessment else ()
+    cited = (citation.passage for one in sentences for citation in one.citations)
+    return result.is_answered and any(found.right[place] for place in cited)
+
+
+def _answers_row(study: Study, model: str, condition: Condition, cell: Cell) -> Row:
+    known = answerable(study, cell)
+    shares = {"answered": [result.is_answered for result, _ in known]}
+    if not study.ungraded:
+        shares["answered_rightly"] = [result.outcome == "correct" for result, _ in known]
+    if cell.arm.gate.cites:
+        shares["cited_rightly"] = [
+            _cites_rightly(result, found, cell.tau) for result, found in known if found
+        ]
+    shares["declined"] = [
+        result.outcome == "abstained"
+        for result in cell.results
+        if result.outcome != "failed" and study.questions[result.id].answerable is False
+    ]
+    row = {"model": model, "condition": condition}
+    return row | {name: share_of(facts) for name, facts in shares.items() if facts}
+
+
+def answers_table(study: Study) -> ReportTable:
+    rows = []
+    for model, _ in gate_cells(study):
+        cells = {one: cell for (own, one), cell in study.swept_cells.items() if own == model}
+        order = sorted(cells, key=lambda one: (one.is_gate, one.name, one.tau or 0))
+        rows += [_answers_row(study, model, one, cells[one]) for one in order]
+    columns = [
+        MODEL,
+        CONDITION,
+        Column("answered", "Answerable: answered", percent),
+        Column("answered_rightly", "Answerable: answered rightly", percent),
+        Column("cited_rightly", "Answerable: answered, citing a right page", percent),
+        Column("declined", "Unanswerable: declined", percent),
+    ]
+    caption = (
+        "Small figures are 95% intervals. An answer that cites a right page can still be wrong. A "
+        "threshold picked because it looks good here will tend to do worse in use."
+    )
+    return ReportTable(
+        "answerable", "Answerable and unanswerable questions", caption, columns, rows
+    )
