@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import demur
-from tests.support.judging import judge
+from tests.support.citing import librarian
 from tests.support.quiz import scripted
 
 PUBLIC = {name: getattr(demur, name) for name in demur.__all__ if name != "__version__"}
@@ -16,8 +16,8 @@ METHODS = {
 
 
 def my_model(prompt):
-    if "Sentences of the answer" in prompt:
-        return judge(prompt)
+    if "Refunds" in prompt or "Sentences of the answer" in prompt:
+        return librarian(prompt)
     return scripted(answer="B" if "B) Mars" in prompt else "Answer: Mars")(prompt, None)
 
 

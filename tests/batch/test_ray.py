@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from demur.models.local.weights import locate
+from tests.support.citing import flags_for, librarian, write_folder
 from tests.support.judging import judge, labelled_rows, served_by, write_rows
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
@@ -145,3 +146,14 @@ def test_checks_equal_one_processs(cluster, tmp_path):
         run_demur(*line, "-o", tmp_path / "ray.jsonl", "--ray", cluster)
     assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
     assert server.count == 24
+
+
+def test_a_folder_is_searched_by_the_driver(cluster, tmp_path):
+    asked = ["How long do refunds take?", "Who cleans the pool?", "Any zebras?"]
+    rows = write_rows(tmp_path / "in.jsonl", [{"question": one} for one in asked])
+    with StandIn(librarian) as server:
+        line = ("answer", rows, "--no-cache", *flags_for(server, write_folder(tmp_path / "docs")))
+        run_demur(*line, "-o", tmp_path / "alone.jsonl")
+        run_demur(*line, "-o", tmp_path / "ray.jsonl", "--ray", cluster)
+    assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
+    assert server.count == 12

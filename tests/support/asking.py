@@ -20,6 +20,9 @@ def gate_on(respond, delay=0.0, **settings):
 
 
 def decide(respond, question=RED, options=(), passages=(), **settings):
+    """With passages too, the gate is the one that makes claims."""
+    if passages and "policy" not in settings:
+        settings.setdefault("variant", "grounded")
     with gate_on(respond, **settings) as (gate, server):
         return gate.ask(question, options=options, passages=passages), server.prompts
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from demur.core.calls import Reply, Request, Token
@@ -20,6 +21,9 @@ _SAMPLE = 100
 _CHARACTERS_PER_TOKEN = 4
 _WRAPPING_TOKENS = 8
 _USUAL_NEEDS = 4
+_USUAL_PASSAGE = "A passage that a search finds is usually about this long, all told. " * 11
+# A part with more room than this is a paragraph.
+_TOKENS_OF_A_LINE = 200
 
 
 class _Rehearsal(Model):
@@ -29,7 +33,7 @@ class _Rehearsal(Model):
 
     def __init__(self, question: Question) -> None:
         words = (question.passages[0] if question.passages else question.text).split()
-        self._words = " ".join(words[:12])
+        self._line, self._paragraph = " ".join(words[:12]), " ".join(words[:65])
 
     def identity(self) -> dict[str, str]:
         return {"model": self.name}
@@ -43,9 +47,12 @@ class _Rehearsal(Model):
                 items += 1
                 parts = parts if items <= _USUAL_NEEDS else list(part.closing)
             elif isinstance(part, OneOf):
-                text += " 100" if " 100" in part.choices else part.choices[0]
+                text += next(
+                    (one for one in (" 100", "100", "1") if one in part.choices), part.choices[0]
+                )
             elif isinstance(part, Free):
-                text += f" {self._words}" + " it" * (items - 1)
+                said = self._paragraph if part.max_tokens > _TOKENS_OF_A_LINE else self._line
+                text += f" {said}" + " it" * (items - 1)
             elif isinstance(part, Fixed) and not isinstance(part, Cue):
                 text += part.text
         tokens = [math.ceil(len(one) / _CHARACTERS_PER_TOKEN) for one in (request.prompt, text)]
@@ -59,9 +66,10 @@ async def estimate_usage(
     count: int,
 ) -> Usage:
     sample = list(islice(questions, 0, None, max(1, count // _SAMPLE)))
-    roles = plan.gate.identities
+    if top_k := plan.gate.parameter("top_k"):
+        sample = [replace(one, passages=(_USUAL_PASSAGE,) * int(top_k)) for one in sample]
     rehearsed = await asyncio.gather(
-        *(make_calls(plan, one, dict.fromkeys(roles, _Rehearsal(one))) for one in sample)
+        *(make_calls(plan, one, dict.fromkeys(connections, _Rehearsal(one))) for one in sample)
     )
     replies = [pair for calls in rehearsed for pair in replies_to(calls).items()]
     total = Usage()

@@ -5,10 +5,10 @@ from dataclasses import replace
 from demur.cli.options import model_flags, shared
 from demur.cli.terminal import show, spending
 from demur.errors import DemurError, InputError
-from demur.gate.settings import Settings
+from demur.gate.settings import FOR_SOURCES, Settings
 
 
-@shared("settings", model_flags, without=("trim",))
+@shared("settings", model_flags, without=("trim", *FOR_SOURCES))
 def doctor(*, settings: Settings) -> None:
     """Check that a model can be reached and can follow each stage."""
     from demur.cli.running import run_and_close
@@ -21,6 +21,8 @@ def doctor(*, settings: Settings) -> None:
 
     # A stored reply would say nothing about the service as it is now.
     gate = Gate(replace(settings, cache=False))
+    if gate.spec.cites:
+        raise InputError("doctor tries the stages of a gate with claims; try this one with ask")
     if gate.spec.checks:
         raise InputError("doctor tries a model that answers; try a verifier with ask --answer")
     for identity in gate.spec.identities.values():

@@ -99,6 +99,8 @@ class Assessment(BaseModel):
     extracts: list[Extract] = Field(default_factory=list)
     # The search's own score for each passage, where it gave one.
     search_scores: list[float] = Field(default_factory=list)
+    # The ranker's log-odds for the best passage.
+    best_odds: float = 0.0
     needs: list[Need] = Field(default_factory=list)
     # The replies behind "needs", "claims" (one for each claim) and "answer".
     replies: dict[str, list[Reply]] = Field(default_factory=dict)

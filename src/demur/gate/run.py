@@ -62,7 +62,7 @@ def _finish(assessment: Assessment, context: Context) -> None:
     accounts = sorted(context.accounts.items())
     replies = [reply for _, account in accounts for reply in account.values()]
     assessment.needs, assessment.replies = [], {}
-    assessment.extracts, assessment.search_scores = [], []
+    assessment.extracts, assessment.search_scores, assessment.best_odds = [], [], 0.0
     assessment.recorded = dict(sorted(assessment.recorded.items()))
     assessment.token_faults = dict(sorted(assessment.token_faults.items()))
     if "flat" in assessment.token_faults.values():

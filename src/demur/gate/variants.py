@@ -65,7 +65,7 @@ _GATES = {
         step("passage-check"),
         step("score"),
     ],
-    # `citing` adds the first steps, which depend on the settings.
+    # `citing` adds the steps that depend on the settings.
     "cited": [step("sentences"), step("support"), step("relevance"), step("score")],
     "check": [step("given-answer"), step("sentences"), step("support"), step("score")],
 }
@@ -92,14 +92,16 @@ def usual_threshold(variant: str) -> float | None:
 
 
 def trimming(spec: GateSpec, below: float) -> GateSpec:
-    at = [one.name for one in spec.steps].index("support") + 1
+    at = [one.name for one in spec.steps].index("relevance" if spec.cites else "score")
     return _with_steps(spec, *spec.steps[:at], step("trim", below=below), *spec.steps[at:])
 
 
 def citing(style: str, *, brief: bool) -> GateSpec:
     """With `brief`, the model is shown only the best of the passages."""
-    write = step("write", style=style, room=_ROOM_IF_EMBEDDED if brief else _ROOM)
-    return _with_steps(VARIANTS["cited"], step("rank"), write, *VARIANTS["cited"].steps)
+    spec, room = VARIANTS["cited"], _ROOM_IF_EMBEDDED if brief else _ROOM
+    first = step("rank"), step("write", style=style, room=room)
+    again = [step("rewrite", room=room, below=0.5)] if style == "full" else []
+    return _with_steps(spec, *first, *spec.steps[:2], *again, *spec.steps[2:])
 
 
 def searching(spec: GateSpec, top_k: int) -> GateSpec:

@@ -11,6 +11,7 @@ from demur.steps.check.support import support
 from demur.steps.check.trim import trim
 from demur.steps.cited.rank import rank
 from demur.steps.cited.relevance import relevance
+from demur.steps.cited.rewrite import rewrite
 from demur.steps.cited.search import search
 from demur.steps.cited.write import write
 from demur.steps.cosq.answer import answer
@@ -41,6 +42,7 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "search": search,
     "rank": rank,
     "write": write,
+    "rewrite": rewrite,
     "relevance": relevance,
     "given-answer": given_answer,
     "sentences": sentences,

@@ -82,8 +82,8 @@ class Context:
     ) -> tuple[Value, Reply]:
         """What the reply says, and the reply. Raises `Unreadable` or `CallFailed`."""
         text = self.fill(prompt.template, **fields)
-        if prompt.asks_for_quotes:
-            text += "\n" + self.fill("quote")
+        if prompt.afterword:
+            text += "\n" + self.fill(prompt.afterword)
         try:
             try:
                 return await self._call(prompt, text, account, sample)

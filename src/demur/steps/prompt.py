@@ -24,7 +24,8 @@ class Prompt(Generic[Reading]):
     max_tokens: int
     # The reminder of the format, for the second try.
     form: str
-    asks_for_quotes: bool = False
+    # A template that follows the first.
+    afterword: str | None = None
     role: ModelRole = "answerer"
     schema: Schema | None = None
     # Whether to offer the field for declining in words, where the schema cannot.

@@ -50,10 +50,10 @@ def chunks(text: str, outline: Outline | None = None) -> Iterator[str]:
     # Where the section starts, and where the heading before it ends if nothing has followed that.
     start, is_bare = 0, False
     for segment in segments(text):
-        if segment.kind != "heading":
+        if segment.kind != "heading" or not (line := _short_line(text, segment)):
             section.append(segment)
             continue
-        line_start = _line_start(text, segment.start)
+        line_start, line_end = line
         if line_start < start:
             continue  # the second sentence of a heading
         level = _level(text[line_start : segment.start])
@@ -61,9 +61,8 @@ def chunks(text: str, outline: Outline | None = None) -> Iterator[str]:
             yield from _passages(text, start, section, outline)
         elif is_bare and level <= max(outline.headings):
             yield "\n".join(outline.lines())  # no later passage will have this heading
-        start = _line_end(text, segment.end)
-        first = text.index(" ", line_start) if text.startswith("#", line_start) else segment.start
-        outline.enter(level, text[min(first, segment.start) : start].strip())
+        start = line_end
+        outline.enter(level, " ".join(text[line_start:start].lstrip(" \t>#").split()))
         section, is_bare = [], True
     if section:
         yield from _passages(text, start, section, outline)
@@ -76,12 +75,12 @@ def _level(mark: str) -> int:
     return mark.count("#") or 7
 
 
-def _line_start(text: str, at: int) -> int:
-    return text.rfind("\n", 0, at) + 1
-
-
-def _line_end(text: str, at: int) -> int:
-    return end if (end := text.find("\n", at)) >= 0 else len(text)
+def _short_line(text: str, segment: Segment) -> tuple[int, int] | None:
+    """The line that holds it, unless that is too long to repeat above every passage."""
+    low, high = max(segment.start - _LONGEST_LEAD, 0), min(segment.end + _LONGEST_LEAD, len(text))
+    start = text.rfind("\n", low, segment.start) + 1 or low
+    end = found if (found := text.find("\n", segment.end, high)) >= 0 else high
+    return (start, end) if end - start <= _LONGEST_LEAD else None
 
 
 def _passages(text: str, start: int, section: list[Segment], outline: Outline) -> Iterator[str]:

@@ -4,7 +4,8 @@ from demur.core.text.terms import word_set
 from demur.core.text.words import words
 
 _ENGLISH = word_set(
-    "the of and to is are that for with it you be this have has not or by from at can your which"
+    "the of and to is are that for with it you be this have has not or by from at can your which "
+    "what when where who why how did does"
 )
 # Common in German, French, Spanish, Italian, Portuguese, Dutch, the Nordic languages, Polish,
 # Czech, Turkish, Finnish, Indonesian or Vietnamese, and rare in English.

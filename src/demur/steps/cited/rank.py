@@ -28,7 +28,8 @@ async def rank(assessment: Assessment, context: Context) -> None:
         for extract, *own in zip(best, *odds, strict=True):
             scores[extract] += _RANKER_WEIGHT * fmean(own)
         order[:_RANKED] = sorted(best, key=scores.__getitem__, reverse=True)
-        relevance = _RELEVANCE(fmean(map(max, odds)))
+        assessment.best_odds = fmean(map(max, odds))
+        relevance = _RELEVANCE(assessment.best_odds)
         # The score is the lowest of its parts, so it cannot rise above this one.
         assessment.early_score = assessment.recorded[PASSAGE_RELEVANCE] = relevance
         assessment.signals = assessment.grounds

@@ -8,7 +8,7 @@ from demur.core.assessment import ANSWER_RELEVANCE, SUPPORT, Assessment
 from demur.core.decision import Citation
 from demur.core.question import Question
 from demur.core.shape import Fixed, OneOf
-from demur.core.text.words import search_terms, words
+from demur.core.text.words import content, search_terms, words
 from demur.steps.check.judge import quoted
 from demur.steps.check.statements import asks_yes_or_no
 from demur.steps.cited.encoders import Scale, ranked, spans_in
@@ -18,8 +18,10 @@ from demur.steps.prompt import Prompt
 from demur.steps.replies.support import read_relevance
 from demur.steps.signals.catalogue import weakest_sentence
 
-_OF_A_SPAN = Scale(1.0, 3.0)
+_OF_A_SPAN = Scale(1.5, 3.0)
 _OF_THE_CITED = Scale(-4.5, 2.0)
+# What is cited ranks far below the best passage when the model took the wrong sentence from it.
+_BESIDE_THE_BEST = Scale(-6.0, 2.0)
 # Lenient, because the reader misses many answers in text that is unlike an encyclopedia's.
 _OF_A_FACT = Scale(-6.0, 2.0)
 _READ = 2
@@ -48,7 +50,7 @@ async def relevance(assessment: Assessment, context: Context) -> None:
     elif context.gate.parameter("style") == "short" and asks_for_a_span(context):
         value = await _as_a_span(answer, cited, assessment, context)
     else:
-        value = await _as_sentences(answer, cited, context)
+        value = await _as_sentences(answer, cited, assessment.best_odds, context)
     assessment.recorded[ANSWER_RELEVANCE] = value
 
 
@@ -56,8 +58,8 @@ def _only_echoes(answer: str, question: Question) -> bool:
     asked = question.text
     if question.options or _OFFERS_A_CHOICE.search(asked) or asks_yes_or_no(asked):
         return False
-    if _ASKS_FOR_SOMETHING.search(asked) and search_terms(answer):
-        return search_terms(answer) <= search_terms(asked)
+    if _ASKS_FOR_SOMETHING.search(asked) and content(answer):
+        return content(answer) <= content(asked)
     return set(words(answer)) <= set(words(asked))
 
 
@@ -89,10 +91,10 @@ def _agree(answer: str, span: str, question: str) -> bool:
     return bool(one and other) and (one <= other or other <= one)
 
 
-async def _as_sentences(answer: str, cited: list[Citation], context: Context) -> float:
+async def _as_sentences(answer: str, cited: list[Citation], best: float, context: Context) -> float:
     """The sources' words are ranked, since an answer can look relevant by echoing the question."""
-    odds = await ranked([_joined(cited)], context, ANSWER_RELEVANCE)
-    value = _OF_THE_CITED(fmean(map(max, odds)))
+    odds = fmean(map(max, await ranked([_joined(cited)], context, ANSWER_RELEVANCE)))
+    value = min(_OF_THE_CITED(odds), _BESIDE_THE_BEST(odds - best))
     if asks_for_a_span(context) and _ASKS_FOR_A_FACT.match(context.question.text):
         (spans,) = await spans_in([answer], context, ANSWER_RELEVANCE)
         value = min(value, _OF_A_FACT(spans[0].odds))

@@ -8,11 +8,7 @@ from demur.core.calls import Request
 from demur.core.collection import Collection
 from demur.core.decision import FoundPassage
 from demur.core.passage import Passage
-from demur.core.shape import Fixed
 from demur.steps.context import Context
-
-# What a dry run takes for each passage.
-_USUAL = {"text": "A passage of the usual length has about twenty such sentences. " * 12}
 
 
 async def search(assessment: Assessment, context: Context, *, top_k: int) -> None:
@@ -24,8 +20,7 @@ async def search(assessment: Assessment, context: Context, *, top_k: int) -> Non
         "history": [{"role": role, "content": text} for role, text in question.history],
         "limit": top_k,
     }
-    usual = Fixed(json.dumps({"passages": [_USUAL] * top_k}))
-    reply = await context.send("retriever", Request(json.dumps(asked), 0, (usual,)), "search")
+    reply = await context.send("retriever", Request(json.dumps(asked), 0), "search")
     found = json.loads(reply.text)
     assessment.passages = [FoundPassage.model_validate(one) for one in found["passages"]]
     assessment.search_scores = [one["score"] for one in found["passages"] if "score" in one]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from demur.core import schema
 from demur.core.assessment import Assessment
 from demur.core.question import Question
-from demur.core.shape import NEXT_EXAMPLE, Fixed, Free
+from demur.core.shape import Fixed, Free
 from demur.core.text.chunks import LONGEST
 from demur.core.text.segments import leads, segments
 from demur.steps.check.statements import asks_yes_or_no
@@ -14,6 +14,7 @@ from demur.steps.cited.encoders import Span, spans_in
 from demur.steps.context import Context
 from demur.steps.cosq.answer import answer_prompt, answer_schema, set_candidate, veto_if_declined
 from demur.steps.prompt import Prompt
+from demur.steps.replies.answers import read_answer
 
 # Up to this much room, every token counts.
 _LITTLE_ROOM = 2 * LONGEST
@@ -23,9 +24,14 @@ _READ = 2
 _HEAD_START = 3.0
 _LONGEST_FOCUS = 330
 _FULL_TOKENS = 400
+# A small model that has finished imitates the examples, and is stopped at a label's colon.
+_LABELS = ("Question", "Answer", "Passages")
+_NEXT_EXAMPLE = re.compile(rf"\n(?:{'|'.join(_LABELS)})\Z")
 
 
-async def write(assessment: Assessment, context: Context, *, style: str, room: int) -> None:
+async def write(
+    assessment: Assessment, context: Context, *, style: str, room: int, verbatim: bool = False
+) -> None:
     """`room` is in characters of passages."""
     question = context.question
     if room <= _LITTLE_ROOM and style == "short" and asks_for_a_span(context):
@@ -33,7 +39,8 @@ async def write(assessment: Assessment, context: Context, *, style: str, room: i
     else:
         passages = _best_passages(assessment, question, room)
     fields = {"passages": passages, "conversation": _conversation(context, room)}
-    candidate, reply = await context.ask(_prompt(question, style), "answer", **fields)
+    prompt = replace(_prompt(question, style), afterword="verbatim" if verbatim else None)
+    candidate, reply = await context.ask(prompt, "answer", **fields)
     set_candidate(assessment, question, candidate, reply)
     veto_if_declined(assessment)
 
@@ -49,11 +56,11 @@ def _prompt(question: Question, style: str) -> Prompt[str | None]:
         return answer_prompt("cited_mc", question)
     if style == "short":
         return answer_prompt("cited_short", question)
-    # A small model that has finished goes on to imitate the prompt's examples.
-    text = Free(_FULL_TOKENS, until=(NEXT_EXAMPLE, "\nAnswer:", "\nPassages:"))
+    text = Free(_FULL_TOKENS, until=tuple(f"\n{label}:" for label in _LABELS))
     fields = answer_schema(question) | {"answer": schema.text("The reply, in whole sentences.")}
     return replace(
         answer_prompt("cited_full", question),
+        read=lambda reply, given: read_answer(_NEXT_EXAMPLE.sub("", reply), given),
         shape=(Fixed("Answer:"), text),
         max_tokens=2048,
         form="Answer: <a short reply, in whole sentences>",

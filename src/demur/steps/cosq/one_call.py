@@ -51,7 +51,7 @@ def _prompt(
         shape,
         2048,
         form,
-        asks_for_quotes=bool(question.passages),
+        afterword="quote" if question.passages else None,
         schema=schema.record(claims=listed, **answer_schema(question)),
         may_decline=not question.options,
     )

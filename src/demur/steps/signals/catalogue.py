@@ -113,7 +113,7 @@ SUPPORT = Signal(
     "support", weakest_sentence, "the weakest sentence's support", "a sentence is unsupported"
 )
 # Likewise for a gate that cites.
-GROUNDS = Signal("grounds", _least, "the lowest of relevance and support", "it lacks grounds")
+GROUNDS = Signal("grounds", _least, "the score for relevance and support", "it lacks grounds")
 
 
 def signal_of(gate: GateSpec, name: str) -> Signal:

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# The runs behind the figures in docs/documents.md: measure.sh DATA_FOLDER WORK_FOLDER
+# About an hour on two cores. Run it again to resume.
+set -euo pipefail
+here=$(dirname "$0") data=$1 work=$2
+
+demur eval "$data/help-desk-test.jsonl" --docs "$data/help-desk-test" -o "$work/help-desk-test"
+demur eval "$data/squad-test.jsonl" --docs "$data/squad-test" --style short -o "$work/squad-test"
+python "$here/export.py" "$work"
+python "$here/analyse.py"

@@ -1,0 +1,77 @@
+"""The default search, verifier, ranker and reader, with their real weights and a scripted writer."""
+
+from pathlib import Path
+
+import pytest
+
+from demur import Demur, Question
+from tests.support.citing import is_writing, librarian
+
+pytest.importorskip("torch")
+
+LIBRARY = Path(__file__).parents[2] / "examples/library"
+CARD = "How much does a lost card cost?"
+script = {}
+
+
+def writer(prompt):
+    script["prompts"].append(prompt)
+    return librarian(prompt, says=script["says"])
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))
+        with Demur(writer, docs=LIBRARY, cache=False) as full, Demur(writer, cache=False) as short:
+
+            def ask(question, says, passages=None):
+                script.update(says=says, prompts=[])
+                return (short if passages else full).ask(question, passages=passages)
+
+            yield ask
+
+
+def test_a_passage_is_found_by_its_meaning_alone(ask):
+    assert ask("Penalty when overdue?", "x").passages[0].source == "members/borrowing.md"
+
+
+@pytest.mark.parametrize(
+    ("question", "says", "cause"),
+    [
+        (CARD, "A lost card is replaced for 3 euros.", None),
+        ("How many seats has the Birch room?", "The Birch room has 14 seats.", None),
+        (CARD, "A lost card is replaced for 5 euros.", "low_score"),
+        (CARD, "Bring a photo ID and proof of your address to the front desk.", "not_an_answer"),
+        ("How do I renew a loan?", "The library is closed on Sundays.", "not_an_answer"),
+    ],
+)
+def test_a_full_answer_must_be_supported_and_to_the_point(ask, question, says, cause):
+    decision = ask(question, says)
+    assert (decision.cause, decision.answer) == (cause, None if cause else says)
+
+
+def test_a_question_on_another_topic_costs_no_call_to_the_model(ask):
+    decision = ask("What is the boiling point of mercury?", "357 degrees.")
+    assert (decision.cause, decision.sentences, script["prompts"]) == ("nothing_relevant", [], [])
+    assert decision.reason.startswith("nothing relevant was found")
+    assert decision.passages
+
+
+def test_a_follow_up_is_judged_with_its_turn(ask):
+    asked = Question("How often can I do that?", history=[("user", "How do I renew a loan?")])
+    assert ask(asked, "A loan can be renewed twice.").outcome == "answered"
+
+
+def test_a_short_answer_must_be_the_one_that_the_reader_finds(ask):
+    passages = ["The museum was founded by Ada Lind. Its roof was designed by Tom Berg."]
+    assert ask("Who founded the museum?", "Ada Lind", passages).answer == "Ada Lind"
+    assert ask("Who founded the museum?", "Tom Berg", passages).outcome == "abstained"
+    assert ask("Who closed the museum?", "Ada Lind", passages).outcome == "abstained"
+
+
+def test_another_language_is_judged_by_the_model(ask):
+    passages = ["Die Erstattung dauert fünf Tage und ist für die Kunden kostenlos."]
+    decision = ask("Wie lange dauert die Erstattung?", None, passages)
+    assert decision.outcome == "answered"
+    assert list(map(is_writing, script["prompts"])) == [True, False, False]

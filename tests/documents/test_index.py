@@ -1,0 +1,196 @@
+"""Indexing a folder, and following it as it changes."""
+
+import os
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from demur import DemurError, InputError, Question
+from demur.documents import building
+from tests.support.citing import HANDBOOK, scripted, write_folder
+from tests.support.documents import PAGE_BREAK, SCAN, docx_bytes, pdf_bytes
+from tests.support.quiz import command, run_demur, wait_until
+
+REFUNDS = "How long do refunds take?"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_folder(tmp_path / "docs")
+
+
+def index(folder):
+    return run_demur("index", folder, "--search", "words")
+
+
+def cited(decision):
+    return [(c.source, c.page, c.text) for one in decision.sentences for c in one.citations]
+
+
+def sources(gate, question):
+    return [passage.source for passage in gate.ask(question).passages]
+
+
+def test_each_format_is_cited_at_its_place(tmp_path):
+    files = {
+        "a/b/Terms.PDF": pdf_bytes(["Welcome to our shop.", "# Refunds\nRefunds take five days."]),
+        "pool.docx": docx_bytes("Hello.", PAGE_BREAK, "The pool opens at seven.", stated_pages=2),
+        "rooms.html": "<table><tr><th>Room<th>Seats<tr><td>Aspen<td>14<tr><td>Birch<td>30</table>",
+        "straße.txt": "Parking costs £3 a night.".encode("utf-16"),
+    }
+    with scripted(docs=write_folder(tmp_path / "docs", files)) as gate:
+        refunds = gate.ask(REFUNDS)
+        assert cited(refunds) == [("a/b/Terms.PDF", 2, "Refunds take five days.")]
+        citation = refunds.sentences[0].citations[0]
+        assert citation.section == "Refunds"
+        assert (
+            refunds.passages[citation.passage].text[citation.start : citation.end] == citation.text
+        )
+        assert cited(gate.ask("When does the pool open?"))[0][:2] == ("pool.docx", 2)
+        assert cited(gate.ask("What does parking cost a night?"))[0][0] == "straße.txt"
+        assert "| Birch | 30 |" in gate.ask("Seats in Birch?").passages[0].text
+
+
+def test_files_that_cannot_be_read_are_named_and_the_rest_are_indexed(folder, tmp_path):
+    (tmp_path / "secret.txt").write_text("The password is swordfish.")
+    (folder / "link.txt").symlink_to(tmp_path / "secret.txt")
+    (folder / "loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe.txt")
+    bad = {
+        "scan.pdf": pdf_bytes([SCAN]),
+        "locked.pdf": pdf_bytes(["Hello."], locked=True),
+        "broken.docx": b"PK\x03\x04",
+        "old.doc": b"",
+        "part.pdf": pdf_bytes(["The gym is upstairs.", SCAN]),
+    }
+    write_folder(folder, bad | {".git/notes.txt": "Hidden.", "~$draft.docx": "x", "logo.png": "x"})
+    with (folder / "huge.txt").open("wb") as huge:
+        huge.truncate(10**9)
+    for done in (index(folder), index(folder)):
+        assert done.returncode == 0
+        named = [line.split(" is left out: ")[0].split()[-1] for line in done.stderr.splitlines()]
+        assert named == sorted([*bad, "huge.txt", "link.txt"])
+        assert "4 passages from 4 files" in done.stdout
+        assert "6 left out" in done.stdout
+
+
+def test_only_changed_files_are_read_and_the_folder_is_not_written_to(folder):
+    before = sorted(folder.rglob("*"))
+    assert "3 read, 0 unchanged, 0 removed" in index(folder).stdout
+    assert sorted(folder.rglob("*")) == before
+    (folder / "refunds.md").write_text("Refunds take nine days.")
+    (folder / "plans/team.txt").touch()
+    (folder / "pool.txt").unlink()
+    assert "1 read, 1 unchanged, 1 removed" in index(folder).stdout
+
+
+def test_an_open_gate_follows_the_folder(folder, monkeypatch):
+    with scripted(docs=folder) as gate:
+        # As in a large folder, which is listed only now and then.
+        monkeypatch.setattr("demur.documents.index._LISTING_SHARE", 10**9)
+        (folder / "gym.txt").write_text("The gym closes at ten.")
+        wait_until(lambda: sources(gate, "When does the gym close?") == ["gym.txt"], 10)
+        was = (folder / "refunds.md").stat()
+        (folder / "refunds.md").write_text(HANDBOOK["refunds.md"].replace("five", "nine"))
+        os.utime(folder / "refunds.md", ns=(was.st_atime_ns, was.st_mtime_ns))
+        assert gate.ask(REFUNDS).answer == "Refunds take nine days."
+        (folder / "refunds.md").unlink()
+        assert gate.ask(REFUNDS).cause == "no_passages"
+
+
+def test_a_folder_that_has_gone_fails_the_search(folder):
+    with scripted(docs=folder) as gate:
+        folder.rename(folder.with_name("elsewhere"))
+        decision = gate.ask(REFUNDS)
+    assert (decision.outcome, decision.answer) == ("failed", None)
+    assert "cannot read the folder" in decision.reason
+
+
+def test_a_build_that_was_killed_resumes(tmp_path):
+    pages = {f"{n}.txt": f"Locker {n} holds towels. " * 40 for n in range(300)}
+    folder = write_folder(tmp_path / "docs", pages)
+
+    def files_done():
+        try:
+            (path,) = Path(os.environ["DEMUR_CACHE"]).parent.glob("indexes/*.sqlite")
+            return sqlite3.connect(path).execute("SELECT count(*) FROM files").fetchone()[0]
+        except (ValueError, sqlite3.Error):
+            return 0
+
+    with subprocess.Popen(command("index", folder, "--search", "words")) as build:
+        wait_until(files_done)
+        build.kill()
+    kept = files_done()
+    assert f"{300 - kept} read, {kept} unchanged" in index(folder).stdout
+
+
+def test_gates_share_an_index_while_it_changes(folder):
+    def work(n):
+        with scripted(docs=folder) as gate:
+            (folder / f"{n}.txt").write_text(f"Locker {n} holds towels.")
+            return gate.ask(REFUNDS).answer
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(8))) == {"Refunds take five days."}
+
+
+@pytest.mark.parametrize(
+    "question", ['refunds" OR x:y NEAR(a b) *', "refunds AND NOT (", "-refunds^ \0", "RÉFUND"]
+)
+def test_a_question_is_never_a_query(folder, question):
+    with scripted(docs=folder) as gate:
+        assert sources(gate, question) == ["refunds.md"]
+
+
+def test_words_are_found_in_other_scripts_and_in_a_files_name(tmp_path):
+    files = {
+        "a.txt": "退款需要五天。",
+        "b.txt": "游泳池七点开门。",
+        "dog-policy.txt": "Not allowed.",
+    }
+    with scripted(
+        docs=write_folder(tmp_path / "docs", files | {"c.txt": "Возврат денег."})
+    ) as gate:
+        assert sources(gate, "游泳池几点开？")[0] == "b.txt"
+        assert sources(gate, "возврат?") == ["c.txt"]
+        assert sources(gate, "Are dogs welcome?") == ["dog-policy.txt"]
+
+
+def test_a_follow_up_is_searched_with_its_turns_and_the_topic_can_change(folder):
+    turns = [("user", "Tell me about the Team plan."), ("assistant", "It is for small firms.")]
+    with scripted(docs=folder) as gate:
+        assert sources(gate, Question("How much is it?", history=turns)) == ["plans/team.txt"]
+        assert sources(gate, Question(REFUNDS, history=turns))[0] == "refunds.md"
+
+
+def test_copies_of_a_text_take_one_place(folder):
+    write_folder(folder, {f"copy{n}.md": HANDBOOK["refunds.md"] for n in range(9)})
+    with scripted(docs=folder) as gate:
+        assert len(sources(gate, "refunds at the pool")) == 2
+
+
+def test_wrong_folders_and_limits_are_named(folder, tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    wrong = {"missing": "not a folder", "docs/pool.txt": "not a folder", "empty": "holds no text"}
+    for name, message in wrong.items():
+        with pytest.raises(InputError, match=message):
+            scripted(docs=tmp_path / name)
+    monkeypatch.setattr(building, "MAX_PASSAGES", 2)
+    with pytest.raises(InputError, match="more than 2 passages"):
+        scripted(docs=folder)
+    monkeypatch.setattr("demur.documents.folder.MAX_ENTRIES", 2)
+    with pytest.raises(InputError, match="more than 2 files"):
+        scripted(docs=folder)
+    monkeypatch.setenv("DEMUR_CACHE", str(folder / "cache.sqlite"))
+    with pytest.raises(InputError, match="would be written inside"):
+        scripted(docs=folder)
+
+
+def test_a_damaged_index_is_named(folder):
+    path = Path(index(folder).stdout.split("The index is ")[1].strip())
+    path.write_bytes(b"x" * 5000)
+    with pytest.raises(DemurError, match="delete the index"):
+        scripted(docs=folder)
