@@ -96,6 +96,7 @@ def test_keys_are_as_version_1_made_them():
         ("v1/everything/policy.json", "f3f4a09789a189e9"),
         ("v2/policy.json", "8f1a668c6882efc0"),
         ("v2/check-policy.json", "ed024aac163e4475"),
+        ("v2/cited-policy.json", "c930447957514baa"),
     ],
 )
 def test_a_policy_keeps_its_digest(file, digest, tmp_path):
@@ -158,3 +159,14 @@ def test_a_version_2_run_of_checks_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/check-run", max_risk=0.8)
     assert policy == Policy.load(FIXTURES / "v2/check-policy.json")
     assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)
+
+
+def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_folder(tmp_path):
+    run = shutil.copytree(FIXTURES / "v2/cited-run", tmp_path / "run")
+    assert run_demur("eval", run, "-o", run).returncode == 0
+    policy = calibrate(run, max_risk=0.8)
+    assert policy == Policy.load(FIXTURES / "v2/cited-policy.json")
+    assert (policy.gate.identities["retriever"]["folder"], policy.evidence.answered) == (
+        "/handbook",
+        4,
+    )

@@ -39,7 +39,8 @@ for part, good in (("help-desk-test", "cites_right_page"), ("squad-test", "right
     for name, releases in GATES.items():
         print(f" {name}")
         show("answerable, answered", [releases(row) for row in answerable])
-        show(f"answerable, answered, {good}", [releases(r) and r[good] == "1" for r in answerable])
+        if name != "no gate" or good == "right":  # citations come from the check
+            show(f"  and {good}", [releases(row) and row[good] == "1" for row in answerable])
         show("unanswerable, declined", [not releases(row) for row in others])
         if good == "right":
             show("wrong among the answers", [row[good] != "1" for row in rows if releases(row)])

@@ -48,7 +48,8 @@ with tempfile.TemporaryDirectory() as scratch:
     _, updating = timed(index.refresh)
     index.close()
     print(
-        f"{pages:,} pages, {index.latest.passages:,} passages, {search}: built in {building:.1f} s, "
+        f"{pages:,} pages, {index.latest.passages:,} passages, {search}: "
+        f"built in {building:.1f} s, "
         f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB of memory, "
         f"{index.path.stat().st_size / 1e6:.0f} MB on disk; one edit {updating:.2f} s; a search "
         f"{1e3 * statistics.median(times):.0f} ms, 95% within "

@@ -1,4 +1,4 @@
-"""Seconds for a question that is asked alone, once the models are loaded: speed.py FOLDER STYLE N"""
+"""Seconds for a question asked alone, once the models are loaded: speed.py FOLDER STYLE N"""
 
 import json
 import random

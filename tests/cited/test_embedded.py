@@ -1,4 +1,4 @@
-"""The default search, verifier, ranker and reader, with their real weights and a scripted writer."""
+"""The default search, verifier, ranker and reader, with real weights and a scripted writer."""
 
 from pathlib import Path
 

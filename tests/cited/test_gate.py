@@ -141,6 +141,38 @@ def test_the_model_sees_the_system_message_and_the_turns():
     assert all(text in prompts[0] for text in ("Be kind.", "I sent it back.", "Thank {you}."))
 
 
+def test_an_unsupported_full_answer_gets_one_more_try():
+    def model(prompt):
+        is_second = "word for word" in prompt
+        return librarian(prompt, says=None if is_second else "Refunds take nine days.")
+
+    with scripted(model, style="full") as gate:
+        decision = gate.ask(REFUNDS, passages=[TERMS])
+    assert (decision.answer, decision.usage.calls) == ("Refunds take five days.", 5)
+    assert [one.text for one in decision.sentences] == [decision.answer]
+    assert "this is the second" in decision.notes[0]
+
+
+@pytest.mark.parametrize("label", ["Question", "Answer", "Passages"])
+def test_the_start_of_an_imitated_example_is_no_part_of_a_full_answer(label):
+    answer = "Refunds take five days.\nPostage is not refunded."
+    assert ask(f"{answer}\n\n{label}", style="full").answer == answer
+
+
+def test_a_policy_needs_its_own_retriever_again(tmp_path):
+    def engine(question):
+        return [TERMS]
+
+    rows = [{"question": f"{REFUNDS} ({n})", "gold": "five days"} for n in range(30)]
+    with scripted(MODEL, retriever=Named("engine", engine), style="short") as gate:
+        run = gate.evaluate(write_rows(tmp_path / "q.jsonl", rows), tmp_path / "run").run
+    served = partial(scripted, MODEL, policy=calibrate(run, max_risk=0.2))
+    assert served(retriever=Named("engine", engine)).ask(REFUNDS).certified
+    for other in (None, Named("engine", lambda question: []), Named("other", engine)):
+        with pytest.raises(InputError, match="measured with"):
+            served(retriever=other)
+
+
 def test_trimming_comes_before_the_judgment_of_relevance():
     trimmed = ask("Refunds take five days. Gifts arrive quickly.", style="full", trim=True)
     assert trimmed.answer == "Refunds take five days."

@@ -15,7 +15,7 @@ from demur.core.question import MAX_CONTEXT_CHARACTERS
 from demur.errors import InputError, setting
 from demur.models.base import CallFailed, Model
 from demur.models.own.calling import call
-from demur.models.own.naming import Named
+from demur.models.own.naming import Named, fingerprint
 from demur.models.own.opening import FUNCTION, UNNAMED
 
 AT_ADDRESS = "retriever:http"
@@ -38,13 +38,14 @@ def open_retriever(given: object, timeout: float) -> Model:
 class _Function(Model):
     def __init__(self, name: str, function: Any, timeout: float) -> None:
         self.name, self._function, self._timeout = name, function, timeout
+        self._fingerprint = fingerprint(function)
         try:
             self._wanted = {"history", "limit"} & set(inspect.signature(function).parameters)
         except ValueError:  # a built-in, such as a dict's `get`
             self._wanted = set()
 
     def identity(self) -> dict[str, str]:
-        return {"model": self.name}
+        return {"model": self.name, "revision": self._fingerprint}
 
     async def complete(self, request: Request) -> Reply:
         asked = json.loads(request.prompt)

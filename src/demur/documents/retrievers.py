@@ -6,6 +6,7 @@ A request's prompt is the JSON that an outside retriever is sent. The reply is a
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from demur.core.calls import Reply, Request
@@ -50,6 +51,8 @@ def open_index(docs: str | Path, search: str | None) -> FolderIndex:
 class FolderRetriever(Model):
     def __init__(self, index: FolderIndex) -> None:
         self._index = index
+        # Searches wait for one another and for indexing, and must not fill the loop's own threads.
+        self._worker = ThreadPoolExecutor(1, "demur-search")
         self.name = FOLDER + (HYBRID if index.meaning else BY_WORDS)
 
     def identity(self) -> dict[str, str]:
@@ -66,8 +69,10 @@ class FolderRetriever(Model):
         asked = json.loads(request.prompt)
         history = [(turn["role"], turn["content"]) for turn in asked["history"]]
         try:
-            found = await asyncio.to_thread(
-                self._index.search, queries(asked["question"], history), asked["limit"]
+            found = await asyncio.wrap_future(
+                self._worker.submit(
+                    self._index.search, queries(asked["question"], history), asked["limit"]
+                )
             )
         except DemurError as error:
             raise CallFailed(f"the search failed: {error}") from error
@@ -79,4 +84,5 @@ class FolderRetriever(Model):
         return Reply(json.dumps(document), cost=0.0)
 
     async def aclose(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
         await asyncio.to_thread(self._index.close)

@@ -14,16 +14,8 @@ from demur.stored import digest
 
 _TEMPLATES_OF_SEARCHING_GATES = (
     *TEMPLATES_V1,
-    *(
-        "cited_full",
-        "cited_short",
-        "cited_mc",
-        "check",
-        "earlier",
-        "verbatim",
-        "relevance",
-        "decline",
-    ),
+    *("cited_full", "cited_short", "cited_mc", "earlier", "verbatim"),
+    *("check", "relevance", "decline"),
 )
 
 

@@ -1,6 +1,5 @@
 """A gate that is ready to use: what `ask`, `answer`, `serve` and the Python interface all call."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +13,11 @@ from demur.gate.policy import Policy
 from demur.gate.release import release
 from demur.gate.resolve import own_signals_in, resolve
 from demur.gate.run import assess
-from demur.gate.searching import CHANGED, OTHER, collection_in, drift, open_search
+from demur.gate.searching import OTHER, collection_in, drift, open_search
 from demur.gate.settings import Settings
 from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
-
-log = logging.getLogger(__name__)
 
 _SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
 
@@ -53,13 +50,9 @@ class Gate:
         # Last, since indexing can take long, and a wrong setting should not wait for it.
         if self.spec.searches:
             retriever = open_search(settings, search, opened)
-            self.models, now = {**self.models, "retriever": retriever}, retriever.identity()
-            identities = self.spec.identities | {"retriever": now}
+            self.models = {**self.models, "retriever": retriever}
+            identities = self.spec.identities | {"retriever": retriever.identity()}
             self.spec = self.spec.model_copy(update={"identities": identities})
-            if changed := drift(self._calibrated_on, collection_in(now)):
-                log.warning("%s%s", changed, "; watch the audit" * (changed == CHANGED))
-            if search and search.get("endpoint") != now.get("endpoint"):
-                log.warning("the policy was measured with the retriever at %s", search["endpoint"])
 
     @property
     def plan(self) -> Plan:

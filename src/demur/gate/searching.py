@@ -1,11 +1,15 @@
 """Opening a gate's search, and holding it to a policy's."""
 
+import logging
+
 from demur.core.collection import Collection
 from demur.errors import InputError, setting
 from demur.gate.connect import OpenModels, would_void
 from demur.gate.settings import Settings
 from demur.models.base import Connection, Model
 from demur.models.own.opening import is_own_name
+
+log = logging.getLogger(__name__)
 
 CHANGED = "the documents have changed since the policy was calibrated"
 OTHER = "not certified, because the policy was calibrated on other documents"
@@ -38,9 +42,16 @@ def open_search(settings: Settings, measured: dict[str, str] | None, opened: Ope
         raise would_void("retriever")
     if measured and now.get("revision") != measured.get("revision"):
         raise InputError(
-            "the policy was measured with another version of the search or of its embedding "
-            "model; run eval and calibrate again"
+            "the policy was measured with another version of the search, or another function for "
+            "it; run eval and calibrate again"
         )
+    if measured and now.get("endpoint") != measured.get("endpoint"):
+        log.warning(
+            "the policy was measured at %s; its promise holds only if %s runs the same search",
+            *(measured.get("endpoint"), now.get("endpoint")),
+        )
+    if changed := drift(collection_in(measured), collection_in(now)):
+        log.warning("%s%s", changed, "; watch the audit" * (changed == CHANGED))
     return opened[key]
 
 
