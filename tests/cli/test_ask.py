@@ -49,7 +49,7 @@ def test_json_gives_the_decision_for_every_outcome(claim, outcome, status):
 def test_a_context_file_is_quoted(tmp_path):
     (tmp_path / "notes.txt").write_text("Mars, the café said, looks red.", encoding="cp1252")
     claim = "QUOTE: the café said, looks red\nFACT: Mars looks red.\nCONFIDENCE: 95"
-    done = ask(RED, "--context", tmp_path / "notes.txt", claim=claim)
+    done = ask(RED, "--context", tmp_path / "notes.txt", "--variant", "grounded", claim=claim)
     assert done.stdout.startswith("Mars\n")
     assert '"the café said, looks red"' in done.stdout
 

@@ -35,7 +35,7 @@ def test_ask(case, tmp_path):
     flags = [flag for option in case.get("options", []) for flag in ("--option", option)]
     if "passage" in case:
         (tmp_path / "passage.txt").write_text(case["passage"], "utf-8")
-        flags += ["--context", tmp_path / "passage.txt"]
+        flags += ["--context", tmp_path / "passage.txt", "--variant", "grounded"]
     with StandIn(model_of(case)) as server:
         done = run_demur(
             "ask", case["question"], "--json", *flags, *case.get("flags", []), server=server

@@ -16,7 +16,7 @@ def ask(passage, fact, answer, question="What does it say?", quote=None):
         "claim": f'FACT: {fact}\nQUOTE: "{" ".join((quote or passage).split())}"\nCONFIDENCE: 98',
         "answer": f"Answer: {answer}",
     }
-    with Demur(lambda prompt: replies[stage_of(prompt)], cache=False) as gate:
+    with Demur(lambda prompt: replies[stage_of(prompt)], variant="grounded", cache=False) as gate:
         return gate.ask(question, passages=[passage])
 
 
