@@ -156,8 +156,9 @@ class Demur:
     ) -> Decision:
         """Answer `question`, or say why not.
 
-        `options` makes it multiple choice. With `passages`, the answer must come from them. Returns
-        a `Decision`; a model that fails gives one whose outcome is `failed`, not an exception.
+        `options` makes it multiple choice. With `passages`, or with the gate's `docs` or
+        `retriever`, the answer must come from those, and has citations. Returns a `Decision`; a
+        model that fails gives one whose outcome is `failed`, not an exception.
 
         >>> decision = Demur(my_model).ask("Which planet is red?", options=["Venus", "Mars"])
         >>> decision.outcome, decision.label, decision.answer

@@ -103,6 +103,7 @@ def test_a_function_may_be_plain_or_async_and_may_take_the_turns():
 
     assert ask(lambda question: [FOUND["text"]]).answer == FOUND["text"]
     assert ask(engine, Question(REFUNDS, history=[("user", "Hi")])).passages[0].source == "Hi 5"
+    assert ask(lambda question: iter([FOUND])).answer == FOUND["text"]
     assert ask(lambda question: []).outcome == "abstained"
     assert ask(lambda question: 1 / 0).outcome == "failed"
     assert ask(lambda question: FOUND["text"]).outcome == "failed"

@@ -178,9 +178,7 @@ async def _unfinished(
 ) -> list[bytes]:
     """Searches are made here, where the documents are. Those that fail are added to `failures`."""
     blocks, remaining = [], iter(questions)
-    searches: Models = {
-        role: journal.around(one) for role, one in gate.models.items() if role == "retriever"
-    }
+    searches: Models = {role: one for role, one in gate.models.items() if role == "retriever"}
     while batch := list(islice(remaining, size)):
         block = _Block()
         for question in batch:
@@ -190,6 +188,7 @@ async def _unfinished(
                 for role, model in {**absent_models(plan), **searches}.items()
             }
             await make_calls(plan, question, models)
+            _write_down(searched, journal)
             failures |= searched.failures
             if outcome.failures:
                 block.questions.append(question)

@@ -6,7 +6,8 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from demur.core.calls import Reply, Request
@@ -52,7 +53,8 @@ class _Function(Model):
         more = {name: asked[name] for name in self._wanted}
 
         def search(question: str) -> object:
-            return self._function(question, **more)
+            found = self._function(question, **more)
+            return list(islice(found, asked["limit"])) if isinstance(found, Iterator) else found
 
         return _reply(await call(search, asked["question"], _WHO, self._timeout), asked["limit"])
 

@@ -1,6 +1,8 @@
 """Excel workbooks, in and out."""
 
+import errno
 import io
+import os
 import re
 import warnings
 import zipfile
@@ -124,12 +126,14 @@ def write_workbook(
         written += 1
         if written > MAX_ROWS:
             raise InputError(f"a sheet holds {MAX_ROWS:,} rows; write .csv or .jsonl instead")
-        sheet.append([_cell(sheet, value) for value in row.values()])
+        with _as_os_error():
+            sheet.append([_cell(sheet, value) for value in row.values()])
 
     try:
         add({column: column for column in columns})
         yield add
-        sheet.close()
+        with _as_os_error():
+            sheet.close()
     except BaseException:
         # Left open, the sheet's writer prints a traceback when it is collected.
         with suppress(Exception):
@@ -138,6 +142,18 @@ def write_workbook(
     # Not `book.save`, which leaves its archive open when the disk is full.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         ExcelWriter(book, archive).write_data()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Where lxml is installed, openpyxl writes through it, and a full disk is "IO_ENOSPC"."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ != "SerialisationError":
+            raise
+        number = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
+        raise OSError(number, os.strerror(number)) from error
 
 
 def _cell(sheet: Any, value: Any) -> Any:
