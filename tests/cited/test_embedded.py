@@ -70,6 +70,16 @@ def test_a_short_answer_must_be_the_one_that_the_reader_finds(ask):
     assert ask("Who closed the museum?", "Ada Lind", passages).outcome == "abstained"
 
 
+def test_a_passage_is_not_cited_for_a_stray_word(ask):
+    passages = ["The trial gives sitagliptin at 100 mg a day.", "Another dose is used in cooking."]
+    decision = ask(
+        "What does the trial give?",
+        "The trial gives sitagliptin at a dose of 100 mg a day.",
+        passages,
+    )
+    assert [one.passage for one in decision.sentences[0].citations] == [0]
+
+
 def test_another_language_is_judged_by_the_model(ask):
     passages = ["Die Erstattung dauert fünf Tage und ist für die Kunden kostenlos."]
     decision = ask("Wie lange dauert die Erstattung?", None, passages)

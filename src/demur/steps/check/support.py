@@ -80,13 +80,22 @@ def _judged(
 
 
 def _telling(part: Part, finding: Finding, index: Index) -> list[int]:
-    """The best excerpt, and each other that has words of the claim which those before it lack."""
-    unmet = search_terms(part.hypothesis)
-    telling: list[int] = []
+    """The best excerpt, and each other that has words of the claim which those before it lack.
+
+    Other passages have stray words, so one is cited only for a number, or a third of the words.
+    """
+    if finding.is_cited:
+        return finding.evidence
+    terms = search_terms(part.hypothesis)
+    unmet, passages, telling = set(terms), set[int](), list[int]()
     for place in finding.evidence:
-        if not telling or finding.is_cited or unmet & index.excerpts[place].terms:
+        excerpt = index.excerpts[place]
+        new = unmet & excerpt.terms
+        is_much = 3 * len(new) >= len(terms) or any(term[0].isdigit() for term in new)
+        if not telling or (new and (is_much or excerpt.passage in passages)):
             telling.append(place)
-        unmet -= index.excerpts[place].terms
+            passages.add(excerpt.passage)
+            unmet -= new
     return telling
 
 
