@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 from demur import Named
+from tests.support.citing import librarian, write_folder
 from tests.support.quiz import quiz_model, quiz_rows, scripted
 from tests.support.server import StandIn
 
@@ -35,6 +36,15 @@ def test_the_python_example_runs(monkeypatch, capsys):
 def test_the_checks_example_runs(capsys):
     exec(example_in("docs/check.md"), {})
     assert capsys.readouterr().out == "answered terms.pdf\n"
+
+
+def test_the_folders_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write_folder(tmp_path, {"handbook/a.md": "To get a refund, write to us."}))
+    with StandIn(librarian) as server:
+        monkeypatch.setenv("DEMUR_MODEL", "openai:m")
+        monkeypatch.setenv("DEMUR_BASE_URL", server.url)
+        exec(example_in("docs/documents.md"), {})
+    assert capsys.readouterr().out == "To get a refund, write to us.\n"
 
 
 def test_the_own_signal_example_runs(tmp_path, monkeypatch):
