@@ -21,5 +21,5 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/local .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[$(@F)]'
+	$(INSTALL) '.[$(@F),docs]'
 	touch $@
