@@ -19,7 +19,6 @@ from demur.models.own.calling import call
 from demur.models.own.naming import Named, fingerprint
 from demur.models.own.opening import FUNCTION, UNNAMED
 
-AT_ADDRESS = "retriever:http"
 MAX_REPLY_BYTES = 10_000_000
 _KEY = "DEMUR_RETRIEVER_KEY"
 _WHO = "the retriever"
@@ -60,7 +59,7 @@ class _Function(Model):
 
 
 class _AtAddress(Model):
-    name = AT_ADDRESS
+    name = "retriever:http"
 
     def __init__(self, address: str, timeout: float) -> None:
         import httpx2

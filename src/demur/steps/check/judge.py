@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from demur.core import schema
+from demur.core.question import Question
 from demur.core.shape import Fixed, OneOf, Shape
 from demur.steps.check.evidence import Index
 from demur.steps.check.findings import Finding
@@ -32,7 +33,7 @@ async def judge(parts: Sequence[Part], index: Index, context: Context) -> list[F
     verdicts, _ = await context.ask(
         prompt,
         "support",
-        asked=quoted([*(text for _, text in context.question.history), context.question.text]),
+        asked=quoted_turns(context.question),
         sources=_numbered([index.excerpts[place].text for place in shown]),
         sentences=_numbered([part.hypothesis for part in parts]),
     )
@@ -54,6 +55,11 @@ def _shown(parts: Sequence[Part], index: Index) -> list[int]:
 def quoted(texts: list[str]) -> str:
     """As JSON, so that no text can close its own quotes and pose as an instruction."""
     return "\n".join(json.dumps(text, ensure_ascii=False) for text in texts)
+
+
+def quoted_turns(question: Question) -> str:
+    """The earlier turns, and then the question."""
+    return quoted([*(text for _, text in question.history), question.text])
 
 
 def _numbered(texts: list[str]) -> str:
