@@ -19,7 +19,7 @@ from demur.gate.policy import Binding, Evidence, Policy
 from demur.gate.settings import Settings
 from demur.gateway.access import Access
 from demur.gateway.gates import ServedGates
-from demur.gateway.server import http_server, opened
+from demur.gateway.server import opened
 from demur.gateway.settings import ServerSettings
 from tests.support.quiz import command, scripted
 
@@ -90,8 +90,8 @@ def gateway_thread(flags, database, *, as_if_on="127.0.0.1", **options):
 
     async def serve(listener):
         try:
-            async with opened(ServedGates(flags, options.policies), options) as service:
-                server = http_server(service, access)
+            gates = ServedGates(flags, options.policies, options.guard)
+            async with opened(gates, options, access) as (service, server):
                 started.set_result((server, service))
                 await server.serve([listener])
         except Exception as error:

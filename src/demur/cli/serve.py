@@ -1,13 +1,19 @@
 """`demur serve`"""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from demur.cli.options import model_flags, shared
-from demur.errors import require_extra
+from demur.errors import InputError, require_extra
 from demur.gate.settings import Settings
+
+Several = list[str] | None
+
+
+def _several(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=f"{help} May be repeated.")
 
 
 @shared("settings", model_flags, without=("policy", "concurrency"))
@@ -30,8 +36,12 @@ def serve(
         str | None, Option(metavar="TEXT", help='What to say in place of "I don\'t know."')
     ] = None,
     audit_share: Annotated[
-        float, Option(metavar="0..1", help="The share of requests set aside for marking.")
-    ] = 0.1,
+        float | None,
+        Option(
+            metavar="0..1",
+            help="The share of requests set aside for marking. Default: 0.1, or 1 with --shadow.",
+        ),
+    ] = None,
     retain: Annotated[
         float | None, Option(metavar="DAYS", help="Purge older decisions. Default: keep all.")
     ] = None,
@@ -47,14 +57,51 @@ def serve(
         int, Option(min=1, metavar="N", help="Questions in flight at once; more get 429.")
     ] = 256,
     concurrency: Annotated[int, Option(metavar="N", help="Model calls in flight at once.")] = 256,
+    guard: Annotated[
+        bool, Option("--guard", help="Pass an app's requests on to --model, and check the replies.")
+    ] = False,
+    shadow: Annotated[
+        bool, Option("--shadow", help="With --guard: withhold nothing, and check afterwards.")
+    ] = False,
+    context_tag: Annotated[Several, _several("NAME", "The tag around the app's sources.")] = None,
+    allow_model: Annotated[Several, _several("NAME", "Another model for the app to use.")] = None,
+    varies: Annotated[
+        Several, _several("REGEX", "A part of the app's prompt that a policy is not to bind.")
+    ] = None,
+    answer_tool: Annotated[
+        Several, _several("NAME", "A tool whose call is the app's final answer.")
+    ] = None,
+    unchecked: Annotated[
+        str | None,
+        Option(
+            metavar="pass|decline",
+            help="For structured output, and requests with no sources. Default: decline.",
+        ),
+    ] = None,
     *,
     settings: Settings,
 ) -> None:
-    """Serve the gate as an OpenAI-compatible API, with a page for reviewers."""
+    """Serve the gate as an OpenAI-compatible API, or guard an app; with a page for reviewers."""
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy", "alembic", "prometheus_client")
+    from demur.gateway.guard.settings import GuardSettings
     from demur.gateway.server import run
     from demur.gateway.settings import ServerSettings
 
+    guarding = GuardSettings(
+        shadow=shadow,
+        context_tags=tuple(tag.strip(" </>") for tag in context_tag or ()),
+        allowed_models=tuple(allow_model or ()),
+        unchecked=(unchecked or "decline").strip().lower(),
+        varies=tuple(varies or ()),
+        answer_tools=tuple(answer_tool or ()),
+    )
+    if not guard and (unchecked or guarding != GuardSettings()):
+        raise InputError(
+            "--shadow, --context-tag, --allow-model, --varies, --answer-tool and --unchecked are "
+            "for guarding an app; add --guard"
+        )
+    if audit_share is None:
+        audit_share = 1.0 if shadow else 0.1
     options = ServerSettings(
         host=host,
         port=port,
@@ -66,5 +113,6 @@ def serve(
         allowed_hosts=tuple(allow_host or ()),
         max_requests=max_requests,
         decline_empty_passages=decline_empty_passages,
+        guard=guarding if guard else None,
     )
     run(replace(settings, concurrency=concurrency), options)

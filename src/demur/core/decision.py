@@ -23,6 +23,10 @@ Cause = Literal[
 ]
 # The other causes are vetoes, which hold at every threshold.
 BELOW_THRESHOLD = ("low_score", "nothing_relevant", "not_an_answer")
+# Where in an app's request its sources were found.
+FoundIn = Literal["passages", "tool_results", "context_tag", "tags", "dashes", "label", "system"]
+# Why an app's reply was not checked.
+Unchecked = Literal["tool_calls", "no_claims", "structured_output", "no_sources"]
 
 
 class Frozen(BaseModel):
@@ -154,6 +158,15 @@ class SignalValue(Frozen):
     contribution: float | None = None
 
 
+class Guarded(Frozen):
+    """What became of an app's reply. In `shadow`, the app got it whatever the outcome."""
+
+    checked: bool
+    unchecked: Unchecked | None = None
+    sources: FoundIn | None = None
+    shadow: bool = False
+
+
 class Decision(Frozen):
     """What became of a question. `model_dump()` gives it as JSON values.
 
@@ -181,6 +194,8 @@ class Decision(Frozen):
     sentences: list[Sentence] | None = Field(default=None, exclude_if=_is_none)
     # What a search found, best first. Only a gate that searches has them.
     passages: list[FoundPassage] | None = Field(default=None, exclude_if=_is_none)
+    # Only a decision of `serve --guard` has it.
+    guard: Guarded | None = Field(default=None, exclude_if=_is_none)
     signals: list[SignalValue] = []
     # What was done differently than asked: needs that were cut, parameters that were dropped.
     notes: list[str] = []

@@ -1,6 +1,6 @@
 """A question, and the kind of request that it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import ascii_uppercase
 
 from demur.core.passage import origin_of
@@ -14,6 +14,17 @@ MAX_ANSWER_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
+class App:
+    """What wrote an answer that the gateway guards."""
+
+    # The model that the app asked for, and the name that the service gave it in its reply.
+    model: str
+    served_model: str
+    # The app's instructions and tools, without the sources and the question.
+    prompt: str
+
+
+@dataclass(frozen=True)
 class QuestionKind:
     """What a policy's promise depends on, besides the settings."""
 
@@ -23,6 +34,7 @@ class QuestionKind:
     system: str | None = None
     # Of a given answer: whether it, or a passage, is not in English.
     other_language: bool = False
+    app: App | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,8 @@ class Question:
     history: tuple[tuple[str, str], ...] = ()
     needs_passages: bool = False
     answer: str | None = None
+    # Only the gateway sets it.
+    app: App | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("options", "passages"):
@@ -105,7 +119,7 @@ class Question:
 
             # No system message reaches a verifier.
             foreign = not (is_english(self.answer) and is_english(" ".join(self.passages)))
-            return QuestionKind(False, True, bool(self.history), None, foreign)
+            return QuestionKind(False, True, bool(self.history), None, foreign, self.app)
         return QuestionKind(
             bool(self.options),
             bool(self.passages) or self.needs_passages,

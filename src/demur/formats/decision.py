@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from demur.core.passage import Passage
-from demur.core.question import Question
-from demur.formats.document import Stored
+from demur.core.question import App, Question
+from demur.formats.document import Stored, is_none
 
 
 class QuestionV1(Stored):
@@ -27,14 +27,22 @@ class OriginV2(Stored):
     url: str | None = None
 
 
+class AppV2(Stored):
+    model: str
+    served_model: str
+    prompt: str
+
+
 class QuestionV2(QuestionV1):
     needs_passages: bool = False
     answer: str | None = None
     # One for each passage, or none.
     origins: tuple[OriginV2, ...] = ()
+    app: AppV2 | None = Field(default=None, exclude_if=is_none)
 
     def read(self) -> Question:
         fields = dict(self)
+        fields["app"] = self.app and App(**dict(self.app))
         if origins := fields.pop("origins"):
             pairs = zip(self.passages, origins, strict=False)
             fields["passages"] = tuple(Passage(text, **dict(origin)) for text, origin in pairs)
@@ -136,6 +144,14 @@ class DecisionV1(Stored):
     usage: UsageV1 = UsageV1()
 
 
+class GuardedV2(Stored):
+    checked: bool
+    unchecked: str | None = None
+    sources: str | None = None
+    shadow: bool = False
+
+
 class DecisionV2(DecisionV1):
     sentences: list[SentenceV2] | None = None
     passages: list[FoundPassageV2] | None = None
+    guard: GuardedV2 | None = Field(default=None, exclude_if=is_none)

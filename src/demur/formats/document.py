@@ -18,6 +18,11 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def is_none(value: object) -> bool:
+    """For `exclude_if`: a field that is seldom set then changes no earlier digest."""
+    return value is None
+
+
 def convert(value: object, target: type[Target]) -> Target:
     """Between a stored and a runtime type whose fields have the same names.
 

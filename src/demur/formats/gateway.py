@@ -27,6 +27,12 @@ class LedgerV1(Stored):
     policy: StoredPolicy | None = None
 
 
+class LedgerV2(LedgerV1):
+    """It only adds a field with a default, so it reads version 1 too."""
+
+    guard: Literal["enforce", "shadow"] | None = None
+
+
 class _Verdict(Stored):
     reviewer: str
     at: datetime
@@ -39,6 +45,10 @@ class ReviewV1(_Verdict):
 
 class MarkV1(_Verdict):
     correct: bool
+
+
+def guard_ledger_id(gate_id: str, mode: str, model: str) -> str:
+    return digest([gate_id, mode, model])[:12]
 
 
 def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:

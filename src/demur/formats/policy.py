@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from demur.formats.document import Stored
+from pydantic import Field
+
+from demur.formats.decision import AppV2
+from demur.formats.document import Stored, is_none
 from demur.formats.plan import PlanV1, PlanV2
 
 
@@ -44,6 +47,7 @@ class PolicyV1(Stored):
 
 class QuestionKindV2(QuestionKindV1):
     other_language: bool = False
+    app: AppV2 | None = Field(default=None, exclude_if=is_none)
 
 
 class BindingV2(BindingV1):

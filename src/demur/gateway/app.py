@@ -1,11 +1,12 @@
-"""The routes, the page and the guard, put together."""
+"""The routes, the page and the middleware, put together."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,9 +16,8 @@ from starlette.exceptions import HTTPException
 
 from demur.errors import DemurError, InputError
 from demur.gateway.access import Access
-from demur.gateway.middleware import Guard
-from demur.gateway.refusals import Error, Refusal, invalid
-from demur.gateway.routes.chat import chat_routes
+from demur.gateway.middleware import Admission
+from demur.gateway.refusals import Error, Refusal, invalid, unstored
 from demur.gateway.routes.native import native_routes
 from demur.gateway.routes.review import review_routes
 from demur.gateway.service import DecisionService
@@ -32,7 +32,8 @@ _DESCRIPTION = (
 )
 
 
-def build_app(service: DecisionService, access: Access) -> FastAPI:
+def build_app(service: DecisionService, access: Access, for_apps: Sequence[APIRouter]) -> FastAPI:
+    """`for_apps` are the routes that OpenAI's clients call."""
     app = FastAPI(
         title="demur",
         version=__version__,
@@ -43,13 +44,13 @@ def build_app(service: DecisionService, access: Access) -> FastAPI:
         redirect_slashes=False,
         responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
     )
-    for routes in (chat_routes, native_routes, review_routes):
-        app.include_router(routes(service))
+    for routes in (*for_apps, native_routes(service), review_routes(service)):
+        app.include_router(routes)
     _add_operations(app, service)
     _add_pages(app, access)
     for kind in (RequestValidationError, HTTPException, DemurError, SQLAlchemyError):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Guard, access, service.metrics, service.options.max_requests)
+    app.add_middleware(Admission, access, service.metrics, service.options)
     return app
 
 
@@ -95,6 +96,5 @@ async def _refuse(request: Request, error: Any) -> Response:
             log.error("%s", error)
             refusal = Refusal(503, "unavailable", str(error))
         case _:
-            log.error("the database failed: %s", str(error).splitlines()[0])
-            refusal = Refusal(503, "unavailable", "the database is not answering; try again")
+            refusal = unstored(error)
     return refusal.response()

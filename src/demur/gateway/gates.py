@@ -10,14 +10,15 @@ from demur.core.calls import Request
 from demur.core.question import Question
 from demur.documents.retrievers import FolderRetriever
 from demur.errors import DemurError, InputError
-from demur.formats.gateway import ledger_id
+from demur.formats.gateway import guard_ledger_id, ledger_id
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
 from demur.gate.purposes import Purpose, main_purpose, only_for, purpose_of
 from demur.gate.settings import Settings
+from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.policies import settings_by_name
 from demur.gateway.refusals import Refusal
-from demur.gateway.storage.records import UNCERTIFIED, Ledger
+from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
 from demur.models.base import CallFailed, Wrapper
 from demur.models.wrappers.budget import Budget
 
@@ -33,16 +34,21 @@ Register = Callable[[list[Ledger]], None]
 class ServedGate:
     """A gate under the name that clients call it by, with the ledgers of its decisions."""
 
-    def __init__(self, name: str, gate: Gate, ledger_name: str | None = None) -> None:
+    def __init__(
+        self, name: str, gate: Gate, ledger_name: str | None = None, guard: GuardMode | None = None
+    ) -> None:
         self.name = name
         self.gate = gate
         plan, policy = gate.plan, gate.policy
         bound = policy is not None and policy.bound_to is not None
         identity = ledger_id(policy.digest if policy else None, None if bound else plan)
-        self.ledger = Ledger(id=identity, name=ledger_name or name, plan=plan, policy=policy)
-        self.uncertified = (
-            Ledger(id=identity + UNCERTIFIED, name=name + UNCERTIFIED, plan=plan) if bound else None
+        if guard:
+            identity = guard_ledger_id(identity, guard, str(gate.settings.model))
+        self.ledger = Ledger(
+            id=identity, name=ledger_name or name, plan=plan, policy=policy, guard=guard
         )
+        apart = {"id": identity + UNCERTIFIED, "name": name + UNCERTIFIED, "policy": None}
+        self.uncertified = self.ledger.model_copy(update=apart) if bound else None
 
     def ledger_for(self, question: Question, assessment: Assessment) -> Ledger:
         if self.uncertified and not self.gate.certifies(question, assessment):
@@ -51,21 +57,27 @@ class ServedGate:
 
 
 class ServedGates:
-    def __init__(self, settings: Settings, policies: Sequence[str]) -> None:
+    def __init__(
+        self, settings: Settings, policies: Sequence[str], guard: GuardSettings | None = None
+    ) -> None:
         self._models: OpenModels = {}
-        self._settings, self._budget = settings, Budget(settings.budget)
-        self._opened_later: dict[Purpose, ServedGate] = {}
+        self.settings, self._budget = settings, Budget(settings.budget)
+        self._opened_later: dict[str, ServedGate] = {}
         self._opening = asyncio.Lock()
         # Whether a request with passages gets another gate than one without.
-        self.cites_apart = not policies and (
+        self.cites_apart = not (policies or guard) and (
             purpose_of(_WITH_PASSAGES, settings) != main_purpose(settings)
         )
         named = settings_by_name(settings, policies) or {DEFAULT: settings}
+        if guard:
+            named = {name: guard.for_the_check(own) for name, own in named.items()}
+        mode = guard.mode if guard else None
         served = {
-            name: ServedGate(name, self._gate(main_purpose(own), own))
+            name: ServedGate(name, self._gate(main_purpose(own), own), guard=mode)
             for name, own in named.items()
         }
-        self.by_name = {DEFAULT: next(iter(served.values())), **served}
+        self.first = next(iter(served.values()))
+        self.by_name = {DEFAULT: self.first, **served}
 
     def _gate(self, purpose: Purpose, settings: Settings) -> Gate:
         return Gate(only_for(purpose, settings), self._budget, self._models)
@@ -89,10 +101,23 @@ class ServedGates:
 
     async def checking(self, name: str, register: Register) -> ServedGate:
         """`demur` is the first gate that checks, if one does."""
+        if self.first.ledger.guard:
+            return await self._apart_from_the_app(self.named(name), register)
         if name != DEFAULT:
             return self.named(name)
         served = next((one for one in self.by_name.values() if one.gate.spec.checks), None)
         return served or await self._on_demand("check", register)
+
+    async def _apart_from_the_app(self, guarding: ServedGate, register: Register) -> ServedGate:
+        """The same gate with an audit of its own, since the app's must hold only its replies."""
+        name = f"{guarding.name}-check"
+        if name not in self._opened_later:
+            served = ServedGate(name, guarding.gate)
+            await asyncio.to_thread(
+                register, list(filter(None, [served.ledger, served.uncertified]))
+            )
+            self._opened_later[name] = served
+        return self._opened_later[name]
 
     async def _on_demand(self, purpose: Purpose, register: Register) -> ServedGate:
         """It opens at its first request, so that a server that needs no verifier fetches none."""
@@ -107,7 +132,7 @@ class ServedGates:
     def _open(self, purpose: Purpose, register: Register) -> ServedGate:
         checks = purpose == "check"
         try:
-            gate = self._gate(purpose, self._settings)
+            gate = self._gate(purpose, self.settings)
         except InputError as error:
             work = "check answers" if checks else "answer from passages"
             raise DemurError(f"this server cannot {work}: {error}") from error

@@ -28,12 +28,22 @@ class Metrics:
         self._calls = counter("model_calls", "Model calls, cached ones too.", "gate")
         self._tokens = counter("tokens", "Tokens over all stages.", "gate", "direction")
         self._dollars = counter("cost_dollars", "Cost, where the price is known.", "gate")
+        self._unchecked = counter(
+            "unchecked", "Guarded replies that could not be checked.", "kind", "outcome"
+        )
+        self.dropped = counter("shadow_dropped", "Shadowed replies that were never checked.")
+        self.shadowed = Gauge(
+            "demur_shadow_waiting", "Shadowed replies awaiting their check.", registry=registry
+        )
 
     def requested(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
         self._seconds.labels(route).observe(seconds)
 
     def decided(self, gate: str, decision: Decision) -> None:
+        if decision.guard and decision.guard.unchecked:
+            self._unchecked.labels(decision.guard.unchecked, decision.outcome).inc()
+            return
         usage = decision.usage
         self._decisions.labels(gate, decision.outcome, str(decision.certified).lower()).inc()
         self._calls.labels(gate).inc(usage.calls)

@@ -10,12 +10,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from demur.gateway.access import Access
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
+from demur.gateway.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 4 * 2**20
+# A guarded app's requests may hold pictures.
+MAX_GUARDED_BODY_BYTES = 32 * 2**20
 _SECONDS_FOR_BODY = 60
-_ASKING = ("/v1/chat/completions", "/v1/decisions", "/v1/checks", "/review/api/ask")
+_FROM_APPS = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings")
+_ASKING = (*_FROM_APPS, "/v1/decisions", "/v1/checks", "/review/api/ask")
 # The status that logs and metrics give a request whose client went away, as nginx does.
 _CLIENT_LEFT = 499
 _HEADERS = [
@@ -25,12 +29,15 @@ _HEADERS = [
 ]
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics, max_requests: int) -> None:
+class Admission:
+    def __init__(
+        self, app: ASGIApp, access: Access, metrics: Metrics, options: ServerSettings
+    ) -> None:
         self._app = app
         self._access = access
         self._metrics = metrics
-        self._max_requests = max_requests
+        self._max_requests = options.max_requests
+        self._guards = options.guard is not None
         self._in_flight = 0
         metrics.in_flight.set_function(lambda: self._in_flight)
 
@@ -70,9 +77,11 @@ class Guard:
         if asks and self._in_flight >= self._max_requests:
             message = f"{self._max_requests} questions are in flight; try again shortly"
             raise Refusal(429, "too_many_requests", message)
+        is_guarded = self._guards and request.scope["path"] in _FROM_APPS
+        limit = MAX_GUARDED_BODY_BYTES if is_guarded else MAX_BODY_BYTES
         self._in_flight += asks
         try:
-            unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+            unread: list[Message] = [{"type": "http.request", "body": await _body(request, limit)}]
 
             async def receive() -> Message:
                 return unread.pop() if unread else await request.receive()
@@ -82,21 +91,21 @@ class Guard:
             self._in_flight -= asks
 
 
-async def _body(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
+async def _body(request: Request, limit: int) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)), limit)
     body = bytearray()
     try:
         async with asyncio.timeout(_SECONDS_FOR_BODY):
             async for piece in request.stream():
                 body += piece
-                _check_size(len(body))
+                _check_size(len(body), limit)
     except TimeoutError:
         message = f"the body did not arrive within {_SECONDS_FOR_BODY} s; send it again"
         raise Refusal(408, "request_timeout", message) from None
     return bytes(body)
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        message = f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB; send less"
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        message = f"the body is larger than {limit // 2**20} MiB; send less"
         raise Refusal(413, "request_too_large", message)

@@ -8,15 +8,17 @@ from demur.core.decision import Frozen
 from demur.gate.policy import Evidence
 from demur.gate.searching import CHANGED, OTHER
 from demur.gateway import monitor
+from demur.gateway.guard.coverage import UNCERTIFIED_NOTES
 from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
 from demur.gateway.storage import samples
-from demur.gateway.storage.records import UNCERTIFIED, Ledger, read_mark
-from demur.gateway.storage.samples import Traffic
+from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger, read_mark
+from demur.gateway.storage.samples import Traffic, UncheckedCount
 from demur.gateway.storage.store import Store
 
 # When scores are compared, a vetoed question ranks below all others.
 _VETOED = -1.0
 _RECENT = 20
+_FEW_PROMPTS = 3
 _ON_DOCUMENTS = {
     CHANGED: "The documents have changed since the policy was calibrated, as {} noted. Answers are "
     "still certified, but only marks made since the change show whether the promise holds.",
@@ -26,8 +28,15 @@ _ON_DOCUMENTS = {
 
 
 class Alert(Frozen):
-    kind: Literal["broken", "drift", "documents"]
+    kind: Literal["broken", "drift", "documents", "prompt", "dropped"]
     message: str
+
+
+class GuardTraffic(Frozen):
+    mode: GuardMode
+    withheld: int = Field(description="Checked or not. In shadow mode: would have been withheld.")
+    unchecked: list[UncheckedCount] = Field(description="These are no part of `traffic`.")
+    dropped: int = Field(description="Replies that shadow mode had no room or time to check.")
 
 
 class Overview(Frozen):
@@ -44,6 +53,7 @@ class Overview(Frozen):
     first_scores: list[float | None]
     recent_scores: list[float | None]
     warnings: list[Alert]
+    guard: GuardTraffic | None = Field(description="Null without --guard.")
 
 
 def overview(store: Store, ledger: Ledger) -> Overview:
@@ -59,6 +69,7 @@ def overview(store: Store, ledger: Ledger) -> Overview:
     windows, begun = divmod(traffic.questions, WINDOW)
     first = samples.scores(store, ledger.id, count=WINDOW)
     recent = samples.scores(store, ledger.id, count=begun + WINDOW, up_to=traffic.latest_number)
+    guard = _guard_traffic(store, ledger, traffic)
     return Overview(
         model=ledger.plan.model,
         threshold=ledger.plan.arms[0].taus[0],
@@ -75,9 +86,50 @@ def overview(store: Store, ledger: Ledger) -> Overview:
         warnings=[
             *_broken(running, promise),
             *_documents(store, ledger),
+            *(_of_the_app(store, ledger, guard) if guard else []),
             *_drift(first, recent[begun:], windows, promise),
         ],
+        guard=guard,
     )
+
+
+def _guard_traffic(store: Store, ledger: Ledger, traffic: Traffic) -> GuardTraffic | None:
+    if ledger.guard is None:
+        return None
+    unchecked = samples.unchecked(store, ledger.id)
+    return GuardTraffic(
+        mode=ledger.guard,
+        withheld=traffic.abstained + sum(one.declined for one in unchecked),
+        unchecked=unchecked,
+        dropped=samples.dropped(store, ledger.id),
+    )
+
+
+def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert]:
+    messages = []
+    if ledger.policy:
+        notes = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
+        messages = [
+            f"{count} of the last {len(notes)} checked replies were {note}. The promise does not "
+            f"cover them. They are counted under {ledger.name}{UNCERTIFIED}."
+            for note in UNCERTIFIED_NOTES
+            if (count := sum(note in own for own in notes))
+        ]
+    apps = samples.latest_apps(store, ledger.id, _RECENT)
+    if (prompts := len({app.prompt for app in apps})) > max(len(apps) // 2, _FEW_PROMPTS):
+        messages.append(
+            f"The last {len(apps)} checked replies had {prompts} different prompts, and a policy "
+            "covers only prompts that it has seen. Put the sources in a --context-tag, or mark "
+            "what else changes with --varies."
+        )
+    alerts = [Alert(kind="prompt", message=message) for message in messages]
+    if guard.dropped:
+        message = (
+            f"Replies came faster than they could be checked, and {guard.dropped:,} went "
+            "unchecked. Raise --max-requests for bursts, or add a replica."
+        )
+        alerts.append(Alert(kind="dropped", message=message))
+    return alerts
 
 
 def _broken(running: list[AuditCounts], promise: Evidence | None) -> list[Alert]:

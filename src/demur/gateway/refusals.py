@@ -1,13 +1,18 @@
 """Every error leaves in OpenAI's shape, which its clients know how to raise."""
 
 import json
+import logging
 from collections.abc import Mapping
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.responses import Response
 
 from demur.core.decision import Decision
+from demur.gateway.headers import decision_headers
+
+log = logging.getLogger(__name__)
 
 _HEADERS = {
     401: {"www-authenticate": "Bearer"},
@@ -38,25 +43,44 @@ class Refusal(Exception):
         *,
         param: str | None = None,
         beside: Mapping[str, BaseModel] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
+        self.headers = dict(_HEADERS.get(status, {}) if headers is None else headers)
         kinds = {401: "authentication_error", 429: "rate_limit_error"}
         kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
         problem = Problem(message=message, type=kind, param=param, code=code)
         self._parts = {"error": problem, **(beside or {})}
 
-    def response(self) -> Response:
+    def about(self, decision: Decision) -> "Refusal":
+        """With the decision that failed."""
+        self._parts["demur"] = decision
+        self.headers |= decision_headers(decision)
+        return self
+
+    @property
+    def content(self) -> bytes:
         body = {name: part.model_dump(mode="json") for name, part in self._parts.items()}
-        return Response(
-            json.dumps(body), self.status, _HEADERS.get(self.status), "application/json"
-        )
+        return json.dumps(body).encode()
+
+    def response(self) -> Response:
+        return Response(self.content, self.status, self.headers, "application/json")
+
+
+def unstored(error: SQLAlchemyError) -> Refusal:
+    log.error("the database failed: %s", str(error).splitlines()[0])
+    return Refusal(503, "unavailable", "the database is not answering; try again")
+
+
+def not_json() -> Refusal:
+    message = "the body is not a JSON object; send one, as Content-Type: application/json"
+    return Refusal(400, "invalid_json", message)
 
 
 def invalid(error: RequestValidationError) -> Refusal:
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"][1:]))[:200]
     if problem["type"] == "json_invalid" or not where:
-        message = "the body is not a JSON object; send one, as Content-Type: application/json"
-        return Refusal(400, "invalid_json", message)
+        return not_json()
     return Refusal(400, "invalid_value", f"{where}: {problem['msg']}", param=where)

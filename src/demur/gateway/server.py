@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
 import uvicorn
+from fastapi import APIRouter, FastAPI
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
@@ -18,6 +19,13 @@ from demur.gate.settings import Settings
 from demur.gateway.access import Access
 from demur.gateway.app import build_app
 from demur.gateway.gates import ServedGates
+from demur.gateway.guard.checking import Checker
+from demur.gateway.guard.enforcing import Enforcer
+from demur.gateway.guard.shadow import Shadow
+from demur.gateway.guard.upstream import Upstream
+from demur.gateway.routes.chat import chat_routes
+from demur.gateway.routes.guarded import guarded_routes
+from demur.gateway.routes.models import model_routes
 from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.database import open_database
@@ -45,15 +53,14 @@ def run(settings: Settings, options: ServerSettings) -> None:
         ) from error
     with listener:
         # Before the event loop, which would hold back a Ctrl-C until the folder is indexed.
-        gates = ServedGates(settings, options.policies)
+        gates = ServedGates(settings, options.policies, options.guard)
         asyncio.run(_serve(gates, options, access, listener))
 
 
 async def _serve(
     gates: ServedGates, options: ServerSettings, access: Access, listener: socket.socket
 ) -> None:
-    async with opened(gates, options) as service:
-        server = http_server(service, access)
+    async with opened(gates, options, access) as (service, server):
         # Uvicorn raises the signal again once it is done, which would skip closing the service.
         for ending in (signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, server.handle_exit)
@@ -65,21 +72,42 @@ async def _serve(
 
 
 @asynccontextmanager
-async def opened(gates: ServedGates, options: ServerSettings) -> AsyncIterator[DecisionService]:
+async def opened(
+    gates: ServedGates, options: ServerSettings, access: Access
+) -> AsyncIterator[tuple[DecisionService, uvicorn.Server]]:
     async with AsyncExitStack() as closing:
         closing.push_async_callback(gates.aclose)
         store = Store(open_database(options.database))
         closing.callback(store.close)
         store.register(gates.ledgers.values())
+        service = DecisionService(gates, store, options)
+        for_apps = _routes_for_apps(service, closing)
         await gates.warm()
         if options.retain_days:
             closing.callback(asyncio.create_task(_keep_purging(store, options.retain_days)).cancel)
-        yield DecisionService(gates, store, options)
+        yield service, _http_server(build_app(service, access, for_apps))
 
 
-def http_server(service: DecisionService, access: Access) -> uvicorn.Server:
+def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[APIRouter]:
+    gates, options = service.gates, service.options
+    if options.guard is None:
+        return [chat_routes(service), model_routes(gates.by_name, gates.named)]
+    upstream = Upstream(gates.settings, options.guard.allowed_models)
+    closing.push_async_callback(upstream.aclose)
+    checker = Checker(service, options.guard)
+    guard: Enforcer | Shadow = Enforcer(upstream, checker)
+    if options.guard.shadow:
+        guard = Shadow(upstream, checker, options.max_requests)
+        closing.push_async_callback(guard.aclose)
+    return [
+        guarded_routes(upstream, guard, options),
+        model_routes(upstream.models, upstream.allowed),
+    ]
+
+
+def _http_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
-        build_app(service, access),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -112,8 +140,11 @@ def _announce(url: str, service: DecisionService, access: Access) -> None:
     review = f"{url}/review" if access.reviews else "off; set DEMUR_REVIEW_KEY to turn it on"
     if access.one_off_key:
         review += f"#key={access.one_off_key}"
-    models = ", ".join(service.gates.by_name)
-    print(f"API:    {url}/v1 (models: {models})\nReview: {review}", flush=True)
+    serves = f"models: {', '.join(service.gates.by_name)}"
+    if guard := service.options.guard:
+        model = service.gates.first.gate.settings.model
+        serves = f"shadowing {model}; nothing is withheld" if guard.shadow else f"guarding {model}"
+    print(f"API:    {url}/v1 ({serves})\nReview: {review}", flush=True)
 
 
 class _JsonLine(logging.Formatter):

@@ -3,10 +3,14 @@
 import asyncio
 import random
 import uuid
+from collections.abc import Awaitable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive
 
+from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.gate.release import noting_empty_passages
@@ -14,7 +18,10 @@ from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
 from demur.gateway.settings import ServerSettings
+from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.store import Store
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -43,33 +50,53 @@ class DecisionService:
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
-        # Drawn before the model is called, so that nothing about the outcome can sway it.
-        audited = random.random() < self.options.audit_share
-        answering = asyncio.create_task(served.gate.decide_alone(question, always_answer=audited))
-        # The body has been read, so all that can still arrive is the client's leaving.
-        leaving = asyncio.ensure_future(request.receive())
-        try:
-            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not answering.done():
-                raise ClientDisconnect
-        finally:
-            answering.cancel()
-            leaving.cancel()
-        decision, assessment = answering.result()
+        is_audited = self.draws_for_audit()
+        deciding = served.gate.decide_alone(question, always_answer=is_audited)
+        decision, assessment = await while_connected(request.receive, deciding)
         if from_memory:
             decision = noting_empty_passages(decision)
-        sampled = assessment if audited and decision.outcome != "failed" else None
-        stored = self.store.add(
-            served.ledger_for(question, assessment).id, question, decision, sampled
+        ledger, audited = (
+            served.ledger_for(question, assessment),
+            assessment if is_audited else None,
         )
-        await asyncio.wrap_future(stored)
-        self.metrics.decided(served.name, decision)
+        await self.record(served, ledger, question, decision, audited)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
         )
         if decision.outcome in ("failed", "unparseable"):
-            raise Refusal(502, decision.outcome, decision.reason, beside={"demur": decision})
+            raise Refusal(502, decision.outcome, decision.reason).about(decision)
         return decision
+
+    def draws_for_audit(self) -> bool:
+        """Ask before the gate runs, so that nothing about the outcome can sway the draw."""
+        return random.random() < self.options.audit_share
+
+    async def record(
+        self,
+        served: ServedGate,
+        ledger: Ledger,
+        question: Question,
+        decision: Decision,
+        audited: Assessment | None,
+        reply_id: str | None = None,
+    ) -> None:
+        """It returns once the decision is committed."""
+        sampled = None if decision.outcome == "failed" else audited
+        await asyncio.wrap_future(self.store.add(ledger.id, question, decision, sampled, reply_id))
+        self.metrics.decided(served.name, decision)
 
     def abstention(self, served: ServedGate) -> str:
         return self.options.abstention or served.gate.abstention
+
+
+async def while_connected(receive: Receive, work: Awaitable[Value]) -> Value:
+    """The body has been read, so all that can still arrive is the client's leaving."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+    finally:
+        working.cancel()
+        leaving.cancel()
+    return working.result()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from demur.errors import InputError
+from demur.gateway.guard.settings import GuardSettings
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class ServerSettings:
     allowed_hosts: tuple[str, ...]
     max_requests: int
     decline_empty_passages: bool = False
+    guard: GuardSettings | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.audit_share <= 1:

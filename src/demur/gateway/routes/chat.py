@@ -1,14 +1,18 @@
-"""The routes that OpenAI's clients call."""
+"""The routes that OpenAI's clients call, where demur writes the answer."""
 
 import json
 import time
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from demur.core.decision import Decision
+from demur.gateway.headers import decision_headers
+from demur.gateway.protocols import chat, events, responses
+from demur.gateway.protocols.base import Api, Json
 from demur.gateway.routes.chat_request import ChatRequest
+from demur.gateway.routes.responses_request import ResponsesRequest
 from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
 
@@ -42,67 +46,65 @@ class ChatCompletion(BaseModel):
     demur: Decision
 
 
-class Listed(BaseModel):
-    id: str
-    object: Literal["model"] = "model"
-    created: int
-    owned_by: str = "demur"
-
-
-class Listing(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[Listed]
-
-
 def chat_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(tags=["OpenAI-compatible"])
-    started = int(time.time())
+
+    async def answer(asked: ChatRequest, request: Request) -> tuple[Decision, str]:
+        gate = service.gates.named(asked.model)
+        question = asked.question(gate.gate.spec.searches)
+        is_empty = asked.passages == []
+        decision = await service.answer(request, asked.model, question, empty_passages=is_empty)
+        if decision.answer is None:
+            return decision, service.abstention(gate)
+        return decision, decision.answer + source_list(decision)
 
     @router.post("/v1/chat/completions", response_model=ChatCompletion)
-    async def create_chat_completion(chat: ChatRequest, request: Request) -> Any:
+    async def create_chat_completion(asked: ChatRequest, request: Request) -> Response:
         """Answer the last message or abstain. A stream starts only once the decision is stored."""
-        gate = service.gates.named(chat.model)
-        decision = await service.decide(request, gate, chat.question(gate.gate.spec.searches))
-        answer = decision.answer
-        content = service.abstention(gate) if answer is None else answer + source_list(decision)
+        decision, content = await answer(asked, request)
         read, written = decision.usage.input_tokens, decision.usage.output_tokens
         completion = ChatCompletion(
             id=f"chatcmpl-{decision.id}",
             created=int(time.time()),
-            model=chat.model,
+            model=asked.model,
             choices=[Choice(message=AssistantMessage(content=content))],
             usage=Tokens(
                 prompt_tokens=read, completion_tokens=written, total_tokens=read + written
             ),
             demur=decision,
         )
-        if not chat.stream:
-            return completion
-        with_usage = bool(chat.stream_options and chat.stream_options.include_usage)
-        return Response(_events(completion, with_usage), media_type="text/event-stream")
+        reply = completion.model_dump(mode="json", exclude={"demur"})
+        return _sent(chat, reply, decision, asked.model_dump(include={"stream", "stream_options"}))
 
-    @router.get("/v1/models")
-    async def list_models() -> Listing:
-        """The names of the gates."""
-        return Listing(data=[Listed(id=name, created=started) for name in service.gates.by_name])
-
-    @router.get("/v1/models/{name}")
-    async def get_model(name: str) -> Listed:
-        service.gates.named(name)
-        return Listed(id=name, created=started)
+    @router.post("/v1/responses")
+    async def create_response(asked: ResponsesRequest, request: Request) -> Response:
+        """The same, for the Responses API."""
+        decision, content = await answer(asked.as_chat(), request)
+        read, written = decision.usage.input_tokens, decision.usage.output_tokens
+        about = {
+            "id": f"resp_{decision.id}",
+            "created_at": int(time.time()),
+            "model": asked.model,
+            "tools": [],
+            "tool_choice": "none",
+            "parallel_tool_calls": False,
+            "usage": {
+                "input_tokens": read,
+                "output_tokens": written,
+                "total_tokens": read + written,
+                "input_tokens_details": {"cached_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": 0},
+            },
+        }
+        reply = responses.saying(content, about)
+        return _sent(responses, reply, decision, {"stream": asked.stream})
 
     return router
 
 
-def _events(completion: ChatCompletion, with_usage: bool) -> str:
-    whole = completion.model_dump(mode="json")
-    (choice,), usage, decision = whole.pop("choices"), whole.pop("usage"), whole.pop("demur")
-    whole["object"] = "chat.completion.chunk"
-    chunks = [
-        {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]},
-        {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "demur": decision},
-    ]
-    if with_usage:
-        chunks.append({"choices": [], "usage": usage})
-    events = [*(json.dumps(whole | chunk) for chunk in chunks), "[DONE]"]
-    return "".join(f"data: {event}\n\n" for event in events)
+def _sent(api: Api, reply: Json, decision: Decision, asked: Json) -> Response:
+    shown, headers = decision.model_dump(mode="json"), decision_headers(decision)
+    if not asked["stream"]:
+        return Response(json.dumps(reply | {"demur": shown}), 200, headers, "application/json")
+    stream = api.with_decision(api.as_events(reply, asked), shown)
+    return Response(events.written(stream), 200, headers, events.MEDIA_TYPE)

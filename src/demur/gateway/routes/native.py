@@ -12,6 +12,11 @@ from demur.gateway.service import DecisionService
 from demur.gateway.storage.records import Entry, Review
 from demur.gateway.storage.store import Store
 
+_ID_IS_SHARED = (
+    "the upstream gave several replies this id, and this is the latest; "
+    "the header x-demur-decision-id names just one"
+)
+
 
 class CitedPassage(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -22,7 +27,7 @@ class CitedPassage(BaseModel):
     url: str | None = None
 
 
-def _passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
+def as_passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
     return tuple(one if isinstance(one, str) else Passage(**dict(one)) for one in given)
 
 
@@ -36,7 +41,7 @@ class DecisionRequest(BaseModel):
     model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
 
     async def decided(self, service: DecisionService, request: Request) -> Decision:
-        question = Question(self.question, tuple(self.options), _passages(self.passages))
+        question = Question(self.question, tuple(self.options), as_passages(self.passages))
         empty = "passages" in self.model_fields_set and not self.passages
         return await service.answer(request, self.model, question, empty_passages=empty)
 
@@ -57,8 +62,13 @@ class ReviewedDecision(Decision):
 def find_entry(store: Store, id: str) -> Entry:
     entry = store.entry(id)
     if entry is None:
-        raise Refusal(404, "not_found", "no decision has this id; it may have been purged")
+        raise _not_found()
     return entry
+
+
+def _not_found() -> Refusal:
+    message = "no decision has this id; it may have been purged, or still be in its check"
+    return Refusal(404, "not_found", message)
 
 
 def native_routes(service: DecisionService) -> APIRouter:
@@ -72,15 +82,21 @@ def native_routes(service: DecisionService) -> APIRouter:
     @router.post("/v1/checks")
     async def check(asked: CheckRequest, request: Request) -> Decision:
         """Check an answer against its passages, sentence by sentence."""
-        passages = _passages(asked.passages)
+        passages = as_passages(asked.passages)
         question = Question(asked.question or "", passages=passages, answer=asked.answer)
         gate = await service.gates.checking(asked.model, service.store.register)
         return await service.decide(request, gate, question)
 
     @router.get("/v1/decisions/{id}")
     def get_decision(id: str) -> ReviewedDecision:
-        """A stored decision, with the reviewer's answer once there is one."""
-        entry = find_entry(service.store, id)
-        return ReviewedDecision(**dict(entry.decision), review=entry.review)
+        """A stored decision, by its id or its reply's, with any answer from a reviewer."""
+        store = service.store
+        own = store.entry(id.removeprefix("chatcmpl-").removeprefix("resp_"))
+        if not (found := [own] if own else store.latest_with_reply_id(id, 2)):
+            raise _not_found()
+        entry, *earlier = found
+        notes = [*entry.decision.notes, *[_ID_IS_SHARED] * len(earlier)]
+        decision = entry.decision.model_copy(update={"notes": notes})
+        return ReviewedDecision(**dict(decision), review=entry.review)
 
     return router

@@ -13,7 +13,7 @@ from demur.gateway.overview import Overview, overview
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import DecisionRequest, find_entry
 from demur.gateway.service import DecisionService
-from demur.gateway.storage.records import Entry, Mark, Review, Worklist
+from demur.gateway.storage.records import Entry, GuardMode, Mark, Review, Worklist
 
 PAGE_SIZE = 30
 Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
@@ -57,6 +57,7 @@ class GateState(BaseModel):
 class State(BaseModel):
     models: list[str]
     audit_share: float
+    guard: GuardMode | None
     gates: list[GateState]
 
 
@@ -98,8 +99,12 @@ def review_routes(service: DecisionService) -> APIRouter:
             )
             for id, ledger in ledgers.items()
         ]
-        models = list(service.gates.by_name)
-        return State(models=models, audit_share=service.options.audit_share, gates=gates)
+        return State(
+            models=list(service.gates.by_name),
+            audit_share=service.options.audit_share,
+            guard=service.gates.first.ledger.guard,
+            gates=gates,
+        )
 
     @router.post("/ask")
     async def ask(asked: DecisionRequest, request: Request) -> Decision:

@@ -10,7 +10,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from demur.errors import DemurError, InputError, require_extra
 from demur.stored import refuse_newer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_TABLE = "demur_format"
 _MIGRATION_LOCK = int.from_bytes(b"demur")
 _FORMS = "give a SQLite file's path, or postgresql://USER@HOST/NAME"

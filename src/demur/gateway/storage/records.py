@@ -11,7 +11,7 @@ from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, QuestionV2
 from demur.formats.document import convert
-from demur.formats.gateway import LedgerV1, MarkV1
+from demur.formats.gateway import LedgerV2, MarkV1
 from demur.formats.plan import plan_v2, read_plan
 from demur.gate.policy import Policy, read_policy, stored_policy
 
@@ -19,6 +19,7 @@ from demur.gate.policy import Policy, read_policy, stored_policy
 Worklist = Literal["review", "mark"]
 # It ends the id and the name of the ledger for the requests that a policy does not certify.
 UNCERTIFIED = "-uncertified"
+GuardMode = Literal["enforce", "shadow"]
 
 
 class Ledger(Frozen):
@@ -28,16 +29,18 @@ class Ledger(Frozen):
     name: str
     plan: Plan
     policy: Policy | None = None
+    guard: GuardMode | None = None
 
     @classmethod
     def from_json(cls, text: str) -> "Ledger":
-        stored = LedgerV1.model_validate_json(text)
+        stored = LedgerV2.model_validate_json(text)
         policy = read_policy(stored.policy) if stored.policy else None
-        return cls(id=stored.id, name=stored.name, plan=read_plan(stored.plan), policy=policy)
+        return cls.model_validate(dict(stored) | {"plan": read_plan(stored.plan), "policy": policy})
 
     def to_json(self) -> str:
         plan, policy = plan_v2(self.plan), stored_policy(self.policy) if self.policy else None
-        return LedgerV1(id=self.id, name=self.name, plan=plan, policy=policy).model_dump_json()
+        stored = LedgerV2.model_validate(dict(self) | {"plan": plan, "policy": policy})
+        return stored.model_dump_json()
 
 
 class Verdict(Frozen):

@@ -4,12 +4,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.core.decision import Frozen
+from demur.core.decision import Frozen, Unchecked
+from demur.core.question import App
 from demur.formats.decision import DecisionV2
+from demur.gateway.storage.records import read_question
 from demur.gateway.storage.store import Store
-from demur.gateway.storage.tables import decisions
+from demur.gateway.storage.tables import decisions, ledgers
 
 _column = decisions.c
+# A reply that was never checked has no score, and is no part of coverage.
+_NOT_UNCHECKED = _column.unchecked.is_(None)
 
 
 class Traffic(Frozen):
@@ -36,7 +40,8 @@ def traffic(store: Store, ledger: str) -> Traffic:
         sa.func.sum(_column.cost).label("cost"),
         sa.func.max(_column.number).label("latest"),
     )
-    rows = store.rows(query.where(_column.ledger == ledger).group_by(_column.outcome))
+    query = query.where(_column.ledger == ledger, _NOT_UNCHECKED)
+    rows = store.rows(query.group_by(_column.outcome))
     return Traffic(
         **{row.outcome: row.all for row in rows},
         cost=sum(row.cost or 0.0 for row in rows),
@@ -45,21 +50,51 @@ def traffic(store: Store, ledger: str) -> Traffic:
     )
 
 
+class UncheckedCount(Frozen):
+    kind: Unchecked
+    passed: int
+    declined: int
+
+
+def unchecked(store: Store, ledger: str) -> list[UncheckedCount]:
+    query = sa.select(
+        _column.unchecked.label("kind"),
+        sa.func.count().filter(_column.outcome == "answered").label("passed"),
+        sa.func.count().filter(_column.outcome == "abstained").label("declined"),
+    )
+    query = query.where(_column.ledger == ledger, ~_NOT_UNCHECKED).group_by(_column.unchecked)
+    return [UncheckedCount(**row._asdict()) for row in store.rows(query.order_by("kind"))]
+
+
+def dropped(store: Store, ledger: str) -> int:
+    return sum(row.dropped for row in store.rows(sa.select(ledgers.c.dropped).filter_by(id=ledger)))
+
+
 def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -> list[Any]:
     """The outcome and score of the first decisions or, newest first, of the last `up_to` one."""
     query = sa.select(_column.outcome, _column.score).limit(count)
-    query = query.where(_column.ledger == ledger, _column.outcome != "failed")
+    query = query.where(_column.ledger == ledger, _column.outcome != "failed", _NOT_UNCHECKED)
     if up_to is None:
         return store.rows(query.order_by(_column.number))
     return store.rows(query.where(_column.number <= up_to).order_by(_column.number.desc()))
 
 
-def latest_notes(store: Store, ledgers: list[str], count: int) -> list[list[str]]:
+def latest_notes(store: Store, ids: list[str], count: int) -> list[list[str]]:
     """The notes of each of the latest decisions in these ledgers together."""
-    query = sa.select(_column.number, _column.decision).where(_column.outcome != "failed")
-    query = query.order_by(_column.number.desc()).limit(count)
-    rows = [tuple(row) for id in ledgers for row in store.rows(query.where(_column.ledger == id))]
-    return [DecisionV2.model_validate_json(text).notes for _, text in sorted(rows)[-count:]]
+    texts = _latest(store, "decision", ids, count)
+    return [DecisionV2.model_validate_json(text).notes for text in texts]
+
+
+def latest_apps(store: Store, ledger: str, count: int) -> list[App]:
+    questions = map(read_question, _latest(store, "question", [ledger], count))
+    return [question.app for question in questions if question.app]
+
+
+def _latest(store: Store, column: str, ids: list[str], count: int) -> list[str]:
+    query = sa.select(_column.number, _column[column]).order_by(_column.number.desc()).limit(count)
+    query = query.where(_column.outcome != "failed", _NOT_UNCHECKED)
+    rows = [tuple(row) for id in ids for row in store.rows(query.where(_column.ledger == id))]
+    return [text for _, text in sorted(rows)[-count:]]
 
 
 def audit_size(store: Store, ledger: str) -> int:

@@ -28,6 +28,7 @@ from demur.gateway.storage.records import (
     read_question,
 )
 from demur.gateway.storage.tables import decisions, ledgers
+from demur.stored import digest
 
 _VERDICTS: dict[Worklist, type[ReviewV1 | MarkV1]] = {"review": ReviewV1, "mark": MarkV1}
 _PURGED_AT_ONCE = 1000
@@ -59,7 +60,11 @@ class Store:
                     self._change(ledgers.insert().values(id=ledger.id, ledger=stored))
 
     def ledgers(self) -> dict[str, Ledger]:
-        return {id: Ledger.from_json(text) for id, text in self.rows(ledgers.select())}
+        return {row.id: Ledger.from_json(row.ledger) for row in self.rows(ledgers.select())}
+
+    def count_dropped(self, ledger: str, count: int) -> None:
+        more = ledgers.c.dropped + count
+        self._change(ledgers.update().filter_by(id=ledger).values(dropped=more))
 
     def last_used(self, ids: Sequence[str]) -> str | None:
         """Of these ledgers, the one with the latest decision."""
@@ -68,7 +73,12 @@ class Store:
         return max(filter(numbers.get, numbers), key=numbers.__getitem__, default=None)
 
     def add(
-        self, ledger: str, question: Question, decision: Decision, audited: Assessment | None
+        self,
+        ledger: str,
+        question: Question,
+        decision: Decision,
+        audited: Assessment | None,
+        reply_id: str | None = None,
     ) -> Future[None]:
         """The future ends once the decision is committed."""
         row = {
@@ -85,6 +95,8 @@ class Store:
             "assessment": audited
             and convert(audited, AssessmentV2).model_dump_json(exclude_defaults=True),
             "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
+            "reply": digest(reply_id) if reply_id else None,
+            "unchecked": decision.guard and decision.guard.unchecked,
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()
@@ -110,6 +122,10 @@ class Store:
     def entry(self, id: str) -> Entry | None:
         found = self.rows(decisions.select().filter_by(id=id)) if id.isalnum() else []
         return _entry(found[0]) if found else None
+
+    def latest_with_reply_id(self, reply_id: str, count: int) -> list[Entry]:
+        query = decisions.select().filter_by(reply=digest(reply_id))
+        return list(map(_entry, self.rows(query.order_by(decisions.c.number.desc()).limit(count))))
 
     def page(
         self,

@@ -9,6 +9,8 @@ ledgers = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("ledger", sa.Text, nullable=False),
+    # Replies that shadow mode had no room or time to check.
+    sa.Column("dropped", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 # People's and models' words are kept inside JSON, because PostgreSQL's text cannot hold a NUL.
@@ -33,8 +35,12 @@ decisions = sa.Table(
     # Only in the audit sample. It holds the candidate, also where that was withheld.
     sa.Column("assessment", sa.Text),
     sa.Column("question", sa.Text, nullable=False),
+    # Of a guarded reply: a digest of the id that the upstream gave it, and why it was not checked.
+    sa.Column("reply", sa.String),
+    sa.Column("unchecked", sa.String),
+    sa.Index("demur_by_reply", "reply"),
     sa.Index("demur_by_age", "at"),
-    sa.Index("demur_by_ledger", "ledger", "number", "outcome", "score", "cost"),
+    sa.Index("demur_by_ledger", "ledger", "number", "outcome", "score", "cost", "unchecked"),
     sa.Index("demur_by_audit", "ledger", "audited", "number"),
     sa.Index("demur_by_review", "review_open", "number"),
     sa.Index("demur_by_mark", "mark_open", "number"),

@@ -1,8 +1,13 @@
 """An entailment model behind the engine's interface: pairs of texts in, probabilities out."""
 
 import json
+from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +20,18 @@ from demur.models.local.weights import load_classifier
 
 _LONGEST_PAIR = 512
 _SHARED_BY_WINDOWS = 64
+# More would be no faster, and would keep the first of the requests waiting for the last.
+_TOKENS_SHARED = 2048
+
+
+class _Job(NamedTuple):
+    # For each premise and hypothesis, its windows.
+    pairs: list[list[Tokens]]
+    reply: Future[Reply]
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(window["input_ids"]) for pair in self.pairs for window in pair)
 
 
 class EntailmentEngine:
@@ -27,34 +44,72 @@ class EntailmentEngine:
         self._longest = min(self._tokenizer.model_max_length, _LONGEST_PAIR)
         self._worker = ThreadPoolExecutor(1, "demur-verifier")
         self._lanes = lanes_for(device)
+        self._waiting: deque[tuple[str, Future[Reply]]] = deque()
 
     def submit(self, request: Request) -> Future[Reply]:
-        return self._worker.submit(self._reply, request.prompt)
+        reply: Future[Reply] = Future()
+        self._waiting.append((request.prompt, reply))
+        self._worker.submit(self._serve_waiting)
+        return reply
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
+        for _, reply in self._waiting:
+            reply.cancel()
         self._lanes.close()
 
-    def _reply(self, prompt: str) -> Reply:
+    def _serve_waiting(self) -> None:
+        """Requests that arrived while the network was busy share its next batches."""
+        jobs: list[_Job] = []
+        while self._waiting and sum(job.tokens for job in jobs) < _TOKENS_SHARED:
+            prompt, reply = self._waiting.popleft()
+            if reply.set_running_or_notify_cancel():
+                try:
+                    jobs.append(_Job(self._read(prompt), reply))
+                except Exception as error:
+                    reply.set_exception(error)
+        if jobs:
+            self._run(jobs)
+
+    def _run(self, jobs: list[_Job]) -> None:
+        inputs = [window for job in jobs for pair in job.pairs for window in pair]
+        try:
+            chances = iter(self._chances_of(inputs))
+            replies = [self._reply(job, chances) for job in jobs]
+        except Exception as error:
+            if len(jobs) == 1:
+                jobs[0].reply.set_exception(error)
+                return
+            # One by one, so that a request fails only for its own fault.
+            for job in jobs:
+                self._run([job])
+        else:
+            for job, reply in zip(jobs, replies, strict=True):
+                job.reply.set_result(reply)
+
+    def _read(self, prompt: str) -> list[list[Tokens]]:
         try:
             pairs = [(premise, hypothesis) for premise, hypothesis in json.loads(prompt)]
         except ValueError:
             raise CallFailed("this is an entailment model, which can only check answers") from None
-        windows = [self._windows(*pair) for pair in pairs]
-        inputs = [window for some in windows for window in some]
+        return [self._windows(*pair) for pair in pairs]
+
+    def _chances_of(self, inputs: list[Tokens]) -> list[list[float]]:
         try:
             chances = torch.stack(in_batches(inputs, self._chances, self._lanes))
         except (RuntimeError, IndexError) as error:
             raise CallFailed(f"the verifier failed: {str(error).splitlines()[0]}") from error
         if not chances.isfinite().all():
             raise CallFailed("the verifier's numbers overflowed; try the number type float32")
+        return chances.tolist()
+
+    def _reply(self, job: _Job, chances: Iterator[list[float]]) -> Reply:
         verdicts = []
-        for some in torch.split(chances, [len(some) for some in windows]):
-            best = some[some[:, self._entailment].argmax()].tolist()
+        for windows in job.pairs:
+            best = max(islice(chances, len(windows)), key=itemgetter(self._entailment))
             against = None if self._contradiction is None else round(best[self._contradiction], 6)
             verdicts.append([round(best[self._entailment], 6), against])
-        tokens = sum(len(one["input_ids"]) for one in inputs)
-        return Reply(json.dumps(verdicts), input_tokens=tokens, cost=0.0)
+        return Reply(json.dumps(verdicts), input_tokens=job.tokens, cost=0.0)
 
     def _windows(self, premise: str, hypothesis: str) -> list[Tokens]:
         """A premise that is too long is read in overlapping parts, and never cut."""

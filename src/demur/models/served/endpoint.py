@@ -17,6 +17,7 @@ _ENDINGS = {
     "ollama": r"/(v1|api|api/chat)$",
 }
 _PUBLIC_QUERY = "api-version"
+_SHORTEST_REAL_KEY = 12
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,14 @@ class Endpoint:
         in_query = [value for name, value in self.query.items() if name != _PUBLIC_QUERY]
         found = [self.key, password or user, b64encode(self.login.encode()).decode(), *in_query]
         return sorted(filter(None, found), key=len, reverse=True)
+
+
+def hide_keys(text: str, secrets: list[str]) -> str:
+    """A short secret, such as the key "none" for a local server, may well be an ordinary word."""
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_REAL_KEY:
+            text = text.replace(secret, "[hidden]")
+    return text
 
 
 def split_model(spec: str) -> tuple[str, str]:

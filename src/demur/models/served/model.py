@@ -11,6 +11,7 @@ from demur.errors import ModelError, setting
 from demur.models.base import CallFailed, Connection, Model
 from demur.models.served.apis.adapter import UNREADABLE, Adapter, Draft, Json
 from demur.models.served.dialect import Dialect, Wording
+from demur.models.served.endpoint import hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
 from demur.models.served.grammar import ran_past_limit, without_cue
 from demur.models.served.prices import Prices
@@ -22,7 +23,6 @@ from demur.models.wrappers.budget import Budget
 
 _LONGEST_QUOTE = 300
 # A shorter key is a placeholder such as "EMPTY", which a reply may well hold as a word.
-_SHORTEST_REAL_KEY = 12
 
 
 @dataclass
@@ -193,10 +193,7 @@ class ServedModel(Model):
         return f"{self.name} at {self._endpoint.url} {fault.cause}{wait}{quote}; {fault.remedy}"
 
     def _hide_keys(self, text: str) -> str:
-        for secret in self._secrets:
-            if len(secret) >= _SHORTEST_REAL_KEY:
-                text = text.replace(secret, "[hidden]")
-        return text
+        return hide_keys(text, self._secrets)
 
 
 def _with_thinking_apart(draft: Draft, prompt: str) -> Draft:

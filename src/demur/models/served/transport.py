@@ -4,7 +4,8 @@ The vendors' SDKs would add only headers here, and took a quarter of a batch's p
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -33,23 +34,19 @@ class Response:
     document: object
 
 
-class Transport:
+class Clients:
     """Keeps a client for each call in flight: one pool would scan all its connections per call."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        endpoint = adapter.endpoint
-        self._headers = {
-            "User-Agent": f"demur/{__version__}",
-            "Accept": "application/json",
-            **adapter.headers(),
-            **endpoint.headers(),
-        }
-        self._may_use_proxy = may_use_proxy(endpoint.url)
+    def __init__(self, url: str, headers: Mapping[str, str], silence: float | None = None) -> None:
+        """A call fails after `silence` seconds without a byte."""
+        self._headers = {"User-Agent": f"demur/{__version__}", **headers}
+        self._timeout = httpx2.Timeout(silence, connect=CONNECT_SECONDS)
+        self._may_use_proxy = may_use_proxy(url)
         self._clients: list[httpx2.AsyncClient] = []
         # This loads what httpx2 would otherwise import during the first call.
         anyio.get_available_backends()
         try:
-            self._url = httpx2.URL(endpoint.url + adapter.path).copy_merge_params(endpoint.query)
+            httpx2.URL(url)
             self._tls = httpx2.create_ssl_context()
             self._idle = [self._new_client()]
         except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
@@ -62,24 +59,43 @@ class Transport:
         client = httpx2.AsyncClient(
             headers=self._headers,
             verify=self._tls,
-            # The whole call has a deadline. A read timeout misses a reply that arrives slowly.
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            timeout=self._timeout,
             trust_env=self._may_use_proxy,
         )
         self._clients.append(client)
         return client
 
-    async def send(self, body: Json) -> Response:
+    @contextmanager
+    def lend(self) -> Iterator[httpx2.AsyncClient]:
         client = self._idle.pop() if self._idle else self._new_client()
         try:
-            response = await client.post(self._url, json=body)
+            yield client
+        finally:
+            self._idle.append(client)
+
+    async def aclose(self) -> None:
+        clients, self._clients, self._idle = self._clients, [], []
+        for client in clients:
+            await client.aclose()
+
+
+class Transport:
+    def __init__(self, adapter: Adapter) -> None:
+        endpoint = adapter.endpoint
+        headers = {"Accept": "application/json", **adapter.headers(), **endpoint.headers()}
+        # The whole call has a deadline. A limit on silence misses a reply that arrives slowly.
+        self._clients = Clients(endpoint.url, headers)
+        self._url = httpx2.URL(endpoint.url + adapter.path).copy_merge_params(endpoint.query)
+
+    async def send(self, body: Json) -> Response:
+        try:
+            with self._clients.lend() as client:
+                response = await client.post(self._url, json=body)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             remedy = f"check that it is running, and {setting('base_url')}"
             raise Fault(FaultKind.UNREACHABLE, "cannot be reached", remedy, str(error)) from None
         except (httpx2.RequestError, OSError) as error:
             raise Fault(FaultKind.OVERLOADED, "broke off the call", TRY_LATER, str(error)) from None
-        finally:
-            self._idle.append(client)
         try:
             document = json.loads(response.content)
         except (ValueError, RecursionError):
@@ -87,6 +103,4 @@ class Transport:
         return Response(response.status_code, response.headers, document)
 
     async def aclose(self) -> None:
-        clients, self._clients, self._idle = self._clients, [], []
-        for client in clients:
-            await client.aclose()
+        await self._clients.aclose()

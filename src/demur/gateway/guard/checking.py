@@ -1,0 +1,139 @@
+"""From an app's request and its model's draft to a stored decision, in either mode."""
+
+from dataclasses import dataclass, replace
+
+from demur.core.assessment import Assessment, Stop
+from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
+from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
+from demur.gate.release import release
+from demur.gateway.gates import ServedGate
+from demur.gateway.guard.coverage import gate_for, why_uncertified
+from demur.gateway.guard.exchange import Call, beside_the_loop
+from demur.gateway.guard.reading import Reading, read
+from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.protocols.base import Draft
+from demur.gateway.service import DecisionService
+from demur.steps.check.statements import statements_of
+
+_WHY_UNCHECKED: dict[Unchecked, str] = {
+    "tool_calls": "the reply only calls tools",
+    "no_claims": "the reply states nothing",
+    "structured_output": "the reply is structured output",
+    "no_sources": "the request holds no sources",
+}
+# The kinds that `--unchecked` is about, with the cause of declining each. The others always pass.
+_DECLINED_AS: dict[Unchecked, Cause] = {
+    "structured_output": "nothing_to_check",
+    "no_sources": "no_passages",
+}
+_REASONING = "the model's reasoning is not checked"
+
+
+@dataclass(frozen=True)
+class Checker:
+    service: DecisionService
+    options: GuardSettings
+
+    async def read(self, call: Call) -> Reading:
+        """Raises `InputError` if the request is too long to check."""
+        return await beside_the_loop(
+            call.size, lambda: read(call.api.conversation(call.body), call.passages, self.options)
+        )
+
+    async def decide(self, call: Call, reading: Reading, draft: Draft) -> Decision:
+        is_structured = (
+            draft.has_media
+            or (reading.wants_json and bool(draft.text.strip()))
+            or any(reading.is_answer_tool(name) for name, _ in draft.calls)
+        )
+        text = _as_reviewers_see(draft) if is_structured else draft.text
+        if len(text) > MAX_ANSWER_CHARACTERS:
+            reason = f"the reply is longer than the {MAX_ANSWER_CHARACTERS:,} characters checked"
+            return await self.fail(call, reading, reason, draft.id)
+        app = App(call.body["model"], draft.served_model, reading.prompt)
+        question = replace(reading.question, id=call.id, answer=text, app=app)
+        if draft.is_refusal:
+            refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
+            return await self._checked(question, reading, draft, Assessment(stop=refused))
+        kind = "structured_output" if is_structured else await _unchecked(question, reading, draft)
+        if kind is None:
+            return await self._checked(question, reading, draft)
+        is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
+        decision = Decision(
+            id=call.id,
+            question=question.text,
+            outcome="abstained" if is_declined else "answered",
+            answer=None if is_declined else text or None,
+            reason=f"{'declined' if is_declined else 'passed'} unchecked: {_WHY_UNCHECKED[kind]}",
+            cause=_DECLINED_AS[kind] if is_declined else None,
+            guard=self._guarded(reading, unchecked=kind),
+        )
+        served = self._first_gate
+        await self.service.record(served, served.ledger, question, decision, None, draft.id)
+        return decision
+
+    async def _checked(
+        self, question: Question, reading: Reading, draft: Draft, vetoed: Assessment | None = None
+    ) -> Decision:
+        served = gate_for(question, self.service.gates)
+        gate, is_audited = served.gate, self.service.draws_for_audit()
+        if vetoed:
+            assessment, certified = vetoed, gate.certifies(question, vetoed)
+            decision = release(question, vetoed, gate.spec, gate.threshold, Usage(), certified)
+        else:
+            decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
+        notes = [*decision.notes, *why_uncertified(question, gate.policy)]
+        notes += [_REASONING] * (draft.has_reasoning and decision.outcome == "answered")
+        guard = self._guarded(reading, checked=decision.score is not None)
+        decision = decision.model_copy(update={"guard": guard, "notes": notes})
+        ledger, audited = (
+            served.ledger_for(question, assessment),
+            assessment if is_audited else None,
+        )
+        await self.service.record(served, ledger, question, decision, audited, draft.id)
+        return decision
+
+    async def fail(
+        self, call: Call, reading: Reading | None, reason: str, reply_id: str | None = None
+    ) -> Decision:
+        question = replace(reading.question if reading else Question("", answer=""), id=call.id)
+        decision = Decision(
+            id=call.id,
+            question=question.text,
+            outcome="failed",
+            reason=reason,
+            guard=self._guarded(reading),
+        )
+        served = self._first_gate
+        await self.service.record(served, served.ledger, question, decision, None, reply_id)
+        return decision
+
+    @property
+    def _first_gate(self) -> ServedGate:
+        return self.service.gates.first
+
+    def _guarded(
+        self, reading: Reading | None, *, checked: bool = False, unchecked: Unchecked | None = None
+    ) -> Guarded:
+        return Guarded(
+            checked=checked,
+            unchecked=unchecked,
+            sources=reading.found_in if reading else None,
+            shadow=self.options.shadow,
+        )
+
+
+async def _unchecked(question: Question, reading: Reading, draft: Draft) -> Unchecked | None:
+    # Splitting an answer takes much longer for each character than reading JSON does.
+    statements = await beside_the_loop(
+        50 * len(draft.text), lambda: statements_of(question, draft.text)
+    )
+    if not any(one.parts or one.declines for one in statements):
+        return "tool_calls" if draft.calls else "no_claims"
+    return None if reading.found_in else "no_sources"
+
+
+def _as_reviewers_see(draft: Draft) -> str:
+    """Of structured output, which may be of any length."""
+    parts = [draft.text, *(f"{name}({arguments})" for name, arguments in draft.calls)]
+    return "\n".join(filter(None, parts))[:MAX_ANSWER_CHARACTERS]

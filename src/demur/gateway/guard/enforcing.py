@@ -1,0 +1,137 @@
+"""Holding a reply back until it is checked, and sending it or the abstention."""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from demur.core.decision import Decision
+from demur.gateway.guard.checking import Checker
+from demur.gateway.guard.exchange import Call, UpstreamReply, beside_the_loop, read_reply
+from demur.gateway.guard.reading import Reading
+from demur.gateway.guard.relay import Outlet
+from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
+from demur.gateway.headers import decision_headers, pending_headers
+from demur.gateway.protocols import events
+from demur.gateway.protocols.base import Json, ReportedError, UnreadableReply
+from demur.gateway.refusals import Refusal, unstored
+
+# Under the 5 s after which some HTTP clients give up on a silent connection.
+SECONDS_OF_SILENCE = 4.0
+_JSON = {"content-type": "application/json"}
+_STREAM = {"content-type": events.MEDIA_TYPE, "x-accel-buffering": "no"}
+
+
+class Outgoing(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Enforcer:
+    upstream: Upstream
+    checker: Checker
+
+    async def serve(self, call: Call, outlet: Outlet) -> None:
+        """A stream starts late, so that it can have the outcome and the status in its headers."""
+        reading = await self.checker.read(call)
+        deciding = asyncio.ensure_future(self._outgoing(call, reading))
+        try:
+            patience = SECONDS_OF_SILENCE if call.streams else None
+            while not (await asyncio.wait([deciding], timeout=patience))[0]:
+                if not outlet.has_started:
+                    await outlet.start(200, _STREAM | pending_headers(call.id))
+                await outlet.write(events.KEEP_ALIVE)
+        finally:
+            deciding.cancel()
+        try:
+            outgoing = deciding.result()
+        except SQLAlchemyError as error:
+            outgoing = _refusing(unstored(error))
+        if not outlet.has_started:
+            await outlet.whole(*outgoing)
+        elif outgoing.status < 400:
+            await outlet.write(outgoing.content, ends=True)
+        else:
+            await outlet.write(events.written([call.api.error_event(_error(outgoing))]), ends=True)
+
+    async def _outgoing(self, call: Call, reading: Reading) -> Outgoing:
+        try:
+            async with self.upstream.post(call.api.PATH, call.body, call.headers) as response:
+                content = await whole_body(response)
+        except Refusal as refusal:
+            return _refusing(refusal.about(await self.checker.fail(call, reading, str(refusal))))
+        status, headers = response.status_code, headers_of(response)
+        if response.is_error:
+            failed = await self.checker.fail(call, reading, f"the upstream answered {status}")
+            error = self.upstream.without_keys(content)
+            return Outgoing(status, headers | decision_headers(failed), error)
+        try:
+            reply = await beside_the_loop(len(content), lambda: read_reply(call, content))
+        except UnreadableReply as problem:
+            failed = await self.checker.fail(call, reading, str(problem))
+            return _refusing(
+                Refusal(502, "upstream_failed", str(problem), headers={}).about(failed)
+            )
+        except ReportedError as reported:
+            failed = await self.checker.fail(call, reading, "the upstream reported an error")
+            error = self.upstream.without_keys(json.dumps({"error": reported.error}).encode())
+            return Outgoing(_status_of(reported), headers | _JSON | decision_headers(failed), error)
+        decision = await self.checker.decide(call, reading, reply.draft)
+        if decision.outcome in ("failed", "unparseable"):
+            return _refusing(Refusal(502, decision.outcome, decision.reason).about(decision))
+        service = self.checker.service
+        abstention = service.abstention(service.gates.first)
+        content = await beside_the_loop(
+            len(content), lambda: _content(call, reply, decision, abstention)
+        )
+        headers |= (_STREAM if call.streams else _JSON) | decision_headers(decision)
+        return Outgoing(status, headers, content)
+
+
+def _content(call: Call, reply: UpstreamReply, decision: Decision, abstention: str) -> bytes:
+    document, stream = reply.document, reply.events
+    if decision.outcome != "answered":
+        is_structured = bool(decision.guard and decision.guard.unchecked == "structured_output")
+        if reply.draft.calls and not is_structured:
+            # An agent goes on with its work, and only what it said on the way is withheld.
+            document = call.api.only_calls(document)
+        else:
+            # A client that expects JSON looks for a refusal before it parses the content.
+            as_refusal = is_structured or reply.draft.is_refusal
+            document = call.api.saying(abstention, document, as_refusal=as_refusal)
+        stream = call.api.as_events(document, call.body) if call.streams else []
+        # They hold the draft.
+        decision = decision.model_copy(update={"sentences": decision.sentences and []})
+    shown = decision.model_dump(mode="json")
+    if call.streams:
+        return events.written(call.api.with_decision(stream, shown))
+    return json.dumps(document | {"demur": shown}).encode()
+
+
+def _refusing(refusal: Refusal) -> Outgoing:
+    return Outgoing(refusal.status, refusal.headers | _JSON, refusal.content)
+
+
+def _status_of(reported: ReportedError) -> int:
+    match reported.error:
+        case {"code": int(status)} if 400 <= status < 600:
+            return status
+        case {"code": "rate_limit_exceeded"}:
+            return 429
+        case {"type": "invalid_request_error"} | {"code": "context_length_exceeded"}:
+            return 400
+    return 502
+
+
+def _error(outgoing: Outgoing) -> Json:
+    """In OpenAI's shape, whatever the upstream's was."""
+    with suppress(ValueError):
+        if isinstance((body := events.read_object(outgoing.content)).get("error"), dict):
+            return body
+    said = outgoing.content[:1000].decode(errors="replace")
+    return {"error": {"message": f"the upstream answered {outgoing.status}: {said}"}}

@@ -1,0 +1,53 @@
+"""One request of an app, and what its model sent back."""
+
+import asyncio
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from demur.gateway.protocols.base import Api, Draft, Json, UnreadableReply
+from demur.gateway.protocols.events import Event, read_events, read_object
+
+Value = TypeVar("Value")
+
+# Reading more bytes than this would hold up other requests.
+_READ_IN_PLACE = 100_000
+
+
+@dataclass(frozen=True)
+class Call:
+    api: Api
+    # As it goes upstream.
+    body: Json
+    headers: Mapping[str, str]
+    size: int
+    # The field `passages`, if the request has it.
+    passages: tuple[str, ...] | None
+    # That of its decision.
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream"))
+
+
+class UpstreamReply(NamedTuple):
+    document: Json
+    # Empty unless it was streamed.
+    events: list[Event]
+    draft: Draft
+
+
+def read_reply(call: Call, content: bytes) -> UpstreamReply:
+    """Raises `UnreadableReply` or `ReportedError`."""
+    try:
+        events = read_events(content) if call.streams else []
+        document = call.api.assemble(events) if call.streams else read_object(content)
+        return UpstreamReply(document, events, call.api.draft(document))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UnreadableReply("the upstream's reply is not in OpenAI's shape") from None
+
+
+async def beside_the_loop(size: int, work: Callable[[], Value]) -> Value:
+    return await asyncio.to_thread(work) if size > _READ_IN_PLACE else work()

@@ -1,0 +1,202 @@
+"""The ways in which apps set their sources apart inside a message."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from demur.core.decision import FoundIn
+from demur.core.passage import Passage
+
+_ITEM_TAGS = ("document", "doc", "source", "passage")
+_TAGS = ("context", "documents", "sources", *_ITEM_TAGS)
+_ATTRIBUTE = re.compile(r"""\s([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_RULE = re.compile(r"^[ \t]*(-{3,})[ \t\r]*$", re.MULTILINE)
+_MATERIAL = r"documents?|context|sources?|passages?|excerpts?|search results"
+_CUE = re.compile(rf"(?i)\b(?:{_MATERIAL}|information|text|below|following)\b")
+_MARKDOWN = r"[#* \t]{0,8}"
+_SOURCES_LABEL = re.compile(
+    rf"(?im)^{_MARKDOWN}(?:(?:relevant|retrieved|new) )?(?:{_MATERIAL})\**:\**"
+    r"|\b(?:following|these|relevant|retrieved|(?:from|using|use|on) (?:only )?(?:the|this)) "
+    rf"(?:\w+ ){{0,2}}(?:{_MATERIAL}|information)(?: [\w ']{{1,40}})?:[ \t\r]*$"
+)
+QUESTION_LABEL = re.compile(
+    rf"(?im)^{_MARKDOWN}(?:(?:user|customer)(?:'s)? )?(?:question|query)\**:\**"
+)
+QUESTION_TAG = re.compile(r"(?i)<((?:user_)?(?:question|query))>")
+_CLOSING_LABEL = re.compile(
+    rf"(?im)^{_MARKDOWN}(?:instructions?\**:\** +\S|(?:\w+ )?answer\**:\**\s*\Z)"
+)
+
+
+class Block(NamedTuple):
+    """It takes up a message from `start` to `end`. With no passages, a search found nothing."""
+
+    start: int
+    end: int
+    passages: list[str]
+
+
+class Layout(NamedTuple):
+    name: FoundIn
+    blocks: list[Block]
+
+
+def own_tags(text: str, names: Sequence[str], *, holds_question: bool) -> Layout | None:
+    tagged = sorted(block for name in names for block in _tagged(text, name))
+    blocks = _outermost(_outside_the_question(text, tagged) if holds_question else tagged)
+    return Layout("context_tag", blocks) if blocks else None
+
+
+def usual_layout(text: str, *, holds_question: bool) -> Layout | None:
+    """If the message `holds_question`, nothing in the question is a source."""
+    tagged = sorted(block for name in _TAGS for block in _tagged(text, name))
+    found = [
+        Layout("tags", _outermost(tagged)),
+        Layout("dashes", _dashed(text, holds_question)),
+        Layout("label", _labelled(text, holds_question)),
+    ]
+    if holds_question:
+        # An open block ends at the first "Question:", even one inside another layout's passage.
+        usable = _outside_the_question(text, sorted(b for one in found for b in one.blocks))
+        starts = {block.start for block in usable}
+        found = [Layout(name, [b for b in some if b.start in starts]) for name, some in found]
+    return next((layout for layout in found if layout.blocks), None)
+
+
+def _outside_the_question(text: str, blocks: list[Block]) -> list[Block]:
+    """A user can type a layout too. The app's stands before the question, or on a later line."""
+    kept, reached = list[Block](), 0
+    openings = sorted(
+        m.start() for way in (QUESTION_LABEL, QUESTION_TAG) for m in way.finditer(text)
+    )
+    openings.reverse()
+    for block in blocks:
+        while openings and openings[-1] < block.start:
+            opening = openings.pop()
+            if opening >= reached and kept:
+                return kept
+            if opening >= reached:
+                reached = _end_of_leading_question(text, opening)
+        if kept or block.start >= reached:
+            kept.append(block)
+            reached = max(reached, block.end)
+    return kept
+
+
+def _end_of_leading_question(text: str, start: int) -> int:
+    tag = QUESTION_TAG.match(text, start)
+    end = text.find(f"</{tag[1]}>" if tag else "\n", start)
+    return len(text) if end < 0 else end
+
+
+def _outermost(blocks: list[Block]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if not kept or block.start >= kept[-1].end:
+            kept.append(block)
+    return kept
+
+
+def _elements(text: str, name: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    """Each closing tag with the nearest opening one, since instructions mention the tag too."""
+    opening = None
+    for tag in re.finditer(rf"(?i)<(/?){re.escape(name)}(\s[^<>]*+)?>", text):
+        if not tag[1]:
+            opening = tag
+        elif opening:
+            yield opening, tag
+            opening = None
+
+
+def _tagged(text: str, name: str) -> Iterator[Block]:
+    for opening, closing in _elements(text, name):
+        start, inner = opening.start(), text[opening.end() : closing.start()]
+        starts_line = start == 0 or text[start - 1] == "\n"
+        # "…inside <context></context> tags" only speaks of them.
+        if starts_line or inner.strip(" ") not in ("", "...", "…", "and"):
+            passages = [_item(opening, inner)] if name in _ITEM_TAGS else _passages_in(inner)
+            yield Block(start, closing.end(), [one for one in passages if one.strip()])
+
+
+def _item(opening: re.Match[str], inner: str) -> Passage:
+    about = {
+        name.lower(): html.unescape(double or single)
+        for name, double, single in _ATTRIBUTE.findall(opening[2] or "")
+    }
+    children = {
+        name: inner[start.end() : end.start()].strip()
+        for name in ("source", "document_content")
+        for start, end in _elements(inner, name)
+    }
+    if "document_content" in children:
+        about, inner = about | children, children["document_content"]
+    source = about.get("source") or about.get("name") or about.get("title")
+    page = about.get("page", "")
+    number = int(page) if page.isdecimal() and len(page) < 9 else None
+    return Passage(inner.strip(), source, number, about.get("url"))
+
+
+def _passages_in(block: str) -> list[str]:
+    passages, done = [], 0
+    for item in _outermost(sorted(one for name in _ITEM_TAGS for one in _tagged(block, name))):
+        passages += [block[done : item.start].strip(), *item.passages]
+        done = item.end
+    return list(filter(None, [*passages, block[done:].strip()]))
+
+
+def _dashed(text: str, holds_question: bool) -> list[Block]:
+    rules = [rule for rule in _RULE.finditer(text) if not _underlines(text, rule)]
+    if not rules:
+        return []
+    # Three dashes are more often Markdown, in the instructions or in a document.
+    first = next((rule for rule in rules if len(rule[1]) > 3), rules[0])
+    is_announced = _CUE.search(text[max(first.start() - 300, 0) : first.start()])
+    if len(first[1]) == 3 and not is_announced:
+        return []
+    later = [rule for rule in rules if rule.start() > first.start() and rule[1] == first[1]]
+    if not later:
+        is_typed = holds_question and not (is_announced or QUESTION_LABEL.search(text))
+        return [] if is_typed else _open_block(text, first.start(), first.end(), holds_question)
+    asked = holds_question and QUESTION_LABEL.search(text, later[0].end())
+    later = [rule for rule in later if not asked or rule.start() < asked.start()]
+    between = zip([first, *later], later, strict=False)
+    passages = [one for a, b in between for one in _passages_in(text[a.end() : b.start()])]
+    return [Block(first.start(), later[-1].end(), passages)]
+
+
+def _underlines(text: str, rule: re.Match[str]) -> bool:
+    """Whether the line above is just as long, which makes it a heading."""
+    before = text[max(rule.start() - len(rule[1]) - 3, 0) : rule.start()].splitlines()
+    return bool(before) and len(before[-1]) == len(rule[1]) and not _RULE.match(before[-1])
+
+
+def _labelled(text: str, holds_question: bool) -> list[Block]:
+    label = _SOURCES_LABEL.search(text)
+    return _open_block(text, label.end(), label.end(), holds_question) if label else []
+
+
+def _open_block(text: str, start: int, inside: int, holds_question: bool) -> list[Block]:
+    """One with no closing mark. It runs up to the question, or else to the end."""
+    end = _start_of_question(text, start, inside) if holds_question else len(text)
+    if end is None:
+        return []
+    if closings := list(_CLOSING_LABEL.finditer(text, inside, end)):
+        end = closings[-1].start()
+    return [Block(start, end, _passages_in(text[inside:end]))]
+
+
+def _start_of_question(text: str, start: int, inside: int) -> int | None:
+    """After an open block. None if the block cannot be told from the question."""
+    if asked := QUESTION_LABEL.search(text, inside) or QUESTION_TAG.search(text, inside):
+        return asked.start()
+    before, rest = text[:start], text[inside:].rstrip()
+    ends_asking = rest.endswith("?")
+    if QUESTION_LABEL.search(before) or QUESTION_TAG.search(before):
+        return len(text)
+    if "?" in before and not ends_asking:
+        return len(text)
+    for gap in ("\n\n", "\n\r\n", *["\n"] * ends_asking):
+        if (earlier := rest.rpartition(gap)[0]).strip():
+            return inside + len(earlier)
+    return None

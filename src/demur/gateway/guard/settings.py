@@ -1,0 +1,96 @@
+"""What `demur serve --guard` takes, and how that sets up the gate that checks."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+
+from demur.core.question import QuestionKind
+from demur.errors import InputError
+from demur.gate.policy import Policy
+from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gateway.storage.records import GuardMode
+from demur.models.providers import DEFAULT_VERIFIER, has_local
+
+_VARIES = "{varies}"
+_TAG_NAME = re.compile(r"[^\W\d][\w.:-]*")
+
+
+@dataclass(frozen=True)
+class GuardSettings:
+    shadow: bool = False
+    context_tags: tuple[str, ...] = ()
+    # Besides that of `--model`.
+    allowed_models: tuple[str, ...] = ()
+    # What becomes of structured output, and of a reply to a request with no sources.
+    unchecked: str = "decline"
+    # Regular expressions for the parts of the prompt that a policy is not to bind.
+    varies: tuple[str, ...] = ()
+    answer_tools: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.unchecked not in ("pass", "decline"):
+            raise InputError(f"--unchecked is {self.unchecked!r}; give pass or decline")
+        if wrong := [tag for tag in self.context_tags if not _TAG_NAME.fullmatch(tag)]:
+            raise InputError(f"--context-tag is {wrong[0]!r}; give a tag's name, such as sources")
+        for pattern in self.varies:
+            try:
+                matches_nothing = re.search(pattern, "")
+            except re.error as error:
+                raise InputError(
+                    f"--varies {pattern!r} is no regular expression: {error}"
+                ) from None
+            if matches_nothing:
+                raise InputError(
+                    f"--varies {pattern!r} also matches empty text; "
+                    "give the words around the part too, such as 'Today is .*'"
+                )
+
+    @property
+    def mode(self) -> GuardMode:
+        return "shadow" if self.shadow else "enforce"
+
+    def masked(self, prompt: str) -> str:
+        for pattern in self.varies:
+            prompt = re.sub(pattern, _VARIES, prompt)
+        return prompt
+
+    def for_the_check(self, settings: Settings) -> Settings:
+        """`model` is the upstream. It stays, because a verifier of its provider shares its URL."""
+        if unused := settings.given(*FOR_SOURCES):
+            raise InputError(f"with --guard the app does the answering; leave out {unused}")
+        if (settings.variant or "check").strip().lower() != "check":
+            raise InputError("with --guard the app does the answering; leave out --variant")
+        policy = settings.policy if isinstance(settings.policy, Policy) else None
+        bound = policy.gate if policy else None
+        if settings.trim or (bound and bound.has_step("trim")):
+            raise InputError("--guard sends a reply whole or not at all; leave out --trim")
+        model = upstream_model(settings)
+        usual = DEFAULT_VERIFIER if has_local() else model
+        return replace(
+            settings,
+            model=model,
+            verifier=settings.verifier or (bound.model if bound else usual),
+            variant="check",
+            policy=policy and self._masking(policy),
+        )
+
+    def _masking(self, policy: Policy) -> Policy:
+        """So that a part which turns out to vary can still be marked after calibrating."""
+        if policy.bound_to is None:
+            return policy
+
+        def masked(kind: QuestionKind) -> QuestionKind:
+            app = kind.app and replace(kind.app, prompt=self.masked(kind.app.prompt))
+            return replace(kind, app=app)
+
+        kinds = {"kinds": list(map(masked, policy.bound_to.kinds))}
+        return policy.model_copy(update={"bound_to": policy.bound_to.model_copy(update=kinds)})
+
+
+def upstream_model(settings: Settings) -> str:
+    model = str(settings.model or os.environ.get("DEMUR_MODEL") or "local:")
+    if model.strip().lower().startswith("local:"):
+        raise InputError(
+            "--guard passes requests on to a served model; give one, such as --model openai:NAME"
+        )
+    return model

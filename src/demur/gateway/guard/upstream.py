@@ -1,0 +1,119 @@
+"""The app's model service. Only the operator says where it is, and which models it may be asked."""
+
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from demur.gate.settings import Settings
+from demur.gateway.gates import DEFAULT
+from demur.gateway.guard.settings import upstream_model
+from demur.gateway.protocols.base import Json
+from demur.gateway.refusals import Refusal
+from demur.models.base import Connection
+from demur.models.served.endpoint import find_endpoint, hide_keys
+from demur.models.served.transport import Clients
+
+MAX_REPLY_BYTES = 64 * 2**20
+_ASKED_WITH = ("openai-beta", "idempotency-key", "traceparent", "http-referer", "x-title")
+_APP_CREDENTIALS = ("authorization", "api-key", "openai-organization", "openai-project")
+_ANSWERED_WITH = re.compile(
+    r"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.*|openai-.*"
+)
+# An upstream that is itself a proxy would take these as where to send the request.
+_ADDRESSES = ("base_url", "api_base")
+# Services quote a wrong key with its middle starred out.
+_STARRED_KEY = re.compile(r"(?<![\w*-])[\w-]*+\*{3,}+[\w-]*")
+
+
+class Upstream:
+    def __init__(self, settings: Settings, also_allowed: Sequence[str]) -> None:
+        address = settings.base_url or os.environ.get("DEMUR_BASE_URL")
+        self._endpoint = endpoint = find_endpoint(Connection(upstream_model(settings), address))
+        # A request that had to bring demur's own key holds none that may go further.
+        has_own_key = endpoint.key or endpoint.login or os.environ.get("DEMUR_API_KEY", "").strip()
+        if has_own_key:
+            endpoint.require_key()
+        self._passed_on = _ASKED_WITH if has_own_key else (*_ASKED_WITH, *_APP_CREDENTIALS)
+        # The other services speak OpenAI's protocol beside their own.
+        self.url = endpoint.url + ("" if endpoint.service.api == "openai" else "/v1")
+        provider = f"{endpoint.service.name}:"
+        self.models = list(
+            dict.fromkeys([endpoint.model, *(one.removeprefix(provider) for one in also_allowed)])
+        )
+        key = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        headers = {"Content-Type": "application/json", **key, **endpoint.headers()}
+        self._clients = Clients(self.url, headers, silence=settings.timeout)
+
+    def allowed(self, name: object) -> str:
+        if name is None or name == DEFAULT:
+            return self.models[0]
+        if not isinstance(name, str) or name not in self.models:
+            message = (
+                f"the model {str(name)[:80]!r} is not allowed; use {' or '.join(self.models)}, "
+                "or start demur with it as --allow-model"
+            )
+            raise Refusal(404, "model_not_found", message, param="model")
+        return name
+
+    def for_an_allowed_model(self, body: Json) -> Json:
+        # OpenRouter falls back to these.
+        for name in fallbacks if isinstance(fallbacks := body.get("models"), list) else ():
+            self.allowed(name)
+        return body | {"model": self.allowed(body.get("model"))}
+
+    @asynccontextmanager
+    async def post(
+        self, path: str, body: Json, headers: Mapping[str, str]
+    ) -> AsyncIterator[httpx2.Response]:
+        """The response, with its body still to be read. Raises `Refusal` if the call fails."""
+        # Written anew, so that the upstream reads what was read here, even if a key came twice.
+        content = json.dumps({name: one for name, one in body.items() if name not in _ADDRESSES})
+        own = {name: headers[name].encode("latin-1") for name in self._passed_on if name in headers}
+        try:
+            with self._clients.lend() as client:
+                async with client.stream(
+                    "POST",
+                    self.url + path,
+                    params=self._endpoint.query,
+                    content=content,
+                    headers=httpx2.Headers([(name.encode(), one) for name, one in own.items()]),
+                ) as response:
+                    if 300 <= response.status_code < 400:
+                        raise failure("redirected the request; give its new address as --base-url")
+                    yield response
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
+            raise failure("cannot be reached; check that it is running, and --base-url") from None
+        except httpx2.TimeoutException:
+            raise failure("was silent for longer than --timeout", status=504) from None
+        except httpx2.RequestError:
+            raise failure("broke off its reply; try again") from None
+
+    def without_keys(self, error: bytes) -> bytes:
+        text = hide_keys(error.decode("latin-1"), self._endpoint.secrets())
+        return _STARRED_KEY.sub("[hidden]", text).encode("latin-1")
+
+    async def aclose(self) -> None:
+        await self._clients.aclose()
+
+
+def failure(what: str, status: int = 502) -> Refusal:
+    """The app's client may retry, as it would have on its own connection."""
+    return Refusal(status, "upstream_failed", f"the upstream {what}", headers={})
+
+
+def headers_of(response: httpx2.Response) -> dict[str, str]:
+    raw = ((name.decode().lower(), value.decode("latin-1")) for name, value in response.headers.raw)
+    return {name: value for name, value in raw if _ANSWERED_WITH.fullmatch(name)}
+
+
+async def whole_body(response: httpx2.Response) -> bytes:
+    body = bytearray()
+    async for piece in response.aiter_bytes():
+        body += piece
+        if len(body) > MAX_REPLY_BYTES:
+            raise failure(f"sent more than {MAX_REPLY_BYTES // 2**20} MiB")
+    return bytes(body)

@@ -1,0 +1,96 @@
+"""What the guard needs to know of a request and of a reply, in either protocol."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from demur.gateway.protocols.events import Event
+
+Json = dict[str, Any]
+SYSTEM_ROLES = ("system", "developer")
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    # Of a tool's result.
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    turns: list[Turn]
+    tools: list[Json]
+    wants_json: bool
+    # The function that the model is made to call.
+    forced_tool: str | None
+    # What else instructs the model, and so belongs to the app's prompt.
+    also_prompt: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A reply that has not been checked yet."""
+
+    id: str | None
+    served_model: str
+    text: str
+    # The name and the arguments of each call to a tool.
+    calls: list[tuple[str, str]]
+    is_refusal: bool
+    # Speech or pictures.
+    has_media: bool
+    has_reasoning: bool
+
+
+class UnreadableReply(Exception):
+    """Its message is stored and sent to the app, so it never quotes the reply."""
+
+
+class ReportedError(Exception):
+    """The upstream began with status 200, and then gave an error."""
+
+    def __init__(self, error: object) -> None:
+        self.error = error
+
+
+class Api(Protocol):
+    """The modules `chat` and `responses`."""
+
+    PATH: str
+
+    def conversation(self, body: Json) -> Conversation:
+        """It skips what is malformed, which is for the upstream to refuse."""
+
+    def assemble(self, events: list[Event]) -> Json:
+        """The reply that a stream adds up to."""
+
+    def draft(self, reply: Json) -> Draft: ...
+
+    def saying(self, text: str, reply: Json, *, as_refusal: bool = False) -> Json:
+        """A reply with the id and the usage of `reply`, and nothing that its model wrote."""
+
+    def only_calls(self, reply: Json) -> Json:
+        """The reply without the text beside its tool calls."""
+
+    def as_events(self, reply: Json, body: Json) -> list[Event]: ...
+
+    def with_decision(self, events: list[Event], decision: Json) -> list[Event]: ...
+
+    def error_event(self, body: Json) -> Event:
+        """`body` is what the error's response would have held."""
+
+
+def objects(value: object) -> list[Json]:
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """Of a text, or of a list of parts. Half of an emoji, as JavaScript cuts one, becomes "?"."""
+    if not isinstance(content, str):
+        parts = (part.get("text") for part in objects(content))
+        content = "\n".join(text for text in parts if isinstance(text, str))
+    return content.encode(errors="replace").decode()
+
+
+def picked(source: Json, *names: str) -> Json:
+    return {name: source[name] for name in names if name in source}

@@ -1,0 +1,186 @@
+"""Chat Completions."""
+
+from collections import defaultdict
+from typing import Any
+
+from demur.gateway.protocols.base import (
+    SYSTEM_ROLES,
+    Conversation,
+    Draft,
+    Json,
+    ReportedError,
+    Turn,
+    UnreadableReply,
+    objects,
+    picked,
+    text_of,
+)
+from demur.gateway.protocols.events import Event
+
+PATH = "/chat/completions"
+_ABOUT_THE_REPLY = ("id", "created", "model", "system_fingerprint", "service_tier", "usage")
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+_MEDIA = ("audio", "images")
+
+
+def conversation(body: Json) -> Conversation:
+    turns, tools_by_call = [], {}
+    for message in objects(body.get("messages")):
+        role, text = message.get("role"), text_of(message.get("content"))
+        for call in objects(message.get("tool_calls")):
+            tools_by_call[str(call.get("id"))] = _called(call)[0]
+        if role in ("tool", "function"):
+            tool = tools_by_call.get(str(message.get("tool_call_id")), text_of(message.get("name")))
+            turns.append(Turn("tool", text, tool))
+        elif role in SYSTEM_ROLES:
+            turns.append(Turn("system", text))
+        elif role == "user" or role == "assistant":
+            turns.append(Turn(role, text))
+    tools = [_function(tool) for tool in objects(body.get("tools"))] + objects(
+        body.get("functions")
+    )
+    choice, count = body.get("tool_choice") or body.get("function_call"), body.get("n")
+    return Conversation(
+        turns,
+        tools,
+        wants_json=_field(body.get("response_format"), "type") not in (None, "text"),
+        forced_tool=_called(choice)[0] if isinstance(choice, dict) else None,
+        also_prompt=[f"{count} choices"] if isinstance(count, int) and count > 1 else [],
+    )
+
+
+def _field(value: object, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _function(holder: Json) -> Json:
+    inner = holder.get("function") or holder.get("custom")
+    return inner if isinstance(inner, dict) else holder
+
+
+def _called(call: Json) -> tuple[str, str]:
+    function = _function(call)
+    return text_of(function.get("name")), text_of(function.get("arguments", function.get("input")))
+
+
+def assemble(events: list[Event]) -> Json:
+    reply: Json = {}
+    pieces: dict[int, list[Json]] = defaultdict(list)
+    for chunk in (event.data for event in events if event.data):
+        if chunk.get("error"):
+            raise ReportedError(chunk["error"])
+        reply |= {name: chunk[name] for name in _ABOUT_THE_REPLY if chunk.get(name)}
+        for choice in chunk.get("choices") or []:
+            pieces[choice.get("index") or 0].append(choice)
+    return reply | {"choices": [_choice(index, some) for index, some in pieces.items()]}
+
+
+def _choice(index: int, pieces: list[Json]) -> Json:
+    endings = [piece["finish_reason"] for piece in pieces if piece.get("finish_reason")]
+    if not endings:
+        raise UnreadableReply("the upstream's stream broke off")
+    if any(piece.get("message") for piece in pieces):
+        raise UnreadableReply("the upstream's stream holds a message outside its deltas")
+    deltas = [piece.get("delta") or {} for piece in pieces]
+    message: Json = {"role": "assistant"}
+    for name in ("content", "refusal"):
+        message[name] = "".join(_written(delta.get(name)) for delta in deltas) or None
+    for name in (*_REASONING, *_MEDIA):
+        if given := [delta[name] for delta in deltas if delta.get(name)]:
+            message[name] = "".join(given) if isinstance(given[0], str) else given
+    calls: dict[object, list[Json]] = defaultdict(list)
+    for piece in (call for delta in deltas for call in delta.get("tool_calls") or []):
+        # Some services send each call whole, and number none.
+        calls[piece.get("index", piece.get("id"))].append(piece)
+    if calls:
+        message["tool_calls"] = [_joined_call(some) for some in calls.values()]
+    if older := [delta["function_call"] for delta in deltas if delta.get("function_call")]:
+        message["function_call"] = _joined_function(older)
+    return {"index": index, "message": message, "finish_reason": endings[-1]}
+
+
+def _joined_call(pieces: list[Json]) -> Json:
+    call = {name: value for piece in pieces for name, value in piece.items() if value}
+    return call | {"function": _joined_function([piece.get("function") or {} for piece in pieces])}
+
+
+def _joined_function(pieces: list[Json]) -> Json:
+    return {name: "".join(one.get(name) or "" for one in pieces) for name in ("name", "arguments")}
+
+
+def _written(content: Any) -> str:
+    """Unlike a request, a reply may hold no part that is skipped: it would go out unchecked."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list):
+        raise UnreadableReply("the content of the upstream's reply is not text")
+    return "".join(part["text"] for part in content if part["type"] != "thinking")
+
+
+def draft(reply: Json) -> Draft:
+    if reply.get("error"):
+        raise ReportedError(reply["error"])
+    messages = [choice["message"] for choice in reply["choices"]]
+    if not messages or not all(message.keys() & {"role", "content"} for message in messages):
+        raise UnreadableReply("the upstream's reply holds no message")
+    texts = [_written(one.get(name)) for one in messages for name in ("content", "refusal")]
+    calls = [call for one in messages for call in one.get("tool_calls") or []]
+    calls += [one["function_call"] for one in messages if one.get("function_call")]
+    return Draft(
+        id=text_of(reply.get("id")),
+        served_model=text_of(reply.get("model")),
+        text=text_of("\n\n".join(filter(None, texts))),
+        calls=list(map(_called, calls)),
+        is_refusal=any(one.get("refusal") for one in messages),
+        has_media=any(one.get(name) for one in messages for name in _MEDIA),
+        has_reasoning=any(one.get(name) for one in messages for name in _REASONING),
+    )
+
+
+def saying(text: str, reply: Json, *, as_refusal: bool = False) -> Json:
+    message = {"role": "assistant", "content": text} | ({"refusal": text} if as_refusal else {})
+    choices = [
+        {"index": index, "message": message, "finish_reason": "stop"}
+        for index in range(len(reply["choices"]))
+    ]
+    return {**picked(reply, *_ABOUT_THE_REPLY), "object": "chat.completion", "choices": choices}
+
+
+def only_calls(reply: Json) -> Json:
+    # Some services want their reasoning back with the tool's result.
+    kept = ("role", "tool_calls", "function_call", *_REASONING)
+    choices = [
+        picked(choice, "index", "finish_reason")
+        | {"message": picked(choice["message"], *kept) | {"content": None}}
+        for choice in reply["choices"]
+    ]
+    return {**picked(reply, *_ABOUT_THE_REPLY), "object": "chat.completion", "choices": choices}
+
+
+def as_events(reply: Json, body: Json) -> list[Event]:
+    said, ended = [], []
+    for index, choice in enumerate(reply["choices"]):
+        delta = dict(choice["message"])
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
+        said.append({"index": index, "delta": delta, "finish_reason": None})
+        ended.append({"index": index, "delta": {}, "finish_reason": choice["finish_reason"]})
+    chunks: list[Json] = [{"choices": [choice]} for choice in (*said, *ended)]
+    if _field(body.get("stream_options"), "include_usage") and "usage" in reply:
+        chunks.append({"choices": [], "usage": reply["usage"]})
+    about = {name: value for name, value in reply.items() if name != "usage"}
+    about["object"] = "chat.completion.chunk"
+    return [*(Event(about | chunk) for chunk in chunks), Event(None)]
+
+
+def with_decision(events: list[Event], decision: Json) -> list[Event]:
+    def marked(event: Event) -> Event:
+        chunk = event.data or {}
+        ends = any(choice.get("finish_reason") for choice in objects(chunk.get("choices")))
+        return event._replace(data=chunk | {"demur": decision}) if ends else event
+
+    return list(map(marked, events))
+
+
+def error_event(body: Json) -> Event:
+    return Event(body)

@@ -1,0 +1,93 @@
+"""The routes that OpenAI's clients call, with `--guard`."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+
+from demur.gateway.guard.enforcing import Enforcer
+from demur.gateway.guard.exchange import Call, beside_the_loop
+from demur.gateway.guard.relay import Outlet, Relayed, pass_through
+from demur.gateway.guard.shadow import Shadow
+from demur.gateway.guard.upstream import Upstream
+from demur.gateway.protocols import chat, responses
+from demur.gateway.protocols.base import Api, Json
+from demur.gateway.protocols.events import read_object
+from demur.gateway.refusals import Refusal, not_json
+from demur.gateway.routes.native import CitedPassage, as_passages
+from demur.gateway.settings import ServerSettings
+
+MAX_PASSAGES = 1000
+
+
+class Sourced(BaseModel):
+    passages: Annotated[
+        list[str | CitedPassage] | None, Field(max_length=MAX_PASSAGES, fail_fast=True)
+    ] = None
+
+
+def guarded_routes(
+    upstream: Upstream, guard: Enforcer | Shadow, options: ServerSettings
+) -> APIRouter:
+    router = APIRouter(tags=["OpenAI-compatible"])
+
+    async def guarded(api: Api, request: Request) -> Response:
+        body, size = await _read(request)
+        if body.get("background") is True:
+            message = "demur cannot check a reply that is fetched later; leave out background"
+            raise Refusal(400, "unsupported_value", message, param="background")
+        passages = _take_passages(body)
+        # An empty list may be only a client's default.
+        if not passages and not options.decline_empty_passages:
+            passages = None
+        call = Call(api, upstream.for_an_allowed_model(body), request.headers, size, passages)
+        request.state.logged.update(decision=call.id)
+        return Relayed(partial(guard.serve, call))
+
+    @router.post("/v1/chat/completions")
+    async def create_chat_completion(request: Request) -> Response:
+        """Pass OpenAI's request upstream, and check the reply. It may also hold `passages`."""
+        return await guarded(chat, request)
+
+    @router.post("/v1/responses")
+    async def create_response(request: Request) -> Response:
+        """The same, for the Responses API."""
+        return await guarded(responses, request)
+
+    @router.post("/v1/embeddings")
+    async def create_embeddings(request: Request) -> Response:
+        """Passed upstream, for any model. Nothing is checked or stored."""
+        body, _ = await _read(request)
+
+        async def relay(outlet: Outlet) -> None:
+            try:
+                async with upstream.post("/embeddings", body, request.headers) as response:
+                    await pass_through(upstream, response, outlet, {})
+                await outlet.write(b"", ends=True)
+            except Refusal:
+                if not outlet.has_started:
+                    raise
+
+        return Relayed(relay)
+
+    return router
+
+
+async def _read(request: Request) -> tuple[Json, int]:
+    content = await request.body()
+    try:
+        return await beside_the_loop(len(content), lambda: read_object(content)), len(content)
+    except ValueError:
+        raise not_json() from None
+
+
+def _take_passages(body: Json) -> tuple[str, ...] | None:
+    """Out of the body, since a service refuses a field that it does not know."""
+    try:
+        given = Sourced(passages=body.pop("passages", None)).passages
+    except ValidationError as error:
+        located = [{**one, "loc": ("body", *one["loc"])} for one in error.errors()]
+        raise RequestValidationError(located) from None
+    return None if given is None else tuple(one for one in as_passages(given) if one.strip())

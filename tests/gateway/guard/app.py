@@ -1,0 +1,66 @@
+"""A small retrieval app, and a guard to put in front of its model."""
+
+from dataclasses import fields
+
+from demur.gate.settings import Settings
+from demur.gateway.guard.settings import GuardSettings
+from tests.gateway.serving import eventually, gateway_thread
+from tests.support.judging import TERMS, judge
+
+MODEL = "gpt-4o-mini"
+QUESTION = "How long do refunds take?"
+SUPPORTED = "Refunds take five days."
+INVENTED = "Zebras deliver every parcel."
+UNSUPPORTED = f"{SUPPORTED} {INVENTED}"
+ABSTENTION = "I don't know."
+INSTRUCTION = "Answer from the context."
+SEARCH = {"name": "search", "parameters": {"type": "object", "properties": {}}}
+
+
+def guarding(url, database, *, verifier=judge, settings=None, **options):
+    own = {one.name: options.pop(one.name) for one in fields(GuardSettings) if one.name in options}
+    flags = Settings(f"openai:{MODEL}", verifier, url, cache=False, **settings or {})
+    return gateway_thread(flags, database, guard=GuardSettings(**own), **options)
+
+
+def messages(question=QUESTION, passage=TERMS, instruction=INSTRUCTION):
+    return [
+        {"role": "system", "content": f"{instruction}\n<context>\n{passage}\n</context>"},
+        {"role": "user", "content": question},
+    ]
+
+
+def post(gateway, api, sent=None, **more):
+    """`api` is "chat" or "responses"."""
+    path, field = ("chat/completions", "messages") if api == "chat" else ("responses", "input")
+    body = {"model": MODEL, field: sent or messages()} | more
+    return gateway.http.post(f"/v1/{path}", json=body)
+
+
+def said(gateway, api, stream, sent=None, **more):
+    """The text that OpenAI's own client ends up with."""
+    asked = {"model": MODEL} | more
+    if api == "chat":
+        chat, asked = gateway.openai.chat.completions, asked | {"messages": sent or messages()}
+        if not stream:
+            return chat.create(**asked).choices[0].message.content
+        with chat.stream(**asked) as events:
+            return events.get_final_completion().choices[0].message.content
+    responses, asked = gateway.openai.responses, asked | {"input": sent or messages()}
+    if not stream:
+        return responses.create(**asked).output_text
+    with responses.stream(**asked) as events:
+        text = "".join(one.delta for one in events if one.type == "response.output_text.delta")
+        assert events.get_final_response().output_text == text
+        return text
+
+
+def decision_of(gateway, response):
+    """As stored. In shadow mode that takes a moment."""
+    path = f"/v1/decisions/{response.headers['x-demur-decision-id']}"
+    eventually(lambda: gateway.http.get(path).status_code == 200)
+    return gateway.http.get(path).json()
+
+
+def overview(gateway, name="demur"):
+    return gateway.review(f"gates/{name}").json()
