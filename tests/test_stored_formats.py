@@ -161,6 +161,12 @@ def test_a_version_2_run_of_checks_gives_its_policy():
     assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)
 
 
+def test_a_version_2_export_of_a_guard_gives_its_policy():
+    policy = calibrate(FIXTURES / "v2/guard-run", max_risk=0.8)
+    assert policy == Policy.load(FIXTURES / "v2/guard-policy.json")
+    assert [kind.app.model for kind in policy.bound_to.kinds] == ["gpt-4o-mini"]
+
+
 def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_folder(tmp_path):
     run = shutil.copytree(FIXTURES / "v2/cited-run", tmp_path / "run")
     assert run_demur("eval", run, "-o", run).returncode == 0

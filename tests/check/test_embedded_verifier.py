@@ -1,15 +1,20 @@
 """The default verifier, with its real weights, and other entailment models from a folder."""
 
+import json
 import logging
+import threading
 
 import pytest
 
 from demur import Demur, Question
+from demur.core.calls import Request
+from demur.models.base import CallFailed
 from demur.models.local.weights import load_classifier, locate
 from demur.models.providers import DEFAULT_VERIFIER
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+entailment = pytest.importorskip("demur.models.local.entailment")
 
 PASSAGES = [
     "Refunds take five days. Postage is not refunded. Dogs are allowed in the cafe.",
@@ -110,3 +115,29 @@ def test_any_entailment_model_in_a_folder_serves(tmp_path, labels, outcome):
     passage = "Refunds take five days " + "☃§" * 200
     with Demur(verifier=str(tmp_path), threshold=0) as gate:
         assert gate.check("", "Refunds take five days.", [passage]).outcome == outcome
+
+
+def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypatch):
+    engine = entailment.EntailmentEngine(default_folder(), "cpu", "float32")
+    pairs = [[[PASSAGES[0], claim]] for claim in ("Refunds take five days.", "Dogs are banned.")]
+    prompts = [json.dumps(pairs[0] + pairs[1]), "not JSON", *map(json.dumps, pairs)]
+    is_busy, may_go_on, sizes = threading.Event(), threading.Event(), []
+    in_batches = entailment.in_batches
+
+    def watched(inputs, *rest):
+        sizes.append(len(inputs))
+        is_busy.set()
+        may_go_on.wait(60)
+        return in_batches(inputs, *rest)
+
+    monkeypatch.setattr(entailment, "in_batches", watched)
+    alone = engine.submit(Request(prompts[0], 0))
+    is_busy.wait(60)
+    broken, *shared = (engine.submit(Request(prompt, 0)) for prompt in prompts[1:])
+    may_go_on.set()
+    together = [json.loads(reply.result().text)[0][0] for reply in shared]
+    engine.close()
+    assert sizes == [2, 2]
+    assert together == pytest.approx([one for one, _ in json.loads(alone.result().text)], abs=1e-3)
+    assert together[0] > 0.9 > 0.1 > together[1]
+    assert isinstance(broken.exception(), CallFailed)

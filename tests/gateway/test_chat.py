@@ -2,6 +2,7 @@ import openai
 import pytest
 
 from demur.core.decision import Decision
+from tests.gateway.guard.app import post, said
 from tests.gateway.serving import SURE, UNSURE, flags_for, write_policy
 from tests.support.quiz import scripted
 from tests.support.server import Raw
@@ -120,7 +121,7 @@ def test_the_native_route_takes_options_or_passages(serve, upstream):
     gateway = serve(flags_for(upstream, variant="grounded"))
     decision = gateway.decide(SURE, options=["Venus", "Mars"]).json()
     assert (decision["label"], decision["answer"]) == ("B", "Mars")
-    assert decision.keys() == Decision.model_fields.keys() - {"sentences", "passages"}
+    assert decision.keys() == Decision.model_fields.keys() - {"sentences", "passages", "guard"}
     upstream.respond = scripted(
         claim="QUOTE: Mars looks red.\nFACT: Mars looks red.\nCONFIDENCE: 95"
     )
@@ -128,3 +129,27 @@ def test_the_native_route_takes_options_or_passages(serve, upstream):
     assert (decision["answer"], decision["claims"][0]["supported"]) == ("Mars", True)
     assert "one option is no choice" in gateway.decide(SURE, options=["Mars"]).text
     assert gateway.http.get("/v1/decisions/unknown").status_code == 404
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_passages_in_a_chat_request_are_answered_from(serve, upstream, api):
+    gateway = serve(flags_for(upstream, variant="grounded"))
+    upstream.respond = scripted(claim="QUOTE: Mars is red.\nFACT: Mars is red.\nCONFIDENCE: 95")
+    asked = [{"role": "user", "content": SURE}]
+    for passage, outcome in [("Mars is red.", "answered"), ("Venus is white.", "abstained")]:
+        response = post(gateway, api, asked, model="demur", passages=[{"text": passage}])
+        assert response.headers["x-demur-outcome"] == response.json()["demur"]["outcome"] == outcome
+        stored = gateway.http.get(f"/v1/decisions/{response.json()['id']}").json()
+        assert stored["id"] == response.headers["x-demur-decision-id"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_responses_api_asks_the_same(gateway, upstream, stream):
+    more = {"model": "demur", "instructions": "You guide stargazers."}
+    assert said(gateway, "responses", stream, SURE, **more) == "Mars"
+    assert "stargazers" in upstream.prompts[-1]
+    assert said(gateway, "responses", stream, UNSURE, **more) == "I don't know."
+    for name, value in [("previous_response_id", "resp_1"), ("tools", [{"type": "web_search"}])]:
+        with pytest.raises(openai.BadRequestError) as refusal:
+            said(gateway, "responses", stream, SURE, **more, **{name: value})
+        assert refusal.value.param == name

@@ -5,13 +5,19 @@ from pathlib import Path
 
 import openai
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from demur.errors import DemurError, InputError
+from demur.gate.settings import Settings
+from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.storage.database import FORMAT_VERSION, VERSION_TABLE, open_database
 from demur.gateway.storage.tables import metadata
-from tests.gateway.serving import SURE, UNSURE, eventually
+from tests.fixtures.write import URL
+from tests.gateway.guard.app import MODEL, overview
+from tests.gateway.serving import SURE, UNSURE, eventually, flags_for, gateway_thread
+from tests.support.postgres import postgres_server
 from tests.support.programs import free_port
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -32,6 +38,36 @@ def test_a_database_of_every_format_version_is_served(serve, tmp_path, version):
     assert gateway.review(f"gates/{entry['ledger']}").json()["counted"]["questions"] == 1
     assert gateway.review(f"gates/{entry['ledger']}/export").status_code == 200
     assert gateway.decide(SURE).status_code == 200
+
+
+def test_a_guard_carries_on_from_version_2(tmp_path):
+    execute(tmp_path / "demur.db", (FIXTURES / "gateway-v2.sql").read_text())
+    flags = Settings(f"openai:{MODEL}", base_url=URL, cache=False)
+    options = {"policies": (str(FIXTURES / "v2/guard-policy.json"),), "guard": GuardSettings()}
+    with gateway_thread(flags, tmp_path / "demur.db", **options) as gateway:
+        figures = overview(gateway)
+        decision = gateway.http.get("/v1/decisions/chatcmpl-fixture").json()
+    assert figures["traffic"]["answered"] == 1
+    assert figures["guard"]["unchecked"] == [{"kind": "tool_calls", "passed": 1, "declined": 0}]
+    assert (decision["certified"], decision["guard"]["sources"]) == (True, "tags")
+
+
+def test_postgresql_is_migrated_with_its_rows(upstream, monkeypatch):
+    with postgres_server() as url:
+        with monkeypatch.context() as patch:
+            patch.setattr("demur.gateway.storage.database.FORMAT_VERSION", 1)
+            engine = open_database(url)
+        with closing(sqlite3.connect(":memory:")) as old, engine.begin() as connection:
+            old.executescript((FIXTURES / "gateway-v1.sql").read_text())
+            old.row_factory = sqlite3.Row
+            for name in ("demur_ledgers", "demur_decisions"):
+                table = sa.Table(name, sa.MetaData(), autoload_with=connection)
+                rows = [dict(row) for row in old.execute(f"SELECT * FROM {name}")]
+                connection.execute(table.insert(), rows)
+        engine.dispose()
+        with gateway_thread(flags_for(upstream), url) as gateway:
+            (entry,) = gateway.waiting("queue?done=true")
+            assert gateway.review(f"gates/{entry['ledger']}").json()["traffic"]["abstained"] == 1
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path):

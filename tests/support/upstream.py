@@ -62,7 +62,8 @@ class Upstream:
 
     def __init__(self, script):
         self.script = script
-        self.served_model = None
+        # The name that a reply gives its model, by the name that was asked for.
+        self.served_as = {}
         self.requests, self.sent = [], []
         self._lock = threading.Lock()
         self._connections = set()
@@ -96,7 +97,7 @@ class Upstream:
         path, body = request.path.partition("?")[0], request.body
         if body is None or path not in ("/v1/chat/completions", "/v1/responses", "/v1/embeddings"):
             return _error(404, f"nothing at {path}")
-        model = self.served_model or body.get("model")
+        model = self.served_as.get(body.get("model"), body.get("model"))
         if path == "/v1/embeddings":
             return Raw(200, _json(_embeddings(body, model)))
         turns = []

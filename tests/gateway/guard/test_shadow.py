@@ -54,9 +54,8 @@ def test_the_first_word_arrives_while_the_model_still_writes(guard, upstream):
 
 def test_a_full_queue_drops_and_counts(guard, upstream):
     may_judge = threading.Event()
-    gateway = guard(
-        shadow=True, max_requests=3, verifier=lambda prompt: may_judge.wait(60) and judge(prompt)
-    )
+    options = {"shadow": True, "verifier": lambda prompt: may_judge.wait(60) and judge(prompt)}
+    gateway = guard(max_requests=3, **options)
     assert all(SUPPORTED in post(gateway, "chat").text for _ in range(8))
     eventually(lambda: overview(gateway)["guard"]["dropped"] == 5)
     metrics = gateway.http.get("/metrics").text
@@ -64,7 +63,7 @@ def test_a_full_queue_drops_and_counts(guard, upstream):
     may_judge.set()
     eventually(lambda: overview(gateway)["traffic"]["answered"] == 3)
     assert decision_of(gateway, post(gateway, "chat"))["outcome"] == "answered"
-    restarted = overview(guard(shadow=True))
+    restarted = overview(guard(**options))
     assert restarted["guard"]["dropped"] == 5
     assert [one["kind"] for one in restarted["warnings"]] == ["dropped"]
 

@@ -39,7 +39,9 @@ def read(
         turns = [_without_question(turn, turns[last].text) for turn in turns]
 
     def is_answer_tool(name: str) -> bool:
-        return name in options.answer_tools or bool(_ANSWER_TOOLS.fullmatch(name))
+        # LangChain names its answer tool after a class, and lets the model only call tools.
+        is_class = conversation.needs_a_call and name[:1].isupper()
+        return is_class or name in options.answer_tools or bool(_ANSWER_TOOLS.fullmatch(name))
 
     # Some frameworks give a final answer back as its tool's result.
     results = [t.text for t in turns if t.role == "tool" and not is_answer_tool(t.tool or "")]

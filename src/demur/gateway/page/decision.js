@@ -1,6 +1,7 @@
 // The parts of a decision that several views show.
 
 import { counted, dollars, h, number, percent, sentence } from "./dom.js";
+import { UNCHECKED, wasSentAnyway } from "./guard.js";
 import { citation, passagesOf } from "./sources.js";
 
 const OUTCOMES = {
@@ -20,11 +21,12 @@ const SHORTFALLS = {
   nothing_to_check: "Nothing to check",
 };
 
-export const shortfall = ({ sentences, cause }) => sentences && SHORTFALLS[cause];
+export const shortfall = ({ sentences, cause, guard }) =>
+  UNCHECKED[guard?.unchecked] ?? (sentences && SHORTFALLS[cause]);
 
-function outcomeTag({ outcome }) {
-  const [tone, label] = OUTCOMES[outcome];
-  return h(`span.tag.${tone}`, label);
+function outcomeTag(decision) {
+  const [tone, label] = OUTCOMES[decision.outcome];
+  return h(`span.tag.${tone}`, wasSentAnyway(decision) ? "Would have been withheld" : label);
 }
 
 /** The question as the model saw it, without its passages. */
@@ -95,7 +97,8 @@ export function grounds(entry) {
   const { sentences, outcome } = entry.decision;
   if (!sentences) return claims(entry.decision);
   const passages = passagesOf(entry);
-  const whose = outcome === "answered" ? "The answer" : "The withheld answer";
+  const wasSent = outcome === "answered" || wasSentAnyway(entry.decision);
+  const whose = wasSent ? "The answer" : "The withheld answer";
   const rows = sentences.map((one) => sentenceRow(one, passages));
   const title = h("h3", `${whose}, sentence by sentence`);
   return rows.length > 0 && h("section.stack.tight", title, h("ul.claims", rows));

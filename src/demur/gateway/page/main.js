@@ -37,11 +37,15 @@ async function route() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("key");
   if (linked) {
     sessionStorage.setItem("key", linked);
-    history.replaceState(null, "", "#ask");
+    history.replaceState(null, "", location.pathname);
   }
   if (!sessionStorage.getItem("key")) return signIn();
   if (!app.state) await poll();
-  const name = Object.keys(VIEWS).find((name) => location.hash === `#${name}`) ?? "ask";
+  // A guard's questions come from its app.
+  nav.firstElementChild.hidden = Boolean(app.state.guard);
+  const offered = Object.keys(VIEWS).filter((name) => !(app.state.guard && name === "ask"));
+  const first = app.state.guard ? "overview" : "ask";
+  const name = offered.find((name) => location.hash === `#${name}`) ?? first;
   nav.hidden = reviewer.hidden = false;
   for (const link of nav.children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   view = made[name] ??= VIEWS[name](app);
@@ -85,7 +89,7 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (!view || event.ctrlKey || event.metaKey || event.altKey) return;
-  const link = nav.children[event.key - 1];
+  const link = nav.querySelectorAll("a:not([hidden])")[event.key - 1];
   const action = link ? () => link.click() : view.keys?.()[event.key.toLowerCase()];
   if (!action) return;
   event.preventDefault();

@@ -1,5 +1,6 @@
 import { api, send } from "./api.js";
 import { button, counted, dollars, fill, h, number, percent } from "./dom.js";
+import { guardCard } from "./guard.js";
 
 const MEASURES = {
   risk: "Wrong among answers",
@@ -27,6 +28,7 @@ export function overviewView(app) {
         h(`p.banner.${kind === "broken" ? "bad" : "doubt"}`, { role: "alert" }, message),
       ),
       tiles(figures, chosen),
+      guardCard(figures),
       promise(figures),
       h(".pair", scores(figures), exporter(figures, chosen)),
     );
@@ -37,7 +39,7 @@ export function overviewView(app) {
   return { node: h(".stack", heading, body), refresh };
 }
 
-function tiles({ traffic, coverage, sampled, unmarked }, { queued }) {
+function tiles({ traffic, coverage, sampled, unmarked, guard }, { queued }) {
   const { answered, abstained, unparseable, failed, cost, unpriced } = traffic;
   const all = answered + abstained + unparseable + failed;
   const tile = (label, value, note) =>
@@ -48,11 +50,17 @@ function tiles({ traffic, coverage, sampled, unmarked }, { queued }) {
     : "No questions yet";
   return h(
     ".tiles",
-    tile("Questions", number(all), `${number(failed)} failed, ${number(unparseable)} unreadable`),
+    tile(
+      guard ? "Checks" : "Questions",
+      number(all),
+      `${number(failed)} failed, ${number(unparseable)} unreadable`,
+    ),
     tile(
       "Coverage",
       coverage === null ? "–" : percent(coverage),
-      `${number(answered)} answered, ${number(abstained)} abstained`,
+      guard
+        ? `${number(answered)} passed, ${number(abstained)} did not`
+        : `${number(answered)} answered, ${number(abstained)} abstained`,
     ),
     tile(
       "Waiting for people",
@@ -60,7 +68,7 @@ function tiles({ traffic, coverage, sampled, unmarked }, { queued }) {
       `${number(queued)} queued; ${number(unmarked)} of ${number(sampled)} sampled unmarked`,
     ),
     tile(
-      "Cost",
+      guard ? "Cost of checking" : "Cost",
       unpriced && !cost ? "–" : dollars(cost),
       unpriced ? `${counted(unpriced, "question")} with no known price` : each,
     ),

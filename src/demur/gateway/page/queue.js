@@ -1,5 +1,6 @@
 import { asked, grounds, shortfall, verdict } from "./decision.js";
 import { button, h, isSend, sentence, toast } from "./dom.js";
+import { appPrompt } from "./guard.js";
 import { passageList } from "./sources.js";
 import { given, worklist } from "./worklist.js";
 
@@ -8,7 +9,10 @@ export const queueView = (app) =>
     path: "queue",
     verdict: "review",
     title: "Queue",
-    blurb: "Questions that the gate would not answer. The app that asked can fetch your answer.",
+    blurb:
+      app.state.guard === "shadow"
+        ? "Replies that would have been withheld. In shadow mode the app got them all."
+        : "Questions that the gate would not answer. The app that asked can fetch your answer.",
     waiting: "Waiting",
     done: "Done",
     empty: "Nothing is waiting. New abstentions appear here by themselves.",
@@ -46,6 +50,7 @@ function detail(entry, { draft, settle }) {
     verdict(decision),
     grounds(entry) || (question.answer && h("p.candidate.said", { dir: "auto" }, question.answer)),
     passageList(entry),
+    appPrompt(question),
     review && given(review, sentence(review.status).slice(0, -1)),
     h("label", "Your answer", field),
     h(

@@ -1,6 +1,7 @@
 // Passages, and the citations that point into them.
 
 import { h } from "./dom.js";
+import { FOUND_IN } from "./guard.js";
 
 /** What a citation's `passage` counts into: those that a search found, or else those given. */
 export function passagesOf({ question, origins, decision }) {
@@ -63,7 +64,8 @@ export function passageList(entry, { citations = [], closed = false } = {}) {
     const opening = h("span.opening", { dir: "auto" }, afterHeadings);
     return h("li", folded([place(passage, at), opening], passage.text, spans, open));
   };
-  const title = wereFound ? "The nearest passages" : "The passages given";
+  const given = FOUND_IN[entry.decision.guard?.sources] ?? "The passages given";
+  const title = wereFound ? "The nearest passages" : given;
   return h(
     "section.stack.tight",
     h("h3", title),

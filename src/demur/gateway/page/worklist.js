@@ -131,7 +131,7 @@ export function worklist(app, pile) {
     ["K", "previous"],
     ...pile.hints,
     ["U", "change the last"],
-    ["1–4", "views"],
+    [app.state.guard ? "1–3" : "1–4", "views"],
   ];
   const node = h(
     ".stack",

@@ -23,6 +23,8 @@ class Conversation:
     wants_json: bool
     # The function that the model is made to call.
     forced_tool: str | None
+    # Whether it must call one tool or another, and so cannot answer in text.
+    needs_a_call: bool
     # What else instructs the model, and so belongs to the app's prompt.
     also_prompt: list[str] = field(default_factory=list)
 

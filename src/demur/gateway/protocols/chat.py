@@ -45,6 +45,7 @@ def conversation(body: Json) -> Conversation:
         tools,
         wants_json=_field(body.get("response_format"), "type") not in (None, "text"),
         forced_tool=_called(choice)[0] if isinstance(choice, dict) else None,
+        needs_a_call=choice == "required",
         also_prompt=[f"{count} choices"] if isinstance(count, int) and count > 1 else [],
     )
 

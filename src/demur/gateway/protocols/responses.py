@@ -61,7 +61,8 @@ def conversation(body: Json) -> Conversation:
             wants_json = False
     choice = body.get("tool_choice")
     forced = text_of(choice.get("name")) if isinstance(choice, dict) else None
-    return Conversation(turns, objects(body.get("tools")), wants_json, forced, also_prompt)
+    tools = objects(body.get("tools"))
+    return Conversation(turns, tools, wants_json, forced, choice == "required", also_prompt)
 
 
 def assemble(events: list[Event]) -> Json:

@@ -1,0 +1,57 @@
+// What the page says of a guarded app.
+
+import { h, number } from "./dom.js";
+
+export const UNCHECKED = {
+  tool_calls: "Only tool calls",
+  no_claims: "Nothing stated",
+  structured_output: "Structured output",
+  no_sources: "No sources",
+};
+
+export const FOUND_IN = {
+  tool_results: "Sources, from tool results",
+  context_tag: "Sources, from the context tag",
+  tags: "Sources, from tags in the prompt",
+  dashes: "Sources, set off by dashes in the prompt",
+  label: "Sources, after a label in the prompt",
+  system: "The system message, as no other source was found",
+};
+
+export const wasSentAnyway = ({ outcome, guard }) => outcome === "abstained" && guard?.shadow;
+
+export function appPrompt({ app }) {
+  if (!app?.prompt) return null;
+  const summary = h("summary", "The app's prompt for ", h("code", app.model));
+  return h("details", summary, h(".passage.said", app.prompt));
+}
+
+export function guardCard({ guard }) {
+  if (!guard) return null;
+  const isShadow = guard.mode === "shadow";
+  const withheld = isShadow ? "Would have been withheld" : "Withheld";
+  const row = (...cells) => h("tr", cells);
+  const counts = guard.unchecked.map(({ kind, passed, declined }) =>
+    row(h("td", UNCHECKED[kind]), h("td", number(passed)), h("td", number(declined))),
+  );
+  return h(
+    "section.card.pair.guard",
+    h(
+      "",
+      h("h3", withheld),
+      h("p.figure", number(guard.withheld)),
+      h(
+        "p.quiet",
+        isShadow ? "In shadow mode the app gets every reply. " : "The app got the abstention. ",
+        h("a", { href: "#queue" }, "Read them in the queue."),
+      ),
+    ),
+    counts.length
+      ? h(
+          "table",
+          row(h("th", "Could not be checked"), h("th", "Passed"), h("th", withheld)),
+          counts,
+        )
+      : h("", h("h3", "Could not be checked"), h("p.figure", "0")),
+  );
+}

@@ -1,0 +1,138 @@
+"""From shadow traffic to an enforced policy, with no code but the app's."""
+
+import io
+import zipfile
+
+import pytest
+
+from demur import Policy
+from tests.gateway.guard.app import ABSTENTION, INVENTED, MODEL, messages, overview, post
+from tests.gateway.serving import eventually, gateway_processes
+from tests.support.judging import judge
+from tests.support.quiz import run_demur
+from tests.support.upstream import Upstream
+
+MONDAY, TUESDAY = (f"Answer from the context.\nToday is {day}." for day in ("Monday", "Tuesday"))
+
+
+def locker(n, instruction=MONDAY):
+    return messages(f"What is in locker {n}?", f"Locker {n} holds towels.", instruction)
+
+
+def model_and_judge(body):
+    """The model adds an invention about every third locker."""
+    asked = body["messages"][-1]["content"]
+    if body["model"] == "judge":
+        return judge(asked)
+    n = int(asked.strip("?").split()[-1])
+    return f"Locker {n} holds towels." + f" {INVENTED}" * (n % 3 == 0)
+
+
+def served(upstream, folder, *flags):
+    model = ("--model", f"openai:{MODEL}", "--base-url", upstream.url, "--allow-model", "other")
+    return gateway_processes(None, folder / "log", "--guard", *model, *flags)
+
+
+@pytest.fixture(scope="module")
+def service():
+    with Upstream(model_and_judge) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def policy(service, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shadow")
+    with served(service, folder, "--shadow", "--verifier", "openai:judge") as (gateway,):
+        for n in range(60):
+            assert (INVENTED in post(gateway, "chat", locker(n)).text) == (n % 3 == 0)
+        eventually(lambda: overview(gateway)["sampled"] == 60)
+        assert overview(gateway)["guard"]["withheld"] == 20
+        while entries := gateway.waiting("audit"):
+            for entry in entries:
+                mark = {"reviewer": "Ada", "correct": INVENTED not in entry["candidate"]}
+                gateway.review(f"audit/{entry['decision']['id']}", **mark)
+        zipfile.ZipFile(io.BytesIO(gateway.review("gates/demur/export").content)).extractall(folder)
+    path = folder / "policy.json"
+    done = run_demur("calibrate", folder / "demur-audit", "-o", path, "--max-risk", 0.1)
+    assert "at most 10% of released answers hold an unsupported sentence" in done.stdout
+    return path
+
+
+def decided(gateway, sent, **more):
+    response = post(gateway, "chat", sent, **more)
+    decision = response.json()["demur"]
+    assert response.headers["x-demur-certified"] == str(decision["certified"]).lower()
+    return decision
+
+
+def test_new_passages_are_certified_and_nothing_else_that_changed(service, policy, tmp_path):
+    with served(service, tmp_path, "--policy", policy) as (gateway,):
+        decision = decided(gateway, locker(100))
+        assert (decision["answer"], decision["certified"]) == ("Locker 100 holds towels.", True)
+        assert decision["threshold"] == Policy.load(policy).threshold
+        withheld = post(gateway, "chat", locker(102)).json()
+        assert withheld["choices"][0]["message"]["content"] == ABSTENTION
+
+        tool = {"type": "function", "function": {"name": "refund"}}
+        for sent, more, why in [
+            (locker(100, "Answer from memory too.\nToday is Monday."), {}, "prompt"),
+            (locker(100, TUESDAY), {}, "prompt"),
+            (locker(100), {"tools": [tool]}, "prompt"),
+            (locker(100), {"model": "other"}, "another upstream model"),
+            ([*locker(100), {"role": "assistant", "content": "Hi."}, locker(100)[1]], {}, "turns"),
+        ]:
+            decision = decided(gateway, sent, **more)
+            assert (decision["outcome"], decision["certified"]) == ("answered", False)
+            assert why in decision["notes"][-1]
+        assert overview(gateway)["traffic"]["answered"] == 1
+        assert {one["kind"] for one in overview(gateway)["warnings"]} == {"prompt"}
+
+
+def test_a_new_model_behind_the_same_name_is_not_certified(service, policy, tmp_path, monkeypatch):
+    with served(service, tmp_path, "--policy", policy) as (gateway,):
+        monkeypatch.setattr(service, "served_as", {MODEL: f"{MODEL}-2027"})
+        assert not decided(gateway, locker(100))["certified"]
+
+
+def test_a_part_that_varies_can_be_marked_after_calibrating(service, policy, tmp_path):
+    with served(service, tmp_path, "--policy", policy, "--varies", r"Today is \w+") as (gateway,):
+        assert decided(gateway, locker(100, TUESDAY))["certified"]
+        assert not decided(gateway, locker(100, f"{TUESDAY} Guess freely."))["certified"]
+
+
+def test_each_of_several_policies_takes_its_own_prompt(service, policy, tmp_path):
+    other = tmp_path / "tuesday.json"
+    other.write_text(policy.read_text().replace("Monday", "Tuesday"))
+    with served(service, tmp_path, "--policy", policy, "--policy", other) as (gateway,):
+        for instruction in (MONDAY, TUESDAY, TUESDAY):
+            assert decided(gateway, locker(100, instruction))["certified"]
+        counts = [overview(gateway, name)["traffic"]["answered"] for name in ("policy", "tuesday")]
+        assert counts == [1, 2]
+
+
+def test_an_answer_from_elsewhere_is_not_certified_by_the_apps_policy(service, policy, tmp_path):
+    with served(service, tmp_path, "--policy", policy) as (gateway,):
+        fact = "Locker 100 holds towels."
+        decision = gateway.http.post("/v1/checks", json={"answer": fact, "passages": [fact]}).json()
+        assert (decision["outcome"], decision["certified"]) == ("answered", False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--shadow"], "add --guard"),
+        (["--guard"], "give one, such as --model openai:NAME"),
+        (["--guard", "--model", "openai:a", "--unchecked", "maybe"], "give pass or decline"),
+        (["--guard", "--model", "openai:a", "--varies", "(today"], "no regular expression"),
+        (["--guard", "--model", "openai:a", "--varies", ".*"], "also matches empty text"),
+        (["--guard", "--model", "openai:a", "--context-tag", "a b"], "give a tag's name"),
+        (["--guard", "--model", "openai:a", "--docs", "."], "leave out --docs"),
+        (["--guard", "--model", "openai:a", "--trim"], "leave out --trim"),
+        (["--guard", "--model", "openai:a", "--verifier", "openai:b", "--policy"], "would void"),
+    ],
+)
+def test_flags_that_make_no_guard_are_refused(service, policy, tmp_path, flags, words):
+    flags = [*flags, policy] if flags[-1] == "--policy" else flags
+    database = ("--database", tmp_path / "demur.db")
+    done = run_demur("serve", "--port", 0, "--base-url", service.url, *database, *flags)
+    assert done.returncode == 2 and words in done.stderr
