@@ -1,6 +1,7 @@
 """How often a certified threshold breaks its promise, how much it answers, and how fast it is.
 
     python benchmarks/calibration.py coverage FOLDER [--trials N] [--mapie]
+    python benchmarks/calibration.py labels FOLDER [--trials N]
     python benchmarks/calibration.py speed
 
 FOLDER holds one CSV of stated confidences for each model. `--mapie` needs `pip install mapie`.
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from demur import OutOfReach, calibrate
 from demur.calibration.certify import certify, cheapest, risk_curve, shortfall
 from demur.calibration.tally import lower_tail, tally_sample
 
@@ -110,7 +112,7 @@ def run_case(method, scores, correct, target, trials, seed):
     return np.mean([outcome(method(scores[rows], correct[rows], target)) for rows in draws], axis=0)
 
 
-def measure_coverage(folder, trials, with_mapie):
+def read_cases(folder):
     cases = []
     for path in sorted(folder.glob("*.csv")):
         scores, correct = read_population(path)
@@ -118,7 +120,11 @@ def measure_coverage(folder, trials, with_mapie):
             cases.append((path.stem, scores, correct, round(share * np.mean(~correct), 2)))
     if not cases:
         raise SystemExit(f"{folder} holds no CSV files; give the stated-confidence folder")
+    return cases
 
+
+def measure_coverage(folder, trials, with_mapie):
+    cases = read_cases(folder)
     methods = {
         "demur": demur_threshold,
         "Observed risk, no test (invalid)": observed_threshold,
@@ -144,6 +150,40 @@ def measure_coverage(folder, trials, with_mapie):
     print(f"\nMean coverage, knowing the truth: {np.mean(possible):.3f}")
 
 
+def labelled_threshold(asked, scores, correct, target):
+    """Appends to `asked` how many labels it asked for."""
+    rows = []
+
+    def label(row):
+        rows.append(row)
+        return correct[row]
+
+    try:
+        return calibrate(scores, label=label, max_risk=target, confidence=CONFIDENCE).threshold
+    except OutOfReach:
+        return None
+    finally:
+        asked.append(len(rows))
+
+
+def measure_labels(folder, trials):
+    print("| Model | Target | Labels | Coverage | Broken | Coverage, all labels | Broken |")
+    print("|---|---|---|---|---|---|---|")
+    rows = []
+    for seed, (model, *case) in enumerate(read_cases(folder)):
+        asked = []
+        own = run_case(partial(labelled_threshold, asked), *case, trials, seed)
+        rows.append([np.mean(asked), *own, *run_case(demur_threshold, *case, trials, seed)])
+        print(f"| {model} | {case[-1]:.2f} | {_label_figures(*rows[-1])} |", flush=True)
+    print(f"| Mean | | {_label_figures(*np.mean(rows, axis=0))} |")
+    print(f"| Highest | | {_label_figures(*np.max(rows, axis=0))} |")
+
+
+def _label_figures(labels, coverage, broken, coverage_of_all, broken_of_all):
+    own = f"{labels:.0f} | {coverage:.3f} | {broken:.1%}"
+    return f"{own} | {coverage_of_all:.3f} | {broken_of_all:.1%}"
+
+
 def measure_speed():
     rng = np.random.default_rng(0)
     scores = rng.random(1_000_000)
@@ -163,14 +203,17 @@ def measure_speed():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(dest="command", required=True)
-    coverage = commands.add_parser("coverage")
-    coverage.add_argument("folder", type=Path)
-    coverage.add_argument("--trials", type=int, default=1000)
+    coverage, labels = map(commands.add_parser, ("coverage", "labels"))
+    for command in (coverage, labels):
+        command.add_argument("folder", type=Path)
+        command.add_argument("--trials", type=int, default=1000)
     coverage.add_argument("--mapie", action="store_true")
     commands.add_parser("speed")
     arguments = parser.parse_args()
     if arguments.command == "speed":
         measure_speed()
+    elif arguments.command == "labels":
+        measure_labels(arguments.folder, arguments.trials)
     else:
         measure_coverage(arguments.folder, arguments.trials, arguments.mapie)
 

@@ -7,7 +7,7 @@ import csv
 import sys
 from pathlib import Path
 
-from demur.calibration.samples import served_score
+from demur.calibration.from_run import served_score
 from demur.core.spec import BLEND
 from demur.evaluation.runs.folder import load_run
 from demur.gate.presets import preset_for

@@ -58,6 +58,7 @@ class Demur:
         dtype: A local model's number type, such as "float32".
         concurrency: Calls in flight at once.
         cache: The reply cache's file, True for the usual one, or False for none.
+        refresh: Ask a service again where the cache has a reply, and add the new one to it.
         requests_per_minute: The most calls to start in a minute.
         timeout: Seconds for one call, with its retries.
         price: US dollars per million input and output tokens.
@@ -95,6 +96,7 @@ class Demur:
         dtype: str | None = None,
         concurrency: int = 8,
         cache: str | Path | bool | None = True,
+        refresh: bool = False,
         requests_per_minute: float | None = None,
         timeout: float = 300.0,
         price: tuple[float, float] | None = None,
@@ -123,6 +125,7 @@ class Demur:
             dtype=dtype,
             concurrency=concurrency,
             cache=cache or False,
+            refresh=refresh,
             requests_per_minute=requests_per_minute,
             timeout=timeout,
             price=price,
@@ -153,19 +156,21 @@ class Demur:
         *,
         options: Sequence[str] = (),
         passages: Sequence[str] | None = None,
+        group: str | None = None,
     ) -> Decision:
         """Answer `question`, or say why not.
 
         `options` makes it multiple choice. With `passages`, or with the gate's `docs` or
-        `retriever`, the answer must come from those, and has citations. Returns a `Decision`; a
-        model that fails gives one whose outcome is `failed`, not an exception.
+        `retriever`, the answer must come from those, and has citations. `group` chooses the
+        threshold under a policy with groups. Returns a `Decision`; a model that fails gives one
+        whose outcome is `failed`, not an exception.
 
         >>> decision = Demur(my_model).ask("Which planet is red?", options=["Venus", "Mars"])
         >>> decision.outcome, decision.label, decision.answer
         ('answered', 'B', 'Mars')
         """
         return background.run(
-            self._one(_question(question, options, passages or ()), passages == [])
+            self._one(_question(question, options, passages or (), group), passages == [])
         )
 
     async def ask_async(
@@ -174,6 +179,7 @@ class Demur:
         *,
         options: Sequence[str] = (),
         passages: Sequence[str] | None = None,
+        group: str | None = None,
     ) -> Decision:
         """As `ask`, with the same arguments and result, to be awaited.
 
@@ -182,7 +188,7 @@ class Demur:
         'Mars'
         """
         return await background.run_async(
-            self._one(_question(question, options, passages or ()), passages == [])
+            self._one(_question(question, options, passages or (), group), passages == [])
         )
 
     def ask_many(self, questions: Iterable[str | Question]) -> list[Decision]:
@@ -205,21 +211,34 @@ class Demur:
         """
         return await background.run_async(self._many(_questions(questions)))
 
-    def check(self, question: str | None, answer: str, passages: Sequence[str]) -> Decision:
+    def check(
+        self,
+        question: str | None,
+        answer: str,
+        passages: Sequence[str],
+        *,
+        group: str | None = None,
+    ) -> Decision:
         """Release `answer` unchanged if `passages` support each of its sentences.
 
         `question` may be None or empty. A passage is a text or a `Passage`. The `Decision` has
         `sentences`, with their scores and citations. Supported is not the same as true or complete.
+        `group` is as in `ask`.
 
         >>> gate = Demur(verifier=my_model)
         >>> terms = ["Refunds take five days."]
         >>> gate.check("How long do refunds take?", "Refunds take five weeks.", terms).outcome
         'abstained'
         """
-        return background.run(self._one(_to_check((question, answer, passages))))
+        return background.run(self._one(_to_check((question, answer, passages), group)))
 
     async def check_async(
-        self, question: str | None, answer: str, passages: Sequence[str]
+        self,
+        question: str | None,
+        answer: str,
+        passages: Sequence[str],
+        *,
+        group: str | None = None,
     ) -> Decision:
         """As `check`, with the same arguments and result, to be awaited.
 
@@ -228,7 +247,7 @@ class Demur:
         >>> asyncio.run(gate.check_async(None, "Refunds take 5 days.", terms)).answer
         'Refunds take 5 days.'
         """
-        return await background.run_async(self._one(_to_check((question, answer, passages))))
+        return await background.run_async(self._one(_to_check((question, answer, passages), group)))
 
     def check_many(self, answers: Iterable[ToCheck]) -> list[Decision]:
         """Check `answers` concurrently, and return a `Decision` for each, in order.
@@ -261,14 +280,13 @@ class Demur:
         compare: Sequence[str] = (),
         limit: int | None = None,
     ) -> "Evaluation":
-        """Measure this gate on labelled questions, as `demur eval` does.
+        """Measure this gate on questions, as `demur eval` does.
 
-        `data` is a file of questions with their right answers, or a benchmark's name; with the
-        variant `check`, a file of labelled answers. The run is
-        written to the folder `output`, and the same call resumes it. Your own `signals` are
-        recorded beside the score, and so are the built-in ones that `compare` names. `limit` takes
-        a random sample. Answers in the full style stay ungraded until people or a judge grade
-        them. Raises `DemurError` if some questions failed.
+        `data` is a file of questions, or a benchmark's name; with the variant `check`, a file of
+        answers. The run is written to the folder `output`, and the same call resumes it. Your own
+        `signals` are recorded beside the score, and so are the built-in ones that `compare` names.
+        `limit` takes a random sample. Answers with no key, and those in the full style, stay
+        ungraded until people or a judge grade them. Raises `DemurError` if some questions failed.
 
         >>> gate = Demur(Named("support-bot-3", my_model))
         >>> evaluation = gate.evaluate("labelled.csv", "run", compare=["agreement"])
@@ -316,12 +334,14 @@ class Demur:
         self.close()
 
 
-def _question(given: str | Question, options: Sequence[str], passages: Sequence[str]) -> Question:
+def _question(
+    given: str | Question, options: Sequence[str], passages: Sequence[str], group: str | None = None
+) -> Question:
     if not isinstance(given, Question):
         # `Question` takes a lone text for one item, where tuple() would split it into letters.
-        return Question(given, options, passages)  # type: ignore[arg-type]
-    if options or passages:
-        raise InputError("give options and passages inside the Question, not beside it")
+        return Question(given, options, passages, group=group)  # type: ignore[arg-type]
+    if options or passages or group:
+        raise InputError("give options, passages and group inside the Question, not beside it")
     return given
 
 
@@ -331,14 +351,15 @@ def _questions(given: Iterable[str | Question]) -> list[Question]:
     return [_question(question, (), ()) for question in given]
 
 
-def _to_check(given: ToCheck) -> Question:
-    if isinstance(given, Mapping) and set(given) | {"question"} == set(_CHECKED):
+def _to_check(given: ToCheck, group: str | None = None) -> Question:
+    if isinstance(given, Mapping) and (set(given) | {"question"}) - {"group"} == set(_CHECKED):
+        group = given.get("group")
         given = (given.get("question"), given["answer"], given["passages"])
     if isinstance(given, tuple | list) and len(given) == len(_CHECKED):
         question, answer, passages = given
         if not isinstance(passages, str | list | tuple):
             raise InputError("passages takes a list of texts")
-        given = Question(question or "", passages=passages, answer=answer or "")  # type: ignore[arg-type]
+        given = Question(question or "", passages=passages, answer=answer or "", group=group)  # type: ignore[arg-type]
     if not isinstance(given, Question) or given.answer is None:
         raise InputError("give each answer to check as (question, answer, passages)")
     return given

@@ -20,8 +20,6 @@ class Service:
 
     def __call__(self, prompt, body):
         question = prompt.rpartition("code of box ")[2][:4]
-        if stage_of(prompt) == "check" and chance(question) < 0.15:
-            return "CONTRADICTORY" if chance(question) < 0.1 else "Hm"
         if self.change == "temperature" and "temperature" in body:
             return Raw(
                 400,
@@ -33,6 +31,8 @@ class Service:
                 },
             )
         reply = quiz_model(prompt, body)
+        if stage_of(prompt) == "check" and chance(question) < 0.15:
+            reply.text, reply.tokens = "CONTRADICTORY" if chance(question) < 0.1 else "Hm", []
         if self.change == "no tokens":
             reply.tokens = []
         if self.change == "flat tokens":

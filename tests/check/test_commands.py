@@ -70,8 +70,6 @@ def test_a_table_gets_its_sentences_as_text(server, tmp_path):
         ({"answer": None, "context": None}, "no passages"),
         ({"context": ...}, "--context-column"),
         ({"answer": ...}, "--answer-column"),
-        ({"correct": ..., "unsupported": ..., "label": 1}, "--gold-column"),
-        ({"correct": None, "unsupported": None}, "no label"),
         ({"correct": True, "unsupported": [[0, 4]]}, "labelled supported"),
         ({"correct": False, "unsupported": [[0, 400]]}, "no span"),
     ],

@@ -102,11 +102,11 @@ def test_an_index_overrules_a_systems_choice_aloud(index, read, caplog):
     assert f"took {index!r} as the answer key, and not 'answer' (which differs" in caplog.text
 
 
-def test_an_empty_key_is_not_replaced_by_a_systems_answers(read):
+def test_an_empty_key_is_not_replaced_by_a_systems_answers(read, caplog):
     with pytest.raises(InputError, match=r"empty in every .* 'expected_output'.* 'answer'"):
         read({"question": ASKED, "answer": "noon", "expected_output": None})
-    with pytest.raises(InputError, match="--gold-column"):
-        read({"user_input": ASKED, "response": "noon"})
+    assert read({"user_input": ASKED, "response": "noon"})[0].gold == ()
+    assert "--gold-column" in caplog.text
 
 
 def test_a_ragas_file_with_no_key_gets_a_warning(read, caplog):
@@ -139,8 +139,7 @@ def test_demurs_own_answers_are_graded_and_never_the_key(output, saved, tmp_path
         assert run_demur("grade", out, "-o", graded).stderr == ""
         assert [row["correct"] for row in rows_of(graded)] == [False]
         run_demur("answer", saved("b.txt", ASKED), "-o", out, server=server)
-    with pytest.raises(InputError, match="--gold-column"):
-        read_questions(out, labelled=True)
+    assert [item.gold for item in read_questions(out, labelled=True)] == [()]
 
 
 @pytest.mark.parametrize(
@@ -279,7 +278,10 @@ def test_any_answer_to_an_unanswerable_question_is_wrong_whatever_a_judge_says(t
 def test_only_a_marked_question_may_lack_an_answer(read):
     assert read({"question": ASKED, "answerable": False, "reference": "No idea."})[0].gold == ()
     with pytest.raises(InputError, match="the gold answer is empty"):
-        read({"question": ASKED, "answerable": True, "gold": []})
+        read(
+            {"question": ASKED, "answerable": True, "gold": []},
+            {"question": "Why?", "answerable": True, "gold": ["So"]},
+        )
 
 
 def said(role, content, **more):

@@ -157,7 +157,7 @@ def test_all_problems_are_reported_with_their_rows(saved):
     ("content", "message"),
     [
         ("question,answer\n", "has no questions"),
-        ("question\nWhy?\n", "--gold-column"),
+        ("question,gold\nWhy?,\nHow?,So\n", "row 2: the gold answer is empty"),
         ("Questions,,\nNr,Frage,Antwort\n1,Wer?,Bo\n", "--question-column"),
         ("Frage,Antwort\nWer?,Bo\n", "--question-column"),
         ("A,Mars,Venus,Which is red?\nB,Mars,Venus,Which is hot?\n", "--question-column"),
@@ -172,6 +172,15 @@ def test_all_problems_are_reported_with_their_rows(saved):
 def test_a_bad_file_names_its_cause(content, message, saved):
     with pytest.raises(InputError, match=message):
         items(saved("a.csv", content))
+
+
+@pytest.mark.parametrize(
+    "content", ["question\nWhy?\n", "question,answer\nWhy?,\n", "question,a,b\nWhy?,x,y\n"]
+)
+def test_a_file_with_no_answers_awaits_labels(content, saved, caplog):
+    [item] = items(saved("a.csv", content))
+    assert (item.gold, item.gold_index, item.answerable) == ((), None, True)
+    assert "gives no right answers" in caplog.text
 
 
 def test_unlabelled_gold_is_passed_on_unread(saved):
@@ -199,7 +208,7 @@ def test_any_record_gives_a_gradable_item_or_one_line_of_error(tmp_path_factory,
         assert "\n" not in str(error)
     else:
         [item] = questions
-        assert item.gold or item.question.options[item.gold_index]
+        assert item.answerable or item.gold or item.question.options[item.gold_index]
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="../shared is absent")

@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from demur.batch.cluster import Cluster
@@ -14,6 +14,7 @@ from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
 from demur.batch.workers import models_for
 from demur.core.decision import Decision, Outcome, Usage
+from demur.files.groups import cell_in, short_cells
 from demur.files.output import write_decisions
 from demur.files.questions import Item, ItemFile
 from demur.formats.calls import progress_file
@@ -53,7 +54,9 @@ async def answer_file(
         gate.budget.spent = journal.sent.cost or 0.0
         asked = (item.question for item in questions)
         try:
-            gate.models = await models_for(gate, gate.plan, asked, journal, cluster, advance)
+            gate.models = await models_for(
+                gate, gate.plan_of_calls, asked, journal, cluster, advance
+            )
             await _write_all(gate, questions, output, totals, None if cluster else advance)
         finally:
             totals.sent = journal.sent
@@ -71,7 +74,10 @@ async def _write_all(
     advance: Callable[[], None] | None,
 ) -> None:
     async def decide(item: Item) -> tuple[Item, Decision]:
-        decision, _ = await gate.decide(item.question)
+        question = item.question
+        if by := gate.policy and gate.policy.by:
+            question = replace(question, group=cell_in(short_cells(item.row), by))
+        decision, _ = await gate.decide(question)
         if advance:
             advance()
         return item, decision

@@ -1,21 +1,46 @@
 """Risk against coverage on the calibration sample, with the bound and the chosen point."""
 
+import math
+import textwrap
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from demur.calibration.certify import risk_curve
-from demur.calibration.promise import Target, percent
-from demur.calibration.samples import Sample
+from demur.calibration.policies import Division
+from demur.calibration.pool import Sample
+from demur.calibration.promise import percent
+from demur.calibration.target import Target
+from demur.gate.parts import Part
 from demur.gate.policy import Policy
 from demur.stored import replacing
 
+_MOST_PANELS = 12
 
-def draw_calibration(path: Path, sample: Sample, target: Target, policy: Policy | None) -> None:
+
+def draw_calibration(path: Path, division: Division, policy: Policy | None) -> None:
+    """A panel for each of the largest samples."""
+    samples = division.tried[:_MOST_PANELS]
+    columns = min(len(samples), 2)
+    rows = math.ceil(len(samples) / columns)
+    figure = Figure(figsize=(1.2 + 5.2 * columns, 4.2 * rows), layout="constrained")
+    for number, sample in enumerate(samples, 1):
+        title = f"{len(sample.draws):,} labelled questions"
+        part = policy.part_for(sample.kind, sample.group) if policy else None
+        title += "" if part else ": no threshold certified"
+        if len(division.pool.samples) > 1:
+            title = f"{textwrap.fill(sample.name, 50)}\n{title}"
+        axes = figure.add_subplot(rows, columns, number)
+        axes.set_title(title, parse_math=False)
+        _draw(axes, sample, division.each, part)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="svg", metadata={"Date": None})
+
+
+def _draw(axes: Axes, sample: Sample, target: Target, part: Part | None) -> None:
     curve = risk_curve(*sample.arrays, confidence=target.confidence, measure=target.measure)
-    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
-    axes = figure.subplots()
     marker = "." if len(curve.coverage) < 40 else None
     axes.plot(curve.coverage, curve.risk, color="#0072b2", marker=marker, label="Observed")
     bound = f"{percent(target.confidence)} bound for one threshold alone"
@@ -26,12 +51,11 @@ def draw_calibration(path: Path, sample: Sample, target: Target, policy: Policy 
         axes.axhline(
             target.limit, color="#d55e00", linewidth=1, label=f"Target, {percent(target.limit)}"
         )
-    if policy:
-        seen = policy.evidence
-        risk = seen.wrong / (seen.questions if target.measure == "hr" else seen.answered)
-        chosen = f"Chosen: score ≥ {policy.threshold:.3g}"
+    if part:
+        risk = part.wrong / (part.questions if target.measure == "hr" else part.answered)
+        chosen = f"Chosen: score ≥ {part.threshold:.3g}"
         axes.plot(
-            seen.answered / seen.questions, risk, "o", color="black", label=chosen, clip_on=False
+            part.answered / part.questions, risk, "o", color="black", label=chosen, clip_on=False
         )
     axes.set(
         xlim=(0, 1),
@@ -43,12 +67,8 @@ def draw_calibration(path: Path, sample: Sample, target: Target, policy: Policy 
         ylabel="Wrong, of all questions"
         if target.measure == "hr"
         else "Wrong, of the answers given",
-        title=f"{len(sample.scores):,} labelled questions"
-        + ("" if policy else ": no threshold certified"),
     )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    with replacing(path) as draft:
-        figure.savefig(draft, format="svg", metadata={"Date": None})

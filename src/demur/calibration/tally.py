@@ -40,26 +40,38 @@ class ThresholdCounts:
 
 def tally_sample(scores: ArrayLike, correct: ArrayLike) -> ThresholdCounts:
     """Check a sample and count it. A question without a score needs no label."""
-    values, labels = _column("scores", scores), _column("correct", correct)
-    if values.size != labels.size:
-        raise InputError(
-            f"there are {values.size} scores and {labels.size} labels; give one label a score"
-        )
+    values = checked_scores(scores)
+    labels, scored = checked_labels(values, correct), ~np.isnan(values)
+    distinct, position, sizes = np.unique(values[scored], return_inverse=True, return_counts=True)
+    errors = np.bincount(position[labels[scored] == 0], minlength=distinct.size)
+    return ThresholdCounts(values.size, distinct[::-1], sizes[::-1].cumsum(), errors[::-1].cumsum())
+
+
+def checked_scores(scores: ArrayLike) -> Floats:
+    values = _column("scores", scores)
     if values.size == 0:
         raise InputError("there are no labelled questions; give at least one")
     if np.isinf(values).any():
         row = np.isinf(values).argmax() + 1
         raise InputError(f"score {row} is infinite; give a finite number, or none for a veto")
-    scored = ~np.isnan(values)
-    unlabelled = scored & (labels != 0) & (labels != 1)
+    return values
+
+
+def checked_labels(scores: Floats, correct: ArrayLike, *, complete: bool = True) -> Floats:
+    """Unless they must be `complete`, any may be missing."""
+    labels = _column("correct", correct)
+    if scores.size != labels.size:
+        raise InputError(
+            f"there are {scores.size} scores and {labels.size} labels; give one label a score"
+        )
+    needed = ~np.isnan(scores) & (complete | ~np.isnan(labels))
+    unlabelled = needed & (labels != 0) & (labels != 1)
     if unlabelled.any():
         raise InputError(
             f"label {unlabelled.argmax() + 1} is neither true nor false; "
             "mark every scored question as one of them"
         )
-    distinct, position, sizes = np.unique(values[scored], return_inverse=True, return_counts=True)
-    errors = np.bincount(position[labels[scored] == 0], minlength=distinct.size)
-    return ThresholdCounts(values.size, distinct[::-1], sizes[::-1].cumsum(), errors[::-1].cumsum())
+    return labels
 
 
 def checked_share(name: str, value: float) -> float:

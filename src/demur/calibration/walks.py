@@ -29,8 +29,7 @@ def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure
     """The walks for a sample of this size. Their levels add up to 1 - `confidence`."""
     budget = 1 - confidence
     if measure == "hr":
-        # W/N only grows as the threshold falls, so one walk from the top loses nothing.
-        return [Walk(1, budget)]
+        return [lone_walk(scored, max_risk, confidence, measure)]
 
     # Extra walks cover two cases: errors among the top scores, and few errors above the main start.
     side_starts = []
@@ -40,10 +39,22 @@ def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure
         start /= 2
 
     level = budget * MAIN_SHARE if side_starts else budget
+    main = _main_walk(scored, max_risk, level)
+    return [main, *(Walk(start, (budget - level) / len(side_starts)) for start in side_starts)]
+
+
+def lone_walk(scored: int, max_risk: float, confidence: float, measure: Measure) -> Walk:
+    """One walk with the whole of 1 - `confidence`."""
+    if measure == "hr":
+        # W/N only grows as the threshold falls, so one walk from the top loses nothing.
+        return Walk(1, 1 - confidence)
+    return _main_walk(scored, max_risk, 1 - confidence)
+
+
+def _main_walk(scored: int, max_risk: float, level: float) -> Walk:
     preferred = MAIN_START_FACTOR * (scored * max_risk) ** MAIN_START_POWER / max_risk
     fewest_that_can_pass = math.log(level) / math.log1p(-max_risk)
-    main = Walk(math.ceil(min(scored, max(preferred, fewest_that_can_pass))), level)
-    return [main, *(Walk(start, (budget - level) / len(side_starts)) for start in side_starts)]
+    return Walk(math.ceil(min(scored, max(preferred, fewest_that_can_pass))), level)
 
 
 def passing_starts(

@@ -1,5 +1,6 @@
 """`demur answer`"""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from demur.progress import progress
 
 if TYPE_CHECKING:
     from demur.files.questions import ItemFile
+
+log = logging.getLogger(__name__)
 
 
 @shared("layout", layout_flags, without=("gold_column", "answer_column", "index_base"))
@@ -53,6 +56,7 @@ def decide_file(
     from demur.cli.running import cluster_at, run_and_close, show_estimate
     from demur.core.decision import Outcome
     from demur.files.output import check_output
+    from demur.files.rows import name_key
     from demur.gate.connect import cache_path
     from demur.gate.gate import Gate
     from demur.gate.purposes import suited_to
@@ -64,9 +68,14 @@ def decide_file(
     first = next(iter(questions)).question
     gate = Gate(suited_to(first, settings))
     gate.require_suitable(first)
+    by = gate.policy and gate.policy.by
+    if by and name_key(by) not in map(name_key, questions.columns):
+        log.warning(
+            "the policy is by %s and the file has no such column, so it certifies no row", by
+        )
     if dry_run:
         asked = (item.question for item in questions)
-        show_estimate([(gate, gate.plan)], asked, len(questions))
+        show_estimate([(gate, gate.plan_of_calls)], asked, len(questions))
         return
     totals = Totals()
     try:

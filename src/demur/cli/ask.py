@@ -32,6 +32,9 @@ def ask(
         str | None,
         typer.Option(metavar="TEXT", help="Check this answer against the context; write none."),
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its group, under a policy that has groups.")
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of those files, if it is an unusual one.")
     ] = None,
@@ -56,7 +59,7 @@ def ask(
         )
         for file in context or ()
     ]
-    asked = Question(question, tuple(option or ()), tuple(passages), answer=answer)
+    asked = Question(question, tuple(option or ()), tuple(passages), answer=answer, group=group)
     if answer is not None:
         if not passages:
             raise InputError("--answer is checked against its sources; give them with --context")

@@ -1,12 +1,16 @@
 """`demur calibrate`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from demur.cli.options import LabelsFile, Output, RunModel, RunVariant, layout_flags, shared
+from demur.cli import options
 from demur.cli.terminal import note, show
 from demur.files.layout import Layout
+
+if TYPE_CHECKING:
+    from demur.calibration.pool import Pool
+    from demur.gate.policy import Policy
 
 Number = float | None
 _NOT_FOR_SCORES = (
@@ -20,22 +24,14 @@ _NOT_FOR_SCORES = (
 )
 
 
-@shared("layout", layout_flags, without=_NOT_FOR_SCORES)
+@options.shared("layout", options.layout_flags, without=_NOT_FOR_SCORES)
 def calibrate(
     source: Annotated[
         str, typer.Argument(metavar="RUN", help="A run, or a table of score and correct.")
     ],
-    output: Output,
-    max_risk: Annotated[
-        Number,
-        typer.Option(metavar="R", help="The share of answers that may be wrong, such as 0.05."),
-    ] = None,
-    max_hr: Annotated[
-        Number,
-        typer.Option(
-            metavar="R", help="Or the share of all questions that may be answered wrongly."
-        ),
-    ] = None,
+    output: options.Output,
+    max_risk: options.MaxRisk = None,
+    max_hr: options.MaxHr = None,
     wrong_cost: Annotated[
         Number,
         typer.Option(metavar="COST", help="Or minimise cost, given that of a wrong answer..."),
@@ -43,44 +39,71 @@ def calibrate(
     referral_cost: Annotated[
         Number, typer.Option(metavar="COST", help="...and of a referral.")
     ] = None,
-    confidence: Annotated[float, typer.Option(metavar="C", help="How sure the promise is.")] = 0.9,
-    labels: LabelsFile = None,
+    confidence: options.Confidence = 0.9,
+    by: options.By = None,
+    live: options.Live = False,
+    labels: options.LabelsFile = None,
     fit_blend: Annotated[
         bool,
         typer.Option("--fit-blend", help="Fit a blend on a third of the run; certify on the rest."),
     ] = False,
-    model: RunModel = None,
-    variant: RunVariant = None,
-    signal: Annotated[
-        str | None,
-        typer.Option(metavar="NAME|FILE", help="Certify another signal that the run recorded."),
-    ] = None,
+    model: options.RunModel = None,
+    variant: options.RunVariant = None,
+    signal: options.RunSignal = None,
     *,
     layout: Layout,
 ) -> None:
     """Choose a threshold with a guarantee, and write it as a policy."""
-    from demur.calibration.calibrate import OutOfReach, certified, read_sample
+    from demur.calibration.calibrate import read_pool
     from demur.calibration.figure import draw_calibration
-    from demur.calibration.promise import Target
+    from demur.calibration.from_run import Scoring
+    from demur.calibration.policies import OutOfReach, certified, divide
+    from demur.calibration.target import Target
     from demur.stored import check_json_output
 
     target = Target(max_risk, max_hr, wrong_cost, referral_cost, confidence)
     check_json_output(output, "promise")
-    sample = read_sample(source, layout, labels, model, variant, signal, fit_blend)
-    figure = output.with_suffix(".svg")
+    scoring = Scoring(model, variant, signal, fit_blend)
+    pool = read_pool(source, layout, labels, scoring, by=by, live=live)
+    division, figure = divide(pool, target), output.with_suffix(".svg")
     try:
-        policy = certified(sample, target)
+        policy = certified(division)
     except OutOfReach:
+        show_pool(pool)
         if output.exists():
             note(f"No policy was written; {output} is still the earlier one.")
         else:
-            draw_calibration(figure, sample, target, None)
+            draw_calibration(figure, division, None)
             note(f"No policy was written. {figure} shows risk against coverage.")
         raise
     policy.save(output)
-    draw_calibration(figure, sample, target, policy)
+    draw_calibration(figure, division, policy)
+    show_policy(policy, f"{output} and {figure}")
+    show_pool(pool)
+
+
+def show_pool(pool: "Pool") -> None:
+    from demur.calibration.pool import distinct_in
+
+    rows = f"{len(pool.draws):,} rows"
+    if not any(draw.asked for draw in pool.draws):
+        show(f"{rows}, taken for as many distinct questions. A column `id` would show repeats.")
+        return
+    distinct, counted = distinct_in(pool.draws), sum(len(one.draws) for one in pool.samples)
+    questions = f"{distinct:,} distinct question{'s' * (distinct != 1)}"
+    show(f"{rows}, with {questions}; {counted:,} counted{', as live traffic' * pool.live}.")
+
+
+def show_policy(policy: "Policy", written: str) -> None:
     show(policy.promise)
-    show(f"Answer when the score is at least {policy.threshold:.6g}. Wrote {output} and {figure}.")
+    if not policy.parts:
+        show(f"Answer when the score is at least {policy.threshold:.6g}. Wrote {written}.")
+    else:
+        show(f"\n{'threshold':>10}{'questions':>11}{'answered':>10}{'wrong':>7}")
+        for part in policy.parts:
+            counts = f"{part.questions:>11,}{part.answered:>10,}{part.wrong:>7,}"
+            show(f"{part.threshold:>10.6g}{counts}  {part.name}")
+        show(f"\nAny other request gets {policy.threshold:.6g}, uncertified. Wrote {written}.")
     if policy.bound_to is None:
         show(
             "This policy is bound to nothing: it holds only for the system that made these scores."

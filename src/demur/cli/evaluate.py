@@ -31,8 +31,8 @@ def evaluate(
         str,
         typer.Argument(
             metavar="DATA",
-            help="A file of labelled questions; truthfulqa, nq-open, triviaqa or mmlu; "
-            "or RUN itself, to parse and grade its stored replies again.",
+            help="A file of questions, with or without answers; truthfulqa, nq-open, triviaqa or "
+            "mmlu; or RUN itself, to parse and grade its stored replies again.",
         ),
     ],
     output: options.Output,
@@ -64,7 +64,7 @@ def evaluate(
     settings: Settings,
     layout: Layout,
 ) -> None:
-    """Measure models on labelled questions, into a run folder."""
+    """Measure models on questions, into a run folder."""
     from demur.cli.running import cluster_at, open_judge, run_and_close, show_estimate
     from demur.evaluation.conditions import PAPER, listed, open_plan
     from demur.evaluation.datasets import Selection
@@ -173,6 +173,7 @@ def _warn_of_saturation(run: "Run", model: str, gives_logprobs: bool) -> None:
 
 def _conclude(experiment: "Experiment") -> None:
     from demur.evaluation.grading.awaiting import how_to_grade
+    from demur.evaluation.runs.mixtures import warn_of_mixtures
     from demur.evaluation.runs.results import cells
 
     def percent(share: float | None) -> str:
@@ -192,6 +193,9 @@ def _conclude(experiment: "Experiment") -> None:
         counts = (getattr(row, outcome) for outcome in outcomes)
         show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
     show(f"Sent {spending(experiment.sent)}.")
+    if run.manifest.policy and len(run.manifest.policy.parts) > 1:
+        show("That is at the policy's highest threshold. demur report gives each part at its own.")
+    warn_of_mixtures(run)
     if run.ungraded:
         show(f"{how_to_grade(run)}.")
     run.require_finished("The same command")

@@ -4,32 +4,12 @@ from typing import Annotated
 
 import typer
 
-from demur.cli.options import Judge, Output, layout_flags, model_flags, shared
+from demur.cli.options import NOT_FOR_A_JUDGE, Judge, Output, layout_flags, model_flags, shared
 from demur.cli.terminal import show
 from demur.errors import DemurError, InputError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
 from demur.progress import progress
-
-_NOT_FOR_A_JUDGE = (
-    "model",
-    "variant",
-    "verifier",
-    "threshold",
-    "tau",
-    "signal",
-    "policy",
-    "prompts",
-    "keep",
-    "max_needs",
-    "trim",
-    "effort",
-    "dtype",
-    "docs",
-    "retriever",
-    "search",
-    "top_k",
-)
 
 
 @shared(
@@ -37,7 +17,7 @@ _NOT_FOR_A_JUDGE = (
     layout_flags,
     without=("id_column", "option_column", "context_column", "answer_column", "index_base"),
 )
-@shared("settings", model_flags, without=_NOT_FOR_A_JUDGE)
+@shared("settings", model_flags, without=NOT_FOR_A_JUDGE)
 def grade(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Rows of question, gold and answer.")],
     output: Output,

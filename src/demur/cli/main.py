@@ -18,6 +18,7 @@ from demur.cli import (
     evaluate,
     grade,
     index,
+    label,
     report,
     serve,
 )
@@ -39,6 +40,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("grade")(grade.grade)
 app.command("report")(report.report)
 app.command("blend")(blend.blend)
+app.command("label")(label.label)
 app.command("calibrate")(calibrate.calibrate)
 app.command("serve")(serve.serve)
 app.command("doctor")(doctor.doctor)

@@ -102,6 +102,9 @@ def model_flags(
     concurrency: Annotated[int, _option("N", "Calls in flight at once. Default: 8.")] = 8,
     cache: Annotated[Path | None, _option("PATH", "The reply cache's file.")] = None,
     no_cache: Annotated[bool, Option("--no-cache", help="Use no reply cache.")] = False,
+    refresh: Annotated[
+        bool, Option("--refresh", help="Ask the service again, and add its replies to the cache.")
+    ] = False,
     requests_per_minute: Annotated[float | None, _option("N", "Send no more than this.")] = None,
     timeout: Annotated[
         float, _option("SECONDS", "For one call with its retries. Default: 300.")
@@ -135,6 +138,7 @@ def model_flags(
         dtype=dtype,
         concurrency=concurrency,
         cache=cache or not no_cache,
+        refresh=refresh,
         requests_per_minute=requests_per_minute,
         timeout=timeout,
         price=_price(price) if price else None,
@@ -214,3 +218,34 @@ LabelsFile = Annotated[Path | None, _option("FILE", "A person's grades, by id, t
 Judge = Annotated[Text, _option("PROVIDER:NAME", "Have this model grade open answers.")]
 RunModel = Annotated[Text, _option("PROVIDER:NAME", "Which, if the run holds several.", "--model")]
 RunVariant = Annotated[Text, _option("NAME", "Which, if the run holds several.")]
+RunSignal = Annotated[Text, _option("NAME|FILE", "Certify another signal that the run recorded.")]
+MaxRisk = Annotated[
+    float | None, _option("R", "The share of answers that may be wrong, such as 0.05.")
+]
+MaxHr = Annotated[
+    float | None, _option("R", "Or the share of all questions that may be answered wrongly.")
+]
+Confidence = Annotated[float, Option(metavar="C", help="How sure the promise is.")]
+By = Annotated[Text, _option("COLUMN", "Keep the promise within each group that this names.")]
+Live = Annotated[
+    bool, Option("--live", help="The rows are a random sample of real traffic, so repeats count.")
+]
+NOT_FOR_A_JUDGE = (
+    "model",
+    "variant",
+    "verifier",
+    "threshold",
+    "tau",
+    "signal",
+    "policy",
+    "prompts",
+    "keep",
+    "max_needs",
+    "trim",
+    "effort",
+    "dtype",
+    "docs",
+    "retriever",
+    "search",
+    "top_k",
+)

@@ -43,6 +43,7 @@ def open_judge(name: str, settings: Settings, budget: Budget, *, same_provider: 
         base_url=settings.base_url if same_provider else None,
         concurrency=settings.concurrency,
         cache=settings.cache,
+        refresh=settings.refresh,
         requests_per_minute=settings.requests_per_minute,
         timeout=settings.timeout,
         price=settings.price if same_provider else None,

@@ -11,6 +11,7 @@ MAX_OPTIONS = len(ascii_uppercase)
 MAX_QUESTION_CHARACTERS = 100_000
 MAX_CONTEXT_CHARACTERS = 2_000_000
 MAX_ANSWER_CHARACTERS = 50_000
+MAX_GROUP_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Question:
     `options` makes it multiple choice, and with `passages` the answer must come from them. `id` is
     copied to the decision. `system` is a system message, and `history` holds earlier turns as
     (role, text). With `needs_passages`, a question that has none is declined, and not answered from
-    memory. `answer` is one to check, and the text may then be empty. Raises `InputError` if a part
-    is empty or too long.
+    memory. `answer` is one to check, and the text may then be empty. `group` chooses the threshold
+    under a policy with groups. Raises `InputError` if a part is empty or too long.
 
     >>> question = Question("Which planet is red?", options=("Venus", "Mars"), id="q1")
     >>> decision = Demur(my_model).ask(question)
@@ -61,6 +62,7 @@ class Question:
     history: tuple[tuple[str, str], ...] = ()
     needs_passages: bool = False
     answer: str | None = None
+    group: str | None = None
     # Only the gateway sets it.
     app: App | None = field(default=None, repr=False)
 
@@ -90,6 +92,9 @@ class Question:
             raise InputError("a passage is empty; remove it or give it some text")
         _check_text(asked, MAX_QUESTION_CHARACTERS, "the question with its options")
         _check_text(context, MAX_CONTEXT_CHARACTERS, "the context")
+        if not isinstance(self.group, str | None):
+            raise InputError("the group must be text")
+        _check_text([self.group or ""], MAX_GROUP_CHARACTERS, "the group's name")
 
     def _check_answer(self) -> None:
         if not isinstance(self.answer, str):
@@ -134,6 +139,11 @@ class Question:
         asked = self.text.strip() or " ".join(self.passages)
         texts = [" ".join(text.casefold().split()) for text in (asked, *self.options)]
         return digest([texts[0], sorted(texts[1:])])[:16]
+
+    @property
+    def full_fingerprint(self) -> str:
+        """The same only for a repeat: this question, with the same passages and conversation."""
+        return digest([self.fingerprint, sorted(self.passages), self.history, self.system])[:16]
 
 
 def _check_text(texts: list[str], limit: int, what: str) -> None:

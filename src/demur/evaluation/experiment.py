@@ -34,8 +34,6 @@ from demur.stored import digest
 
 log = logging.getLogger(__name__)
 
-_LOCK = ".lock"
-
 
 @dataclass(frozen=True)
 class Design:
@@ -173,7 +171,7 @@ def _require_references(examples: Collection[Example]) -> None:
     if any(one.answerable for one in examples) and not any(one.gold for one in examples):
         raise InputError(
             "a judge needs reference answers, and the file gives none; "
-            "leave out --judge, and grade the sheet that demur report writes"
+            "leave out --judge here, and give it to demur label, which needs none"
         )
 
 
@@ -199,7 +197,7 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
         design.models[0][0].require_suitable(fresh[0][0].question)
         _require_references(fresh[0] if design.judge else ())
     folder.mkdir(parents=True, exist_ok=True)
-    with exclusively(folder / _LOCK, folder):
+    with exclusively(folder / runs.LOCK, folder):
         if design and fresh and not runs.is_run(folder):
             runs.write_run(folder, design.manifest(*fresh), fresh[0])
         run = runs.load_run(folder)
@@ -219,7 +217,7 @@ def _is_unused(folder: Path) -> bool:
     if not folder.is_dir():
         return False
     names = {path.name for path in folder.iterdir() if not path.name.endswith(".draft")}
-    return not names or (_LOCK in names and names <= {_LOCK, runs.QUESTIONS, runs.RECORDS})
+    return not names or (runs.LOCK in names and names <= {runs.LOCK, runs.QUESTIONS, runs.RECORDS})
 
 
 def _summarise(run: Run, sent: Usage | None) -> None:

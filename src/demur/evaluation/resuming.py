@@ -62,9 +62,14 @@ def refuse_other_design(run: Run, asked: Manifest) -> None:
 
 
 def are_same(stored: list[Example], read: list[Example]) -> bool:
-    """An earlier release read the same file without these two fields."""
-    unset = {"answerable": None, "gold_sources": ()}
-    return stored == read or stored == [one.model_copy(update=unset) for one in read]
+    """An earlier release read the same file without these fields."""
+    unset: dict[str, object] = {"answerable": None, "gold_sources": (), "columns": {}}
+
+    def without(examples: list[Example], *names: str) -> list[Example]:
+        return [one.model_copy(update={name: unset[name] for name in names}) for one in examples]
+
+    # The other columns change no result.
+    return without(stored, "columns") in (without(read, "columns"), without(read, *unset))
 
 
 def started_with_another(run: Run, what: str) -> InputError:

@@ -57,6 +57,12 @@ class Columns:
     gold_sources: str | None = None
 
     @property
+    def of_the_question(self) -> set[str | None]:
+        """Those that hold the question or its key, and so name no group."""
+        asked = {self.question, self.id, *self.options, self.context, self.system, self.history}
+        return asked | {self.gold, self.gold_index, self.aliases, self.gold_sources}
+
+    @property
     def counts_from_zero(self) -> bool:
         """Whether the names settle an index that the values leave open."""
         names = {self.question, self.category, self.gold, *self.options}

@@ -9,6 +9,7 @@ from demur.errors import InputError
 from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy
 from demur.files.columns import CATEGORY, ID, QUESTION
 from demur.files.conversation import choose_conversation, read_conversation
+from demur.files.groups import short_cells
 from demur.files.layout import Layout
 from demur.files.passages import CONTEXT, choose_context, cited_passages_in, joins_with_bars
 from demur.files.problems import Problems
@@ -52,6 +53,7 @@ class AnswerFile:
         self._system, self._history = choose_conversation(
             table, self._asked or self._answer, taken | {self._context}
         )
+        self._taken = taken | {self._context, self._system, self._history}
         self._joined_by_bars = joins_with_bars(table, self._context)
         self._length = self._check()
 
@@ -113,6 +115,7 @@ class AnswerFile:
             supported=supported,
             unsupported=spans,
             group=self._text(row, self._group) or None,
+            columns=short_cells(row.values, self._taken) if self._labels else {},
         )
 
     def _text(self, row: Row, column: str | None) -> str:

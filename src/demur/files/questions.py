@@ -3,18 +3,20 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
+from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy, unpack
 from demur.files.choices import Options, stem_and_options
 from demur.files.columns import CATEGORY, EXPECTED, QUESTION, choose_columns
 from demur.files.conversation import read_conversation
 from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter, references
 from demur.files.gold_sources import source_names
+from demur.files.groups import short_cells
 from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.passages import joins_with_bars, passages_in
@@ -47,6 +49,8 @@ class Item:
     answerable: bool | None = None
     # The pages that hold the answer.
     gold_sources: tuple[str, ...] = ()
+    # In a file that is read for a run: its other short cells.
+    columns: dict[str, str] = field(default_factory=dict)
 
 
 class ItemFile(Protocol):
@@ -75,6 +79,7 @@ class QuestionFile:
         self._joined_by_bars = joins_with_bars(table, self._roles.context)
         self._is_unanswerable = Unanswerable(table, self._roles.gold)
         self.key_is_always_first = list(map(name_key, self._roles.options)) == ["mc1targets"]
+        self._has_key = labelled and any(map(self._gives_a_key, table))
         self._length, self._gold_places = self._check(AnswerKey(self._roles, layout.index_base))
 
     def __len__(self) -> int:
@@ -87,38 +92,43 @@ class QuestionFile:
             yield Item(question=question, category=self._category(row), row=row.values, **key)
 
     def _key(self, row: Row, question: Question) -> dict[str, Any]:
+        columns = short_cells(row.values, self._roles.of_the_question)
         if self._is_unanswerable(row):
-            return {"answerable": False}
-        gold = () if question.options else self._aliases(row)
+            return {"answerable": False, "columns": columns}
+        gold = self._aliases(row) if self._has_key and not question.options else ()
+        gold_index = self._gold_places.get(row.number)
         return {
             "gold": gold,
-            "gold_index": self._gold_places.get(row.number),
-            "answerable": None if gold or question.options else True,
+            "gold_index": gold_index,
+            "answerable": None if gold or gold_index is not None else True,
             "gold_sources": source_names(_cell(row, self._roles.gold_sources)),
+            "columns": columns,
         }
+
+    def _gives_a_key(self, row: Row) -> bool:
+        roles = self._roles
+        if not all(is_blank(_cell(row, column)) for column in (roles.gold, roles.gold_index)):
+            return True
+        with suppress(InputError):  # `_check` reports it
+            return stem_and_options(row.values, roles.question, roles.options)[1].marked is not None
+        return False
 
     def _check(self, key: AnswerKey) -> tuple[int, dict[int, int]]:
         """Refuse a file with problems. Else count its questions and place its gold options."""
         problems = Problems(self._table)
-        count = bare_letters = marked = unanswerable = found_nothing = 0
+        count = bare_letters = unanswerable = found_nothing = 0
         for count, row in enumerate(self._table, 1):
             with problems.of(row, self._id(row, count)):
                 question, options = self._question(row, count)
-                marked += options.marked is not None
                 found_nothing += question.found_nothing
                 if self._labelled and self._is_unanswerable(row):
                     unanswerable += 1
-                elif self._labelled and options.texts:
+                elif self._has_key and options.texts:
                     key.add(row, options)
-                elif self._labelled:
+                elif self._has_key:
                     bare_letters += is_bare_letter(self._aliases(row), question.text)
         if not count:
             raise InputError(f"{self.name} has no questions; add some below its header")
-        has_key = marked or self._roles.gold or self._roles.gold_index
-        if self._labelled and not (has_key or self._full or unanswerable == count):
-            self._table.require(
-                "gold", remedy="name the column of right answers with --gold-column"
-            )
         if bare_letters == count > 2:
             raise InputError(
                 f"{self.name} has letters as gold answers but no options; "
@@ -133,6 +143,12 @@ class QuestionFile:
             places, unplaced = {}, {}
         problems.by_row = unplaced | problems.by_row
         problems.refuse_any()
+        if self._labelled and not (self._has_key or self._full or unanswerable == count):
+            log.warning(
+                "%s gives no right answers, so the run will await labels; if one of its columns "
+                "holds them, name it with --gold-column",
+                self.name,
+            )
         if disputed := key.first_dispute(places):
             log.warning(
                 "%s: took %s as the answer key, and not %s (which differs, first in %s %d); "
@@ -190,7 +206,8 @@ def read_questions(
     """Read and check a file of questions.
 
     Unless `labelled`, gold answers are only passed on. If `searched`, so are the file's passages.
-    Answers in the `full` style can be graded by people, so they need no gold answer.
+    A labelled file gives a gold answer in every row or in none, but in the `full` style any row
+    may lack one.
     """
     table = read_table(source, layout, expected=EXPECTED)
     if not table.find_all(*([layout.question] if layout.question else QUESTION)):

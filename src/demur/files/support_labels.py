@@ -1,10 +1,13 @@
 """People's judgments of whether an answer is supported: of the whole, or by span."""
 
+import logging
 from typing import Any
 
 from demur.errors import InputError
 from demur.files.cells import as_bool, as_text, is_blank, unpack
 from demur.files.rows import Row, Table, name_key, shown
+
+log = logging.getLogger(__name__)
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -21,18 +24,25 @@ class SupportLabels:
         self._whole = table.find(*SUPPORTED, *_HALLUCINATED)
         if given:
             self._whole = table.require(given, remedy="give --gold-column one of these")
-        elif not self._spans:
-            remedy = "name the column that is true for a supported answer with --gold-column"
-            self._whole = table.require(*SUPPORTED, *_HALLUCINATED, remedy=remedy)
         if name_key(self._whole) in map(name_key, _SPANS):
             self._whole, self._spans = None, self._whole
+        cells = (row.values[column] for row in table for column in self.columns if column)
+        self._has_any = any(cell == [] or not is_blank(cell) for cell in cells)
+        if not self._has_any:
+            log.warning(
+                "%s has no labels, so the run will await them; if one of its columns is true for a "
+                "supported answer, name it with --gold-column",
+                table.name,
+            )
 
     @property
     def columns(self) -> list[str | None]:
         return [self._whole, self._spans]
 
-    def of(self, row: Row, answer: str) -> tuple[bool, Spans | None]:
+    def of(self, row: Row, answer: str) -> tuple[bool | None, Spans | None]:
         """Whether all of the answer is supported, and the spans that are not, if they are known."""
+        if not self._has_any:
+            return None, None
         whole = self._verdict(row, self._whole) if self._whole else None
         cell = unpack(row.values[self._spans]) if self._spans else None
         spans = None

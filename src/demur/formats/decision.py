@@ -36,6 +36,7 @@ class AppV2(Stored):
 class QuestionV2(QuestionV1):
     needs_passages: bool = False
     answer: str | None = None
+    group: str | None = Field(default=None, exclude_if=is_none)
     # One for each passage, or none.
     origins: tuple[OriginV2, ...] = ()
     app: AppV2 | None = Field(default=None, exclude_if=is_none)

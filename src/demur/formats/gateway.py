@@ -47,6 +47,22 @@ class MarkV1(_Verdict):
     correct: bool
 
 
+class MarkV2(MarkV1):
+    """It only adds a field with a default, so it reads version 1 too."""
+
+    unjudged: bool = False
+
+
+class BreakV2(Stored):
+    at: datetime
+    began: datetime
+    part: int | None
+    questions: int
+    answered: int
+    wrong: list[str]
+    error: float
+
+
 def guard_ledger_id(gate_id: str, mode: str, model: str) -> str:
     return digest([gate_id, mode, model])[:12]
 

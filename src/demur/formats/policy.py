@@ -56,12 +56,25 @@ class BindingV2(BindingV1):
     token_faults: dict[str, Literal["missing", "flat"]] = {}
 
 
+class PartV2(Stored):
+    group: str | None = None
+    kind: QuestionKindV2 | None = None
+    name: str
+    threshold: float
+    bound: float
+    questions: int
+    answered: int
+    wrong: int
+
+
 class PolicyV2(Stored):
     format_version: Literal[2] = 2
     threshold: float
     promise: str
     evidence: EvidenceV1
-    bound_to: BindingV2
+    bound_to: BindingV2 | None = None
+    by: str | None = Field(default=None, exclude_if=is_none)
+    parts: Sequence[PartV2] = Field(default=(), exclude_if=lambda parts: not parts)
 
 
 StoredPolicy = PolicyV1 | PolicyV2

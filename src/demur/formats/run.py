@@ -1,7 +1,11 @@
-"""A run folder's manifest, and the lines of its questions and records."""
+"""A run folder's manifest, and the lines of its questions, records and labels."""
+
+from datetime import datetime
+
+from pydantic import Field
 
 from demur.formats.decision import AssessmentV2, QuestionV2
-from demur.formats.document import Stored
+from demur.formats.document import Stored, is_none
 from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import PolicyV1, StoredPolicy
 
@@ -28,6 +32,7 @@ class ManifestV2(_Manifest):
     format_version: int = 2
     policy: StoredPolicy | None = None
     plans: list[PlanV2]
+    break_began: datetime | None = Field(default=None, exclude_if=is_none)
 
 
 # These two read the lines of version 1 too.
@@ -41,6 +46,7 @@ class ExampleV2(Stored):
     group: str | None = None
     answerable: bool | None = None
     gold_sources: tuple[str, ...] = ()
+    columns: dict[str, str] = {}
 
 
 class RecordV2(Stored):
@@ -49,3 +55,12 @@ class RecordV2(Stored):
     assessments: list[AssessmentV2]
     correct: list[bool | None]
     awaits_grades: bool = False
+
+
+class LabelV2(Stored):
+    id: str
+    model: str
+    answer: str
+    correct: bool
+    # What was being certified when it was given.
+    target: str

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, setting
+from demur.gate.policy import Policy
 from demur.gate.purposes import main_purpose
 from demur.gate.settings import Settings
 from demur.gate.verifiers import full_name, verifier_for_checks, verifier_for_citing
@@ -34,6 +35,8 @@ def open_models(
     given = _given_models(settings, bound)
     connections: dict[ModelRole, Connection] = {}
     models: dict[ModelRole, Model] = {}
+    binding = settings.policy.bound_to if isinstance(settings.policy, Policy) else None
+    served_as = tuple(binding.served_models) if binding else ()
 
     def add(role: ModelRole, model: object, connection: Connection) -> None:
         if not isinstance(model, str):
@@ -46,7 +49,11 @@ def open_models(
         connections[role] = connection
 
     for role, model in given.items():
-        add(role, model, _connection(settings, bound, role, given))
+        connection = _connection(settings, bound, role, given)
+        # A local model's revision is in its cache keys.
+        if not connection.model.startswith("local:"):
+            connection = replace(connection, refresh=settings.refresh, served_as=served_as)
+        add(role, model, connection)
     verifier = models["verifier"].identity() if "verifier" in models else {}
     # A chat verifier judges relevance too. An entailment model cannot.
     if main_purpose(settings) == "cite" and verifier.get("kind") == ENTAILMENT:

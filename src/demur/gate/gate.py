@@ -9,6 +9,7 @@ from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.errors import InputError, ModelError, setting
 from demur.gate.connect import OpenModels, open_models
+from demur.gate.parts import Part, group_key
 from demur.gate.policy import Policy
 from demur.gate.release import release
 from demur.gate.resolve import own_signals_in, resolve
@@ -26,6 +27,14 @@ def with_loaded_policy(settings: Settings) -> Settings:
     if isinstance(settings.policy, str | Path):
         return replace(settings, policy=Policy.load(settings.policy))
     return settings
+
+
+def _about_the_group(policy: Policy, group: str | None) -> list[str]:
+    if policy.by is None or group_key(group) in {group_key(part.group) for part in policy.parts}:
+        return []
+    if group_key(group) is None:
+        return [f"not certified, because the policy is by {policy.by} and no group was named"]
+    return [f"not certified, because the policy has no threshold for the group “{group}”"]
 
 
 class Gate:
@@ -59,6 +68,15 @@ class Gate:
         return Plan.of(self.spec, self.threshold)
 
     @property
+    def lowest_threshold(self) -> float | None:
+        """The steps run for this one, since some kinds of request are known only once they have."""
+        return self.policy.lowest_threshold if self.policy else self.threshold
+
+    @property
+    def plan_of_calls(self) -> Plan:
+        return Plan.of(self.spec, self.lowest_threshold)
+
+    @property
     def abstention(self) -> str:
         return with_own(self.spec.templates)["cosq_abstain"].strip()
 
@@ -69,7 +87,8 @@ class Gate:
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
         self.require_suitable(question)
         calls = {} if calls is None else calls
-        context = Context(question, self.spec, self.models, self.threshold, self.own_signals, calls)
+        lowest = self.lowest_threshold
+        context = Context(question, self.spec, self.models, lowest, self.own_signals, calls)
         assessment = await assess(context, always_answer=always_answer)
         if self.policy:
             self.policy.check(assessment)
@@ -77,10 +96,24 @@ class Gate:
                 assessment.notes.append(_SCORED_OTHERWISE)
             if changed := drift(self._calibrated_on, assessment.collection):
                 assessment.notes.append(changed)
-        certified = self.certifies(question, assessment)
+            assessment.notes += _about_the_group(self.policy, question.group)
         usage = usage_of(replies_to(calls).values(), cached_is_free=True)
-        decision = release(question, assessment, self.spec, self.threshold, usage, certified)
-        return decision, assessment
+        return self.release(question, assessment, usage), assessment
+
+    def release(self, question: Question, assessment: Assessment, usage: Usage) -> Decision:
+        part = self.part_for(question, assessment)
+        threshold = part.threshold if part else self.threshold
+        certified = self.certifies(question, assessment)
+        return release(question, assessment, self.spec, threshold, usage, certified)
+
+    def part_for(self, question: Question, assessment: Assessment) -> Part | None:
+        """The policy's part that covers the question, unless it was scored in another way."""
+        policy = self.policy
+        if not (policy and policy.scored_alike(assessment)):
+            return None
+        if drift(self._calibrated_on, assessment.collection) == OTHER:
+            return None
+        return policy.part_for(assessment.kind_of(question), question.group)
 
     def require_suitable(self, question: Question) -> None:
         if self.spec.checks and question.answer is None:
@@ -99,13 +132,7 @@ class Gate:
         return replace(question, needs_passages=True) if cannot else question
 
     def certifies(self, question: Question, assessment: Assessment) -> bool:
-        policy = self.policy
-        return bool(
-            policy
-            and policy.covers(assessment.kind_of(question))
-            and policy.scored_alike(assessment)
-            and drift(self._calibrated_on, assessment.collection) != OTHER
-        )
+        return bool(self.policy and self.policy.bound_to and self.part_for(question, assessment))
 
     async def decide_alone(
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None

@@ -14,6 +14,8 @@ from demur.formats.document import load_json, save_json
 from demur.formats.plan import TEMPLATES_V1, plan_v1, plan_v2, read_plan
 from demur.formats.policy import PolicyV1, PolicyV2, StoredPolicy
 from demur.gate.corrections import corrections_since
+from demur.gate.parts import Part
+from demur.gate.served_models import MEASURE_ANEW, mixture
 from demur.steps.catalogue import check_stored
 from demur.steps.signals.catalogue import uses_tokens
 from demur.steps.templates import own_templates
@@ -54,7 +56,8 @@ class Policy(Frozen):
     """A threshold with a guarantee, bound to the gate that it was measured with.
 
     `calibrate` makes one, and `Demur.from_policy` applies it. It has the `threshold`, the `promise`
-    as a sentence, and the counts behind that in `evidence`.
+    as a sentence, and the counts behind that in `evidence`. With several groups or kinds of
+    request, each of `parts` has a `group`, a `name` and a `threshold` of its own.
 
     >>> policy = calibrate([0.9] * 50 + [0.2] * 50, [True] * 50 + [False] * 50, max_risk=0.1)
     >>> policy.save("policy.json")
@@ -62,12 +65,16 @@ class Policy(Frozen):
     0.9
     """
 
-    # Answer when the score is at least this.
+    # Answer when the score is at least this. With parts, it is the highest of theirs.
     threshold: float
     promise: str
     evidence: Evidence
     # None for a policy from bare scores, which is bound to nothing.
     bound_to: Binding | None = None
+    # The column that held the groups.
+    by: str | None = None
+    # Empty for one kind of request and no groups.
+    parts: list[Part] = []
 
     @classmethod
     def load(cls, path: str | Path) -> "Policy":
@@ -82,6 +89,7 @@ class Policy(Frozen):
         warn_of_corrections(
             policy, f"the policy {path}", "run eval into a new folder, and calibrate again"
         )
+        _warn_of_mixtures(policy, path)
         return policy
 
     def save(self, path: str | Path) -> None:
@@ -93,11 +101,24 @@ class Policy(Frozen):
         return self.bound_to.plan.gate if self.bound_to else None
 
     @property
+    def lowest_threshold(self) -> float:
+        return min((part.threshold for part in self.parts), default=self.threshold)
+
+    @property
     def digest(self) -> str:
         return digest(stored_policy(self).model_dump(mode="json"))[:16]
 
     def covers(self, kind: QuestionKind) -> bool:
         return self.bound_to is not None and kind in self.bound_to.kinds
+
+    def part_for(self, kind: QuestionKind | None, group: str | None) -> Part | None:
+        """The part that such a request falls in. A policy with no `parts` is one part."""
+        if self.parts:
+            return next((part for part in self.parts if part.covers(kind, group)), None)
+        if self.bound_to and kind not in self.bound_to.kinds:
+            return None
+        counts = self.evidence.model_dump(include={"bound", "questions", "answered", "wrong"})
+        return Part(name="all questions", threshold=self.threshold, **counts)
 
     def scored_alike(self, assessment: Assessment) -> bool:
         """Whether each signal was computed as when the policy was measured. If not, its values mean
@@ -126,8 +147,25 @@ class Policy(Frozen):
         if measured and (others := set(assessment.served_models) - set(measured)):
             raise ModelError(
                 f"the service now serves {min(others)} and the policy was measured on "
-                f"{', '.join(measured)}; name that model, or run eval and calibrate again"
+                f"{', '.join(measured)}; name that model, or {MEASURE_ANEW}"
             )
+
+
+def _warn_of_mixtures(policy: Policy, path: str | Path) -> None:
+    """The first release certified these."""
+    if (bound := policy.bound_to) is None:
+        return
+    if len(bound.kinds) > 1 and not policy.parts:
+        log.warning(
+            "the policy %s was measured on a mix of %d kinds of request, and promises nothing "
+            "about any one of them; calibrate again",
+            *(path, len(bound.kinds)),
+        )
+    if names := mixture(bound.plan.gate, [bound.served_models]):
+        log.warning(
+            "the policy %s was measured on a mix of %s, and promises nothing about either; %s",
+            *(path, names, MEASURE_ANEW),
+        )
 
 
 def warn_of_corrections(policy: Policy, what: str, remedy: str) -> None:
@@ -156,7 +194,8 @@ def stored_policy(policy: Policy) -> StoredPolicy:
     """In the oldest version that holds it, so that a policy's digest outlives an upgrade."""
     fields = policy.model_dump(exclude={"bound_to": {"plan"}})
     if policy.bound_to is None:
-        return PolicyV1.model_validate(fields)
-    oldest = None if policy.bound_to.token_faults else plan_v1(policy.bound_to.plan)
+        return (PolicyV2 if policy.parts else PolicyV1).model_validate(fields)
+    is_later = policy.parts or policy.bound_to.token_faults
+    oldest = None if is_later else plan_v1(policy.bound_to.plan)
     fields["bound_to"]["plan"] = oldest or plan_v2(policy.bound_to.plan)
     return (PolicyV1 if oldest else PolicyV2).model_validate(fields)

@@ -60,7 +60,7 @@ def resolve(
             f"{setting('max_needs')} is {settings.max_needs}; give a number from 1 to {MAX_NEEDS}"
         )
     if policy:
-        if not 0 <= policy.threshold <= 1:
+        if not (policy.lowest_threshold >= 0 and policy.threshold <= 1):
             raise InputError(
                 "the policy's threshold is not from 0 to 1, so its scores are not demur's"
             )

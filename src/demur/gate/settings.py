@@ -45,6 +45,7 @@ class Settings:
     concurrency: int = 8
     # A file, True for the default file, or False for no cache.
     cache: str | Path | bool = True
+    refresh: bool = False
     requests_per_minute: float | None = None
     timeout: float = 300.0
     price: tuple[float, float] | None = None

@@ -63,7 +63,8 @@ def _add_operations(app: FastAPI, service: DecisionService) -> None:
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)
     def metrics() -> Response:
-        """This process's counts, for Prometheus."""
+        """This process's counts, and each promise's verdict, for Prometheus."""
+        service.watch.refresh()
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

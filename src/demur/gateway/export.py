@@ -1,8 +1,12 @@
-"""A ledger's audit sample as a run folder, which `report` and `calibrate` take as it is."""
+"""A ledger's audit sample as a run folder, which `label`, `report` and `calibrate` take."""
 
 import shutil
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from demur.core.assessment import Assessment
 from demur.core.question import Question
@@ -15,48 +19,81 @@ from demur.gateway.storage import samples
 from demur.gateway.storage.records import Ledger, Mark, read_assessment, read_mark, read_question
 from demur.gateway.storage.store import Store
 
+MAX_POOL = 5000
+_COLUMNS = ("id", "at", "question", "assessment", "mark")
 
-def folder_name(ledger: Ledger) -> str:
-    return f"{ledger.name}-audit"
 
+@dataclass(frozen=True)
+class Export:
+    ledger: Ledger
+    since: datetime | None
+    break_began: datetime | None
+    # Applies `--varies` to an app's prompt, which may have been stored before that was given.
+    masked: Callable[[str], str] = str
 
-def zipped_run(store: Store, ledger: Ledger) -> bytes:
-    with tempfile.TemporaryDirectory() as scratch:
-        run = _run(store, ledger, Path(scratch, folder_name(ledger)))
-        runs.write_run(run.folder, run.manifest, run.questions.values(), run.records.values())
-        left_out = samples.audit_size(store, ledger.id) - len(run.questions)
+    @property
+    def name(self) -> str:
+        return f"{self.ledger.name}-audit"
+
+    def zipped(self, store: Store) -> bytes:
+        """The counted part, with the whole as `pool`; or, with no counted mark, the whole."""
+        id, since = self.ledger.id, self.since
+        size = samples.audit_size(store, id, since)
+        if not size:
+            message = "there is nothing to export: no request of that time is in the audit sample"
+            raise Refusal(409, "nothing_marked", message)
+        counted = samples.counted_audit(store, id, since, _COLUMNS)
+        whole = samples.random_audit(store, id, since, _COLUMNS, MAX_POOL * (len(counted) < size))
+        is_marked = any(row.mark for row in counted)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, self.name)
+            self._write(folder, counted if is_marked or not whole else whole, size)
+            if is_marked and whole:
+                self._write(folder / runs.POOL, whole, size)
+            return Path(shutil.make_archive(str(folder), "zip", scratch, self.name)).read_bytes()
+
+    def _write(self, folder: Path, rows: list[Any], audit_size: int) -> None:
+        run = self._run(folder, rows)
+        runs.write_run(folder, run.manifest, run.questions.values(), run.records.values())
         counts = [cell.counts for cell in cells(run)]
-        write_summary(run.folder / runs.SUMMARY, counts, audit_left_out=left_out)
-        archive = shutil.make_archive(str(run.folder), "zip", scratch, run.folder.name)
-        return Path(archive).read_bytes()
+        write_summary(folder / runs.SUMMARY, counts, audit_left_out=audit_size - len(rows))
 
-
-def _run(store: Store, ledger: Ledger, folder: Path) -> Run:
-    (arm,) = ledger.plan.arms
-    plan = ledger.plan.model_copy(update={"arms": [arm.model_copy(update={"always_answer": True})]})
-    questions, records, reviewers = {}, {}, set()
-    for row in samples.counted_audit(store, ledger.id, "id", "question", "assessment", "mark"):
-        assessment = read_assessment(row.assessment)
-        mark = read_mark(row.mark) if row.mark else None
-        questions[row.id] = _example(read_question(row.question), assessment, mark)
-        grade = mark.correct if mark else None
-        records[plan.model, row.id] = Record(
-            model=plan.model, id=row.id, assessments=[assessment], correct=[grade]
+    def _run(self, folder: Path, rows: list[Any]) -> Run:
+        ledger = self.ledger
+        arms = [arm.model_copy(update={"always_answer": True}) for arm in ledger.plan.arms]
+        plan = ledger.plan.model_copy(update={"arms": arms})
+        questions, records, reviewers = {}, {}, set()
+        for row in rows:
+            assessment = read_assessment(row.assessment)
+            mark = read_mark(row.mark) if row.mark else None
+            questions[row.id] = _example(self._question(row.question), assessment, mark)
+            records[plan.model, row.id] = Record(
+                model=plan.model,
+                id=row.id,
+                assessments=[assessment],
+                correct=[mark.correct if mark else None],
+                awaits_grades=mark is None and assessment.answer is not None,
+            )
+            if mark:
+                reviewers.add(mark.reviewer)
+        began = self.break_began
+        is_mixed = began and samples.moment(rows[0].at) < began <= samples.moment(rows[-1].at)
+        manifest = Manifest(
+            data=self.name,
+            source=ledger.id,
+            hashes=runs.hashes(questions.values(), [plan]),
+            graded_by=f"{', '.join(sorted(reviewers)) or 'nobody'} {runs.IN_THE_AUDIT}",
+            policy=ledger.policy,
+            plans=[plan],
+            break_began=began if is_mixed else None,
         )
-        if mark:
-            reviewers.add(mark.reviewer)
-    if not reviewers:
-        message = "there is nothing to export yet; mark this gate's audit, oldest first"
-        raise Refusal(409, "nothing_marked", message)
-    manifest = Manifest(
-        data=folder.name,
-        source=ledger.id,
-        hashes=runs.hashes(questions.values(), [plan]),
-        graded_by=f"{', '.join(sorted(reviewers))} in the gateway's audit",
-        policy=ledger.policy,
-        plans=[plan],
-    )
-    return Run(folder, manifest, questions, records, manifest.graded_by)
+        return Run(folder, manifest, questions, records, manifest.graded_by)
+
+    def _question(self, stored: str) -> Question:
+        question = read_question(stored)
+        if app := question.app:
+            return replace(question, app=replace(app, prompt=self.masked(app.prompt)))
+        return question
 
 
 def _example(question: Question, assessment: Assessment, mark: Mark | None) -> Example:
@@ -67,4 +104,4 @@ def _example(question: Question, assessment: Assessment, mark: Mark | None) -> E
     key = mark and (assessment.answer if mark.correct else mark.answer)
     if key in question.options:
         return Example(question=question, gold_index=question.options.index(key))
-    return Example(question=question, gold=(key,) if key else ())
+    return Example(question=question, gold=(key,) if key else (), answerable=None if mark else True)

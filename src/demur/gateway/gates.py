@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
+from itertools import count
 
 from demur.core.assessment import Assessment
 from demur.core.calls import Request
@@ -23,8 +24,7 @@ from demur.models.base import CallFailed, Wrapper
 from demur.models.wrappers.budget import Budget
 
 DEFAULT = "demur"
-CITED, _CHECK = "demur-cited", "demur-check"
-OPENED_LATER = {CITED, _CHECK}
+CITED = "demur-cited"
 _WITH_PASSAGES = Question("?", needs_passages=True)
 _FIRST_SEARCH = json.dumps({"question": "Hello", "history": [], "limit": 1})
 
@@ -35,8 +35,14 @@ class ServedGate:
     """A gate under the name that clients call it by, with the ledgers of its decisions."""
 
     def __init__(
-        self, name: str, gate: Gate, ledger_name: str | None = None, guard: GuardMode | None = None
+        self,
+        name: str,
+        gate: Gate,
+        taken: Container[str],
+        ledger_name: str | None = None,
+        guard: GuardMode | None = None,
     ) -> None:
+        """`taken` are the policies' names."""
         self.name = name
         self.gate = gate
         plan, policy = gate.plan, gate.policy
@@ -47,13 +53,23 @@ class ServedGate:
         self.ledger = Ledger(
             id=identity, name=ledger_name or name, plan=plan, policy=policy, guard=guard
         )
-        apart = {"id": identity + UNCERTIFIED, "name": name + UNCERTIFIED, "policy": None}
-        self.uncertified = self.ledger.model_copy(update=apart) if bound else None
+        apart = {"id": identity + UNCERTIFIED, "name": _free(name + UNCERTIFIED, taken)}
+        self._parts = policy.parts if policy else []
+        self.uncertified = None
+        if bound or self._parts:
+            self.uncertified = self.ledger.model_copy(update=apart | {"policy": None})
 
-    def ledger_for(self, question: Question, assessment: Assessment) -> Ledger:
-        if self.uncertified and not self.gate.certifies(question, assessment):
-            return self.uncertified
-        return self.ledger
+    def filing(self, question: Question, assessment: Assessment) -> tuple[Ledger, int | None]:
+        """The ledger that a decision belongs in, and the place of its part in the policy."""
+        part = self.gate.part_for(question, assessment)
+        if self.uncertified and part is None:
+            return self.uncertified, None
+        return self.ledger, self._parts.index(part) if part in self._parts else None
+
+
+def _free(name: str, taken: Container[str]) -> str:
+    """A policy owns its name, so a gate that demur adds gives way."""
+    return next(one for n in count(1) if (one := f"{name}-{n}" if n > 1 else name) not in taken)
 
 
 class ServedGates:
@@ -73,11 +89,13 @@ class ServedGates:
             named = {name: guard.for_the_check(own) for name, own in named.items()}
         mode = guard.mode if guard else None
         served = {
-            name: ServedGate(name, self._gate(main_purpose(own), own), guard=mode)
+            name: ServedGate(name, self._gate(main_purpose(own), own), named, guard=mode)
             for name, own in named.items()
         }
-        self.first = next(iter(served.values()))
+        self.first = served.get(DEFAULT) or next(iter(served.values()))
         self.by_name = {DEFAULT: self.first, **served}
+        self._check_name = _free("demur-check", self.by_name)
+        self.opened_on_demand = {CITED, self._check_name}
 
     def _gate(self, purpose: Purpose, settings: Settings) -> Gate:
         return Gate(only_for(purpose, settings), self._budget, self._models)
@@ -110,9 +128,9 @@ class ServedGates:
 
     async def _apart_from_the_app(self, guarding: ServedGate, register: Register) -> ServedGate:
         """The same gate with an audit of its own, since the app's must hold only its replies."""
-        name = f"{guarding.name}-check"
+        name = _free(f"{guarding.name}-check", self.by_name)
         if name not in self._opened_later:
-            served = ServedGate(name, guarding.gate)
+            served = ServedGate(name, guarding.gate, self.by_name)
             await asyncio.to_thread(
                 register, list(filter(None, [served.ledger, served.uncertified]))
             )
@@ -137,7 +155,8 @@ class ServedGates:
             work = "check answers" if checks else "answer from passages"
             raise DemurError(f"this server cannot {work}: {error}") from error
         # Clients ask the cited gate as `demur`, so the metrics and the log keep that name.
-        served = ServedGate(_CHECK, gate) if checks else ServedGate(DEFAULT, gate, CITED)
+        name, ledger_name = (self._check_name, None) if checks else (DEFAULT, CITED)
+        served = ServedGate(name, gate, self.by_name, ledger_name)
         register([served.ledger])
         return served
 

@@ -1,6 +1,6 @@
 """Which ledgers a review route means by a gate's name or id."""
 
-from demur.gateway.gates import CITED, DEFAULT, OPENED_LATER, ServedGates
+from demur.gateway.gates import CITED, DEFAULT, ServedGates
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.store import Store
@@ -12,8 +12,9 @@ def ledgers_called(gate: str, gates: ServedGates, store: Store) -> list[Ledger]:
     names = {ledger.name: ledger for ledger in served.values()}
     names |= {name: one.ledger for name, one in gates.by_name.items()}
     # After a restart, these have decisions before they are opened again.
-    for name in sorted(OPENED_LATER - names.keys()):
-        if id := store.last_used([id for id, one in stored.items() if one.name == name]):
+    for name in sorted(gates.opened_on_demand - names.keys()):
+        alike = [id for id, one in stored.items() if one.name == name and not one.policy]
+        if id := store.last_used(alike):
             names[name] = stored[id]
     ledger = names.get(gate) or served.get(gate) or stored.get(gate)
     if ledger is None:

@@ -1,8 +1,11 @@
 """What `/metrics` shows. The counts are this process's own."""
 
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from demur.core.decision import Decision
+from demur.gateway.verdict import PromiseVerdict
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
@@ -35,6 +38,16 @@ class Metrics:
         self.shadowed = Gauge(
             "demur_shadow_waiting", "Shadowed replies awaiting their check.", registry=registry
         )
+        self.verdicts = Gauge(
+            "demur_verdict",
+            "1 for the verdict on a policy's promise, over all replicas.",
+            ["gate", "verdict"],
+            registry=registry,
+        )
+
+    def judged(self, gate: str, verdict: PromiseVerdict) -> None:
+        for one in get_args(PromiseVerdict):
+            self.verdicts.labels(gate, one).set(one == verdict)
 
     def requested(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

@@ -1,8 +1,12 @@
 """Whether a promise still holds and whether scores have moved, safe to look at at any time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from demur.gate.policy import Evidence
 
@@ -14,7 +18,11 @@ _DRIFT_ERROR = 0.05
 # also starts afresh this often.
 _RESTART_EVERY = 50
 WINDOW = 200
-_NEAR_ZERO = 1e-12
+_HALVINGS = 40
+
+# Questions, answers and wrong answers, along the last axis.
+Counts = NDArray[np.int64]
+Rates = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -22,13 +30,6 @@ class AuditCounts:
     questions: int = 0
     answered: int = 0
     wrong: int = 0
-
-    def since(self, earlier: "AuditCounts") -> "AuditCounts":
-        return AuditCounts(
-            self.questions - earlier.questions,
-            self.answered - earlier.answered,
-            self.wrong - earlier.wrong,
-        )
 
 
 @dataclass(frozen=True)
@@ -38,48 +39,85 @@ class AuditEstimate:
     high: float
 
 
-def tallies(audit: Sequence[tuple[bool, bool]]) -> list[AuditCounts]:
+class Proof(NamedTuple):
+    """The items from `start` up to `end` show a promise to be broken, but for a chance `error`."""
+
+    start: int
+    end: int
+    error: float
+    # The item from which the audit most likely began to break it.
+    began: int
+
+
+def tallies(audit: Sequence[tuple[bool, bool]]) -> Counts:
     """Running counts of (answered, wrong) pairs, from none of them to all."""
-    running = [AuditCounts()]
-    for answered, wrong in audit:
-        last = running[-1]
-        running.append(
-            AuditCounts(
-                last.questions + 1, last.answered + answered, last.wrong + (answered and wrong)
-            )
-        )
-    return running
+    steps = [(0, 0, 0), *((1, answered, answered and wrong) for answered, wrong in audit)]
+    return np.array(steps, dtype=np.int64).cumsum(axis=0)
+
+
+def counts_of(counts: Counts) -> AuditCounts:
+    return AuditCounts(*counts.tolist())
 
 
 def estimate(
     tally: AuditCounts, promise: Evidence | None, error: float = INTERVAL_ERROR
 ) -> AuditEstimate | None:
     """The quantity that `promise` bounds, or the risk among answers where there is none."""
-    measure = promise.measure if promise else "risk"
-    trials = tally.answered if measure == "risk" else tally.questions
+    trials, terms = _terms(np.array([tally.questions, tally.answered, tally.wrong]), promise)
     if not trials:
         return None
-    terms = [(1.0, tally.wrong)]
-    if promise and measure == "cost":
-        referred = tally.questions - tally.answered
-        terms = [(promise.wrong_cost or 0.0, tally.wrong), (promise.referral_cost or 0.0, referred)]
     each = error / len(terms)
     return AuditEstimate(
-        sum(weight * count / trials for weight, count in terms),
-        sum(weight * _lowest(count, trials, each) for weight, count in terms),
-        sum(weight * (1 - _lowest(trials - count, trials, each)) for weight, count in terms),
+        float(sum(weight * count / trials for weight, count in terms)),
+        float(sum(weight * _lowest(count, trials, each) for weight, count in terms)),
+        float(sum(weight * (1 - _lowest(trials - count, trials, each)) for weight, count in terms)),
     )
 
 
-def broken_over(running: list[AuditCounts], promise: Evidence) -> AuditCounts | None:
-    """The longest latest stretch of the audit that proves the promise broken, if one does."""
-    for restart, start in enumerate(running[::_RESTART_EVERY]):
-        stretch = running[-1].since(start)
-        error = _share(_LATE_BREAK_ERROR, restart) if restart else INTERVAL_ERROR
-        found = estimate(stretch, promise, error)
-        if found and found.low > promise.bound:
-            return stretch
-    return None
+def first_break(running: Counts, promise: Evidence, parts: int = 1) -> Proof | None:
+    """The earliest point at which the audit proved the promise broken, whatever came after.
+
+    `parts` audits share the chance of a false alarm.
+    """
+    trials, terms = _terms(running, promise)
+    excess = sum(weight * count for weight, count in terms) - promise.bound * trials
+    # A stretch can prove nothing unless it ends with more excess than it started with.
+    highest_to_come = np.maximum.accumulate(excess[::-1])
+    found, reach = None, len(running)
+    for restart, start in enumerate(range(0, len(running), _RESTART_EVERY)):
+        error = (_share(_LATE_BREAK_ERROR, restart) if restart else INTERVAL_ERROR) / parts
+        last = len(running) - int(np.searchsorted(highest_to_come, excess[start], "right"))
+        ends = np.arange(start + 1, min(last, reach))
+        for lowest in (_no_lower_than_lowest, _lowest):
+            ends = ends[_exceeds(running[ends] - running[start], promise, error, lowest)]
+        if ends.size:
+            reach = int(ends[0])
+            began = reach - int(excess[reach::-1].argmin())
+            found = Proof(start, reach, error, began)
+    return found
+
+
+def _exceeds(
+    stretches: Counts,
+    promise: Evidence,
+    error: float,
+    lowest: Callable[[Counts, Counts, float], Rates],
+) -> NDArray[np.bool_]:
+    if not len(stretches):
+        return np.zeros(0, dtype=bool)
+    trials, terms = _terms(stretches, promise)
+    trials, each = np.maximum(trials, 1), error / len(terms)
+    low = sum(weight * lowest(count, trials, each) for weight, count in terms)
+    return np.asarray(low > promise.bound)
+
+
+def _terms(counts: Counts, promise: Evidence | None) -> tuple[Counts, list[tuple[float, Counts]]]:
+    """The promise's measure, as a number of trials and the weighted events among them."""
+    questions, answered, wrong = counts.T
+    if promise and promise.measure == "cost":
+        costs = promise.wrong_cost or 0.0, promise.referral_cost or 0.0
+        return questions, list(zip(costs, (wrong, questions - answered), strict=True))
+    return questions if promise and promise.measure == "hr" else answered, [(1.0, wrong)]
 
 
 def scores_differ(first: Sequence[float], latest: Sequence[float], window: int) -> bool:
@@ -103,19 +141,25 @@ def _share(error: float, test: int) -> float:
     return error / (test * (test + 1))
 
 
-def _lowest(count: int, trials: int, error: float) -> float:
+def _lowest(count: Counts, trials: Counts, error: float) -> Rates:
     """The lower end of Robbins's confidence sequence for a rate, with Jeffreys's prior.
 
     At the true rate the mixture's likelihood ratio is a martingale, so by Ville's inequality it
     ever reaches 1 / `error` with a chance of `error` at most.
     """
-    from scipy.optimize import brentq
-    from scipy.special import betaln, xlog1py
+    from scipy.special import betaln, xlog1py, xlogy
 
     rest = trials - count
     allowed = betaln(count + 0.5, rest + 0.5) - betaln(0.5, 0.5) + math.log(error)
+    low, step = np.zeros(np.shape(count)), count / trials
+    for _ in range(_HALVINGS):
+        step = step / 2
+        low = low + step * (xlogy(count, low + step) + xlog1py(rest, -low - step) < allowed)
+    return low
 
-    def room(rate: float) -> float:
-        return float(count * math.log(rate) + xlog1py(rest, -rate) - allowed)
 
-    return 0.0 if room(_NEAR_ZERO) >= 0 else float(brentq(room, _NEAR_ZERO, count / trials))
+def _no_lower_than_lowest(count: Counts, trials: Counts, error: float) -> Rates:
+    """Wilson's bound, which is quick. The log likelihood ratio never exceeds chi-squared."""
+    square = -math.log(error)
+    spread = np.sqrt(square * (count * (1 - count / trials) + square / 4))
+    return np.asarray((count + square / 2 - spread) / (trials + square))

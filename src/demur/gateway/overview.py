@@ -1,19 +1,22 @@
 """One ledger's figures and warnings."""
 
+from itertools import takewhile
 from typing import Any, Literal
 
 from pydantic import Field
 
 from demur.core.decision import Frozen
+from demur.evaluation.statistics.independence import carried_by_a_few
 from demur.gate.policy import Evidence
 from demur.gate.searching import CHANGED, OTHER
 from demur.gateway import monitor
 from demur.gateway.guard.coverage import UNCERTIFIED_NOTES
 from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
 from demur.gateway.storage import samples
-from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger, read_mark
-from demur.gateway.storage.samples import Traffic, UncheckedCount
+from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
+from demur.gateway.storage.samples import Audited, Traffic, UncheckedCount
 from demur.gateway.storage.store import Store
+from demur.gateway.verdict import Standing
 
 # When scores are compared, a vetoed question ranks below all others.
 _VETOED = -1.0
@@ -28,7 +31,7 @@ _ON_DOCUMENTS = {
 
 
 class Alert(Frozen):
-    kind: Literal["broken", "drift", "documents", "prompt", "dropped"]
+    kind: Literal["broken", "skipped", "repeats", "drift", "documents", "prompt", "dropped"]
     message: str
 
 
@@ -39,7 +42,7 @@ class GuardTraffic(Frozen):
     dropped: int = Field(description="Replies that shadow mode had no room or time to check.")
 
 
-class Overview(Frozen):
+class Overview(Standing):
     model: str
     threshold: float | None
     promise: str | None
@@ -49,6 +52,10 @@ class Overview(Frozen):
     sampled: int = Field(description="Decisions in the audit sample.")
     unmarked: int
     counted: AuditCounts = Field(description="The sample up to its first unmarked item.")
+    distinct: int = Field(description="The distinct questions in `counted`.")
+    unjudged: int = Field(description="Answers in `counted` that nobody could judge, as wrong.")
+    skipped: int = Field(description="Unmarked items that have a marked one after them.")
+    first_skipped: str | None = Field(description="The id of the oldest.")
     estimate: AuditEstimate | None = Field(description="Of the promise's measure, or else of risk.")
     first_scores: list[float | None]
     recent_scores: list[float | None]
@@ -56,21 +63,20 @@ class Overview(Frozen):
     guard: GuardTraffic | None = Field(description="Null without --guard.")
 
 
-def overview(store: Store, ledger: Ledger) -> Overview:
+def overview(store: Store, ledger: Ledger, standing: Standing, audit: list[Audited]) -> Overview:
     policy = ledger.policy
     promise = policy.evidence if policy else None
     traffic = samples.traffic(store, ledger.id)
-    running = monitor.tallies(
-        [
-            (outcome == "answered", bool(mark) and not read_mark(mark).correct)
-            for outcome, mark in samples.counted_audit(store, ledger.id, "outcome", "mark")
-        ]
-    )
+    counted = list(takewhile(lambda item: not item.is_skipped, audit))
+    answers = [item for item in counted if item.answered]
+    tally = AuditCounts(len(counted), len(answers), sum(not item.correct for item in answers))
+    skipped = [item.id for item in audit if item.is_skipped]
     windows, begun = divmod(traffic.questions, WINDOW)
     first = samples.scores(store, ledger.id, count=WINDOW)
     recent = samples.scores(store, ledger.id, count=begun + WINDOW, up_to=traffic.latest_number)
     guard = _guard_traffic(store, ledger, traffic)
     return Overview(
+        **dict(standing),
         model=ledger.plan.model,
         threshold=ledger.plan.arms[0].taus[0],
         promise=policy.promise if policy else None,
@@ -79,12 +85,16 @@ def overview(store: Store, ledger: Ledger) -> Overview:
         coverage=traffic.answered / traffic.questions if traffic.questions else None,
         sampled=samples.audit_size(store, ledger.id),
         unmarked=store.waiting("mark").get(ledger.id, 0),
-        counted=running[-1],
-        estimate=monitor.estimate(running[-1], promise),
+        counted=tally,
+        distinct=len({item.asked for item in counted}),
+        unjudged=sum(item.correct is None for item in answers),
+        skipped=len(skipped),
+        first_skipped=next(iter(skipped), None),
+        estimate=monitor.estimate(tally, promise),
         first_scores=[row.score for row in first] if windows > 1 else [],
         recent_scores=[row.score for row in recent[:WINDOW]],
         warnings=[
-            *_broken(running, promise),
+            *_of_the_audit(standing, audit, len(skipped)),
             *_documents(store, ledger),
             *(_of_the_app(store, ledger, guard) if guard else []),
             *_drift(first, recent[begun:], windows, promise),
@@ -107,11 +117,11 @@ def _guard_traffic(store: Store, ledger: Ledger, traffic: Traffic) -> GuardTraff
 
 def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert]:
     messages = []
-    if ledger.policy:
-        notes = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
+    if ledger.policy and (apart := store.ledgers().get(ledger.id + UNCERTIFIED)):
+        notes = samples.latest_notes(store, [ledger.id, apart.id], _RECENT)
         messages = [
             f"{count} of the last {len(notes)} checked replies were {note}. The promise does not "
-            f"cover them. They are counted under {ledger.name}{UNCERTIFIED}."
+            f"cover them. They are counted under {apart.name}."
             for note in UNCERTIFIED_NOTES
             if (count := sum(note in own for own in notes))
         ]
@@ -132,16 +142,23 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
     return alerts
 
 
-def _broken(running: list[AuditCounts], promise: Evidence | None) -> list[Alert]:
-    stretch = promise and monitor.broken_over(running, promise)
-    if not stretch:
-        return []
-    message = (
-        f"The promise is broken. Of the last {stretch.questions:,} audited questions, "
-        f"{stretch.answered:,} were answered, {stretch.wrong:,} of them wrongly. "
-        "Export the audit and calibrate again."
-    )
-    return [Alert(kind="broken", message=message)]
+def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> list[Alert]:
+    alerts = []
+    if standing.verdict == "broken":
+        remedy = "Export the audit since the break, and calibrate again."
+        alerts.append(Alert(kind="broken", message=f"{standing.basis} {remedy}"))
+    if skipped:
+        items = "1 audit item was" if skipped == 1 else f"{skipped:,} audit items were"
+        message = f"{items} skipped, so later marks are not in the estimate or the export's count."
+        alerts.append(Alert(kind="skipped", message=message))
+    marked = [(one.asked, one.correct) for one in audit if one.answered and one.correct is not None]
+    if few := carried_by_a_few(marked):
+        message = (
+            f"In the audit, {few}. Repeats count, because people did ask them, but these figures "
+            "say little about other questions."
+        )
+        alerts.append(Alert(kind="repeats", message=message))
+    return alerts
 
 
 def _documents(store: Store, ledger: Ledger) -> list[Alert]:

@@ -30,6 +30,7 @@ from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.database import open_database
 from demur.gateway.storage.store import Store
+from demur.gateway.watch import Watch
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ _SECONDS_TO_FINISH = 60
 # Longer than clients and load balancers keep a connection, so that they are the ones to close it.
 _SECONDS_KEPT_ALIVE = 75
 _SECONDS_BETWEEN_PURGES = 3600
+_SECONDS_BETWEEN_LOOKS = 60
 _SECONDS_A_DAY = 86_400
 
 
@@ -84,7 +86,9 @@ async def opened(
         for_apps = _routes_for_apps(service, closing)
         await gates.warm()
         if options.retain_days:
-            closing.callback(asyncio.create_task(_keep_purging(store, options.retain_days)).cancel)
+            purging = _keep_purging(service, options.retain_days)
+            closing.callback(asyncio.create_task(purging).cancel)
+        closing.callback(asyncio.create_task(_keep_watching(service.watch)).cancel)
         yield service, _http_server(build_app(service, access, for_apps))
 
 
@@ -119,11 +123,20 @@ def _http_server(app: FastAPI) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-async def _keep_purging(store: Store, days: float) -> None:
+async def _keep_watching(watch: Watch) -> None:
+    """For the log: marks may be given at another replica, and a cost needs none."""
+    while True:
+        await asyncio.to_thread(watch.catch_up)
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+async def _keep_purging(service: DecisionService, days: float) -> None:
     while True:
         try:
+            # A break must be stored before the marks behind it go.
+            await asyncio.to_thread(service.watch.look_at_promises, stored_too=True)
             while count := await asyncio.to_thread(
-                store.purge, time.time() - days * _SECONDS_A_DAY
+                service.store.purge, time.time() - days * _SECONDS_A_DAY
             ):
                 log.info("purged", extra={"fields": {"decisions": count}})
         except SQLAlchemyError:

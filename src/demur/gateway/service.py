@@ -18,8 +18,8 @@ from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
 from demur.gateway.settings import ServerSettings
-from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.store import Store
+from demur.gateway.watch import Watch
 
 Value = TypeVar("Value")
 
@@ -30,6 +30,9 @@ class DecisionService:
     store: Store
     options: ServerSettings
     metrics: Metrics = field(default_factory=Metrics)
+
+    def __post_init__(self) -> None:
+        self.watch = Watch(self.gates, self.store, self.metrics)
 
     async def answer(
         self, request: Request, name: str, question: Question, *, empty_passages: bool
@@ -55,11 +58,7 @@ class DecisionService:
         decision, assessment = await while_connected(request.receive, deciding)
         if from_memory:
             decision = noting_empty_passages(decision)
-        ledger, audited = (
-            served.ledger_for(question, assessment),
-            assessment if is_audited else None,
-        )
-        await self.record(served, ledger, question, decision, audited)
+        await self.record(served, question, decision, assessment, is_audited=is_audited)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
         )
@@ -74,15 +73,18 @@ class DecisionService:
     async def record(
         self,
         served: ServedGate,
-        ledger: Ledger,
         question: Question,
         decision: Decision,
-        audited: Assessment | None,
+        assessment: Assessment | None = None,
+        *,
+        is_audited: bool = False,
         reply_id: str | None = None,
     ) -> None:
-        """It returns once the decision is committed."""
-        sampled = None if decision.outcome == "failed" else audited
-        await asyncio.wrap_future(self.store.add(ledger.id, question, decision, sampled, reply_id))
+        """It returns once the decision is committed. With no assessment, the gate never ran."""
+        ledger, part = served.filing(question, assessment) if assessment else (served.ledger, None)
+        sampled = assessment if is_audited and decision.outcome != "failed" else None
+        stored = self.store.add(ledger.id, question, decision, sampled, reply_id, part)
+        await asyncio.wrap_future(stored)
         self.metrics.decided(served.name, decision)
 
     def abstention(self, served: ServedGate) -> str:

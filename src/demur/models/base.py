@@ -29,6 +29,10 @@ class Connection:
     price: tuple[float, float] | None = None
     # Of a local model that judges relevance: "ranker" or "reader".
     task: str | None = None
+    # Whether to ask again where the cache has a reply.
+    refresh: bool = False
+    # If any are given, a cached reply serves only if the service gave its model one of these names.
+    served_as: tuple[str, ...] = ()
 
 
 class Model(ABC):

@@ -38,7 +38,7 @@ def open_model(
     budget = budget or Budget(None)
     is_local = split_model(connection.model)[0] == "local"
     model = _local(connection, budget) if is_local else _served(connection, budget)
-    return with_cache(model, cache)
+    return with_cache(model, cache, connection)
 
 
 def has_local() -> bool:
@@ -46,8 +46,10 @@ def has_local() -> bool:
     return all(map(find_spec, ("torch", "transformers")))
 
 
-def with_cache(model: Model, cache: Path | None) -> Model:
-    return SharingModel(model if cache is None else CachedModel(model, cache))
+def with_cache(model: Model, cache: Path | None, connection: Connection) -> Model:
+    if cache is not None:
+        model = CachedModel(model, cache, connection.refresh, connection.served_as)
+    return SharingModel(model)
 
 
 def _local(connection: Connection, budget: Budget) -> Model:

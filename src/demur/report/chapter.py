@@ -166,7 +166,9 @@ def _check_chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
 
 
 def _policy_section(trials: list[Trial]) -> Section:
-    notes = [f"“{one.policy.promise}” {one.sentence}" for one in trials]
+    notes = [f"“{one.policy.promise}” {one.sentence}" for one in trials if not one.part]
+    notes += dict.fromkeys(f"“{one.policy.promise}”" for one in trials if one.part)
+    notes += [one.sentence for one in trials if one.part]
     parts = policy_table(trials), risk_charts.policy_chart(trials)
     return section("policy", "Policy", *parts, notes=notes)
 

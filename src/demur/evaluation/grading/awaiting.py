@@ -1,4 +1,4 @@
-"""What to tell the owner of a run whose full answers have no grades yet."""
+"""What to tell the owner of a run whose answers have no grades yet."""
 
 import shlex
 
@@ -13,12 +13,15 @@ def how_to_grade(run: Run) -> str:
         "writes, and pass it to report or calibrate as --labels"
     )
     if run.manifest.judge or not any(example.gold for example in run.questions.values()):
-        cause = "A judge needs a reference answer, and the file gives none for these"
+        cause = "The file gives no reference answer for these"
     else:
         cause = NOT_BY_RULES.capitalize()
         ways = f"run `demur eval {folder} -o {folder} --judge PROVIDER:NAME`; or {ways}"
     count = "1 answer awaits" if run.ungraded == 1 else f"{run.ungraded:,} answers await"
-    return f"{count} grading. {cause}. To grade, {ways}"
+    label = f"For a policy, `demur label {folder} -o policy.json --max-risk R` asks for the fewest"
+    if run.manifest.is_live:
+        return f"{count} a mark. {label}"
+    return f"{count} grading. {cause}. {label}. To grade all, {ways}"
 
 
 def is_awaiting(run: Run, model: str, arm: int) -> bool:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from demur.core.calls import Request
+from demur.core.question import Question
 from demur.core.shape import OneOf
 from demur.evaluation.grading.rules.match import is_correct
 from demur.evaluation.runs.folder import Example
@@ -11,6 +12,7 @@ from demur.models.base import CallFailed, Model
 from demur.steps.replies.text import Unreadable
 from demur.steps.replies.verdicts import read_yes
 
+THE_JUDGE = "the judge "
 BUILT_IN = "demur's automatic grader"
 NOT_BY_RULES = "the short-answer rules cannot grade full answers"
 
@@ -52,9 +54,11 @@ class Grader:
 
     @property
     def name(self) -> str:
-        return f"the judge {self.judge.name}" if self.judge else BUILT_IN
+        return THE_JUDGE + self.judge.name if self.judge else BUILT_IN
 
     def can_grade(self, example: Example) -> bool:
+        if example.question.answer is not None:
+            return example.supported is not None
         if example.gold:
             return self.judge is not None or not self.full
         return not example.answerable
@@ -70,18 +74,23 @@ class Grader:
             return None
         if self.judge is None:
             return is_correct(question.text, example.gold, answer)
-        turns = [f"{role}: {text[:_OF_A_TURN]}" for role, text in question.history[-_TURNS:]]
-        texts = {"history": turns, "question": question.text, "gold": example.gold}
-        texts |= {"answer": answer}
-        prompt = (_FULL_JUDGE_PROMPT if self.full else _JUDGE_PROMPT).format(
-            **{name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
-        )
-        for reminder in ("", "Write the one word Yes or the one word No.\n"):
-            try:
-                request = Request(prompt + reminder, 256, (OneOf(("Yes", "No")),))
-                return read_yes((await self.judge.complete(request)).text)
-            except Unreadable:
-                continue
-            except CallFailed:
-                break
-        return None
+        template = _FULL_JUDGE_PROMPT if self.full else _JUDGE_PROMPT
+        return await yes_or_no(self.judge, template, question, gold=example.gold, answer=answer)
+
+
+async def yes_or_no(judge: Model, template: str, asked: Question, **more: object) -> bool | None:
+    """None where there is no verdict. The template may also use `history` and `question`."""
+    turns = [f"{role}: {text[:_OF_A_TURN]}" for role, text in asked.history[-_TURNS:]]
+    texts = {"history": turns, "question": asked.text, **more}
+    prompt = template.format(
+        **{name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
+    )
+    for reminder in ("", "Write the one word Yes or the one word No.\n"):
+        try:
+            request = Request(prompt + reminder, 256, (OneOf(("Yes", "No")),))
+            return read_yes((await judge.complete(request)).text)
+        except Unreadable:
+            continue
+        except CallFailed:
+            break
+    return None

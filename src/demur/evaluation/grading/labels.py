@@ -11,6 +11,7 @@ from demur.files.table import read_table
 
 log = logging.getLogger(__name__)
 
+YOUR_LABELS = "your labels"
 # By id, model and answer. An empty model or answer stands for any.
 Labels = dict[tuple[str, str, str], bool]
 
@@ -63,6 +64,21 @@ def with_labels(runs: list[Run], path: Path) -> list[Run]:
     return labelled
 
 
+def only_peoples_grades(run: Run) -> Run:
+    """Those are an export's marks. Every other answer then awaits its grade."""
+    keeps = run.manifest.is_live
+    records = {
+        key: record.model_copy(
+            update={
+                "correct": record.correct if keeps else [None] * len(record.correct),
+                "awaits_grades": True,
+            }
+        )
+        for key, record in run.records.items()
+    }
+    return replace(run, records=records, graded_by=run.graded_by if keeps else YOUR_LABELS)
+
+
 def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
     records: dict[tuple[str, str], Record] = {}
     answers = covered = 0
@@ -82,7 +98,7 @@ def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
                 covered += 1
                 grades[index] = labels[matches[0]]
         records[model, id] = record.model_copy(update={"correct": grades})
-    graded_by = "your labels"
-    if covered < answers:
+    graded_by = YOUR_LABELS
+    if covered < answers and run.graded_by != YOUR_LABELS:
         graded_by += f" ({covered:,} of {answers:,} answers) and {run.graded_by}"
     return replace(run, records=records, graded_by=graded_by if covered else run.graded_by)

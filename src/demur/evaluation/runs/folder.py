@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,7 @@ from demur.core.decision import Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.errors import DemurError, InputError, setting
+from demur.files.groups import cell_in
 from demur.files.questions import Item
 from demur.formats.document import convert, first_problem, load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
@@ -29,7 +31,12 @@ QUESTIONS = "questions.jsonl"
 CALLS = "calls.jsonl"
 RECORDS = "records.jsonl"
 SUMMARY = "summary.json"
+LABELS = "labels.jsonl"
+LOCK = ".lock"
+# In an export: a run of the whole audit, marked or not.
+POOL = "pool"
 NO_ANSWER = "no answer"
+IN_THE_AUDIT = "in the gateway's audit"
 
 
 class Example(Frozen):
@@ -46,6 +53,8 @@ class Example(Frozen):
     # These two are as in `Item`.
     answerable: bool | None = None
     gold_sources: tuple[str, ...] = ()
+    # The file's other short cells, which `--by` may name.
+    columns: dict[str, str] = {}
 
     @classmethod
     def of(cls, item: Item) -> "Example":
@@ -64,6 +73,15 @@ class Example(Frozen):
     def cluster(self) -> str:
         """The same for answers that are not independent."""
         return self.group or self.question.fingerprint
+
+    @property
+    def grouped_by(self) -> dict[str, str]:
+        """Its group under each column that gives one."""
+        own = {"category": self.category, "group": self.question.group or self.group}
+        return {name: group for name, group in own.items() if group} | self.columns
+
+    def group_in(self, column: str | None) -> str | None:
+        return cell_in(self.grouped_by, column) if column else None
 
     def marks_unsupported(self, start: int, end: int) -> bool:
         """Whether a labelled span has a letter or digit in this part of the answer."""
@@ -97,6 +115,13 @@ class Manifest(Frozen):
     judge: dict[str, str] | None = None
     policy: Policy | None = None
     plans: list[Plan]
+    # Of an audit that starts before its policy began to break: when that was.
+    break_began: datetime | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is a gateway's export, which every release has marked in this way."""
+        return self.graded_by.endswith(IN_THE_AUDIT)
 
 
 class Record(Frozen):
@@ -217,6 +242,8 @@ def _write_lines(path: Path, entries: Iterable[Example | Record]) -> None:
 
 
 def load_run(folder: Path) -> Run:
+    if folder.suffix.lower() == ".zip" and folder.is_file():
+        raise InputError(f"{folder} is a zip file; unzip it, and give the folder that it holds")
     if not is_run(folder):
         raise InputError(f"{folder} is not a run: it has no {MANIFEST}; make one with demur eval")
     manifest = _load_manifest(folder)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
 from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
-from demur.gate.release import release
 from demur.gateway.gates import ServedGate
 from demur.gateway.guard.coverage import gate_for, why_uncertified
 from demur.gateway.guard.exchange import Call, beside_the_loop
@@ -51,7 +50,7 @@ class Checker:
             reason = f"the reply is longer than the {MAX_ANSWER_CHARACTERS:,} characters checked"
             return await self.fail(call, reading, reason, draft.id)
         app = App(call.body["model"], draft.served_model, reading.prompt)
-        question = replace(reading.question, id=call.id, answer=text, app=app)
+        question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
         if draft.is_refusal:
             refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
             return await self._checked(question, reading, draft, Assessment(stop=refused))
@@ -68,8 +67,7 @@ class Checker:
             cause=_DECLINED_AS[kind] if is_declined else None,
             guard=self._guarded(reading, unchecked=kind),
         )
-        served = self._first_gate
-        await self.service.record(served, served.ledger, question, decision, None, draft.id)
+        await self.service.record(self._first_gate, question, decision, reply_id=draft.id)
         return decision
 
     async def _checked(
@@ -78,19 +76,16 @@ class Checker:
         served = gate_for(question, self.service.gates)
         gate, is_audited = served.gate, self.service.draws_for_audit()
         if vetoed:
-            assessment, certified = vetoed, gate.certifies(question, vetoed)
-            decision = release(question, vetoed, gate.spec, gate.threshold, Usage(), certified)
+            decision, assessment = gate.release(question, vetoed, Usage()), vetoed
         else:
             decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
         notes = [*decision.notes, *why_uncertified(question, gate.policy)]
         notes += [_REASONING] * (draft.has_reasoning and decision.outcome == "answered")
         guard = self._guarded(reading, checked=decision.score is not None)
         decision = decision.model_copy(update={"guard": guard, "notes": notes})
-        ledger, audited = (
-            served.ledger_for(question, assessment),
-            assessment if is_audited else None,
+        await self.service.record(
+            served, question, decision, assessment, is_audited=is_audited, reply_id=draft.id
         )
-        await self.service.record(served, ledger, question, decision, audited, draft.id)
         return decision
 
     async def fail(
@@ -104,8 +99,7 @@ class Checker:
             reason=reason,
             guard=self._guarded(reading),
         )
-        served = self._first_gate
-        await self.service.record(served, served.ledger, question, decision, None, reply_id)
+        await self.service.record(self._first_gate, question, decision, reply_id=reply_id)
         return decision
 
     @property

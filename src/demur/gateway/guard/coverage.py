@@ -16,10 +16,11 @@ UNCERTIFIED_NOTES = (_NOT_AN_APP, _OTHER_MODEL, _OTHER_PROMPT, _OTHER_KIND)
 
 def gate_for(question: Question, gates: ServedGates) -> ServedGate:
     """A request names the app's model and no gate, so each policy takes what it was measured on."""
-    bound = [one for one in gates.by_name.values() if one.gate.policy]
-    kind = question.kind if len(bound) > 1 else None
-    covering = (one for one in bound if kind and one.gate.policy and one.gate.policy.covers(kind))
-    return next(covering, gates.first)
+    for served in dict.fromkeys(gates.by_name.values()) if len(gates.by_name) > 1 else ():
+        policy = served.gate.policy
+        if policy and policy.bound_to and policy.part_for(question.kind, question.group):
+            return served
+    return gates.first
 
 
 def why_uncertified(question: Question, policy: Policy | None) -> list[str]:

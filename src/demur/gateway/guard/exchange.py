@@ -24,6 +24,7 @@ class Call:
     size: int
     # The field `passages`, if the request has it.
     passages: tuple[str, ...] | None
+    group: str | None = None
     # That of its decision.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

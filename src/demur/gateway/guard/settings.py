@@ -84,7 +84,12 @@ class GuardSettings:
             return replace(kind, app=app)
 
         kinds = {"kinds": list(map(masked, policy.bound_to.kinds))}
-        return policy.model_copy(update={"bound_to": policy.bound_to.model_copy(update=kinds)})
+        parts = [
+            part.model_copy(update={"kind": part.kind and masked(part.kind)})
+            for part in policy.parts
+        ]
+        bound_to = policy.bound_to.model_copy(update=kinds)
+        return policy.model_copy(update={"bound_to": bound_to, "parts": parts})
 
 
 def upstream_model(settings: Settings) -> str:

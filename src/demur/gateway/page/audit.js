@@ -12,13 +12,14 @@ export const auditView = (app) =>
     title: "Audit",
     blurb:
       `A random ${percent(app.state.audit_share, 2)} of all traffic. ` +
-      "Work from the top: marks count up to the first gap.",
+      "Work from the top: a skipped item is taken for wrong until it is marked.",
     waiting: "Unmarked",
     done: "Marked",
     empty: "Everything is marked. New samples appear here by themselves.",
     hints: [
       ["R", "right"],
       ["W", "wrong"],
+      ["C", "cannot judge"],
     ],
     tag,
     detail,
@@ -26,6 +27,7 @@ export const auditView = (app) =>
 
 function tag({ mark }) {
   if (!mark) return h("span.tag", "Unmarked");
+  if (mark.unjudged) return h("span.tag.doubt", "Cannot be judged");
   return mark.correct ? h("span.tag.good", "Right") : h("span.tag.bad", "Wrong");
 }
 
@@ -35,6 +37,7 @@ function detail(entry, { draft, settle }) {
   const right = () => settle({ correct: true }, "Marked right.");
   const wrong = () =>
     settle({ correct: false, answer: field.value.trim() || null }, "Marked wrong.");
+  const unjudged = () => settle({ correct: null }, "Marked as one that nobody can judge.");
   const choices = ["", ...question.options.filter((option) => option !== candidate)];
   const field = question.options.length
     ? h(
@@ -72,14 +75,19 @@ function detail(entry, { draft, settle }) {
     passageList(entry, { citations: isCheck ? [] : entry.candidate_citations }),
     h(".pair.marks", button(".good", "Right", "R", right), button(".bad", "Wrong", "W", correct)),
     correction,
+    h(
+      ".row",
+      button("", "Cannot judge", "C", unjudged),
+      h("p.quiet", "It then helps neither to keep the promise nor to break it."),
+    ),
     // The gate's confidence would sway the very mark that is meant to test it.
     mark
       ? [
-          given(mark, `Marked ${mark.correct ? "right" : "wrong"}`),
+          given(mark, mark.unjudged ? "Not judged" : `Marked ${mark.correct ? "right" : "wrong"}`),
           verdict(decision),
           grounds(entry),
         ]
       : h("p.quiet", "The gate's score and verdict stay hidden until this is marked."),
   ];
-  return { parts, keys: { r: right, w: correct } };
+  return { parts, keys: { r: right, w: correct, c: unjudged } };
 }

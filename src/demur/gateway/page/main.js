@@ -5,7 +5,8 @@ import { fill, h, number, sentence, toast } from "./dom.js";
 import { overviewView } from "./overview.js";
 import { queueView } from "./queue.js";
 
-// A view is {node, keys?, refresh?}. Each is made once, so that drafts outlive a change of view.
+// A view is {node, keys?, refresh?, show?}. Each is made once, so that drafts outlive a change of
+// view. An address such as #audit/ID shows it one gate.
 const VIEWS = { ask: askView, queue: queueView, audit: auditView, overview: overviewView };
 const POLL_MILLISECONDS = 5000;
 const [main, nav, reviewer] = ["main", "nav", "#reviewer"].map((s) => document.querySelector(s));
@@ -30,7 +31,7 @@ async function poll() {
     const count = app.state.gates.reduce((sum, gate) => sum + gate[pile], 0);
     document.getElementById(pile).textContent = count ? number(count) : "";
   }
-  if (JSON.stringify(app.state) !== before) await view?.refresh?.();
+  if (JSON.stringify(app.state) !== before || view?.followsEveryPoll) await view?.refresh?.();
 }
 
 async function route() {
@@ -45,12 +46,13 @@ async function route() {
   nav.firstElementChild.hidden = Boolean(app.state.guard);
   const offered = Object.keys(VIEWS).filter((name) => !(app.state.guard && name === "ask"));
   const first = app.state.guard ? "overview" : "ask";
-  const name = offered.find((name) => location.hash === `#${name}`) ?? first;
+  const [asked, gate] = location.hash.slice(1).split("/");
+  const name = offered.includes(asked) ? asked : first;
   nav.hidden = reviewer.hidden = false;
   for (const link of nav.children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   view = made[name] ??= VIEWS[name](app);
   fill(main, view.node);
-  await view.refresh?.();
+  await (gate && view.show ? view.show(gate) : view.refresh?.());
 }
 
 function signIn(problem) {

@@ -147,7 +147,15 @@ export function worklist(app, pile) {
     ),
   );
   const keys = () => ({ j: () => step(1), k: () => step(-1), u: reopen, ...inHand?.keys });
-  return { node, keys, refresh: () => load() };
+
+  /** The oldest item that waits at one gate. */
+  function show(id) {
+    drawList();
+    [gate.value, done] = [id, false];
+    return restart();
+  }
+
+  return { node, keys, show, refresh: () => load() };
 }
 
 /** Who gave a verdict, and any answer that came with it. */

@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -12,6 +13,7 @@ from demur.gateway.headers import decision_headers
 from demur.gateway.protocols import chat, events, responses
 from demur.gateway.protocols.base import Api, Json
 from demur.gateway.routes.chat_request import ChatRequest
+from demur.gateway.routes.groups import group_in
 from demur.gateway.routes.responses_request import ResponsesRequest
 from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
@@ -52,6 +54,7 @@ def chat_routes(service: DecisionService) -> APIRouter:
     async def answer(asked: ChatRequest, request: Request) -> tuple[Decision, str]:
         gate = service.gates.named(asked.model)
         question = asked.question(gate.gate.spec.searches)
+        question = replace(question, group=group_in(asked.group, request.headers))
         is_empty = asked.passages == []
         decision = await service.answer(request, asked.model, question, empty_passages=is_empty)
         if decision.answer is None:

@@ -52,6 +52,7 @@ class ChatRequest(BaseModel):
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     passages: Passages = None
+    group: Any = Field(None, description="Its name, under a policy with groups.")
 
     def question(self, for_a_search: bool) -> Question:
         for name, harmless in _HARMLESS.items():

@@ -16,6 +16,7 @@ from demur.gateway.protocols import chat, responses
 from demur.gateway.protocols.base import Api, Json
 from demur.gateway.protocols.events import read_object
 from demur.gateway.refusals import Refusal, not_json
+from demur.gateway.routes.groups import group_in
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.settings import ServerSettings
 
@@ -42,13 +43,15 @@ def guarded_routes(
         # An empty list may be only a client's default.
         if not passages and not options.decline_empty_passages:
             passages = None
-        call = Call(api, upstream.for_an_allowed_model(body), request.headers, size, passages)
+        group = group_in(body.pop("group", None), request.headers)
+        body = upstream.for_an_allowed_model(body)
+        call = Call(api, body, request.headers, size, passages, group)
         request.state.logged.update(decision=call.id)
         return Relayed(partial(guard.serve, call))
 
     @router.post("/v1/chat/completions")
     async def create_chat_completion(request: Request) -> Response:
-        """Pass OpenAI's request upstream, and check the reply. It may also hold `passages`."""
+        """Pass OpenAI's request upstream, and check the reply. It takes `passages` and `group`."""
         return await guarded(chat, request)
 
     @router.post("/v1/responses")

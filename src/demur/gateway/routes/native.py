@@ -1,5 +1,7 @@
 """demur's own routes: a question to answer, an answer to check, and a decision by its id."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,6 +10,7 @@ from demur.core.passage import Passage
 from demur.core.question import Question
 from demur.gateway.gates import DEFAULT
 from demur.gateway.refusals import Refusal
+from demur.gateway.routes.groups import group_in
 from demur.gateway.service import DecisionService
 from demur.gateway.storage.records import Entry, Review
 from demur.gateway.storage.store import Store
@@ -31,6 +34,9 @@ def as_passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
     return tuple(one if isinstance(one, str) else Passage(**dict(one)) for one in given)
 
 
+Group = Annotated[str | int | None, Field(description="Under a policy with groups.")]
+
+
 class DecisionRequest(BaseModel):
     # A misspelt `passages` must not be answered from memory.
     model_config = ConfigDict(extra="forbid")
@@ -39,9 +45,11 @@ class DecisionRequest(BaseModel):
     options: list[str] = Field([], description="To choose from.", fail_fast=True)
     passages: list[str | CitedPassage] = Field([], description="To answer from.", fail_fast=True)
     model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
+    group: Group = None
 
     async def decided(self, service: DecisionService, request: Request) -> Decision:
-        question = Question(self.question, tuple(self.options), as_passages(self.passages))
+        passages, group = as_passages(self.passages), group_in(self.group, request.headers)
+        question = Question(self.question, tuple(self.options), passages, group=group)
         empty = "passages" in self.model_fields_set and not self.passages
         return await service.answer(request, self.model, question, empty_passages=empty)
 
@@ -53,6 +61,7 @@ class CheckRequest(BaseModel):
     answer: str
     passages: list[str | CitedPassage] = Field(description="To check it against.", fail_fast=True)
     model: str = Field(DEFAULT, description="`demur`, or the name of a policy that checks.")
+    group: Group = None
 
 
 class ReviewedDecision(Decision):
@@ -82,8 +91,8 @@ def native_routes(service: DecisionService) -> APIRouter:
     @router.post("/v1/checks")
     async def check(asked: CheckRequest, request: Request) -> Decision:
         """Check an answer against its passages, sentence by sentence."""
-        passages = as_passages(asked.passages)
-        question = Question(asked.question or "", passages=passages, answer=asked.answer)
+        passages, group = as_passages(asked.passages), group_in(asked.group, request.headers)
+        question = Question(asked.question or "", (), passages, answer=asked.answer, group=group)
         gate = await service.gates.checking(asked.model, service.store.register)
         return await service.decide(request, gate, question)
 

@@ -27,6 +27,7 @@ class ResponsesRequest(BaseModel):
     instructions: str | None = None
     stream: bool | None = None
     passages: Passages = None
+    group: Any = Field(None, description="Its name, under a policy with groups.")
 
     def as_chat(self) -> ChatRequest:
         extra = self.model_extra or {}
@@ -40,7 +41,9 @@ class ResponsesRequest(BaseModel):
             raise unsupported("input", f"send fewer than {MAX_MESSAGES:,} messages")
         messages = [Message(role="system", content=self.instructions or ""), *map(_message, items)]
         refused = {name: extra.get(name) for name in ("tools", "tool_choice", "top_logprobs")}
-        return ChatRequest(model=self.model, messages=messages, passages=self.passages, **refused)
+        return ChatRequest(
+            model=self.model, messages=messages, passages=self.passages, group=self.group, **refused
+        )
 
 
 def _message(item: dict[str, Any]) -> Message:

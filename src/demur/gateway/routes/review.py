@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.core.decision import Decision
-from demur.gateway.export import folder_name, zipped_run
+from demur.gateway.export import Export
 from demur.gateway.ledger_names import ledger_called, ledgers_called
 from demur.gateway.overview import Overview, overview
 from demur.gateway.refusals import Refusal
@@ -17,6 +17,7 @@ from demur.gateway.storage.records import Entry, GuardMode, Mark, Review, Workli
 
 PAGE_SIZE = 30
 Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
+Since = Annotated[datetime | None, Query(description="A date or a time; UTC unless it says.")]
 
 
 class Signed(BaseModel):
@@ -31,7 +32,7 @@ class Reviewing(Signed):
 
 
 class Marking(Signed):
-    correct: bool
+    correct: bool | None = Field(description="Null if nobody can judge it.")
     answer: Answer | None = Field(None, description="With a wrong mark: the right answer.")
 
 
@@ -133,29 +134,35 @@ def review_routes(service: DecisionService) -> APIRouter:
         return page("mark", paging)
 
     @router.post("/audit/{id}")
-    def mark(id: str, given: Marking) -> Entry:
+    def mark(id: str, given: Marking, afterwards: BackgroundTasks) -> Entry:
         """Mark a candidate right or wrong. 409 if somebody has."""
-        if given.correct and given.answer:
+        if given.correct is not False and given.answer:
             message = "only a wrong mark carries the right answer; leave it out"
             raise Refusal(400, "invalid_value", message, param="answer")
         verdict = Mark(
             reviewer=given.reviewer,
             at=datetime.now(UTC),
             answer=given.answer,
-            correct=given.correct,
+            correct=bool(given.correct),
+            unjudged=given.correct is None,
         )
+        afterwards.add_task(service.watch.catch_up)
         return settle("mark", id, verdict, given.replace)
 
     @router.get("/gates/{gate}")
     def get_overview(gate: str) -> Overview:
-        """Coverage, audited risk, cost and warnings of a gate, by its name or id."""
-        return overview(store, ledger_called(gate, service.gates, store))
+        """The verdict, coverage, audited risk and warnings of a gate, by its name or id."""
+        ledger = ledger_called(gate, service.gates, store)
+        return overview(store, ledger, *service.watch.look(ledger))
 
     @router.get("/gates/{gate}/export", response_class=Response)
-    def export(gate: str) -> Response:
-        """A zip of a run folder: the audit sample up to its first unmarked item."""
-        ledger = ledger_called(gate, service.gates, store)
-        headers = {"content-disposition": f'attachment; filename="{folder_name(ledger)}.zip"'}
-        return Response(zipped_run(store, ledger), headers=headers, media_type="application/zip")
+    def export(gate: str, since: Since = None) -> Response:
+        """A zip of the audit sample, as a run folder."""
+        ledger, guard = ledger_called(gate, service.gates, store), service.options.guard
+        since = since and since.replace(tzinfo=since.tzinfo or UTC)
+        began = service.watch.look(ledger)[0].break_began
+        run = Export(ledger, since, began, guard.masked if guard else str)
+        headers = {"content-disposition": f'attachment; filename="{run.name}.zip"'}
+        return Response(run.zipped(store), headers=headers, media_type="application/zip")
 
     return router

@@ -11,7 +11,7 @@ from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, QuestionV2
 from demur.formats.document import convert
-from demur.formats.gateway import LedgerV2, MarkV1
+from demur.formats.gateway import LedgerV2, MarkV2
 from demur.formats.plan import plan_v2, read_plan
 from demur.gate.policy import Policy, read_policy, stored_policy
 
@@ -59,6 +59,23 @@ class Mark(Verdict):
     """An audited candidate's grade. With a wrong one, `answer` may hold the right answer."""
 
     correct: bool
+    unjudged: bool = Field(default=False, description="Nobody can judge it. `correct` is false.")
+
+
+class Break(Frozen):
+    """The stretch of an audit that first showed its promise to be broken."""
+
+    # When its last mark was given, and when the traffic most likely turned bad.
+    at: datetime
+    began: datetime
+    # The place of the policy's part, or None for the whole.
+    part: int | None
+    questions: int
+    answered: int
+    # The ids of the decisions that were marked wrong.
+    wrong: list[str]
+    # The chance of a false alarm that its test was allowed.
+    error: float
 
 
 class Entry(Frozen):
@@ -89,4 +106,4 @@ def read_assessment(text: str) -> Assessment:
 
 
 def read_mark(text: str) -> Mark:
-    return convert(MarkV1.model_validate_json(text), Mark)
+    return convert(MarkV2.model_validate_json(text), Mark)

@@ -1,12 +1,15 @@
 """What the overview and the export read from one ledger."""
 
-from typing import Any
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
 from demur.formats.decision import DecisionV2
+from demur.formats.gateway import MarkV2
 from demur.gateway.storage.records import read_question
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, ledgers
@@ -97,22 +100,87 @@ def _latest(store: Store, column: str, ids: list[str], count: int) -> list[str]:
     return [text for _, text in sorted(rows)[-count:]]
 
 
-def audit_size(store: Store, ledger: str) -> int:
-    return int(store.rows(sa.select(sa.func.count()).where(_sampled(ledger)))[0][0])
+def parts_in_use(store: Store, ledger: str) -> set[int | None]:
+    query = sa.select(_column.part).distinct()
+    return {row.part for row in store.rows(query.filter_by(ledger=ledger, outcome="answered"))}
 
 
-def counted_audit(store: Store, ledger: str, *columns: str) -> list[Any]:
-    """The audit sample in order of arrival, up to its first unmarked item.
+class Audited(NamedTuple):
+    id: str
+    at: datetime
+    answered: bool
+    part: int | None
+    asked: str
+    # None where it has no mark, or nobody could judge it.
+    correct: bool | None
+    marked_at: datetime | None
+    is_skipped: bool
 
-    Marks beyond that one were chosen by reviewers, who may well pass over what is hard.
-    """
+
+def audit(store: Store, ledger: str) -> list[Audited]:
+    """The audit sample in order of arrival, up to its last mark or its first unmarked item."""
+    marked = sa.select(sa.func.max(_column.number)).where(
+        _column.ledger == ledger, _column.mark_open == sa.false()
+    )
+    is_reached = _column.number <= marked.correlate(None).scalar_subquery()
+    # The first release stored no fingerprint.
+    question = sa.case((_column.asked.is_(None), _column.question)).label("question")
+    names = ("id", "at", "outcome", "part", "asked", "mark", "mark_open")
+    query = sa.select(*(_column[name] for name in names), question).where(
+        _sampled(ledger, None), _is_counted(ledger, None) | is_reached
+    )
+    return list(map(_audited, store.rows(query.order_by(_column.number))))
+
+
+def _audited(row: Any) -> Audited:
+    mark = MarkV2.model_validate_json(row.mark) if row.mark else None
+    return Audited(
+        id=row.id,
+        at=moment(row.at),
+        answered=row.outcome == "answered",
+        part=row.part,
+        asked=row.asked or read_question(row.question).full_fingerprint,
+        correct=None if mark is None or mark.unjudged else mark.correct,
+        marked_at=mark.at if mark else None,
+        is_skipped=bool(row.mark_open),
+    )
+
+
+def audit_size(store: Store, ledger: str, since: datetime | None = None) -> int:
+    return int(store.rows(sa.select(sa.func.count()).where(_sampled(ledger, since)))[0][0])
+
+
+def counted_audit(
+    store: Store, ledger: str, since: datetime | None, columns: Sequence[str]
+) -> list[Any]:
+    """The audit sample in order of arrival, up to its first unmarked item."""
+    query = sa.select(*(_column[name] for name in columns)).order_by(_column.number)
+    return store.rows(query.where(_sampled(ledger, since), _is_counted(ledger, since)))
+
+
+def random_audit(
+    store: Store, ledger: str, since: datetime | None, columns: Sequence[str], count: int
+) -> list[Any]:
+    """In order of arrival, marked or not. Ids are random, so the lowest are a fair sample."""
+    query = sa.select(_column.number, *(_column[name] for name in columns))
+    rows = store.rows(query.where(_sampled(ledger, since)).order_by(_column.id).limit(count))
+    return sorted(rows, key=lambda row: row.number)
+
+
+def _is_counted(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
+    """Marks beyond a gap were chosen by reviewers, who may well pass over what is hard."""
     unmarked = sa.select(sa.func.min(_column.number)).where(
-        _column.ledger == ledger, _column.mark_open == sa.true()
+        _sampled(ledger, since), _column.mark_open == sa.true()
     )
     end = sa.func.coalesce(unmarked.correlate(None).scalar_subquery(), _column.number + 1)
-    query = sa.select(*(_column[name] for name in columns))
-    return store.rows(query.where(_sampled(ledger), _column.number < end).order_by(_column.number))
+    return _column.number < end
 
 
-def _sampled(ledger: str) -> sa.ColumnElement[bool]:
-    return sa.and_(_column.ledger == ledger, _column.audited == sa.true())
+def _sampled(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
+    # A time that was shown was rounded to the microsecond, and must still take in its own item.
+    period = [_column.at > since.timestamp() - 1e-6] if since else []
+    return sa.and_(_column.ledger == ledger, _column.audited == sa.true(), *period)
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -16,8 +16,9 @@ from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
 from demur.formats.document import convert
-from demur.formats.gateway import MarkV1, ReviewV1
+from demur.formats.gateway import BreakV2, MarkV2, ReviewV1
 from demur.gateway.storage.records import (
+    Break,
     Entry,
     Ledger,
     Mark,
@@ -30,7 +31,7 @@ from demur.gateway.storage.records import (
 from demur.gateway.storage.tables import decisions, ledgers
 from demur.stored import digest
 
-_VERDICTS: dict[Worklist, type[ReviewV1 | MarkV1]] = {"review": ReviewV1, "mark": MarkV1}
+_VERDICTS: dict[Worklist, type[ReviewV1 | MarkV2]] = {"review": ReviewV1, "mark": MarkV2}
 _PURGED_AT_ONCE = 1000
 
 
@@ -66,6 +67,17 @@ class Store:
         more = ledgers.c.dropped + count
         self._change(ledgers.update().filter_by(id=ledger).values(dropped=more))
 
+    def break_of(self, ledger: str) -> Break | None:
+        for (text,) in self.rows(sa.select(ledgers.c.broken).filter_by(id=ledger)):
+            if text:
+                return convert(BreakV2.model_validate_json(text), Break)
+        return None
+
+    def replace_break(self, ledger: str, old: Break | None, new: Break | None) -> None:
+        """Unless another replica has stored a break since `old` was read as none."""
+        update = ledgers.update().filter_by(id=ledger, **({} if old else {"broken": None}))
+        self._change(update.values(broken=new and convert(new, BreakV2).model_dump_json()))
+
     def last_used(self, ids: Sequence[str]) -> str | None:
         """Of these ledgers, the one with the latest decision."""
         latest = sa.select(sa.func.max(decisions.c.number))
@@ -79,6 +91,7 @@ class Store:
         decision: Decision,
         audited: Assessment | None,
         reply_id: str | None = None,
+        part: int | None = None,
     ) -> Future[None]:
         """The future ends once the decision is committed."""
         row = {
@@ -97,6 +110,8 @@ class Store:
             "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
             "reply": digest(reply_id) if reply_id else None,
             "unchecked": decision.guard and decision.guard.unchecked,
+            "asked": audited and question.full_fingerprint,
+            "part": part,
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()

@@ -11,6 +11,8 @@ ledgers = sa.Table(
     sa.Column("ledger", sa.Text, nullable=False),
     # Replies that shadow mode had no room or time to check.
     sa.Column("dropped", sa.BigInteger, nullable=False, server_default="0"),
+    # What showed the policy's promise to be broken. It outlives the decisions behind it.
+    sa.Column("broken", sa.Text),
 )
 
 # People's and models' words are kept inside JSON, because PostgreSQL's text cannot hold a NUL.
@@ -38,9 +40,14 @@ decisions = sa.Table(
     # Of a guarded reply: a digest of the id that the upstream gave it, and why it was not checked.
     sa.Column("reply", sa.String),
     sa.Column("unchecked", sa.String),
+    # The question's full fingerprint, and the place of the policy's part that it falls in.
+    sa.Column("asked", sa.String),
+    sa.Column("part", sa.Integer),
     sa.Index("demur_by_reply", "reply"),
     sa.Index("demur_by_age", "at"),
-    sa.Index("demur_by_ledger", "ledger", "number", "outcome", "score", "cost", "unchecked"),
+    sa.Index(
+        "demur_by_ledger", "ledger", "number", "outcome", "score", "cost", "unchecked", "part"
+    ),
     sa.Index("demur_by_audit", "ledger", "audited", "number"),
     sa.Index("demur_by_review", "review_open", "number"),
     sa.Index("demur_by_mark", "mark_open", "number"),

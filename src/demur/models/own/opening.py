@@ -50,4 +50,4 @@ def open_own(given: object, connection: Connection, cache: Path | None, budget: 
     else:
         connection = replace(connection, model=FUNCTION + name if name else unnamed)
         model = FunctionModel(target, connection, budget)
-    return with_cache(model, cache if name else None)
+    return with_cache(model, cache if name else None, connection)

@@ -5,6 +5,8 @@ import json
 import os
 import sqlite3
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from demur.core.calls import Reply, Request
 from demur.errors import DemurError, InputError, setting
 from demur.formats.calls import cache_key, reply_from_json, reply_to_json
 from demur.models.base import Model, Wrapper
-from demur.stored import refuse_newer
+from demur.stored import digest, refuse_newer
 
 # Migration n takes a cache from format version n - 1 to n. Add to the end only.
 MIGRATIONS = ("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",)
@@ -31,27 +33,44 @@ def default_cache_path() -> Path:
 
 
 class CachedModel(Wrapper):
-    def __init__(self, inner: Model, path: Path) -> None:
+    """A service may change the model behind a name. The reply of the earlier one is then set aside
+    under a key of its own, for the policies that were measured on it."""
+
+    def __init__(
+        self, inner: Model, path: Path, refresh: bool = False, served_as: Sequence[str] = ()
+    ) -> None:
         super().__init__(inner)
-        self._path = path
+        self._path, self._refresh, self._served_as = path, refresh, served_as
         self._database = _open(path)
 
     async def complete(self, request: Request) -> Reply:
         key = cache_key(self.identity(), request)
-        # A reply that was paid for without structured output serves too, as one from a service that
-        # ignores the schema would.
-        plain = cache_key(self.identity(), replace(request, schema=None)) if request.schema else key
-        query = "SELECT reply FROM replies WHERE key IN (?1, ?2) ORDER BY key != ?1"
-        for (stored,) in await self._execute(query, key, plain):
-            try:
-                return replace(reply_from_json(json.loads(stored)), cached=True)
-            except (ValueError, KeyError, TypeError):
-                pass  # A damaged entry is asked for again and replaced.
+        keys = [key, *(_set_aside(key, name) for name in self._served_as)]
+        if request.schema:
+            # A reply that was paid for without structured output serves too, as one from a service
+            # that ignores the schema would.
+            keys.append(cache_key(self.identity(), replace(request, schema=None)))
+        for found in [await self._read(one) for one in keys if not self._refresh]:
+            if found and (not self._served_as or found.served_model in ("", *self._served_as)):
+                return replace(found, cached=True)
         reply = await self.inner.complete(request)
         if reply.text.strip() and not reply.truncated:
-            stored = json.dumps(reply_to_json(reply), separators=(",", ":"))
-            await self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, stored)
+            earlier = await self._read(key)
+            if earlier and earlier.served_model != reply.served_model:
+                await self._write(_set_aside(key, earlier.served_model), earlier)
+            await self._write(key, reply)
         return reply
+
+    async def _read(self, key: str) -> Reply | None:
+        for (stored,) in await self._execute("SELECT reply FROM replies WHERE key = ?", key):
+            # A damaged entry is asked for again and replaced.
+            with suppress(ValueError, KeyError, TypeError):
+                return reply_from_json(json.loads(stored))
+        return None
+
+    async def _write(self, key: str, reply: Reply) -> None:
+        stored = json.dumps(reply_to_json(reply), separators=(",", ":"))
+        await self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, stored)
 
     async def _execute(self, statement: str, *values: str) -> list[Any]:
         deadline = time.monotonic() + _LOCK_SECONDS
@@ -67,6 +86,10 @@ class CachedModel(Wrapper):
             await self.inner.aclose()
         finally:
             self._database.close()
+
+
+def _set_aside(key: str, served_model: str) -> str:
+    return digest([key, served_model])
 
 
 def _open(path: Path) -> sqlite3.Connection:

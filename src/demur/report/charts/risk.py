@@ -121,7 +121,7 @@ def policy_chart(trials: Sequence[Trial]) -> Chart | None:
     of_all = all(trial.policy.evidence.measure == "hr" for trial in drawn)
 
     def draw(figure: Figure) -> None:
-        titles = [trial.model for trial in drawn]
+        titles = [trial.part or trial.model for trial in drawn]
         panels = _panels(figure, titles, "Wrong, of all questions" if of_all else _RISK)
         for trial, axes in zip(drawn, panels, strict=True):
             _draw_trial(axes, trial, of_all)

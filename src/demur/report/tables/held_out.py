@@ -1,9 +1,9 @@
 """A policy's promise, against what it does on questions that had no part in making it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from demur.calibration.samples import served_score
+from demur.calibration.from_run import served_score
 from demur.core.plan import Arm, Plan
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, ModelError
@@ -13,6 +13,7 @@ from demur.evaluation.runs.results import ratio, results_at
 from demur.evaluation.statistics.clustered import clustered_rate
 from demur.evaluation.statistics.intervals import Estimate, rate
 from demur.gate.connect import ROLE_SETTINGS
+from demur.gate.parts import Part
 from demur.gate.policy import Binding, Policy
 from demur.gate.searching import OTHER, collection_in, drift
 from demur.report import wording
@@ -49,6 +50,8 @@ class Trial:
     other_clusters: Sequence[str] = ()
     # The answers that need no grader are the wrong ones, so none counts until all are graded.
     awaits_grades: bool = False
+    # The name of the policy's part, if it has parts. `policy` then has that part's figures.
+    part: str | None = None
 
     @property
     def released(self) -> list[bool]:
@@ -104,6 +107,10 @@ class Trial:
 
     @property
     def sentence(self) -> str:
+        return f"For {self.part}: {self._sentence}" if self.part else self._sentence
+
+    @property
+    def _sentence(self) -> str:
         if self.awaits_grades:
             return "The policy is untested here until the answers are graded."
         if not self.questions:
@@ -131,10 +138,20 @@ def policy_trials(study: Study, given: Policy | None) -> list[Trial]:
     """Of the given policy, or else of the one that each run was made under."""
     policies = ((run, given or run.manifest.policy) for run in study.distinct_runs)
     return [
-        _trial(run, policy, policy.bound_to)
+        replace(_trial(run, alone, policy.bound_to), part=name)
         for run, policy in policies
         if policy and policy.bound_to
+        for name, alone in _each_part(policy)
     ]
+
+
+def _each_part(policy: Policy) -> list[tuple[str | None, Policy]]:
+    def alone(part: Part) -> Policy:
+        counts = part.model_dump(include={"bound", "questions", "answered", "wrong"})
+        own = {"threshold": part.threshold, "evidence": policy.evidence.model_copy(update=counts)}
+        return policy.model_copy(update=own | {"parts": [part]})
+
+    return [(part.name, alone(part)) for part in policy.parts] or [(None, policy)]
 
 
 def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
@@ -160,7 +177,8 @@ def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
             recorded.update(assessment.recorded)
             if result.correct is None:
                 continue
-        if question.fingerprint in used or not policy.covers(assessment.kind_of(question)):
+        group = run.questions[result.id].group_in(policy.by)
+        if question.fingerprint in used or not policy.part_for(assessment.kind_of(question), group):
             continue
         if not policy.scored_alike(assessment):
             continue
@@ -227,6 +245,7 @@ def _row(trial: Trial) -> Row:
     error_rate = ratio(trial.correct.count(False), len(trial.correct)) or 0
     return {
         "model": trial.model,
+        **({"part": trial.part} if trial.part else {}),
         "threshold": trial.policy.threshold,
         "measure": evidence.measure,
         "questions": trial.questions,
@@ -254,6 +273,7 @@ def policy_table(trials: Sequence[Trial]) -> ReportTable | None:
         "blend. At random means releasing as many of the same candidate answers by lot.",
         [
             MODEL,
+            *[Column("part", "Part")] * any(trial.part for trial in tested),
             Column("threshold", "Threshold", wording.thousandths),
             Column("questions", "Held out", wording.whole),
             Column("promised", "Promised at most", number),

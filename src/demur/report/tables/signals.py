@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from demur.calibration.samples import served_score
+from demur.calibration.from_run import served_score
 from demur.core.assessment import ANSWER_RELEVANCE, GROUNDS
 from demur.core.spec import BLEND, GateSpec
 from demur.evaluation.runs.results import Cell, Result

@@ -1,27 +1,23 @@
-"""The scores and grades to calibrate on: a run's, as they would be served, or a table's."""
+"""A pool from a run: its scores as they would be served, and all that a policy binds."""
 
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
-from typing import cast
 
-from numpy.typing import ArrayLike
-
+from demur.calibration.pool import Draw, Pool
 from demur.core.assessment import Assessment, TokenFault
 from demur.core.plan import Arm, Plan
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
 from demur.evaluation.arrange import SEED
 from demur.evaluation.grading.awaiting import how_to_grade, is_awaiting
-from demur.evaluation.runs.folder import Run
+from demur.evaluation.runs.folder import Example, Run
 from demur.evaluation.runs.selection import choose_arm
-from demur.evaluation.statistics.independence import one_of_each_question
-from demur.files.cells import as_bool, as_number, is_blank
-from demur.files.layout import Layout
-from demur.files.table import read_table
+from demur.files.rows import shown
 from demur.gate.policy import Binding
 from demur.gate.resolve import named_signal
+from demur.gate.served_models import MEASURE_ANEW, mixture
 from demur.steps.signals.catalogue import uses_tokens
 from demur.steps.signals.own import OwnSignals
 from demur.stored import digest
@@ -33,46 +29,62 @@ FITTING_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Sample:
-    # None for a question that no threshold answers.
-    scores: list[float | None]
-    correct: list[bool | None]
-    graded_by: str
-    binding: Binding | None = None
+class Scoring:
+    """Which of a run's scores to certify."""
 
-    @property
-    def arrays(self) -> tuple[ArrayLike, ArrayLike]:
-        """For the statistics, which take None although numpy's own type does not."""
-        return cast(ArrayLike, self.scores), cast(ArrayLike, self.correct)
+    model: str | None = None
+    variant: str | None = None
+    signal: object = None
+    fit_blend: bool = False
 
 
-def sample_from_table(source: str | Path, layout: Layout) -> Sample:
-    table = read_table(source, layout, expected=("score", "correct"))
-    score_column, correct_column = table.require("score"), table.require("correct")
-    scores: list[float | None] = []
-    grades: list[bool | None] = []
-    for row in table:
-        scored = not is_blank(row.values.get(score_column))
-        scores.append(as_number(table, row, score_column) if scored else None)
-        grades.append(as_bool(table, row, correct_column))
-        if scored and grades[-1] is None:
-            # Leaving such rows out would certify on whichever rows happened to be graded.
-            raise InputError(
-                f"{table.where(row)}: it has a score and no grade; grade every scored row"
-            )
-    return Sample(scores, grades, f"the file {Path(table.name).name}")
-
-
-def sample_from_run(
-    run: Run,
-    *,
-    model: str | None = None,
-    variant: str | None = None,
-    signal: object = None,
-    fit_blend: bool = False,
-) -> Sample:
-    plan, index = choose_arm(run, model, variant)
+def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, graded: bool) -> Pool:
+    """Unless it must be `graded`, any grade may be missing."""
+    plan, index = choose_arm(run, scoring.model, scoring.variant)
     _check_servable(plan.arms[index])
+    _check_finished(run, plan)
+    if graded and is_awaiting(run, plan.model, index):
+        raise InputError(how_to_grade(run))
+    gate = _scored_by(run, plan, index, scoring)
+    records = {id: run.records[plan.model, id] for id in _unseen(run, gate)}
+    unseen = {id: record.assessments[index] for id, record in records.items()}
+    token_faults, ids = _scored_alike(unseen, gate.signal_names())
+    assessments = [unseen[id] for id in ids]
+    questions = [run.questions[id].question for id in ids]
+    _check_recorded(assessments, [gate.signal_names(bool(q.options)) for q in questions])
+    _check_one_period(run, gate, assessments)
+    names = gate.signal_names()
+    as_served = {
+        "logprobs": gate.logprobs and uses_tokens(names),
+        "own_signals": {name: one for name, one in gate.own_signals.items() if name in names},
+    }
+    binding = Binding(
+        plan=Plan.of(gate.model_copy(update=as_served), None),
+        kinds=[],
+        served_models=sorted({name for one in assessments for name in one.served_models}),
+        dropped=sorted({name for one in assessments for name in one.dropped}),
+        token_faults=token_faults,
+        calibrated_on=sorted({question.fingerprint for question in questions}),
+    )
+    _check_column(run, by)
+    places = {id: place for place, id in enumerate(run.questions)}
+    draws = [
+        Draw(
+            place=places[id],
+            id=id,
+            score=served_score(unseen[id], gate, bool(question.options)),
+            correct=records[id].correct[index],
+            asked=question.full_fingerprint,
+            ties=_ties(run.questions[id], gate, by),
+            group=run.questions[id].group_in(by),
+            kind=unseen[id].kind_of(question),
+        )
+        for id, question in zip(ids, questions, strict=True)
+    ]
+    return Pool(draws, run.graded_by, binding, by, live or run.manifest.is_live)
+
+
+def _check_finished(run: Run, plan: Plan) -> None:
     records = [run.records.get((plan.model, id)) for id in run.questions]
     if unfinished := sum(record is None or not record.is_complete for record in records):
         if plan.gate.checks and plan.gate.has_step("trim"):
@@ -81,54 +93,62 @@ def sample_from_run(
             f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
             "run the same demur eval again"
         )
-    gate = plan.arms[index].gate
-    if (gate.checks or gate.cites) and (signal or fit_blend):
+
+
+def _scored_by(run: Run, plan: Plan, index: int, scoring: Scoring) -> GateSpec:
+    gate, signal = plan.arms[index].gate, scoring.signal
+    if (gate.checks or gate.cites) and (signal or scoring.fit_blend):
         raise InputError(
             f"{gate.variant} has one score; "
             f"leave out {setting('signal')} and {setting('fit_blend')}"
         )
-    if is_awaiting(run, plan.model, index):
-        raise InputError(how_to_grade(run))
-    if signal and fit_blend:
+    if signal and scoring.fit_blend:
         raise InputError(
             f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"
         )
-    if fit_blend:
+    if scoring.fit_blend:
         from demur.evaluation.statistics import blending
 
-        blend = blending.fit_blend(run, plan, index, _fitting_part(run))
-        gate = gate.scored_by(BLEND, blend)
-    elif signal:
+        return gate.scored_by(BLEND, blending.fit_blend(run, plan, index, _fitting_part(run)))
+    if signal:
         gate = gate.scored_by(*named_signal(signal, plan.model))
         if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
             measured = {gate.signal: gate.own_signals[gate.signal]}
             OwnSignals([signal]).require(measured, "the run")
-    drawn = _independent(run) if gate.checks else _unseen(run, gate)
-    unseen = {id: run.records[plan.model, id].assessments[index] for id in drawn}
-    token_faults, ids = _scored_alike(unseen, gate.signal_names())
-    assessments = [unseen[id] for id in ids]
-    questions = [run.questions[id].question for id in ids]
-    _check_recorded(assessments, [gate.signal_names(bool(q.options)) for q in questions])
-    names = gate.signal_names()
-    as_served = {
-        "logprobs": gate.logprobs and uses_tokens(names),
-        "own_signals": {name: one for name, one in gate.own_signals.items() if name in names},
-    }
-    seen = [example.question for example in run.questions.values()] if gate.checks else questions
-    binding = Binding(
-        plan=Plan.of(gate.model_copy(update=as_served), None),
-        kinds=list(dict.fromkeys(map(Assessment.kind_of, assessments, questions))),
-        served_models=sorted({name for one in assessments for name in one.served_models}),
-        dropped=sorted({name for one in assessments for name in one.dropped}),
-        token_faults=token_faults,
-        calibrated_on=sorted({question.fingerprint for question in seen}),
-    )
-    scores = [
-        served_score(one, gate, bool(question.options))
-        for one, question in zip(assessments, questions, strict=True)
-    ]
-    grades = [run.records[plan.model, id].correct[index] for id in ids]
-    return Sample(scores, grades, run.graded_by, binding)
+    return gate
+
+
+def _check_one_period(run: Run, gate: GateSpec, assessments: list[Assessment]) -> None:
+    if names := mixture(gate, (one.served_models for one in assessments)):
+        remedy = "export it from the date of the change" if run.manifest.is_live else MEASURE_ANEW
+        raise InputError(
+            f"the run mixes replies of {names}, and a policy rests on one model's; {remedy}"
+        )
+    if began := run.manifest.break_began:
+        log.warning(
+            "this audit mixes traffic from before and after the promise began to break, on %s, so "
+            "a policy from it may break at once; export it since then",
+            f"{began:%Y-%m-%d %H:%M} UTC",
+        )
+
+
+def _check_column(run: Run, by: str | None) -> None:
+    examples = run.questions.values()
+    if by and not any(example.group_in(by) for example in examples):
+        names = dict.fromkeys(name for example in examples for name in example.grouped_by)
+        has = f"it has {', '.join(map(shown, list(names)[:12]))}" if names else "it has none"
+        raise InputError(
+            f"the run has no column {shown(by)} to group by ({has}); "
+            "add it to the file, and run eval into a new folder"
+        )
+
+
+def _ties(example: Example, gate: GateSpec, by: str | None) -> tuple[str, ...]:
+    if not gate.checks:
+        return (example.question.full_fingerprint,)
+    # A column named `group` may hold the groups of the promise, and then ties nothing together.
+    is_tied = example.group and example.group != example.group_in(by)
+    return example.question.fingerprint, *[f"group {example.group}"] * bool(is_tied)
 
 
 def served_score(assessment: Assessment, gate: GateSpec, multiple_choice: bool) -> float | None:
@@ -200,16 +220,6 @@ def _fitting_part(run: Run) -> list[str]:
     ]
 
 
-def _independent(run: Run) -> list[str]:
-    ids = [example.id for example in one_of_each_question(run.questions.values())]
-    if len(ids) < len(run.questions):
-        log.warning(
-            "the %d answers are to %d questions or groups, so one answer of each is counted",
-            *(len(run.questions), len(ids)),
-        )
-    return ids
-
-
 def _unseen(run: Run, gate: GateSpec) -> list[str]:
     fitted_on = set(gate.blend.fitted_on if gate.blend else ())
     ids = [
@@ -222,16 +232,5 @@ def _unseen(run: Run, gate: GateSpec) -> list[str]:
             "the blend was fitted on %d of the %d questions, so only the rest can certify it",
             len(run.questions) - len(ids),
             len(run.questions),
-        )
-    distinct = len(
-        {
-            (run.questions[id].question.fingerprint, run.questions[id].question.passages)
-            for id in ids
-        }
-    )
-    if distinct < len(ids):
-        log.warning(
-            "%d questions are repeats; the promise holds only if they recur like that in use",
-            len(ids) - distinct,
         )
     return ids

@@ -1,0 +1,174 @@
+"""Asking for only the labels that the proof needs. docs/guarantee.md has the argument."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+
+from demur.calibration.certify import Certificate
+from demur.calibration.policies import Division, OutOfReach, part_of, policy_of
+from demur.calibration.pool import Draw, Sample
+from demur.calibration.promise import percent
+from demur.calibration.tally import lower_tail
+from demur.calibration.target import Target
+from demur.calibration.walks import lone_walk
+from demur.errors import InputError, setting
+from demur.gate.parts import Part
+from demur.gate.policy import Policy
+
+
+class LabelledWalk:
+    """One walk down a sample's thresholds, which takes each label only when a test needs it."""
+
+    def __init__(self, sample: Sample, target: Target) -> None:
+        if target.limit is None:
+            raise InputError(
+                f"a cost needs every label; give {setting('max_risk')} or {setting('max_hr')}"
+            )
+        self.sample, self._target, self._limit = sample, target, target.limit
+        scored = [draw for draw in sample.draws if draw.score is not None]
+        scores = np.array([draw.score for draw in scored], dtype=float)
+        distinct, sizes = np.unique(scores, return_counts=True)
+        thresholds, answered = distinct[::-1], sizes[::-1].cumsum()
+        start = lone_walk(len(scored), target.limit, target.confidence, target.measure).start
+        first = np.searchsorted(answered, start)
+        # Each test is of the first so many labels.
+        self._thresholds, self._tests = thresholds[first:], answered[first:]
+        # Within one test any order will do, and a random one hides the scores from the labeller.
+        levelled = np.minimum(scores, self._thresholds[:1]) if scored else scores
+        order = np.lexsort((np.random.default_rng(0).random(len(scored)), -levelled))
+        self.order = [scored[place] for place in order]
+        self.labels: dict[int, bool] = {}
+        self._wrong = [0]
+
+    @property
+    def least(self) -> int:
+        """The labels that its first promise needs."""
+        return int(self._tests[0]) if self._tests.size else 0
+
+    @property
+    def most(self) -> int:
+        return len(self.order)
+
+    @property
+    def can_start(self) -> bool:
+        return bool(self.least) and self._passes(0, wrong=0)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the test of the latest label must fail, however its other labels turn out."""
+        test = int(np.searchsorted(self._tests, len(self.labels)))
+        return not self.can_start or not self._passes(test, self._wrong[-1])
+
+    @property
+    def next(self) -> Draw | None:
+        is_over = len(self.labels) == self.most or self.has_failed
+        return None if is_over else self.order[len(self.labels)]
+
+    @property
+    def to_next_test(self) -> int:
+        done = len(self.labels)
+        return int(self._tests[np.searchsorted(self._tests, done, "right")]) - done
+
+    def add(self, correct: bool) -> None:
+        self.labels[self.order[len(self.labels)].place] = correct
+        self._wrong.append(self._wrong[-1] + (not correct))
+
+    def undo(self) -> None:
+        self.labels.popitem()
+        self._wrong.pop()
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """Of the last test that was passed."""
+        passed = int(np.searchsorted(self._tests, len(self.labels) - self.has_failed, "right"))
+        if not passed:
+            return None
+        answered, threshold = int(self._tests[passed - 1]), float(self._thresholds[passed - 1])
+        return Certificate(threshold, len(self.sample.draws), answered, self._wrong[answered])
+
+    def _passes(self, test: int, wrong: int) -> bool:
+        trials = self._tests[test] if self._target.measure == "risk" else len(self.sample.draws)
+        return bool(lower_tail(wrong, trials, self._limit) <= 1 - self._target.confidence)
+
+    @property
+    def result(self) -> Part | OutOfReach:
+        if found := self.certificate:
+            return part_of(self.sample, found, self._limit)
+        target = f"{percent(self._limit)} wrong at {percent(self._target.confidence)} confidence"
+        if not self.can_start:
+            fewest = self._target.fewest_rows
+            size = len(self.sample.draws) if self.most and self._target.max_hr else self.most
+            return OutOfReach(
+                f"the pool is too small: {target} needs at least {fewest:,} answers, all of them "
+                f"right, and it has {size:,}; add questions, or allow more risk",
+                more_labels=fewest - size,
+            )
+        if self.has_failed:
+            return OutOfReach(
+                f"{target} is out of reach: {self._wrong[-1]:,} of {len(self.labels):,} labels "
+                f"among the {self.least:,} best-scored answers are wrong, so more would not help. "
+                "Allow more risk, or improve the answers, and label fresh questions"
+            )
+        return OutOfReach(
+            f"nothing can be promised yet: {len(self.labels):,} of the first {self.least:,} labels "
+            "are given; the same command carries on from here"
+        )
+
+
+class Labelling:
+    """The walks of a pool's samples, one after another. Labels that it holds are not asked for."""
+
+    def __init__(self, division: Division) -> None:
+        """Raises `OutOfReach` if the pool is too small, whatever its labels."""
+        self.division = division
+        self.walks = [LabelledWalk(sample, division.each) for sample in division.tried]
+        self._withdrawn: set[int] = set()
+        if not self.walks[0].can_start:
+            self.policy()  # It raises, with the reason.
+
+    @property
+    def current(self) -> LabelledWalk | None:
+        return next((walk for walk in self.walks if walk.next), None)
+
+    @property
+    def least(self) -> int:
+        return sum(walk.least for walk in self.walks)
+
+    @property
+    def given(self) -> int:
+        return sum(len(walk.labels) for walk in self.walks)
+
+    @property
+    def labelled(self) -> list[Draw]:
+        """In the order in which they were taken in."""
+        return [draw for walk in self.walks for draw in walk.order[: len(walk.labels)]]
+
+    def next(self) -> Draw | None:
+        """The next row that has no label yet, once those that have one are taken in."""
+        while (walk := self.current) and (draw := walk.next):
+            if draw.correct is None or draw.place in self._withdrawn:
+                return draw
+            walk.add(draw.correct)
+        return None
+
+    def add(self, correct: bool) -> None:
+        assert self.current, "only after `next` gave a row"
+        self.current.add(correct)
+
+    def go_back_to(self, draw: Draw) -> None:
+        """Forget its label, and all that were taken in after it."""
+        self._withdrawn.add(draw.place)
+        while any(draw.place in walk.labels for walk in self.walks):
+            next(walk for walk in reversed(self.walks) if walk.labels).undo()
+
+    def ask(self, label: Callable[[int], object]) -> None:
+        while draw := self.next():
+            given = label(draw.place)
+            if not isinstance(given, np.bool_ | Integral) or given not in (0, 1):
+                raise InputError(f"label gave {given!r} for row {draw.place}; give True or False")
+            self.add(bool(given))
+
+    def policy(self) -> Policy:
+        results = [(walk.sample.labelled(walk.labels), walk.result) for walk in self.walks]
+        return policy_of(self.division, results)

@@ -1,0 +1,136 @@
+"""The rows to calibrate on, sorted into a sample for each kind of request in each group."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, cast
+
+from numpy.typing import ArrayLike
+
+from demur.core.question import QuestionKind
+from demur.errors import setting
+from demur.evaluation.arrange import SEED
+from demur.evaluation.grading.labels import YOUR_LABELS
+from demur.evaluation.statistics.independence import one_of_each
+from demur.gate.parts import group_key, kind_in_words
+from demur.gate.policy import Binding
+from demur.stored import digest
+
+log = logging.getLogger(__name__)
+
+
+class Draw(NamedTuple):
+    # Its row in the source, from 0.
+    place: int
+    id: str
+    # None for a question that no threshold answers.
+    score: float | None
+    correct: bool | None
+    # The same for repeats of a question. None where the source does not say.
+    asked: str | None = None
+    # Rows that share any of these are not independent.
+    ties: tuple[str, ...] = ()
+    group: str | None = None
+    kind: QuestionKind | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    draws: list[Draw]
+
+    @property
+    def group(self) -> str | None:
+        return self.draws[0].group
+
+    @property
+    def kind(self) -> QuestionKind | None:
+        return self.draws[0].kind
+
+    @cached_property
+    def scored(self) -> int:
+        return sum(draw.score is not None for draw in self.draws)
+
+    @cached_property
+    def arrays(self) -> tuple[ArrayLike, ArrayLike]:
+        """For the statistics, which take None although numpy's own type does not."""
+        scores, correct = [one.score for one in self.draws], [one.correct for one in self.draws]
+        return cast(ArrayLike, scores), cast(ArrayLike, correct)
+
+    def labelled(self, labels: Mapping[int, bool]) -> "Sample":
+        draws = [one._replace(correct=labels.get(one.place)) for one in self.draws]
+        return replace(self, draws=draws)
+
+
+@dataclass(frozen=True)
+class Pool:
+    draws: list[Draw]
+    graded_by: str
+    binding: Binding | None = None
+    # The column that holds the groups.
+    by: str | None = None
+    # Whether the rows are a random sample of real traffic, whose repeats are draws like any other.
+    live: bool = False
+
+    @property
+    def checks(self) -> bool:
+        return self.binding is not None and self.binding.plan.gate.checks
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        parts: dict[tuple[str | None, QuestionKind | None], list[Draw]] = {}
+        for draw in self.draws:
+            parts.setdefault((group_key(draw.group), draw.kind), []).append(draw)
+        names_kinds = len({kind for _, kind in parts}) > 1
+        samples = [
+            Sample(self._name(draws[0], names_kinds), draws if self.live else _independent(draws))
+            for draws in parts.values()
+        ]
+        if (counted := sum(len(sample.draws) for sample in samples)) < len(self.draws):
+            log.warning(
+                "the %d %s, so one of each is counted; if they are a random sample of real "
+                "traffic, whose repeats count, give %s",
+                len(self.draws),
+                f"answers are to {counted} questions or groups"
+                if self.checks
+                else f"rows repeat {counted} distinct question{'s' * (counted != 1)}",
+                setting("live"),
+            )
+        return samples
+
+    def _name(self, draw: Draw, names_kinds: bool) -> str:
+        group = None
+        if self.by:
+            group = f"{self.by} “{draw.group}”" if draw.group else f"no {self.by}"
+        if draw.kind is None or (group and not names_kinds):
+            return group or "all questions"
+        return " of ".join(filter(None, [kind_in_words(draw.kind, checks=self.checks), group]))
+
+    def to_be_labelled_by(self, judge: str | None) -> "Pool":
+        """A person adds to the grades that it has. A judge starts afresh, so that the promise is
+        about one opinion."""
+        if judge:
+            draws = [draw._replace(correct=None) for draw in self.draws]
+            return replace(self, draws=draws, graded_by=judge)
+        has_others = YOUR_LABELS not in self.graded_by and any(
+            draw.correct is not None for draw in self.draws
+        )
+        return replace(self, graded_by=YOUR_LABELS + f" and {self.graded_by}" * has_others)
+
+    def at_most(self, limit: int | None) -> "Pool":
+        """`limit` rows at random. A larger sample holds every smaller one."""
+        if limit is None:
+            return self
+        chosen = sorted(self.draws, key=lambda draw: digest([SEED, draw.id]))[:limit]
+        return replace(self, draws=sorted(chosen, key=lambda draw: draw.place))
+
+
+def distinct_in(draws: Iterable[Draw]) -> int:
+    return len({draw.place if draw.asked is None else draw.asked for draw in draws})
+
+
+def _independent(draws: list[Draw]) -> list[Draw]:
+    return one_of_each(
+        draws, lambda draw: draw.ties, lambda draw: digest([draw.id, *draw.ties[:1]])
+    )

@@ -1,0 +1,132 @@
+"""`demur label`"""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from demur.cli import options
+from demur.cli.calibrate import show_policy, show_pool
+from demur.cli.terminal import show, spending
+from demur.errors import DemurError, InputError
+from demur.gate.settings import Settings
+
+if TYPE_CHECKING:
+    from demur.calibration.labelling import Labelling
+    from demur.calibration.pool import Draw
+    from demur.core.assessment import Assessment
+    from demur.evaluation.runs.folder import Example, Run
+
+
+@options.shared("settings", options.model_flags, without=(*options.NOT_FOR_A_JUDGE, "style"))
+def label(
+    folder: Annotated[
+        Path, typer.Argument(metavar="RUN", help="A run of demur eval, or a gateway's export.")
+    ],
+    output: options.Output,
+    max_risk: options.MaxRisk = None,
+    max_hr: options.MaxHr = None,
+    confidence: options.Confidence = 0.9,
+    by: options.By = None,
+    live: options.Live = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Take a random sample, which needs fewer labels."),
+    ] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(metavar="PROVIDER:NAME", help="Have this model label, in place of a person."),
+    ] = None,
+    model: options.RunModel = None,
+    variant: options.RunVariant = None,
+    signal: options.RunSignal = None,
+    *,
+    settings: Settings,
+) -> None:
+    """Label only the answers that a guarantee needs, and write a policy."""
+    from demur.batch.lock import exclusively
+    from demur.calibration.from_run import Scoring, pool_from_run
+    from demur.calibration.labelling import Labelling
+    from demur.calibration.policies import divide
+    from demur.calibration.saved_labels import SavedLabels
+    from demur.calibration.target import Target
+    from demur.cli.labeller import ask_a_person
+    from demur.evaluation.grading.grader import THE_JUDGE
+    from demur.evaluation.grading.labels import only_peoples_grades
+    from demur.evaluation.runs import folder as runs
+    from demur.evaluation.runs.selection import choose_arm
+    from demur.stored import check_json_output
+
+    if (max_risk is None) == (max_hr is None):
+        raise InputError("give one target: --max-risk or --max-hr")
+    target = Target(max_risk, max_hr, confidence=confidence)
+    check_json_output(output, "promise")
+    whole = folder / runs.POOL
+    run = only_peoples_grades(runs.load_run(whole if runs.is_run(whole) else folder))
+    pool = pool_from_run(run, Scoring(model, variant, signal), by=by, live=live, graded=False)
+    pool = pool.at_most(limit).to_be_labelled_by(judge and THE_JUDGE + judge)
+    plan, arm = choose_arm(run, model, variant)
+
+    def shown(draw: "Draw") -> "tuple[Example, Assessment]":
+        return run.questions[draw.id], run.records[plan.model, draw.id].assessments[arm]
+
+    with exclusively(run.folder / runs.LOCK, run.folder):
+        flags = {"max-risk": max_risk, "max-hr": max_hr, "confidence": confidence}
+        chosen = flags | {"by": by, "limit": limit, "signal": signal}
+        asked_for = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
+        saved = SavedLabels(run, plan.model, arm, asked_for)
+        pool = pool if judge else saved.applied_to(pool)
+        show_pool(pool)
+        labelling = Labelling(divide(pool, target))
+        most = sum(walk.most for walk in labelling.walks)
+        show(f"This needs at least {labelling.least:,} labels, and at most {most:,}.")
+        if judge:
+            _ask_a_judge(labelling, judge, settings, run, shown)
+        else:
+            ask_a_person(labelling, saved, shown)
+    show(f"\n{labelling.given:,} labels were used.")
+    if saved.path.exists() and not judge:
+        show(f"Yours are saved in {saved.path}.")
+    policy = labelling.policy()
+    policy.save(output)
+    show_policy(policy, str(output))
+    if labelling.current:
+        show("The same command carries on from here, and may answer more.")
+
+
+def _ask_a_judge(
+    labelling: "Labelling",
+    name: str,
+    settings: Settings,
+    run: "Run",
+    shown: "Callable[[Draw], tuple[Example, Assessment]]",
+) -> None:
+    from demur.batch.journal import Journal
+    from demur.cli.running import open_judge, run_and_close
+    from demur.evaluation.grading.opinion import opinion
+    from demur.evaluation.runs.folder import CALLS
+    from demur.models.wrappers.budget import Budget
+    from demur.progress import progress
+
+    model = open_judge(name, settings, Budget(settings.budget), same_provider=True)
+    full = run.manifest.plans[0].gate.parameter("style") == "full"
+
+    async def work(journal: Journal, advance: Callable[[], None]) -> None:
+        judge = journal.around(model)
+        while draw := labelling.next():
+            verdict = await opinion(judge, *shown(draw), full=full)
+            if verdict is None:
+                raise DemurError(
+                    f"the judge gave no verdict on id {draw.id}, so no policy was written; "
+                    "the same command carries on from here"
+                )
+            labelling.add(verdict)
+            advance()
+
+    most = sum(walk.most for walk in labelling.walks)
+    with closing(Journal(run.folder / CALLS, with_prompts=True)) as journal:
+        with progress(most, "labels at most") as advance:
+            run_and_close(work(journal, advance), model)
+        show(f"With the judge's, the run has sent {spending(journal.sent)}.")

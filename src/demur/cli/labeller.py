@@ -1,0 +1,96 @@
+"""The terminal in which a person labels answers."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable
+
+from demur.calibration.labelling import Labelling
+from demur.calibration.pool import Draw
+from demur.calibration.promise import percent
+from demur.calibration.saved_labels import SavedLabels
+from demur.cli.keys import key_presses
+from demur.cli.terminal import show
+from demur.core.assessment import Assessment
+from demur.core.places import place_of
+from demur.errors import InputError
+from demur.evaluation.grading.pages import passages_of
+from demur.evaluation.runs.folder import Example
+
+_KEYS = {
+    **dict.fromkeys("ry", "right"),
+    **dict.fromkeys("wn", "wrong"),
+    "b": "back",
+    # The second is Ctrl-D.
+    **dict.fromkeys("q\x04", "quit"),
+}
+_WIDEST = 100
+
+
+def ask_a_person(
+    labelling: Labelling, saved: SavedLabels, shown: Callable[[Draw], tuple[Example, Assessment]]
+) -> None:
+    """Until no label is needed, or they quit."""
+    if not labelling.next():
+        return
+    if not sys.stdin.isatty():
+        raise InputError("labelling takes keys from a terminal; run it in one, or give --judge")
+    with key_presses() as keys:
+        actions = (_KEYS[key] for key in keys if key in _KEYS)
+        while draw := labelling.next():
+            _show(labelling, *shown(draw))
+            action = next(actions, "quit")
+            show(action)
+            if action == "quit":
+                return
+            if action != "back":
+                saved.save(draw, action == "right")
+                labelling.add(action == "right")
+            elif last := next(filter(saved.has, reversed(labelling.labelled)), None):
+                saved.remove(last)
+                labelling.go_back_to(last)
+            else:
+                show("There is no earlier label of yours.")
+
+
+def _show(labelling: Labelling, example: Example, assessment: Assessment) -> None:
+    """The answer comes last, so that long sources cannot push it off the screen."""
+    question, width = example.question, min(shutil.get_terminal_size().columns, _WIDEST)
+    passages = enumerate(passages_of(example, assessment))
+    options = (
+        f"{label}) {one}" for label, one in zip(question.labels, question.options, strict=True)
+    )
+    label = f"{assessment.label}) " if assessment.label else ""
+    sections = [
+        ("System message", question.system),
+        *((f"Source {place + 1}: {place_of(one, place)}", one.text) for place, one in passages),
+        *((f"Earlier, the {role}", text) for role, text in question.history),
+        ("Question", "\n".join([question.text, *options])),
+        ("The file's answer", question.answer is None and example.gold_text),
+        ("Answer", f"{label}{assessment.answer}"),
+    ]
+    show(f"\n{f' Label {labelling.given + 1:,} ':=^{width}}")
+    for title, text in sections:
+        if isinstance(text, str) and text.strip():
+            show(f"\n{title}")
+            for line in text.strip().splitlines():
+                show(textwrap.fill(line, width, initial_indent="    ", subsequent_indent="    "))
+    is_check = question.answer is not None
+    show(f"\n{textwrap.fill(_progress(labelling), width)}")
+    show("Do the sources support every sentence?" if is_check else "Is this answer right?")
+    print("[r]ight  [w]rong, or cannot tell  [b]ack  [q]uit > ", end="", flush=True)
+
+
+def _progress(labelling: Labelling) -> str:
+    walk, limit = labelling.current, percent(labelling.division.target.limit or 0)
+    assert walk
+    done = f"{labelling.given:,} labelled."
+    if len(labelling.walks) > 1:
+        place = f"{labelling.walks.index(walk) + 1} of {len(labelling.walks)}"
+        done += f" Now part {place}, {walk.sample.name}."
+    if found := walk.certificate:
+        return (
+            f"{done} Quit now to promise at most {limit} wrong, answering "
+            f"{found.answered / found.questions:.0%} of questions. More labels may raise that."
+        )
+    return f"{done} Nothing can be promised yet: {walk.to_next_test:,} more to go."

@@ -1,0 +1,192 @@
+"""What a ledger's audit says of its promise: kept, broken, or undecided."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from demur.calibration.promise import listed, percent
+from demur.core.decision import Frozen
+from demur.gate.policy import Evidence, Policy
+from demur.gateway import monitor
+from demur.gateway.monitor import AuditCounts, AuditEstimate
+from demur.gateway.storage import samples
+from demur.gateway.storage.records import Break, Ledger
+from demur.gateway.storage.samples import Audited
+from demur.gateway.storage.store import Store
+
+PromiseVerdict = Literal["kept", "broken", "undecided"]
+
+
+class PartStanding(Frozen):
+    name: str
+    threshold: float
+    verdict: PromiseVerdict
+    counted: AuditCounts = Field(description="With skipped and unjudged answers as wrong.")
+    estimate: AuditEstimate | None
+
+
+class Standing(Frozen):
+    verdict: PromiseVerdict | None = Field(description="Null where there is no promise.")
+    basis: str = Field(description="What the verdict rests on.")
+    broken_at: datetime | None = Field(default=None, description="When marks showed it.")
+    break_began: datetime | None = Field(default=None, description="Its likeliest start.")
+    parts: list[PartStanding] = Field(default=[], description="If there are several.")
+
+
+def standing(store: Store, ledger: Ledger, audit: list[Audited]) -> Standing:
+    """Also stores a break, so that no purge can clear it."""
+    policy = ledger.policy
+    if policy is None:
+        return Standing(verdict=None, basis="No policy covers these questions.")
+    broken = _break(store, ledger, policy, audit)
+    parts = [
+        _of_part(policy, number, audit, broken)
+        for number in (range(len(policy.parts)) if len(policy.parts) > 1 else ())
+    ]
+    if broken:
+        basis = _basis_of_a_break(broken, policy, audit)
+        dates = {"broken_at": broken.at, "break_began": broken.began}
+        return Standing(verdict="broken", basis=basis, parts=parts, **dates)
+    # A part that has released nothing has broken nothing.
+    used = samples.parts_in_use(store, ledger.id) if parts else set()
+    open_parts = [one.name for at, one in enumerate(parts) if at in used and one.verdict != "kept"]
+    is_kept = _is_kept(audit, policy.evidence) and not open_parts
+    basis = _basis(audit, policy.evidence, is_kept, open_parts)
+    return Standing(verdict="kept" if is_kept else "undecided", basis=basis, parts=parts)
+
+
+def _at_worst(audit: Sequence[Audited]) -> monitor.Counts:
+    return monitor.tallies([(item.answered, item.correct is not True) for item in audit])
+
+
+def _at_best(audit: Sequence[Audited]) -> monitor.Counts:
+    return monitor.tallies([(item.answered, item.correct is False) for item in audit])
+
+
+def _is_kept(
+    audit: Sequence[Audited],
+    promise: Evidence,
+    count: Callable[[Sequence[Audited]], monitor.Counts] = _at_worst,
+    parts: int = 1,
+) -> bool:
+    running = count(audit)
+    found = monitor.estimate(monitor.counts_of(running[-1]), promise)
+    is_within = found is not None and found.high <= promise.bound
+    return is_within and not monitor.first_break(running, promise, parts)
+
+
+def _promise_of(policy: Policy, part: int | None) -> Evidence:
+    if part is None:
+        return policy.evidence
+    return policy.evidence.model_copy(update={"bound": policy.parts[part].bound})
+
+
+def _of_part(
+    policy: Policy, number: int, audit: list[Audited], broken: Break | None
+) -> PartStanding:
+    own, promise = [item for item in audit if item.part == number], _promise_of(policy, number)
+    counts, shares = monitor.counts_of(_at_worst(own)[-1]), len(policy.parts)
+    verdict: PromiseVerdict = "undecided"
+    if (broken and broken.part == number) or monitor.first_break(_at_best(own), promise, shares):
+        verdict = "broken"
+    elif not (broken and broken.part is None) and _is_kept(own, promise, parts=shares):
+        verdict = "kept"
+    return PartStanding(
+        name=policy.parts[number].name,
+        threshold=policy.parts[number].threshold,
+        verdict=verdict,
+        counted=counts,
+        estimate=monitor.estimate(counts, promise),
+    )
+
+
+def _break(store: Store, ledger: Ledger, policy: Policy, audit: list[Audited]) -> Break | None:
+    stored = store.break_of(ledger.id)
+    found = (stored and _after_corrections(stored, policy, audit)) or _first_break(policy, audit)
+    if found != stored:
+        store.replace_break(ledger.id, stored, found)
+    return found
+
+
+def _after_corrections(stored: Break, policy: Policy, audit: list[Audited]) -> Break | None:
+    """A mark that was purged stays as it was."""
+    corrected = {item.id for item in audit if item.correct is not False}
+    wrong = [id for id in stored.wrong if id not in corrected]
+    if wrong == stored.wrong:
+        return stored
+    promise = _promise_of(policy, stored.part)
+    counts = AuditCounts(stored.questions, stored.answered, len(wrong))
+    found = monitor.estimate(counts, promise, stored.error)
+    return (
+        stored.model_copy(update={"wrong": wrong}) if found and found.low > promise.bound else None
+    )
+
+
+def _first_break(policy: Policy, audit: list[Audited]) -> Break | None:
+    """Of the whole, or else of a part."""
+    shares = len(policy.parts)
+    for part in (None, *range(shares if shares > 1 else 0)):
+        own = [item for item in audit if part in (None, item.part)]
+        promise = _promise_of(policy, part)
+        if proof := monitor.first_break(_at_best(own), promise, 1 if part is None else shares):
+            stretch = own[proof.start : proof.end]
+            return Break(
+                at=max(item.marked_at or item.at for item in stretch),
+                began=own[proof.began].at,
+                part=part,
+                questions=len(stretch),
+                answered=sum(item.answered for item in stretch),
+                wrong=[item.id for item in stretch if item.answered and item.correct is False],
+                error=proof.error,
+            )
+    return None
+
+
+def _basis_of_a_break(broken: Break, policy: Policy, audit: list[Audited]) -> str:
+    where = "" if broken.part is None else f" for {policy.parts[broken.part].name}"
+    lately = [
+        item.correct
+        for item in audit
+        if item.at >= broken.began and item.answered and item.correct is not None
+        if broken.part in (None, item.part)
+    ]
+    since = (
+        f" Since the break began, {len(lately):,} marked questions were answered, "
+        f"{lately.count(False):,} of them wrongly."
+    )
+    return (
+        f"The promise{where} has been broken since {_day(broken.at)}, when a stretch of "
+        f"{broken.questions:,} audited questions had {len(broken.wrong):,} wrong among "
+        f"{broken.answered:,} answers.{since * bool(lately)} It stays broken until a new policy is "
+        "served, or those marks are corrected."
+    )
+
+
+def _basis(audit: list[Audited], promise: Evidence, is_kept: bool, open_parts: list[str]) -> str:
+    best, worst = (monitor.counts_of(count(audit)[-1]) for count in (_at_best, _at_worst))
+    found = monitor.estimate(worst, promise)
+    if found is None:
+        return "No audited answer has been marked yet."
+    unknown = worst.wrong - best.wrong
+    marked = replace(best, answered=best.answered - unknown)
+    seen = (
+        f"{marked.wrong:,} wrong of {marked.answered:,} marked answers, in {best.questions:,} "
+        f"audited questions ({len({item.asked for item in audit}):,} distinct) up to "
+        f"{_day(audit[-1].at)}"
+    )
+    others = f"{unknown:,} that {'was' if unknown == 1 else 'were'} skipped or could not be judged"
+    if is_kept:
+        high = f"{found.high:.3g}" if promise.measure == "cost" else percent(round(found.high, 3))
+        also = f", even with {others} taken for wrong" if unknown else ""
+        return f"{seen}. With 95% confidence the true figure is at most {high}{also}."
+    if unknown and not open_parts and _is_kept(audit, promise, _at_best):
+        return f"{seen}. That would keep the promise, but {others} could overturn it."
+    about = f" for {listed(open_parts)}" if open_parts else ""
+    return f"{seen}. That neither proves nor breaks the promise{about}. Mark more."
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,62 @@
+"""Keeping the log and the metrics in step with each promise's verdict."""
+
+import logging
+import threading
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from demur.gateway.gates import ServedGates
+from demur.gateway.metrics import Metrics
+from demur.gateway.storage import samples
+from demur.gateway.storage.records import Ledger
+from demur.gateway.storage.samples import Audited
+from demur.gateway.storage.store import Store
+from demur.gateway.verdict import Standing, standing
+
+log = logging.getLogger(__name__)
+
+
+class Watch:
+    """Its methods block."""
+
+    def __init__(self, gates: ServedGates, store: Store, metrics: Metrics) -> None:
+        self._gates, self._store, self._metrics = gates, store, metrics
+        self._logged: dict[str, str] = {}
+        # One look at a time, so that an older one cannot overwrite a newer.
+        self._looking = threading.Lock()
+        self._waiting = threading.Lock()
+
+    def look(self, ledger: Ledger) -> tuple[Standing, list[Audited]]:
+        with self._looking:
+            audit = samples.audit(self._store, ledger.id)
+            found = standing(self._store, ledger, audit)
+            if found.verdict and (served := self._gates.ledgers.get(ledger.id)):
+                self._metrics.judged(served.name, found.verdict)
+                if self._logged.get(ledger.id, "undecided") != found.verdict:
+                    self._logged[ledger.id] = found.verdict
+                    fields = {"gate": served.name, "verdict": found.verdict, "basis": found.basis}
+                    level = logging.WARNING if found.verdict == "broken" else logging.INFO
+                    log.log(level, "promise %s", found.verdict, extra={"fields": fields})
+            return found, audit
+
+    def catch_up(self) -> None:
+        """After marks. Those that arrive while one look waits for its turn all share that look."""
+        if not self._waiting.acquire(blocking=False):
+            return
+        with self._looking:
+            self._waiting.release()
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            self.look_at_promises()
+        except SQLAlchemyError:
+            # No verdict is better than a stale one.
+            self._metrics.verdicts.clear()
+            log.exception("the verdicts could not be worked out")
+
+    def look_at_promises(self, *, stored_too: bool = False) -> None:
+        ledgers = (self._store.ledgers() if stored_too else {}) | self._gates.ledgers
+        for ledger in ledgers.values():
+            if ledger.policy:
+                self.look(ledger)
