@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import bdtr
 
+from demur import OutOfReach, calibrate
 from demur.calibration.certify import certify, cheapest, risk_curve
 
 TARGET = 0.2
@@ -43,6 +44,13 @@ class Population:
 def certified(scores, correct, measure):
     certificate = certify(scores, correct, max_risk=TARGET, measure=measure)
     return certificate.threshold if certificate else None
+
+
+def labelled(scores, correct, measure):
+    try:
+        return calibrate(scores, label=correct.item, **{f"max_{measure}": TARGET}).threshold
+    except OutOfReach:
+        return None
 
 
 def uncorrected_scan(scores, correct, measure):
@@ -103,6 +111,17 @@ def test_the_promise_holds_where_an_uncorrected_scan_breaks_it(population, size)
 )
 def test_the_promise_holds_on_tiny_tied_and_non_monotone_samples(population, size):
     broken, _ = simulate(certified, population, size)
+    assert broken > 0, "the population is too easy to test anything"
+    assert within_budget(broken)
+
+
+@pytest.mark.parametrize(
+    ("population", "size"),
+    [(FLAT, 200), (FLAT_TIED, 30), (SAWTOOTH, 200), (ZIGZAG, 200)],
+    ids=["flat", "30 tied", "sawtooth", "zigzag"],
+)
+def test_the_promise_holds_when_labels_are_asked_for_only_as_needed(population, size):
+    broken, _ = simulate(labelled, population, size)
     assert broken > 0, "the population is too easy to test anything"
     assert within_budget(broken)
 

@@ -81,6 +81,21 @@ def test_a_faulty_file_is_refused_with_its_cause(row, message, server, tmp_path)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
+def test_a_file_that_labels_some_answers_must_label_all(server, tmp_path):
+    first, second = labelled_rows(2)
+    done = evaluated(
+        server, tmp_path / "run", [first, second | {"correct": None, "unsupported": None}]
+    )
+    assert (done.returncode, "no label" in done.stderr) == (2, True)
+
+
+def test_a_bare_label_column_is_not_guessed_at(server, tmp_path):
+    row = {"answer": "Refunds take five days.", "context": "Refunds take five days.", "label": 1}
+    done = evaluated(server, tmp_path / "run", [row])
+    assert "--gold-column" in done.stderr
+    assert "1 answer awaits grading" in done.stdout
+
+
 def evaluated(server, folder, rows, *flags):
     data = write_rows(folder.with_suffix(".jsonl"), rows)
     return run_demur("eval", data, "--variant", "check", "-o", folder, *served_by(server), *flags)

@@ -40,6 +40,9 @@ class LabelledWalk:
         self.order = [scored[place] for place in order]
         self.labels: dict[int, bool] = {}
         self._wrong = [0]
+        self.can_start = bool(self.least) and self._passes(0, wrong=0)
+        # Whether the test of the latest label must fail, however its other labels turn out.
+        self.has_failed = not self.can_start
 
     @property
     def least(self) -> int:
@@ -49,16 +52,6 @@ class LabelledWalk:
     @property
     def most(self) -> int:
         return len(self.order)
-
-    @property
-    def can_start(self) -> bool:
-        return bool(self.least) and self._passes(0, wrong=0)
-
-    @property
-    def has_failed(self) -> bool:
-        """Whether the test of the latest label must fail, however its other labels turn out."""
-        test = int(np.searchsorted(self._tests, len(self.labels)))
-        return not self.can_start or not self._passes(test, self._wrong[-1])
 
     @property
     def next(self) -> Draw | None:
@@ -73,10 +66,15 @@ class LabelledWalk:
     def add(self, correct: bool) -> None:
         self.labels[self.order[len(self.labels)].place] = correct
         self._wrong.append(self._wrong[-1] + (not correct))
+        # A later test allows no fewer wrong answers, so a right one fails none.
+        if not correct:
+            test = int(np.searchsorted(self._tests, len(self.labels)))
+            self.has_failed = not self._passes(test, self._wrong[-1])
 
     def undo(self) -> None:
         self.labels.popitem()
         self._wrong.pop()
+        self.has_failed = False
 
     @property
     def certificate(self) -> Certificate | None:

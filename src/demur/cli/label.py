@@ -119,8 +119,9 @@ def _ask_a_judge(
             verdict = await opinion(judge, *shown(draw), full=full)
             if verdict is None:
                 raise DemurError(
-                    f"the judge gave no verdict on id {draw.id}, so no policy was written; "
-                    "the same command carries on from here"
+                    f"the judge gave no verdict on id {draw.id}, so no policy was written; the "
+                    "same command tries a failed call again, but a reply that is not yes or no "
+                    "needs another judge"
                 )
             labelling.add(verdict)
             advance()
