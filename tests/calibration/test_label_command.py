@@ -81,7 +81,7 @@ def test_from_a_file_with_no_answers_to_a_served_policy(run, policy, server, tmp
 
     with gateway_processes(server, tmp_path / "log", "--policy", policy) as (gateway,):
         decisions = [
-            gateway.decide(f"What is the code of box {n}?").json() for n in range(900, 920)
+            gateway.decide(f"What is the code of box {n}?").json() for n in range(900, 960)
         ]
         assert gateway.review("gates/demur").json()["verdict"] == "undecided"
     assert {(one["certified"], one["threshold"]) for one in decisions} == {
