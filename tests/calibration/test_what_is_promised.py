@@ -18,7 +18,7 @@ def box(n):
 
 
 def shop(prompt, body=None):
-    """Even boxes are always right. Odd ones are right only when it is sure, which is half of them."""
+    """Even boxes are always right. Half of the odd ones are sure, and only those are right."""
     n = int(re.findall(r"code of box (\d+)", prompt)[-1])
     is_sure = n % 4 < 2
     code = 1000 + n if is_sure or n % 2 == 0 else 7
