@@ -15,6 +15,7 @@ from demur.core.decision import Decision
 from demur.core.question import Question, QuestionKind
 from demur.evaluation.runs.folder import load_run
 from demur.gate.parts import Part
+from demur.gateway.storage import changes
 from demur.gateway.storage.records import Mark
 from tests.gateway.serving import SURE, eventually, write_policy
 from tests.support.browser import tab
@@ -58,7 +59,7 @@ def audited(gateway, marks, question=None, part=None):
     for id, correct in zip(ids, marks, strict=True):
         if correct != SKIP:
             mark = Mark(reviewer="Ada", at=datetime.now(UTC), correct=correct)
-            store.settle("mark", id, mark, replace=False)
+            changes.settle(store, changes.Target("mark", id), mark)
     return ids
 
 

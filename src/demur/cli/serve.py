@@ -53,6 +53,14 @@ def serve(
         bool,
         Option("--decline-empty-passages", help='Abstain on a request with "passages": [].'),
     ] = False,
+    webhook: Annotated[
+        str | None,
+        Option(metavar="URL", help="Post new queue items, reviewers' answers and broken promises."),
+    ] = None,
+    reuse_answers: Annotated[
+        bool,
+        Option("--reuse-answers", help="Give a reviewer's answer to later identical requests."),
+    ] = False,
     max_requests: Annotated[
         int, Option(min=1, metavar="N", help="Questions in flight at once; more get 429.")
     ] = 256,
@@ -114,5 +122,7 @@ def serve(
         max_requests=max_requests,
         decline_empty_passages=decline_empty_passages,
         guard=guarding if guard else None,
+        reuse_answers=reuse_answers,
+        webhook=webhook,
     )
     run(replace(settings, concurrency=concurrency), options)

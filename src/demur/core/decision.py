@@ -196,6 +196,8 @@ class Decision(Frozen):
     passages: list[FoundPassage] | None = Field(default=None, exclude_if=_is_none)
     # Only a decision of `serve --guard` has it.
     guard: Guarded | None = Field(default=None, exclude_if=_is_none)
+    # Only where `serve --reuse-answers` gave a reviewer's answer.
+    written_by: Literal["person"] | None = Field(default=None, exclude_if=_is_none)
     signals: list[SignalValue] = []
     # What was done differently than asked: needs that were cut, parameters that were dropped.
     notes: list[str] = []

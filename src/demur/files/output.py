@@ -155,7 +155,8 @@ def write_decisions(
     checks, cites, searches = (gate.checks, gate.cites, gate.searches) if gate else [False] * 3
     if _ending(Path(path)) == ".jsonl":
         # Where a gate writes no such field, a column of that name stays the user's.
-        written = {"sentences": checks or cites, "passages": searches, "guard": False}
+        written = {"sentences": checks or cites, "passages": searches}
+        written |= {"guard": False, "written_by": False}
         fields = [name for name in Decision.model_fields if written.get(name, True)]
         theirs = _free_names(columns, fields, "input_")
         with _rows(Path(path), ()) as write:

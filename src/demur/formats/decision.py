@@ -156,3 +156,4 @@ class DecisionV2(DecisionV1):
     sentences: list[SentenceV2] | None = None
     passages: list[FoundPassageV2] | None = None
     guard: GuardedV2 | None = Field(default=None, exclude_if=is_none)
+    written_by: str | None = Field(default=None, exclude_if=is_none)

@@ -53,6 +53,10 @@ class MarkV2(MarkV1):
     unjudged: bool = False
 
 
+class ChangeV3(_Verdict):
+    action: str
+
+
 class BreakV2(Stored):
     at: datetime
     began: datetime

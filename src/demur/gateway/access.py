@@ -1,8 +1,10 @@
-"""Who may reach what: the two keys, the Host header, and requests from other sites."""
+"""Who may reach what: the keys, the Host header, and requests from other sites."""
 
 import ipaddress
 import os
+import re
 import secrets
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -10,6 +12,7 @@ from starlette.requests import HTTPConnection
 from demur.errors import InputError
 from demur.gateway.refusals import Refusal
 
+MAX_NAME = 80
 # These hold no data.
 _PUBLIC = ("/", "/review", "/healthz", "/docs", "/openapi.json")
 
@@ -18,6 +21,7 @@ class Access:
     def __init__(self, address: str, allowed_hosts: tuple[str, ...]) -> None:
         self._api_key = os.environ.get("DEMUR_API_KEY", "").strip()
         self._review_key = os.environ.get("DEMUR_REVIEW_KEY", "").strip()
+        self._names = _own_keys(os.environ.get("DEMUR_REVIEWERS", ""))
         self._hosts = {_hostname(host) for host in allowed_hosts}
         if "" in self._hosts:
             raise InputError("--allow-host takes a host's name, such as demur.example.com")
@@ -28,17 +32,25 @@ class Access:
             )
         if self._api_key and self._api_key == self._review_key:
             raise InputError("DEMUR_REVIEW_KEY is the same as DEMUR_API_KEY; give it its own value")
+        if self._names.keys() & {self._api_key, self._review_key}:
+            raise InputError(
+                "a key in DEMUR_REVIEWERS is also DEMUR_API_KEY or DEMUR_REVIEW_KEY; "
+                "give each reviewer their own"
+            )
         # Made up for this process alone, and handed over in a link.
         self.one_off_key = None
-        if not self._review_key and _is_loopback(address):
+        if not self.reviews and _is_loopback(address):
             self._review_key = self.one_off_key = secrets.token_urlsafe(24)
 
     @property
     def reviews(self) -> bool:
-        return bool(self._review_key)
+        return bool(self._review_key or self._names)
 
-    def check(self, request: HTTPConnection) -> None:
-        """Raise `Refusal` unless the request may go on. A path is closed unless it is listed."""
+    def check(self, request: HTTPConnection) -> str | None:
+        """Raise `Refusal` unless the request may go on. A path is closed unless it is listed.
+
+        Returns the reviewer whose own key it has.
+        """
         path = request.scope["path"]
         public = path in _PUBLIC or path.startswith("/static/")
         review = path == "/review" or path.startswith("/review/")
@@ -49,9 +61,23 @@ class Access:
             self._check_host(request)
             if not public:
                 self._check_site(request)
-        if not public:
-            variable = "DEMUR_REVIEW_KEY" if review else "DEMUR_API_KEY"
-            _check_key(request, self._review_key if review else self._api_key, variable)
+        if review and not public:
+            keys = [self._review_key, *self._names]
+            return self._names.get(_key_in(request, keys, "DEMUR_REVIEW_KEY"))
+        if self._api_key and not public:
+            _key_in(request, [self._api_key], "DEMUR_API_KEY")
+        return None
+
+    def signer(self, request: HTTPConnection, given: str | None) -> str:
+        """The name that goes with a verdict."""
+        if request.state.reviewer:
+            return str(request.state.reviewer)
+        if not given:
+            raise Refusal(400, "invalid_value", "give the reviewer's name", param="reviewer")
+        if given.casefold() in map(str.casefold, self._names.values()):
+            message = f"{given} has a key of their own; sign in with it, or give another name"
+            raise Refusal(403, "name_taken", message, param="reviewer")
+        return given
 
     def _check_host(self, request: HTTPConnection) -> None:
         host = _hostname(request.headers.get("host", ""))
@@ -73,12 +99,31 @@ class Access:
             raise Refusal(403, "cross_site", "a page on another site may not call this server")
 
 
-def _check_key(request: HTTPConnection, key: str, variable: str) -> None:
+def _own_keys(listed: str) -> dict[str, str]:
+    """Names by key. No message quotes the list, since any part of it may be a key."""
+    names: dict[str, str] = {}
+    pairs = [one.partition("=") for one in re.split(r"[,;\n]", listed) if one.strip()]
+    for place, (name, _, key) in enumerate(pairs, 1):
+        name, key = name.strip(), key.strip()
+        if not (0 < len(name) <= MAX_NAME and name.isprintable() and re.fullmatch("[!-~]+", key)):
+            raise InputError(
+                f"entry {place} of DEMUR_REVIEWERS is not NAME=KEY; write it as Ada=key1,Bo=key2, "
+                "with no spaces or accents in a key"
+            )
+        if key in names:
+            raise InputError("two entries of DEMUR_REVIEWERS share a key; give each its own")
+        names[key] = name
+    return names
+
+
+def _key_in(request: HTTPConnection, keys: Iterable[str], variable: str) -> str:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    matches = secrets.compare_digest(given.strip().encode("latin-1"), os.fsencode(key))
-    if key and not (matches and scheme.lower() == "bearer"):
-        message = f"the key is wrong or missing; send the server's {variable} as the bearer key"
-        raise Refusal(401, "invalid_api_key", message)
+    for key in keys:
+        matches = secrets.compare_digest(given.strip().encode("latin-1"), os.fsencode(key))
+        if key and matches and scheme.lower() == "bearer":
+            return key
+    message = f"the key is wrong or missing; send the server's {variable} as the bearer key"
+    raise Refusal(401, "invalid_api_key", message)
 
 
 def _hostname(address: str) -> str:

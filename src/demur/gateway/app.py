@@ -18,9 +18,11 @@ from demur.errors import DemurError, InputError
 from demur.gateway.access import Access
 from demur.gateway.middleware import Admission
 from demur.gateway.refusals import Error, Refusal, invalid, unstored
+from demur.gateway.routes.desk import desk_routes
 from demur.gateway.routes.native import native_routes
 from demur.gateway.routes.review import review_routes
 from demur.gateway.service import DecisionService
+from demur.gateway.storage import outbox
 from demur.version import __version__
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 _PAGE = Path(__file__).parent / "page"
 _DESCRIPTION = (
     "Send DEMUR_API_KEY, if it is set, as the bearer key. The review routes take "
-    "DEMUR_REVIEW_KEY in its place. Errors have OpenAI's shape."
+    "DEMUR_REVIEW_KEY, or a reviewer's own key, in its place. Errors have OpenAI's shape."
 )
 
 
@@ -44,7 +46,8 @@ def build_app(service: DecisionService, access: Access, for_apps: Sequence[APIRo
         redirect_slashes=False,
         responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
     )
-    for routes in (*for_apps, native_routes(service), review_routes(service)):
+    for_reviewers = review_routes(service), desk_routes(service, access)
+    for routes in (*for_apps, native_routes(service), *for_reviewers):
         app.include_router(routes)
     _add_operations(app, service)
     _add_pages(app, access)
@@ -65,6 +68,7 @@ def _add_operations(app: FastAPI, service: DecisionService) -> None:
     def metrics() -> Response:
         """This process's counts, and each promise's verdict, for Prometheus."""
         service.watch.refresh()
+        service.metrics.undelivered.set(outbox.size(service.store.engine))
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -11,6 +11,8 @@ def decision_headers(decision: Decision) -> dict[str, str]:
         _OUTCOME: decision.outcome,
         "x-demur-certified": str(decision.certified).lower(),
     }
+    if decision.written_by:
+        headers["x-demur-written-by"] = decision.written_by
     if guard := decision.guard:
         headers["x-demur-checked"] = str(guard.checked).lower()
     return headers

@@ -38,6 +38,11 @@ class Metrics:
         self.shadowed = Gauge(
             "demur_shadow_waiting", "Shadowed replies awaiting their check.", registry=registry
         )
+        self._reused = counter("reused_answers", "Replies that a reviewer wrote.", "gate")
+        self.deliveries = counter("webhook_attempts", "Posts to the webhook.", "delivered")
+        self.undelivered = Gauge(
+            "demur_webhook_waiting", "Undelivered events, over all replicas.", registry=registry
+        )
         self.verdicts = Gauge(
             "demur_verdict",
             "1 for the verdict on a policy's promise, over all replicas.",
@@ -58,7 +63,10 @@ class Metrics:
             self._unchecked.labels(decision.guard.unchecked, decision.outcome).inc()
             return
         usage = decision.usage
-        self._decisions.labels(gate, decision.outcome, str(decision.certified).lower()).inc()
+        if decision.written_by:
+            self._reused.labels(gate).inc()
+        else:
+            self._decisions.labels(gate, decision.outcome, str(decision.certified).lower()).inc()
         self._calls.labels(gate).inc(usage.calls)
         self._tokens.labels(gate, "input").inc(usage.input_tokens)
         self._tokens.labels(gate, "output").inc(usage.output_tokens)

@@ -55,7 +55,7 @@ class Admission:
             await send(message)
 
         try:
-            self._access.check(request)
+            request.state.reviewer = self._access.check(request)
             await self._admit(request, reply)
         except Refusal as refusal:
             await refusal.response()(scope, receive, reply)

@@ -12,7 +12,7 @@ from demur.gate.searching import CHANGED, OTHER
 from demur.gateway import monitor
 from demur.gateway.guard.coverage import UNCERTIFIED_NOTES
 from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
-from demur.gateway.storage import samples
+from demur.gateway.storage import samples, worklists
 from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
 from demur.gateway.storage.samples import Audited, Traffic, UncheckedCount
 from demur.gateway.storage.store import Store
@@ -49,6 +49,9 @@ class Overview(Standing):
     evidence: Evidence | None
     traffic: Traffic
     coverage: float | None
+    reused: int = Field(
+        description="Replies that a reviewer wrote. These are no part of `traffic`."
+    )
     sampled: int = Field(description="Decisions in the audit sample.")
     unmarked: int
     counted: AuditCounts = Field(description="The sample up to its first unmarked item.")
@@ -83,8 +86,9 @@ def overview(store: Store, ledger: Ledger, standing: Standing, audit: list[Audit
         evidence=promise,
         traffic=traffic,
         coverage=traffic.answered / traffic.questions if traffic.questions else None,
+        reused=samples.reused(store, ledger.id),
         sampled=samples.audit_size(store, ledger.id),
-        unmarked=store.waiting("mark").get(ledger.id, 0),
+        unmarked=worklists.waiting(store, "mark").get(ledger.id, 0),
         counted=tally,
         distinct=len({item.asked for item in counted}),
         unjudged=sum(item.correct is None for item in answers),

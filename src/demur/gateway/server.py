@@ -31,6 +31,7 @@ from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.database import open_database
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
+from demur.gateway.webhook import Webhook
 
 log = logging.getLogger(__name__)
 
@@ -79,16 +80,21 @@ async def opened(
 ) -> AsyncIterator[tuple[DecisionService, uvicorn.Server]]:
     async with AsyncExitStack() as closing:
         closing.push_async_callback(gates.aclose)
-        store = Store(open_database(options.database))
+        webhook = None if options.webhook is None else Webhook(options.webhook)
+        store = Store(open_database(options.database), announces=webhook is not None)
         closing.callback(store.close)
         store.register(gates.ledgers.values())
-        service = DecisionService(gates, store, options)
+        service = DecisionService(gates, store, options, webhook)
         for_apps = _routes_for_apps(service, closing)
         await gates.warm()
         if options.retain_days:
             purging = _keep_purging(service, options.retain_days)
             closing.callback(asyncio.create_task(purging).cancel)
         closing.callback(asyncio.create_task(_keep_watching(service.watch)).cancel)
+        if webhook:
+            delivering = asyncio.create_task(webhook.keep_delivering(store.engine, service.metrics))
+            closing.push_async_callback(asyncio.wait, [delivering])
+            closing.callback(delivering.cancel)
         yield service, _http_server(build_app(service, access, for_apps))
 
 
@@ -158,6 +164,8 @@ def _announce(url: str, service: DecisionService, access: Access) -> None:
         model = service.gates.first.gate.settings.model
         serves = f"shadowing {model}; nothing is withheld" if guard.shadow else f"guarding {model}"
     print(f"API:    {url}/v1 ({serves})\nReview: {review}", flush=True)
+    if secret := service.webhook and service.webhook.one_off_secret:
+        print(f"Webhook secret, until DEMUR_WEBHOOK_SECRET is set: {secret}", flush=True)
 
 
 class _JsonLine(logging.Formatter):

@@ -18,8 +18,10 @@ from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
 from demur.gateway.settings import ServerSettings
+from demur.gateway.storage.matching import request_key
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
+from demur.gateway.webhook import Webhook
 
 Value = TypeVar("Value")
 
@@ -29,6 +31,7 @@ class DecisionService:
     gates: ServedGates
     store: Store
     options: ServerSettings
+    webhook: Webhook | None = None
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
@@ -53,18 +56,50 @@ class DecisionService:
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
-        is_audited = self.draws_for_audit()
-        deciding = served.gate.decide_alone(question, always_answer=is_audited)
-        decision, assessment = await while_connected(request.receive, deciding)
-        if from_memory:
-            decision = noting_empty_passages(decision)
-        await self.record(served, question, decision, assessment, is_audited=is_audited)
+        searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
+        decision, assessment = None if searches else await self._reused(served, question), None
+        if decision is None:
+            deciding = served.gate.decide_alone(question, always_answer=is_audited)
+            decision, assessment = await while_connected(request.receive, deciding)
+            # What was found is part of the request, since the documents may have changed.
+            if searches and (reused := await self._reused(served, question, decision)):
+                decision, assessment = reused.model_copy(update={"usage": decision.usage}), None
+            elif from_memory:
+                decision = noting_empty_passages(decision)
+        key = (
+            request_key(served.name, question, decision)
+            if decision.outcome == "abstained"
+            else None
+        )
+        await self.record(served, question, decision, assessment, is_audited=is_audited, key=key)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
         )
         if decision.outcome in ("failed", "unparseable"):
             raise Refusal(502, decision.outcome, decision.reason).about(decision)
         return decision
+
+    async def _reused(
+        self, served: ServedGate, question: Question, searched: Decision | None = None
+    ) -> Decision | None:
+        # A check's reply says whether the caller's answer holds, and no other can stand for it.
+        if not self.options.reuse_answers or question.answer is not None:
+            return None
+        if searched and searched.outcome == "failed":
+            return None
+        return await self.reviewers_answer(request_key(served.name, question, searched), question)
+
+    async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
+        if answer := await asyncio.to_thread(self.store.reusable_answer, key):
+            return Decision(
+                id=question.id,
+                question=question.text,
+                outcome="answered",
+                answer=answer,
+                reason="a person wrote this answer, for an identical request",
+                written_by="person",
+            )
+        return None
 
     def draws_for_audit(self) -> bool:
         """Ask before the gate runs, so that nothing about the outcome can sway the draw."""
@@ -79,11 +114,15 @@ class DecisionService:
         *,
         is_audited: bool = False,
         reply_id: str | None = None,
+        key: str | None = None,
     ) -> None:
-        """It returns once the decision is committed. With no assessment, the gate never ran."""
+        """It returns once the decision is committed. With no assessment, the gate never ran.
+
+        `key` is what identical requests share.
+        """
         ledger, part = served.filing(question, assessment) if assessment else (served.ledger, None)
         sampled = assessment if is_audited and decision.outcome != "failed" else None
-        stored = self.store.add(ledger.id, question, decision, sampled, reply_id, part)
+        stored = self.store.add(ledger.id, question, decision, sampled, reply_id, part, key)
         await asyncio.wrap_future(stored)
         self.metrics.decided(served.name, decision)
 

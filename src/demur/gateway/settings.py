@@ -1,7 +1,7 @@
 """What `demur serve` takes besides the model's flags."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from demur.errors import InputError
 from demur.gateway.guard.settings import GuardSettings
@@ -21,6 +21,9 @@ class ServerSettings:
     max_requests: int
     decline_empty_passages: bool = False
     guard: GuardSettings | None = None
+    reuse_answers: bool = False
+    # It may hold a secret.
+    webhook: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.audit_share <= 1:
@@ -29,5 +32,7 @@ class ServerSettings:
             )
         if self.retain_days is not None and not 0 < self.retain_days < math.inf:
             raise InputError(f"--retain is {self.retain_days:g}; give a number of days above 0")
+        if self.reuse_answers and self.guard and self.guard.shadow:
+            raise InputError("--shadow changes no reply; leave out --reuse-answers")
         if self.abstention is not None and not self.abstention.strip():
             raise InputError("--abstention is empty; give the words that clients should get")

@@ -13,6 +13,7 @@ from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.protocols.base import Draft
 from demur.gateway.service import DecisionService
 from demur.steps.check.statements import statements_of
+from demur.stored import digest
 
 _WHY_UNCHECKED: dict[Unchecked, str] = {
     "tool_calls": "the reply only calls tools",
@@ -51,12 +52,19 @@ class Checker:
             return await self.fail(call, reading, reason, draft.id)
         app = App(call.body["model"], draft.served_model, reading.prompt)
         question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
+        # A person's words cannot stand for a call to a tool, or for JSON.
+        is_prose = not (is_structured or draft.calls)
+        key = await beside_the_loop(call.size, call.key)
+        if key and not is_prose:
+            key = digest([key, text, draft.calls])[:32]
+        elif key and (reused := await self._reused(key, question, reading, draft)):
+            return reused
         if draft.is_refusal:
             refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
-            return await self._checked(question, reading, draft, Assessment(stop=refused))
+            return await self._checked(key, question, reading, draft, Assessment(stop=refused))
         kind = "structured_output" if is_structured else await _unchecked(question, reading, draft)
         if kind is None:
-            return await self._checked(question, reading, draft)
+            return await self._checked(key, question, reading, draft)
         is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
         decision = Decision(
             id=call.id,
@@ -67,11 +75,29 @@ class Checker:
             cause=_DECLINED_AS[kind] if is_declined else None,
             guard=self._guarded(reading, unchecked=kind),
         )
-        await self.service.record(self._first_gate, question, decision, reply_id=draft.id)
+        await self.service.record(self._first_gate, question, decision, reply_id=draft.id, key=key)
+        return decision
+
+    async def _reused(
+        self, key: str, question: Question, reading: Reading, draft: Draft
+    ) -> Decision | None:
+        """The upstream was still asked, so that the reply has an id to go on from."""
+        service = self.service
+        if not service.options.reuse_answers:
+            return None
+        if decision := await service.reviewers_answer(key, question):
+            decision = decision.model_copy(update={"guard": self._guarded(reading)})
+            served = gate_for(question, service.gates)
+            await service.record(served, question, decision, reply_id=draft.id)
         return decision
 
     async def _checked(
-        self, question: Question, reading: Reading, draft: Draft, vetoed: Assessment | None = None
+        self,
+        key: str | None,
+        question: Question,
+        reading: Reading,
+        draft: Draft,
+        vetoed: Assessment | None = None,
     ) -> Decision:
         served = gate_for(question, self.service.gates)
         gate, is_audited = served.gate, self.service.draws_for_audit()
@@ -84,7 +110,13 @@ class Checker:
         guard = self._guarded(reading, checked=decision.score is not None)
         decision = decision.model_copy(update={"guard": guard, "notes": notes})
         await self.service.record(
-            served, question, decision, assessment, is_audited=is_audited, reply_id=draft.id
+            served,
+            question,
+            decision,
+            assessment,
+            is_audited=is_audited,
+            reply_id=draft.id,
+            key=key,
         )
         return decision
 

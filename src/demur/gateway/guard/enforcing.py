@@ -95,7 +95,10 @@ class Enforcer:
 
 def _content(call: Call, reply: UpstreamReply, decision: Decision, abstention: str) -> bytes:
     document, stream = reply.document, reply.events
-    if decision.outcome != "answered":
+    if decision.written_by:
+        document = call.api.saying(str(decision.answer), document)
+        stream = call.api.as_events(document, call.body) if call.streams else []
+    elif decision.outcome != "answered":
         is_structured = bool(decision.guard and decision.guard.unchecked == "structured_output")
         if reply.draft.calls and not is_structured:
             # An agent goes on with its work, and only what it said on the way is withheld.

@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from demur.core.passage import origin_of
 from demur.gateway.protocols.base import Api, Draft, Json, UnreadableReply
 from demur.gateway.protocols.events import Event, read_events, read_object
+from demur.stored import digest
 
 Value = TypeVar("Value")
 
@@ -31,6 +33,14 @@ class Call:
     @property
     def streams(self) -> bool:
         return bool(self.body.get("stream"))
+
+    def key(self) -> str | None:
+        """What identical requests share. None where the service holds the conversation."""
+        if self.body.get("conversation"):
+            return None
+        asked = self.body | {"stream": None, "stream_options": None}
+        origins = [origin_of(passage) for passage in self.passages or ()]
+        return digest([self.api.PATH, asked, self.passages, origins, self.group])[:32]
 
 
 class UpstreamReply(NamedTuple):

@@ -19,6 +19,18 @@ export function askView(app) {
     models.map((name) => h("option", name)),
   );
   const submit = h("button.primary", "Ask", kbd("Ctrl ↵"));
+  const unused = h("span");
+  const extras = h(
+    "details",
+    {
+      ontoggle() {
+        const isHidden = !extras.open && (options.value + passage.value).trim();
+        unused.textContent = isHidden ? " (not sent while this is folded)" : "";
+      },
+    },
+    h("summary", "Options or a passage", unused),
+    h(".pair", h("label", "Options, one a line", options), h("label", "Passage", passage)),
+  );
   const result = h("", { ariaLive: "polite" });
 
   async function onsubmit(event) {
@@ -26,11 +38,11 @@ export function askView(app) {
     if (submit.disabled) return;
     submit.disabled = true;
     fill(result, h("p.card.quiet.waiting", "Working on it…"));
-    const passages = passage.value.trim() ? [passage.value] : undefined;
+    const passages = extras.open && passage.value.trim() ? [passage.value] : undefined;
     try {
       const decision = await api("ask", {
         question: question.value,
-        options: options.value
+        options: (extras.open ? options.value : "")
           .split("\n")
           .map((line) => line.trim())
           .filter(Boolean),
@@ -51,11 +63,7 @@ export function askView(app) {
     "form.card.stack",
     { onsubmit, onkeydown: (event) => isSend(event) && form.requestSubmit() },
     question,
-    h(
-      "details",
-      h("summary", "Options or a passage"),
-      h(".pair", h("label", "Options, one a line", options), h("label", "Passage", passage)),
-    ),
+    extras,
     h(".row.end", models.length > 1 && model, submit),
   );
   const blurb = "See what the gate does with a question. It counts as traffic, like any other.";
@@ -69,12 +77,13 @@ export function askView(app) {
 function shown(decision, passages = []) {
   const entry = { decision, question: { passages } };
   const { outcome, label, answer } = decision;
+  const item = h("a", { href: `#queue/item/${decision.id}` }, "queue");
   return h(
     "article.card.stack",
     h("p.quiet.said", decision.question),
+    passages.length > 0 && h("p.quiet", "Asked with your passage."),
     outcome === "answered" && h("p.question.said", label && `${label}) `, answer),
-    outcome === "abstained" &&
-      h("p.question", "No answer. It waits in the ", h("a", { href: "#queue" }, "queue"), "."),
+    outcome === "abstained" && h("p.question", "No answer. It waits in the ", item, "."),
     verdict(decision),
     grounds(entry),
     decision.passages?.length > 0 && passageList(entry, { closed: outcome === "answered" }),

@@ -1,7 +1,7 @@
 import { asked, grounds, verdict } from "./decision.js";
 import { button, h, percent } from "./dom.js";
 import { passageList } from "./sources.js";
-import { given, worklist } from "./worklist.js";
+import { worklist } from "./worklist.js";
 
 const SUPPORTED = "Do the passages support every sentence? If so, it is right.";
 
@@ -31,13 +31,12 @@ function tag({ mark }) {
   return mark.correct ? h("span.tag.good", "Right") : h("span.tag.bad", "Wrong");
 }
 
-function detail(entry, { draft, settle }) {
+function detail(entry, { settle, history }) {
   const { question, decision, candidate, mark } = entry;
   const isCheck = question.answer !== null;
-  const right = () => settle({ correct: true }, "Marked right.");
-  const wrong = () =>
-    settle({ correct: false, answer: field.value.trim() || null }, "Marked wrong.");
-  const unjudged = () => settle({ correct: null }, "Marked as one that nobody can judge.");
+  const right = () => settle({ correct: true });
+  const wrong = () => settle({ correct: false, answer: field.value.trim() || null });
+  const unjudged = () => settle({ correct: null });
   const choices = ["", ...question.options.filter((option) => option !== candidate)];
   const field = question.options.length
     ? h(
@@ -46,10 +45,8 @@ function detail(entry, { draft, settle }) {
       )
     : h("input");
   Object.assign(field, {
-    value: draft.text,
-    oninput: () => (draft.text = field.value),
     onkeydown(event) {
-      if (event.key !== "Enter" || event.isComposing) return;
+      if (event.key !== "Enter" || event.isComposing || event.repeat) return;
       event.preventDefault();
       wrong();
     },
@@ -80,14 +77,11 @@ function detail(entry, { draft, settle }) {
       button("", "Cannot judge", "C", unjudged),
       h("p.quiet", "It then helps neither to keep the promise nor to break it."),
     ),
+    history,
     // The gate's confidence would sway the very mark that is meant to test it.
     mark
-      ? [
-          given(mark, mark.unjudged ? "Not judged" : `Marked ${mark.correct ? "right" : "wrong"}`),
-          verdict(decision),
-          grounds(entry),
-        ]
+      ? [verdict(decision), grounds(entry)]
       : h("p.quiet", "The gate's score and verdict stay hidden until this is marked."),
   ];
-  return { parts, keys: { r: right, w: correct, c: unjudged } };
+  return { parts, field, keys: { r: right, w: correct, c: unjudged } };
 }

@@ -24,6 +24,16 @@ const SHORTFALLS = {
 export const shortfall = ({ sentences, cause, guard }) =>
   UNCHECKED[guard?.unchecked] ?? (sentences && SHORTFALLS[cause]);
 
+/** As many as it takes to tell a score from its threshold. */
+function digitsFor(score, threshold) {
+  const looksEqual = (digits) => score.toFixed(digits) === threshold?.toFixed(digits);
+  let digits = 2;
+  while (score !== threshold && looksEqual(digits) && digits < 17) digits++;
+  return digits;
+}
+
+export const scoreOf = ({ score, threshold }) => score.toFixed(digitsFor(score, threshold));
+
 function outcomeTag(decision) {
   const [tone, label] = OUTCOMES[decision.outcome];
   return h(`span.tag.${tone}`, wasSentAnyway(decision) ? "Would have been withheld" : label);
@@ -63,30 +73,35 @@ export function verdict(decision) {
     threshold !== null &&
     h(
       `.meter.large.${OUTCOMES[decision.outcome][0]}`,
-      { title: `Score ${score.toFixed(2)}; the threshold is ${threshold.toFixed(2)}` },
+      { title: `Score ${scoreOf(decision)}; the threshold is ${+threshold.toPrecision(12)}` },
       h(".level", { style: { width: percent(score, 1) } }),
       h(".limit", { style: { left: percent(threshold, 1) } }),
     );
+  const tags = [
+    certified && h("span.tag", "Certified"),
+    decision.written_by && h("span.tag", "Written by a person"),
+  ];
   return h(
     ".stack.tight",
-    h(".row", outcomeTag(decision), certified && h("span.tag", "Certified"), sentence(reason)),
+    h(".row", outcomeTag(decision), tags, sentence(reason)),
     gauge,
     notes.map((note) => h("p.quiet", sentence(note))),
   );
 }
 
-function rating(share, tone) {
+function rating(share, tone, threshold) {
   const level = h(".level", { style: { width: percent(share) } });
-  return h(".rating", h("strong", percent(share)), h(`.meter.${tone}`, level));
+  const shown = percent(share, digitsFor(share, threshold) - 2);
+  return h(".rating", h("strong", shown), h(`.meter.${tone}`, level));
 }
 
-function sentenceRow({ text, score, supported, reason, citations }, passages) {
+function sentenceRow({ text, score, supported, reason, citations }, passages, threshold) {
   const tone = supported ? "good" : supported === false ? "bad" : "";
   const label = { good: "Supported", bad: "Unsupported" }[tone] ?? "Not checked";
   return h(
     `li.claim.sentence.${supported === false ? "weakest.bad" : ""}`,
     h(".row.quiet", h(`span.tag.${tone}`, label), reason && h("span.said", sentence(reason))),
-    score !== null && rating(score, tone),
+    score !== null && rating(score, tone, threshold),
     h("p.said", { dir: "auto" }, text),
     citations.map((one) => citation(one, passages)),
   );
@@ -94,17 +109,17 @@ function sentenceRow({ text, score, supported, reason, citations }, passages) {
 
 /** The sentences of a cited or checked answer, or else the model's claims. */
 export function grounds(entry) {
-  const { sentences, outcome } = entry.decision;
+  const { sentences, outcome, threshold } = entry.decision;
   if (!sentences) return claims(entry.decision);
   const passages = passagesOf(entry);
   const wasSent = outcome === "answered" || wasSentAnyway(entry.decision);
   const whose = wasSent ? "The answer" : "The withheld answer";
-  const rows = sentences.map((one) => sentenceRow(one, passages));
+  const rows = sentences.map((one) => sentenceRow(one, passages, threshold));
   const title = h("h3", `${whose}, sentence by sentence`);
   return rows.length > 0 && h("section.stack.tight", title, h("ul.claims", rows));
 }
 
-function claims({ claims, outcome, cause }) {
+function claims({ claims, outcome, cause, threshold }) {
   if (!claims.length) return null;
   const ratings = claims.map((claim) => claim.confidence);
   const blamed = cause === "critical_claims" ? claims.filter((c) => c.role === "critical") : claims;
@@ -118,12 +133,12 @@ function claims({ claims, outcome, cause }) {
     h("h3", "What it needed to know, and what it claims"),
     h(
       "ul.claims",
-      claims.map((claim) => claimRow(claim, isWeakest(claim))),
+      claims.map((claim) => claimRow(claim, isWeakest(claim), threshold)),
     ),
   );
 }
 
-function claimRow({ need, claim, role, confidence, accepted, quote, supported }, weakest) {
+function claimRow({ need, claim, role, confidence, accepted, quote, supported }, weakest, threshold) {
   return h(
     `li.claim.${weakest ? "weakest" : ""}`,
     h(
@@ -139,7 +154,7 @@ function claimRow({ need, claim, role, confidence, accepted, quote, supported },
       h("p.said", { dir: "auto" }, claim),
       supported && quote && h("blockquote.said", quote),
     ),
-    rating(confidence, weakest ? "doubt" : ""),
+    rating(confidence, weakest ? "doubt" : "", threshold),
   );
 }
 

@@ -4,6 +4,11 @@ import { fill, h } from "./dom.js";
 
 const { info, paths, components } = await (await fetch("/openapi.json")).json();
 
+// A guard writes no answers of its own.
+const isGuard = "/v1/embeddings" in paths;
+const TO_ANSWER = { question: "How many moons has Neptune?" };
+const TO_CHECK = { answer: "Refunds take a day.", passages: ["Refunds take five days."] };
+
 function type(schema) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return h("a", { href: `#${name}` }, name);
@@ -50,10 +55,28 @@ function shape([name, { description, properties = {}, required = [] }]) {
   );
 }
 
+const EXAMPLES = [
+  [
+    "Send a question",
+    `ID=$(curl -s ${location.origin}/v1/${isGuard ? "checks" : "decisions"} \\
+  -H "Authorization: Bearer $DEMUR_API_KEY" -H 'Content-Type: application/json' \\
+  -d '${JSON.stringify(isGuard ? TO_CHECK : TO_ANSWER)}' \\
+  | tee /dev/stderr | python3 -c 'import json, sys; print(json.load(sys.stdin)["id"])')`,
+  ],
+  [
+    "Fetch its review, which is null until a reviewer has dealt with it",
+    `curl -s ${location.origin}/v1/decisions/$ID -H "Authorization: Bearer $DEMUR_API_KEY"`,
+  ],
+];
+
 fill(
   document.querySelector("main"),
   h("h1", `Routes of demur ${info.version}`),
   h("p", info.description),
+  h(
+    "section.card.stack.tight.examples",
+    EXAMPLES.map(([title, command]) => [h("h2", title), h("pre", command)]),
+  ),
   Object.entries(paths).map(([path, methods]) =>
     Object.entries(methods).map(([method, details]) => operation(path, method, details)),
   ),

@@ -2,22 +2,28 @@ import { api } from "./api.js";
 import { askView } from "./ask.js";
 import { auditView } from "./audit.js";
 import { fill, h, number, sentence, toast } from "./dom.js";
+import { onKey } from "./keyboard.js";
 import { overviewView } from "./overview.js";
 import { queueView } from "./queue.js";
 
-// A view is {node, keys?, refresh?, show?}. Each is made once, so that drafts outlive a change of
-// view. An address such as #audit/ID shows it one gate.
+// A view is {node, keys?, refresh?, follow?, leave?}. Each is made once, so that it keeps its place.
+// `follow` gets the rest of an address such as #queue/item/ID.
 const VIEWS = { ask: askView, queue: queueView, audit: auditView, overview: overviewView };
 const POLL_MILLISECONDS = 5000;
 const [main, nav, reviewer] = ["main", "nav", "#reviewer"].map((s) => document.querySelector(s));
 const made = {};
-let view = null;
+let [view, typedKey] = [null, null];
 
 const app = {
   state: null,
   poll,
+  name: () => reviewer.value.trim(),
+  place(address) {
+    if (location.hash !== address) history.replaceState(null, "", address);
+    sessionStorage.setItem("place", address);
+  },
   reviewer() {
-    if (reviewer.value.trim()) return reviewer.value;
+    if (app.name()) return app.name();
     toast("Give your name first. It is stored with each of your verdicts.");
     reviewer.focus();
     return null;
@@ -26,7 +32,7 @@ const app = {
 
 async function poll() {
   const before = JSON.stringify(app.state);
-  app.state = await api("state");
+  app.state = await api("state", undefined, { signal: AbortSignal.timeout(4 * POLL_MILLISECONDS) });
   for (const pile of ["queued", "unmarked"]) {
     const count = app.state.gates.reduce((sum, gate) => sum + gate[pile], 0);
     document.getElementById(pile).textContent = count ? number(count) : "";
@@ -38,21 +44,32 @@ async function route() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("key");
   if (linked) {
     sessionStorage.setItem("key", linked);
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", sessionStorage.getItem("place") ?? location.pathname);
+    app.state = null;
   }
   if (!sessionStorage.getItem("key")) return signIn();
-  if (!app.state) await poll();
+  if (!app.state) {
+    view = null;
+    await poll();
+    reviewer.value = app.state.reviewer ?? localStorage.getItem("reviewer") ?? "";
+    reviewer.disabled = Boolean(app.state.reviewer);
+  }
   // A guard's questions come from its app.
   nav.firstElementChild.hidden = Boolean(app.state.guard);
   const offered = Object.keys(VIEWS).filter((name) => !(app.state.guard && name === "ask"));
   const first = app.state.guard ? "overview" : "ask";
-  const [asked, gate] = location.hash.slice(1).split("/");
+  const [asked, ...rest] = location.hash.slice(1).split("/");
   const name = offered.includes(asked) ? asked : first;
   nav.hidden = reviewer.hidden = false;
   for (const link of nav.children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  view = made[name] ??= VIEWS[name](app);
-  fill(main, view.node);
-  await (gate && view.show ? view.show(gate) : view.refresh?.());
+  made[name] ??= VIEWS[name](app);
+  sessionStorage.setItem("place", location.hash || `#${name}`);
+  if (view !== made[name]) {
+    view?.leave?.();
+    view = made[name];
+    fill(main, view.node);
+  }
+  await (rest.length && view.follow ? view.follow(...rest) : view.refresh?.());
 }
 
 function signIn(problem) {
@@ -62,14 +79,14 @@ function signIn(problem) {
   const key = h("input", { type: "password", required: true, pattern: "[ -~]+" });
   const onsubmit = (event) => {
     event.preventDefault();
-    sessionStorage.setItem("key", key.value);
+    sessionStorage.setItem("key", (typedKey = key.value.trim()));
     route();
   };
   const form = h(
     "form.card.stack.sign-in",
     { onsubmit },
     h("h1", "Sign in to review"),
-    h("p.quiet", "Give this server's DEMUR_REVIEW_KEY, or open the link that it printed."),
+    h("p.quiet", "Give your own key or this server's DEMUR_REVIEW_KEY, or open the link that it printed."),
     problem && h("p.banner.bad", { role: "alert" }, problem),
     h("label", "Review key", key),
     h("button.primary", "Sign in"),
@@ -78,29 +95,39 @@ function signIn(problem) {
   key.focus();
 }
 
+function whyRefused(key) {
+  if (key === typedKey && !app.state) return "That key was not accepted.";
+  return (
+    "The server does not take this tab's key any more; it may have been restarted. " +
+    "Open the link that it printed last, or give its key. Your drafts are kept."
+  );
+}
+
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  if (event.reason.status === 401) signIn("That key was not accepted.");
-  else toast(sentence(event.reason.message));
+  const { status, key, message } = event.reason;
+  if (status !== 401) toast(sentence(message));
+  // A late reply to an earlier key must not wipe the one being typed.
+  else if (key === sessionStorage.getItem("key")) signIn(whyRefused(key));
 });
 
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, textarea, select")) {
-    const done = event.key === "Escape" || (event.key === "Enter" && event.target === reviewer);
-    if (done) event.target.blur();
-    return;
-  }
-  if (!view || event.ctrlKey || event.metaKey || event.altKey) return;
-  const link = nav.querySelectorAll("a:not([hidden])")[event.key - 1];
-  const action = link ? () => link.click() : view.keys?.()[event.key.toLowerCase()];
-  if (!action) return;
-  event.preventDefault();
-  // A key held down may move, and never gives a run of verdicts.
-  if (!event.repeat || "jk".includes(event.key)) action();
+    const isLine = event.target === reviewer || event.target.type === "search";
+    if (event.key === "Escape" || (event.key === "Enter" && isLine)) event.target.blur();
+  } else if (view) onKey(event, view, nav.querySelectorAll("a:not([hidden])"));
 });
 
-reviewer.value = localStorage.getItem("reviewer") ?? "";
+async function keepPolling() {
+  try {
+    if (view && !document.hidden) await poll();
+  } finally {
+    setTimeout(keepPolling, POLL_MILLISECONDS);
+  }
+}
+
 reviewer.oninput = () => localStorage.setItem("reviewer", reviewer.value);
 addEventListener("hashchange", route);
-setInterval(() => view && !document.hidden && poll(), POLL_MILLISECONDS);
+addEventListener("pagehide", () => view?.leave?.());
+keepPolling();
 route();

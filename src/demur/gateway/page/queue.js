@@ -1,13 +1,14 @@
-import { asked, grounds, shortfall, verdict } from "./decision.js";
-import { button, h, isSend, sentence, toast } from "./dom.js";
+import { asked, grounds, scoreOf, shortfall, verdict } from "./decision.js";
+import { button, h, isSend, number, toast } from "./dom.js";
 import { appPrompt } from "./guard.js";
 import { passageList } from "./sources.js";
-import { given, worklist } from "./worklist.js";
+import { worklist } from "./worklist.js";
 
 export const queueView = (app) =>
   worklist(app, {
     path: "queue",
     verdict: "review",
+    writes: true,
     title: "Queue",
     blurb:
       app.state.guard === "shadow"
@@ -28,36 +29,41 @@ export const queueView = (app) =>
 function tag({ review, decision }) {
   if (review?.status === "answered") return h("span.tag.good", "Answered");
   if (review) return h("span.tag", "Dismissed");
-  const label = decision.score === null ? "Vetoed" : `Score ${decision.score.toFixed(2)}`;
+  const label = decision.score === null ? "Vetoed" : `Score ${scoreOf(decision)}`;
   return h("span.tag.doubt", shortfall(decision) ?? label);
 }
 
-function detail(entry, { draft, settle }) {
-  const { question, decision, review } = entry;
+function detail(entry, { app, settle, hesitate, history }) {
+  const { question, decision, review, count } = entry;
   const answer = () =>
-    field.value.trim()
-      ? settle({ answer: field.value }, "Answered.")
-      : toast("Write an answer first.");
-  const dismiss = () => settle({ answer: null }, "Dismissed.");
+    field.value.trim() ? settle({ answer: field.value }) : toast("Write an answer first.");
+  const dismiss = () => settle({ answer: null });
   const field = h("textarea", {
     rows: 3,
-    value: draft.text,
-    oninput: () => (draft.text = field.value),
+    dir: "auto",
     onkeydown: (event) => isSend(event) && !event.repeat && answer(),
   });
+  // An answer that was to be checked is never replaced by a reviewer's.
+  const isReused = app.state?.reuses_answers && (question.answer === null || decision.guard);
+  const reach = [
+    count > 1 && `It settles all ${number(count)} identical requests.`,
+    isReused && "Later identical requests will get it too.",
+  ];
   const parts = [
     asked(question),
     verdict(decision),
     grounds(entry) || (question.answer && h("p.candidate.said", { dir: "auto" }, question.answer)),
     passageList(entry),
     appPrompt(question),
-    review && given(review, sentence(review.status).slice(0, -1)),
+    history,
     h("label", "Your answer", field),
     h(
       ".row.end",
-      button("", "Dismiss", "D", dismiss),
+      h("p.quiet", reach.filter(Boolean).join(" ")),
+      button("", "Dismiss", !review && "D", dismiss),
       button(".primary", "Send answer", "Ctrl ↵", answer),
     ),
   ];
-  return { parts, field, keys: { a: () => field.focus(), d: dismiss } };
+  const keys = { a: () => field.focus(), d: !review && ((key) => hesitate(key, dismiss)) };
+  return { parts, field, keys };
 }

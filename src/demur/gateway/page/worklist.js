@@ -1,168 +1,305 @@
-// A list of entries beside the one in hand. The queue and the audit are both one of these.
+// The item in hand, beside its list. The queue and the audit are both one of these.
 
 import { api } from "./api.js";
-import { button, fill, h, kbd, toast, when } from "./dom.js";
+import { button, fill, h, kbd, sentence, toast, when } from "./dom.js";
+import { draftOf } from "./drafts.js";
+import { historyOf, nameOf, standing, verdictOf } from "./history.js";
+import { countTag, idOf, listing, titleOf } from "./listing.js";
+import { claim, isIdle } from "./presence.js";
+
+// Long enough for the second half of a double click, and for the second letter of a word.
+const SLIP_MILLISECONDS = 400;
+const SAVE_MILLISECONDS = 30_000;
+const CANDIDATES = 100;
+const UNKNOWN = "It may not have been saved. Your text is kept, and it is safe to send it again.";
 
 /**
  * `pile` gives the words, `tag(entry)` for the list, and `detail(entry, work)`, which returns
- * {parts, keys, field}. `work` holds the entry's `draft`, and `settle(verdict, message)`.
+ * {parts, keys, field}. With `writes`, stray typing goes into that field.
  */
 export function worklist(app, pile) {
-  const [tools, list, detail] = [h(".row"), h("ul.entries"), h("article.card.stack.detail")];
-  const drafts = new Map();
-  const gate = h(
-    "select",
-    { ariaLabel: "Gate", onchange: restart },
-    h("option", { value: "" }, "All gates"),
-  );
-  let entries = [];
-  let [current, inHand, lastSettled] = [null, null, null];
-  let [done, more, busy] = [false, false, false];
-  // Counts loads and verdicts, so that a slow reply never replaces newer knowledge.
-  let turn = 0;
+  const rows = listing(app, pile, { onpick: (entry) => open(entry), onfilter: restart });
+  const [last, notice, company, meta] = [h(".last"), h(""), h(""), h(".row.quiet")];
+  const detail = h("article.card.stack.detail");
+  const desk = h(".stack.tight.desk", last, detail);
+  // `hand.entry` stays as the reviewer saw it, so that a verdict carries that version.
+  let [hand, lastSettled] = [null, null];
+  // While a verdict is on its way: {typed}, the keys pressed meanwhile, if they are words.
+  let saving = null;
+  let [hesitating, cooling] = [null, null];
 
-  async function load(past) {
-    const query = new URLSearchParams({ done, gate: gate.value, ...(past && { past }) });
-    const mine = ++turn;
-    const page = await api(`${pile.path}?${query}`);
-    if (mine !== turn) return;
-    const kept = past ? entries : [current].filter(Boolean);
-    const byNumber = new Map([...page.entries, ...kept].map((entry) => [entry.number, entry]));
-    entries = [...byNumber.values()].sort((a, b) => (a.number - b.number) * (done ? -1 : 1));
-    more = page.more;
-    if (current) drawList();
-    else select(entries[0]);
+  function show(entry, warning) {
+    hesitating = clearTimeout(hesitating?.timer);
+    hand = entry && { entry, draft: draftOf(pile.path, entry) };
+    rows.hold(entry);
+    rows.reveal();
+    link();
+    if (!entry) {
+      const empty = rows.view.done ? "Nothing is done yet." : pile.empty;
+      return fill(detail, h("p.empty", rows.view.search.trim() ? "Nothing matches." : empty));
+    }
+    const history = historyOf(entry, pile, { settle, reopen, withdraw });
+    Object.assign(hand, pile.detail(entry, { app, settle, hesitate, history }));
+    const { field, draft } = hand;
+    field.value = draft.get() ?? entry[pile.verdict]?.answer ?? "";
+    field.addEventListener("input", () => draft.set(field.value));
+    warn(warning);
+    drawAround(entry);
+    fill(detail, notice, company, meta, hand.parts);
+    lock();
+  }
+
+  function warn(text) {
+    fill(notice, text && h("p.banner.doubt", { role: "alert" }, text));
+  }
+
+  function drawAround(entry) {
+    const name = app.state?.gates.find((gate) => gate.id === entry.ledger)?.name;
+    const own = h("a", { href: addressOf(entry), title: "This item's link" }, idOf(entry).slice(0, 8));
+    const parts = [pile.tag(entry), countTag(entry), when(entry.at), name && `· ${name}`, " ·", own];
+    const drawn = h("", parts);
+    if (drawn.textContent !== meta.textContent) fill(meta, [...drawn.childNodes]);
+    const others = rows.openBy(entry);
+    fill(company, others && h("p.banner", `Also open by ${others.join(" and ")}.`));
+  }
+
+  const addressOf = (entry) => `#${pile.path}/item/${idOf(entry)}`;
+
+  function link() {
+    const address = hand ? addressOf(hand.entry) : `#${pile.path}`;
+    if (node.isConnected && location.hash.startsWith(`#${pile.path}`)) app.place(address);
+  }
+
+  function lock() {
+    for (const one of desk.querySelectorAll("button")) one.disabled = Boolean(saving || cooling);
+  }
+
+  function bringIntoSight() {
+    const { top } = desk.getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 2) desk.scrollIntoView();
+  }
+
+  async function open(entry, warning) {
+    show(entry, warning);
+    bringIntoSight();
+    await beat();
+  }
+
+  async function beat() {
+    if (!hand || isIdle() || !node.isConnected) return;
+    rows.heard(await claim(app, pile.path, [idOf(hand.entry)]));
+    rows.draw();
+    if (hand) drawAround(rows.shown().find((one) => one.item === hand.entry.item) ?? hand.entry);
+  }
+
+  /** The first item from `number` on, or else from the top, that nobody else has open. */
+  async function nextFree(number = 0) {
+    const [all, isLater] = [rows.entries(), (entry) => entry.number > number];
+    const ordered = [...all.filter(isLater), ...all.filter((entry) => !isLater(entry))];
+    const claimed = await claim(app, pile.path, ordered.slice(0, CANDIDATES).map(idOf));
+    rows.heard(claimed);
+    return ordered.find((entry) => idOf(entry) === claimed?.id) ?? ordered[0] ?? null;
   }
 
   function restart() {
-    [entries, current, inHand] = [[], null, null];
+    hand = null;
+    rows.hold(null);
     fill(detail);
-    return load();
+    return refresh();
   }
 
-  function select(entry, notice) {
-    current = entry ?? null;
-    inHand = null;
-    drawList();
-    if (!current) return fill(detail, h("p.empty", done ? "Nothing is done yet." : pile.empty));
-    const { id } = entry.decision;
-    if (!drafts.has(id)) drafts.set(id, { text: entry[pile.verdict]?.answer ?? "" });
-    inHand = pile.detail(entry, { draft: drafts.get(id), settle });
-    const name = app.state.gates.find((gate) => gate.id === entry.ledger)?.name;
-    const meta = h(".row.quiet", pile.tag(entry), when(entry.at), name && `· ${name}`);
-    fill(detail, notice && h("p.banner.doubt", { role: "alert" }, notice), meta, inHand.parts);
-    const row = list.querySelector("[aria-current]");
-    list.scrollTop = row.offsetTop - list.clientHeight / 2 + row.clientHeight / 2;
+  async function refresh() {
+    await rows.load();
+    if (saving || !node.isConnected) return;
+    if (hand) return Promise.all([link(), beat(), noticeOthers(hand)]);
+    const asked = JSON.stringify(rows.view);
+    const entry = await nextFree();
+    if (!hand && asked === JSON.stringify(rows.view)) show(entry);
   }
 
-  function drawList() {
-    const tab = (label, shows) =>
-      h(
-        "button",
-        { ariaPressed: done === shows, onclick: () => ((done = shows), restart()) },
-        label,
-      );
-    for (const { id, name, served } of app.state.gates) {
-      if (![...gate.options].some((option) => option.value === id))
-        gate.append(h("option", { value: id }, served ? name : `${name} (${id.slice(0, 6)})`));
-    }
-    gate.hidden = gate.length <= 2;
-    fill(tabs, tab(pile.waiting, false), tab(pile.done, true));
-    const row = (entry) =>
-      h(
-        "button",
-        { ariaCurrent: entry === current ? "true" : null, onclick: () => select(entry) },
-        h("span.excerpt", (entry.question.text || entry.question.answer).slice(0, 200)),
-        h("span.row.quiet", pile.tag(entry), when(entry.at)),
-      );
-    const rest = more && button(".more", "Show more", null, () => load(entries.at(-1).number));
-    fill(
-      list,
-      [...entries.map(row), rest].filter(Boolean).map((node) => h("li", node)),
-    );
+  async function noticeOthers(held) {
+    const { entry } = held;
+    if (rows.entries().some((one) => one.item === entry.item && one.version === entry.version))
+      return;
+    const [now] = await rows.fetchItems([idOf(entry)]);
+    if (hand !== held || saving || !now || now.version <= (held.told ?? entry.version)) return;
+    held.told = now.version;
+    const change = now.history.at(-1);
+    warn(`${nameOf(change)} by ${change.reviewer} since you opened it.`);
+    notice.firstChild.append(" ", button(".small", "Show", null, () => open(now)));
   }
 
-  async function settle(verdict, message) {
-    const [entry, reviewer] = [current, app.reviewer()];
-    if (busy || !reviewer) return;
-    const wasTyping = document.activeElement === inHand.field;
-    const replace = entry[pile.verdict] !== null;
-    busy = true;
+  /** Posts one change. Gives the item as it then is, or null after telling why not. */
+  async function post(entry, suffix, body) {
+    const [path, { version }] = [`${pile.path}/${idOf(entry)}${suffix}`, entry];
+    const signal = AbortSignal.timeout(SAVE_MILLISECONDS);
     try {
-      lastSettled = await api(`${pile.path}/${entry.decision.id}`, {
-        ...verdict,
-        reviewer,
-        replace,
-      });
+      return await api(path, { ...body, reviewer: app.name(), version }, { signal });
     } catch (error) {
-      if (error.status !== 409) throw error;
-      Object.assign(entry, error.body.entry);
-      return select(entry, `${error.message}, so yours was not saved.`);
-    } finally {
-      busy = false;
+      const isRefused = error.status < 500;
+      const text = isRefused
+        ? `${error.message}, so yours was not saved.`
+        : `${sentence(error.message)} ${UNKNOWN}`;
+      const now = error.body?.entry;
+      if (hand && idOf(hand.entry) === idOf(entry)) {
+        fill(last);
+        if (now) show(now, text);
+        else warn(text);
+      } else fill(last, report("bad", `Not saved: ${text}`, entry, "Open", () => open(now ?? entry)));
+      if (error.status === 401) throw error;
+      return null;
     }
-    turn++;
-    Object.assign(entry, lastSettled);
-    const place = entries.indexOf(entry);
-    if (!done) entries = entries.filter((other) => other !== entry);
-    if (current === entry) select(entries[place] ?? entries.at(-1));
-    else drawList();
-    // Someone who types on must not find their letters taken for shortcuts.
-    if (wasTyping) inHand?.field?.focus();
-    toast(`${message} Press U to change it.`);
+  }
+
+  function report(tone, text, entry, label, onclick) {
+    const words = h("span.said", h("strong", text), " ", h("span.quiet", titleOf(entry)));
+    return h(`.banner.spread.${tone}`, words, label && button(".small", label, null, onclick));
+  }
+
+  /** Runs one change at a time, and keeps what is typed until there is a box to put it in. */
+  async function save(entry, work, { typesOn = false } = {}) {
+    if (saving || !app.reviewer()) return;
+    saving = { typed: typesOn ? "" : null };
+    fill(last, report("waiting", "Saving…", entry));
+    lock();
+    try {
+      await work();
+    } finally {
+      const { typed } = saving;
+      saving = null;
+      clearTimeout(cooling);
+      cooling = setTimeout(() => ((cooling = null), lock()), SLIP_MILLISECONDS);
+      bringIntoSight();
+      if (typed) write(typed);
+    }
     await app.poll();
   }
 
-  function step(by) {
-    const next = entries[entries.indexOf(current) + by];
-    if (next) select(next);
-    else if (by > 0 && more) load(entries.at(-1).number);
+  function settle(verdict) {
+    const held = hand;
+    const { entry, field, draft } = held;
+    const [sent, isAnswer] = [field.value, pile.writes && verdict.answer === field.value];
+    const wasWriting = document.activeElement === field;
+    const work = async () => {
+      const settled = await post(entry, "", verdict);
+      if (!settled) return;
+      let next = settled;
+      if (!rows.view.done) rows.forget(entry);
+      await rows.load().catch(() => {});
+      if (!rows.view.done && hand === held) next = await nextFree(entry.number);
+      const wroteOn = (draft.get() ?? sent) !== sent;
+      if (!wroteOn && verdict.answer?.trim() === sent.trim()) draft.clear();
+      const done = `${nameOf(standing(settled.history))}.`;
+      lastSettled = settled;
+      fill(last, report("good", done, entry, "Undo", () => undo(settled, entry)));
+      toast(wroteOn ? `${done} What you added since is not sent yet.` : done);
+      if (hand && idOf(hand.entry) !== idOf(entry)) return rows.draw();
+      if (wroteOn) show(settled, "It was saved as you sent it. What you added is not sent yet.");
+      else show(next);
+      // On a phone, the keyboard would cover the next question.
+      const typesOn = wasWriting || (isAnswer && matchMedia("(pointer: fine)").matches);
+      if (pile.writes && typesOn) hand?.field.focus({ preventScroll: true });
+    };
+    return save(entry, work, { typesOn: isAnswer });
   }
 
-  function reopen() {
-    if (!lastSettled) return;
-    entries = [lastSettled, ...entries.filter((entry) => entry.number !== lastSettled.number)];
-    select(lastSettled);
+  function change(entry, suffix, body, message) {
+    return save(entry, async () => {
+      const changed = await post(entry, suffix, body);
+      if (!changed) return;
+      const [draft, answer] = [draftOf(pile.path, entry), entry[pile.verdict]?.answer];
+      if (!changed[pile.verdict] && answer && !draft.get()) draft.set(answer);
+      fill(last);
+      show(changed);
+      toast(message);
+    });
   }
 
-  const tabs = h(".tabs");
+  const putBack = (entry) => change(entry, "/reopen", {}, `It is back in ${pile.waiting}.`);
+  const reopen = () => putBack(hand.entry);
+  const withdraw = () => change(hand.entry, "/withdraw", {}, "No later request gets it.");
+
+  function undo(settled, before) {
+    const earlier = before[pile.verdict] && verdictOf(standing(before.history));
+    return earlier ? change(settled, "", earlier, "The earlier one stands.") : putBack(settled);
+  }
+
+  /** For a shortcut that could as well begin a word: it acts only if no letter follows. */
+  function hesitate(key, action) {
+    if (saving) return;
+    const timer = setTimeout(() => ((hesitating = null), action()), SLIP_MILLISECONDS);
+    hesitating = { key, timer };
+  }
+
+  function catches(key) {
+    if (hesitating) {
+      const first = hesitating.key;
+      if (key === first) return true;
+      hesitating = clearTimeout(hesitating.timer);
+      return write(first + key);
+    }
+    return typeof saving?.typed === "string" && write(key);
+  }
+
+  function write(text) {
+    if (!pile.writes || !(hand || saving)) return false;
+    if (saving) saving.typed = (saving.typed ?? "") + text;
+    else {
+      hand.field.focus();
+      hand.field.value += text;
+      hand.draft.set(hand.field.value);
+    }
+    return true;
+  }
+
+  async function step(by) {
+    const find = () => {
+      const all = by > 0 ? rows.shown() : rows.shown().toReversed();
+      const rest = all.slice(all.findIndex((entry) => entry.item === hand?.entry.item) + 1);
+      return rest.find((entry) => !rows.openBy(entry));
+    };
+    if (!find() && by > 0) await rows.showMore();
+    if (find()) await open(find());
+  }
+
+  /** `#queue/item/ID` opens one item, and `#queue/GATE` the oldest that waits at one gate. */
+  async function follow(gate, id) {
+    if (gate !== "item") return rows.filter({ gate, done: false, search: "" });
+    const [[entry]] = await Promise.all([rows.fetchItems([id]), rows.load()]);
+    if (entry) return open(entry);
+    toast("No item has this id. It may have been purged.");
+    return refresh();
+  }
+
+  desk.addEventListener(
+    "click",
+    (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation(),
+    { capture: true },
+  );
   const hints = [
     ["J", "next"],
     ["K", "previous"],
     ...pile.hints,
-    ["U", "change the last"],
+    ["U", "open the last"],
+    ["/", "search"],
     [app.state.guard ? "1–3" : "1–4", "views"],
   ];
   const node = h(
     ".stack",
-    h(
-      "header.spread",
-      h("", h("h1", pile.title), h("p.quiet", pile.blurb)),
-      fill(tools, gate, tabs),
-    ),
-    h(".work", list, detail),
+    h("header.spread", h("", h("h1", pile.title), h("p.quiet", pile.blurb)), rows.tools),
+    h(".work", rows.node, desk),
     h(
       "p.hints.quiet",
       hints.map(([key, meaning]) => h("span", kbd(key), meaning)),
     ),
   );
-  const keys = () => ({ j: () => step(1), k: () => step(-1), u: reopen, ...inHand?.keys });
-
-  /** The oldest item that waits at one gate. */
-  function show(id) {
-    drawList();
-    [gate.value, done] = [id, false];
-    return restart();
-  }
-
-  return { node, keys, show, refresh: () => load() };
-}
-
-/** Who gave a verdict, and any answer that came with it. */
-export function given(verdict, what) {
-  return h(
-    ".given",
-    h("p.quiet", `${what} by ${verdict.reviewer}, `, when(verdict.at)),
-    verdict.answer && h("p.said", verdict.answer),
-  );
+  const keys = () => ({
+    j: () => step(1),
+    k: () => step(-1),
+    u: () => lastSettled && follow("item", idOf(lastSettled)),
+    "/": () => rows.search.focus(),
+    ...hand?.keys,
+  });
+  const leave = () => claim(app, pile.path, []);
+  return { node, keys, catches, write, refresh, leave, follow, followsEveryPoll: true };
 }

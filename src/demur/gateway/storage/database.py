@@ -10,9 +10,9 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from demur.errors import DemurError, InputError, require_extra
 from demur.stored import refuse_newer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_TABLE = "demur_format"
-_MIGRATION_LOCK = int.from_bytes(b"demur")
+_LOCK = int.from_bytes(b"demur")
 _FORMS = "give a SQLite file's path, or postgresql://USER@HOST/NAME"
 
 
@@ -68,12 +68,25 @@ def _postgresql(url: sa.URL) -> sa.Engine:
     return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
 
 
+def take_turn(connection: sa.Connection) -> None:
+    """First in a transaction: no replica runs another that does so, until this one ends."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_LOCK})"
+    )
+
+
+def hold_still(connection: sa.Connection) -> None:
+    """First in a transaction: all its queries see the same rows."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    connection.exec_driver_sql(
+        "BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    )
+
+
 def _migrate(connection: sa.Connection, name: str) -> None:
     is_sqlite = connection.dialect.name == "sqlite"
-    # Replicas that start together take turns.
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
-    )
+    take_turn(connection)
     tables = sa.inspect(connection).get_table_names()
     if VERSION_TABLE in tables:
         version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()

@@ -1,7 +1,7 @@
 """What the gateway stores, as Python sees it."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -9,9 +9,9 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Citation, Decision, Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV2, QuestionV2
+from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
 from demur.formats.document import convert
-from demur.formats.gateway import LedgerV2, MarkV2
+from demur.formats.gateway import ChangeV3, LedgerV2, MarkV2, ReviewV1
 from demur.formats.plan import plan_v2, read_plan
 from demur.gate.policy import Policy, read_policy, stored_policy
 
@@ -19,6 +19,8 @@ from demur.gate.policy import Policy, read_policy, stored_policy
 Worklist = Literal["review", "mark"]
 # It ends the id and the name of the ledger for the requests that a policy does not certify.
 UNCERTIFIED = "-uncertified"
+# In the column `unchecked`: the reply was a reviewer's earlier answer.
+REUSED = "reused"
 GuardMode = Literal["enforce", "shadow"]
 
 
@@ -62,6 +64,20 @@ class Mark(Verdict):
     unjudged: bool = Field(default=False, description="Nobody can judge it. `correct` is false.")
 
 
+class Change(Verdict):
+    """One step in an item's history."""
+
+    action: Literal["answered", "dismissed", "right", "wrong", "unjudged", "reopened", "withdrawn"]
+
+
+def change_of(verdict: Review | Mark) -> Change:
+    if isinstance(verdict, Review):
+        return Change(**dict(verdict), action=verdict.status)
+    if verdict.unjudged:
+        return Change(**dict(verdict), action="unjudged")
+    return Change(**dict(verdict), action="right" if verdict.correct else "wrong")
+
+
 class Break(Frozen):
     """The stretch of an audit that first showed its promise to be broken."""
 
@@ -95,6 +111,42 @@ class Entry(Frozen):
     )
     review: Review | None
     mark: Mark | None
+
+
+class Item(Entry):
+    """An entry in the queue or the audit."""
+
+    item: str = Field(description="The same for the requests that one verdict settles.")
+    count: int = Field(description="How many requests that is.")
+    version: int = Field(description="Send it with a verdict, so as to overwrite no other.")
+    history: list[Change] = Field(description="Oldest first.")
+    reusable: bool = Field(description="With --reuse-answers, its answer serves later requests.")
+
+
+def read_entry(row: Any) -> Entry:
+    question = read_question(row.question)
+    audited = read_assessment(row.assessment) if row.assessment else Assessment()
+    kept = [one for one in audited.sentences if one.supported is not False]
+    return Entry(
+        number=row.number,
+        at=datetime.fromtimestamp(row.at, UTC),
+        ledger=row.ledger,
+        question=question,
+        origins=list(question.origins),
+        decision=convert(DecisionV2.model_validate_json(row.decision), Decision),
+        candidate=audited.answer,
+        candidate_citations=list(dict.fromkeys(cited for one in kept for cited in one.citations)),
+        review=row.review and read_review(row.review),
+        mark=row.mark and read_mark(row.mark),
+    )
+
+
+def read_review(text: str) -> Review:
+    return convert(ReviewV1.model_validate_json(text), Review)
+
+
+def read_change(text: str) -> Change:
+    return convert(ChangeV3.model_validate_json(text), Change)
 
 
 def read_question(text: str) -> Question:

@@ -10,7 +10,7 @@ from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
 from demur.formats.decision import DecisionV2
 from demur.formats.gateway import MarkV2
-from demur.gateway.storage.records import read_question
+from demur.gateway.storage.records import REUSED, read_question
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, ledgers
 
@@ -65,8 +65,14 @@ def unchecked(store: Store, ledger: str) -> list[UncheckedCount]:
         sa.func.count().filter(_column.outcome == "answered").label("passed"),
         sa.func.count().filter(_column.outcome == "abstained").label("declined"),
     )
-    query = query.where(_column.ledger == ledger, ~_NOT_UNCHECKED).group_by(_column.unchecked)
+    query = query.where(_column.ledger == ledger, _column.unchecked != REUSED)
+    query = query.group_by(_column.unchecked)
     return [UncheckedCount(**row._asdict()) for row in store.rows(query.order_by("kind"))]
+
+
+def reused(store: Store, ledger: str) -> int:
+    query = sa.select(sa.func.count()).where(_column.ledger == ledger, _column.unchecked == REUSED)
+    return int(store.rows(query)[0][0])
 
 
 def dropped(store: Store, ledger: str) -> int:

@@ -1,10 +1,9 @@
-"""Writing decisions and verdicts, and finding them again. All but `add` block."""
+"""Writing ledgers and decisions, and finding them again. All but `add` block."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,28 +15,23 @@ from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
 from demur.formats.document import convert
-from demur.formats.gateway import BreakV2, MarkV2, ReviewV1
-from demur.gateway.storage.records import (
-    Break,
-    Entry,
-    Ledger,
-    Mark,
-    Review,
-    Worklist,
-    read_assessment,
-    read_mark,
-    read_question,
-)
-from demur.gateway.storage.tables import decisions, ledgers
+from demur.formats.gateway import BreakV2
+from demur.gateway.storage import outbox
+from demur.gateway.storage.database import hold_still, take_turn
+from demur.gateway.storage.matching import waiting_item, words_of
+from demur.gateway.storage.records import REUSED, Break, Entry, Ledger, read_entry, read_review
+from demur.gateway.storage.tables import decisions, history, ledgers
 from demur.stored import digest
 
-_VERDICTS: dict[Worklist, type[ReviewV1 | MarkV2]] = {"review": ReviewV1, "mark": MarkV2}
 _PURGED_AT_ONCE = 1000
 
 
 class Store:
-    def __init__(self, engine: sa.Engine) -> None:
+    def __init__(self, engine: sa.Engine, *, announces: bool = False) -> None:
+        """With `announces`, events are kept for a webhook."""
         self.engine = engine
+        self.announces = announces
+        self._names: dict[str, str] = {}
         self._writer = ThreadPoolExecutor(1, "demur-store")
         self._unwritten: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
 
@@ -49,12 +43,25 @@ class Store:
         with self.engine.connect() as connection:
             return list(connection.execute(query))
 
+    @contextmanager
+    def taking_turns(self) -> Iterator[sa.Connection]:
+        with self.engine.begin() as connection:
+            take_turn(connection)
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as connection:
+            hold_still(connection)
+            yield connection
+
     def _change(self, statement: sa.Executable) -> int:
         with self.engine.begin() as connection:
             return connection.execute(statement).rowcount
 
     def register(self, served: Iterable[Ledger]) -> None:
         for ledger in served:
+            self._names[ledger.id] = ledger.name
             stored = ledger.to_json()
             if not self._change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
                 with suppress(IntegrityError):  # another replica was quicker
@@ -62,6 +69,9 @@ class Store:
 
     def ledgers(self) -> dict[str, Ledger]:
         return {row.id: Ledger.from_json(row.ledger) for row in self.rows(ledgers.select())}
+
+    def name_of(self, ledger: str) -> str:
+        return self._names.get(ledger) or self.ledgers()[ledger].name
 
     def count_dropped(self, ledger: str, count: int) -> None:
         more = ledgers.c.dropped + count
@@ -76,7 +86,18 @@ class Store:
     def replace_break(self, ledger: str, old: Break | None, new: Break | None) -> None:
         """Unless another replica has stored a break since `old` was read as none."""
         update = ledgers.update().filter_by(id=ledger, **({} if old else {"broken": None}))
-        self._change(update.values(broken=new and convert(new, BreakV2).model_dump_json()))
+        update = update.values(broken=new and convert(new, BreakV2).model_dump_json())
+        with self.engine.begin() as connection:
+            if connection.execute(update).rowcount and self.announces and new and not old:
+                told = {
+                    "gate": self.name_of(ledger),
+                    "broken_at": new.at,
+                    "break_began": new.began,
+                    "answered": new.answered,
+                    "wrong": len(new.wrong),
+                    "link": "/review#overview",
+                }
+                outbox.add(connection, "promise.broken", told)
 
     def last_used(self, ids: Sequence[str]) -> str | None:
         """Of these ledgers, the one with the latest decision."""
@@ -92,8 +113,13 @@ class Store:
         audited: Assessment | None,
         reply_id: str | None = None,
         part: int | None = None,
+        request: str | None = None,
     ) -> Future[None]:
-        """The future ends once the decision is committed."""
+        """The future ends once it is committed. With no `request`, it is identical to no other."""
+        is_queued = decision.outcome == "abstained"
+        candidate = audited.answer if audited else None
+        is_listed = is_queued or candidate is not None
+        request = request or str(decision.id)
         row = {
             "id": decision.id,
             "at": time.time(),
@@ -102,16 +128,21 @@ class Store:
             "score": decision.score,
             "cost": decision.usage.cost,
             "audited": audited is not None,
-            "review_open": decision.outcome == "abstained" or None,
-            "mark_open": (audited is not None and audited.answer is not None) or None,
+            "review_open": is_queued or None,
+            "mark_open": candidate is not None or None,
             "decision": convert(decision, DecisionV2).model_dump_json(),
             "assessment": audited
             and convert(audited, AssessmentV2).model_dump_json(exclude_defaults=True),
             "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
             "reply": digest(reply_id) if reply_id else None,
-            "unchecked": decision.guard and decision.guard.unchecked,
+            "unchecked": REUSED
+            if decision.written_by
+            else decision.guard and decision.guard.unchecked,
             "asked": audited and question.full_fingerprint,
             "part": part,
+            "request": request if is_queued else None,
+            "item": waiting_item(ledger, request) if is_queued else None,
+            "words": words_of(question, decision, candidate) if is_listed else None,
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()
@@ -126,7 +157,10 @@ class Store:
             return
         try:
             with self.engine.begin() as connection:
-                connection.execute(decisions.insert(), [row for row, _ in batch])
+                rows = [row for row, _ in batch]
+                if self.announces and (queued := [row for row in rows if row["item"]]):
+                    self._announce_new_items(connection, queued)
+                connection.execute(decisions.insert(), rows)
         except Exception as error:
             for _, stored in batch:
                 stored.set_exception(error)
@@ -134,72 +168,37 @@ class Store:
             for _, stored in batch:
                 stored.set_result(None)
 
+    def _announce_new_items(self, connection: sa.Connection, queued: list[dict[str, Any]]) -> None:
+        # Or a request could join an item just as it is settled, and be told of to no one.
+        take_turn(connection)
+        oldest = {row["item"]: row for row in reversed(queued)}
+        for row in reversed(oldest.values()):
+            joined = sa.select(decisions.c.number).filter_by(item=row["item"]).limit(1)
+            if connection.scalar(joined) is None:
+                decision = DecisionV2.model_validate_json(row["decision"])
+                gate = self.name_of(row["ledger"])
+                about = outbox.about_an_item(gate, [row["id"]], decision.question)
+                outbox.add(connection, "item.queued", about | {"reason": decision.reason})
+
     def entry(self, id: str) -> Entry | None:
         found = self.rows(decisions.select().filter_by(id=id)) if id.isalnum() else []
-        return _entry(found[0]) if found else None
+        return read_entry(found[0]) if found else None
 
     def latest_with_reply_id(self, reply_id: str, count: int) -> list[Entry]:
         query = decisions.select().filter_by(reply=digest(reply_id))
-        return list(map(_entry, self.rows(query.order_by(decisions.c.number.desc()).limit(count))))
+        return list(
+            map(read_entry, self.rows(query.order_by(decisions.c.number.desc()).limit(count)))
+        )
 
-    def page(
-        self,
-        worklist: Worklist,
-        *,
-        waiting: bool,
-        ledgers: Sequence[str],
-        past: int | None,
-        size: int,
-    ) -> list[Entry]:
-        """Those waiting come oldest first, and those done newest first."""
-        number = decisions.c.number
-        query = decisions.select().where(decisions.c[f"{worklist}_open"] == waiting)
-        if ledgers:
-            query = query.where(decisions.c.ledger.in_(ledgers))
-        if past is not None:
-            query = query.where(number > past if waiting else number < past)
-        query = query.order_by(number if waiting else number.desc()).limit(size)
-        return [_entry(row) for row in self.rows(query)]
-
-    def waiting(self, worklist: Worklist) -> dict[str, int]:
-        """How many wait for a verdict, by ledger."""
-        query = sa.select(decisions.c.ledger, sa.func.count()).group_by(decisions.c.ledger)
-        return dict(self.rows(query.where(decisions.c[f"{worklist}_open"] == sa.true())))
-
-    def settle(self, worklist: Worklist, id: str, verdict: Review | Mark, *, replace: bool) -> bool:
-        """Give a verdict if there is none or, with `replace`, in place of the reviewer's own."""
-        column, is_open = decisions.c[worklist], decisions.c[f"{worklist}_open"]
-        unchanged = is_open == sa.true()
-        if replace:
-            for (text,) in self.rows(sa.select(column).where(decisions.c.id == id)):
-                if (
-                    text
-                    and _VERDICTS[worklist].model_validate_json(text).reviewer == verdict.reviewer
-                ):
-                    unchanged = column == text
-        update = decisions.update().where(decisions.c.id == id, unchanged)
-        stored = convert(verdict, _VERDICTS[worklist]).model_dump_json()
-        return bool(self._change(update.values({column: stored, is_open: False})))
+    def reusable_answer(self, request: str) -> str | None:
+        query = sa.select(decisions.c.review).filter_by(request=request, reusable=True).limit(1)
+        return next((read_review(text).answer for (text,) in self.rows(query)), None)
 
     def purge(self, before: float) -> int:
         """Delete some decisions older than `before`, few enough to hold up no request."""
         old = sa.select(decisions.c.number).where(decisions.c.at < before).limit(_PURGED_AT_ONCE)
-        return self._change(decisions.delete().where(decisions.c.number.in_(old)))
-
-
-def _entry(row: Any) -> Entry:
-    question = read_question(row.question)
-    audited = read_assessment(row.assessment) if row.assessment else Assessment()
-    kept = [one for one in audited.sentences if one.supported is not False]
-    return Entry(
-        number=row.number,
-        at=datetime.fromtimestamp(row.at, UTC),
-        ledger=row.ledger,
-        question=question,
-        origins=list(question.origins),
-        decision=convert(DecisionV2.model_validate_json(row.decision), Decision),
-        candidate=audited.answer,
-        candidate_citations=list(dict.fromkeys(cited for one in kept for cited in one.citations)),
-        review=row.review and convert(ReviewV1.model_validate_json(row.review), Review),
-        mark=row.mark and read_mark(row.mark),
-    )
+        with self.taking_turns() as connection:
+            numbers = connection.scalars(old).all()
+            connection.execute(history.delete().where(history.c.decision.in_(numbers)))
+            connection.execute(decisions.delete().where(decisions.c.number.in_(numbers)))
+        return len(numbers)

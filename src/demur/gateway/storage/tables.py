@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+_NUMBER = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 ledgers = sa.Table(
     "demur_ledgers",
@@ -19,7 +20,7 @@ ledgers = sa.Table(
 decisions = sa.Table(
     "demur_decisions",
     metadata,
-    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("number", _NUMBER, primary_key=True),
     sa.Column("id", sa.String, nullable=False, unique=True),
     # Seconds since 1970.
     sa.Column("at", sa.Double, nullable=False),
@@ -37,18 +38,65 @@ decisions = sa.Table(
     # Only in the audit sample. It holds the candidate, also where that was withheld.
     sa.Column("assessment", sa.Text),
     sa.Column("question", sa.Text, nullable=False),
-    # Of a guarded reply: a digest of the id that the upstream gave it, and why it was not checked.
+    # A digest of the id that the upstream gave a guarded reply.
     sa.Column("reply", sa.String),
+    # Why a guarded reply was not checked, or "reused" for a reviewer's answer.
     sa.Column("unchecked", sa.String),
     # The question's full fingerprint, and the place of the policy's part that it falls in.
     sa.Column("asked", sa.String),
     sa.Column("part", sa.Integer),
+    # Of an abstention: what identical requests share, and what those in one item share.
+    sa.Column("request", sa.String),
+    sa.Column("item", sa.String),
+    # Whether the reviewer's answer serves later identical requests.
+    sa.Column("reusable", sa.Boolean),
+    sa.Column("review_at", sa.Double),
+    sa.Column("mark_at", sa.Double),
+    # Folded for searching: the question and the model's answer, and the reviewers' answers.
+    sa.Column("words", sa.Text),
+    sa.Column("review_words", sa.Text),
+    sa.Column("mark_words", sa.Text),
     sa.Index("demur_by_reply", "reply"),
     sa.Index("demur_by_age", "at"),
     sa.Index(
         "demur_by_ledger", "ledger", "number", "outcome", "score", "cost", "unchecked", "part"
     ),
     sa.Index("demur_by_audit", "ledger", "audited", "number"),
-    sa.Index("demur_by_review", "review_open", "number"),
+    sa.Index("demur_by_review", "review_open", "number", "ledger", "item"),
     sa.Index("demur_by_mark", "mark_open", "number"),
+    sa.Index("demur_by_item", "item", "number"),
+    sa.Index("demur_by_request", "request", "reusable"),
+    sa.Index("demur_by_review_time", "review_open", "review_at", "number"),
+    sa.Index("demur_by_mark_time", "mark_open", "mark_at", "number"),
+)
+
+history = sa.Table(
+    "demur_history",
+    metadata,
+    sa.Column("number", _NUMBER, primary_key=True),
+    sa.Column("decision", _NUMBER, sa.ForeignKey(decisions.c.number), nullable=False),
+    sa.Column("worklist", sa.String, nullable=False),
+    sa.Column("change", sa.Text, nullable=False),
+    sa.Index("demur_by_decision", "decision"),
+)
+
+presence = sa.Table(
+    "demur_presence",
+    metadata,
+    sa.Column("tab", sa.String, primary_key=True),
+    sa.Column("worklist", sa.String, nullable=False),
+    sa.Column("id", sa.String, nullable=False),
+    sa.Column("reviewer", sa.String, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
+)
+
+outbox = sa.Table(
+    "demur_outbox",
+    metadata,
+    sa.Column("number", _NUMBER, primary_key=True),
+    sa.Column("id", sa.String, nullable=False, unique=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Index("demur_by_due", "due", "number"),
 )

@@ -1,0 +1,201 @@
+"""The routes of the queue and the audit. All need a review key."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, BackgroundTasks, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.gateway.access import MAX_NAME, Access
+from demur.gateway.ledger_names import ledgers_called
+from demur.gateway.refusals import Refusal
+from demur.gateway.routes.native import find_entry
+from demur.gateway.service import DecisionService
+from demur.gateway.storage import changes, presence, worklists
+from demur.gateway.storage.changes import Target
+from demur.gateway.storage.records import Change, Item, Mark, Review, Worklist
+
+PAGE_SIZE = 30
+MAX_OUTLINE = 10_000
+Answer = Annotated[str, Field(min_length=1, max_length=100_000)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^\P{Cc}*$")]
+Token = Annotated[str, Field(max_length=64, pattern=r"^[A-Za-z0-9]+$")]
+Pile = Literal["queue", "audit"]
+_LISTS: dict[Pile, Worklist] = {"queue": "review", "audit": "mark"}
+
+
+class Named(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    reviewer: Name | None = Field(None, description="Needed unless the key is a reviewer's own.")
+
+
+class Signed(Named):
+    version: int | None = Field(None, description="The item's, as seen. 409 if it has changed.")
+
+
+class Replacing(Signed):
+    replace: bool = Field(False, description="With no version: change this reviewer's verdict.")
+
+
+class Reviewing(Replacing):
+    answer: Answer | None = Field(description="Null dismisses the question.")
+
+
+class Marking(Replacing):
+    correct: bool | None = Field(description="Null if nobody can judge it.")
+    answer: Answer | None = Field(None, description="With a wrong mark: the right answer.")
+
+
+class Filter(BaseModel):
+    done: bool = Field(False, description="List those with a verdict, the latest verdict first.")
+    gate: str | None = None
+    search: str = Field("", max_length=500, description="Words of a question or answer, or an id.")
+
+
+class Paging(Filter):
+    past: int | None = Field(None, ge=0, lt=2**63, description="The last `number` seen.")
+    id: list[str] = Field([], max_length=PAGE_SIZE, description="Just these, waiting or done.")
+
+
+class Page(BaseModel):
+    entries: list[Item]
+    more: bool
+
+
+class Outlining(Filter):
+    limit: int = Field(PAGE_SIZE, ge=1, le=MAX_OUTLINE)
+    tab: Token | None = None
+
+
+class Line(BaseModel):
+    id: str
+    item: str
+    count: int
+    version: int
+
+
+class Outline(BaseModel):
+    lines: list[Line]
+    total: int
+    open_by: dict[str, list[str]]
+
+
+class Opening(Named):
+    tab: Token
+    ids: list[Token] = Field(max_length=200)
+
+
+class Opened(BaseModel):
+    id: str | None
+    open_by: dict[str, list[str]]
+
+
+def desk_routes(service: DecisionService, access: Access) -> APIRouter:
+    router = APIRouter(prefix="/review/api", tags=["Review"])
+    store = service.store
+
+    def selection(worklist: Worklist, asked: Filter) -> worklists.Selection:
+        chosen = ledgers_called(asked.gate, service.gates, store) if asked.gate else []
+        return worklists.Selection(worklist, asked.done, [one.id for one in chosen], asked.search)
+
+    def page(worklist: Worklist, paging: Paging) -> Page:
+        if paging.id:
+            with store.snapshot() as connection:
+                return Page(entries=worklists.items(connection, worklist, paging.id), more=False)
+        entries = worklists.page(store, selection(worklist, paging), paging.past, PAGE_SIZE + 1)
+        return Page(entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE)
+
+    @contextmanager
+    def changing(worklist: Worklist, id: str, given: Signed) -> Iterator[Target]:
+        try:
+            yield Target(
+                worklist, id, given.version, isinstance(given, Replacing) and given.replace
+            )
+        except changes.NotListed:
+            find_entry(store, id)
+            message = f"this decision does not wait for a {worklist}"
+            raise Refusal(404, "not_found", message) from None
+        except changes.Outdated as outdated:
+            code, message = "changed", "this one has changed since you opened it"
+            if earlier := getattr(outdated.item, worklist):
+                code = "already_settled"
+                message = f"{earlier.reviewer} has already dealt with this one"
+            raise Refusal(409, code, message, beside={"entry": outdated.item}) from None
+
+    @router.get("/queue")
+    def list_queue(paging: Annotated[Paging, Query()]) -> Page:
+        """Abstentions, oldest first. Identical requests are one item, with a `count`."""
+        return page("review", paging)
+
+    @router.post("/queue/{id}")
+    def review(id: str, given: Reviewing, request: Request) -> Item:
+        """Answer or dismiss an item, by the id of any of its requests. 409 if somebody has."""
+        verdict = Review(
+            reviewer=access.signer(request, given.reviewer),
+            at=datetime.now(UTC),
+            answer=given.answer,
+            status="dismissed" if given.answer is None else "answered",
+        )
+        with changing("review", id, given) as target:
+            return changes.settle(store, target, verdict, reusable=service.options.reuse_answers)
+
+    @router.post("/queue/{id}/withdraw")
+    def withdraw(id: str, given: Signed, request: Request) -> Item:
+        """Stop an answer from serving later requests. Those that it settled keep it."""
+        reviewer = access.signer(request, given.reviewer)
+        change = Change(action="withdrawn", reviewer=reviewer, at=datetime.now(UTC))
+        with changing("review", id, given) as target:
+            return changes.withdraw(store, target, change)
+
+    @router.get("/audit")
+    def list_audit(paging: Annotated[Paging, Query()]) -> Page:
+        """The audit sample's candidates, oldest first."""
+        return page("mark", paging)
+
+    @router.post("/audit/{id}")
+    def mark(id: str, given: Marking, request: Request, afterwards: BackgroundTasks) -> Item:
+        """Mark a candidate right or wrong. 409 if somebody has."""
+        if given.correct is not False and given.answer:
+            message = "only a wrong mark carries the right answer; leave it out"
+            raise Refusal(400, "invalid_value", message, param="answer")
+        verdict = Mark(
+            reviewer=access.signer(request, given.reviewer),
+            at=datetime.now(UTC),
+            answer=given.answer,
+            correct=bool(given.correct),
+            unjudged=given.correct is None,
+        )
+        afterwards.add_task(service.watch.catch_up)
+        with changing("mark", id, given) as target:
+            return changes.settle(store, target, verdict)
+
+    @router.post("/{pile}/{id}/reopen")
+    def reopen(
+        pile: Pile, id: str, given: Signed, request: Request, afterwards: BackgroundTasks
+    ) -> Item:
+        """Take a verdict back, so that the item waits again."""
+        reviewer = access.signer(request, given.reviewer)
+        change = Change(action="reopened", reviewer=reviewer, at=datetime.now(UTC))
+        if pile == "audit":
+            afterwards.add_task(service.watch.catch_up)
+        with changing(_LISTS[pile], id, given) as target:
+            return changes.reopen(store, target, change)
+
+    # These two are the page's own, and may change with it.
+
+    @router.get("/outline/{pile}", include_in_schema=False)
+    def outline(pile: Pile, asked: Annotated[Outlining, Query()]) -> Outline:
+        lines, total = worklists.outline(store, selection(_LISTS[pile], asked), asked.limit)
+        others = presence.open_by(store, _LISTS[pile], apart_from=asked.tab)
+        return Outline(lines=[Line(**line) for line in lines], total=total, open_by=others)
+
+    @router.post("/presence/{pile}", include_in_schema=False)
+    def open_item(pile: Pile, given: Opening, request: Request) -> Opened:
+        reviewer = request.state.reviewer or given.reviewer or "Someone"
+        id = presence.open_first_free(store, _LISTS[pile], given.tab, reviewer, given.ids)
+        return Opened(id=id, open_by=presence.open_by(store, _LISTS[pile], apart_from=given.tab))
+
+    return router

@@ -1,0 +1,33 @@
+"""What makes two requests identical, and what a search matches."""
+
+from dataclasses import asdict
+
+from demur.core.decision import Decision
+from demur.core.question import Question
+from demur.core.text.spelling import without_accents
+from demur.stored import digest
+
+# Letters whose stroke is no separate accent, and the quotes that phones put in.
+_PLAIN = str.maketrans("øłđı‘’ʼ“”„\0", "oldi'''\"\"\" ")
+
+
+def request_key(gate: str, question: Question, decision: Decision | None = None) -> str:
+    """Letter for letter, with the sources given or found, and the whole conversation."""
+    asked = asdict(question) | {"id": None, "origins": question.origins}
+    found = [passage.model_dump() for passage in (decision and decision.passages) or []]
+    return digest([gate, asked, found])[:32]
+
+
+def waiting_item(ledger: str, request: str) -> str:
+    """What identical requests share while they wait."""
+    return digest([ledger, request])[:32]
+
+
+def folded(text: str) -> str:
+    return " ".join(without_accents(text.casefold()).translate(_PLAIN).split())
+
+
+def words_of(question: Question, decision: Decision, candidate: str | None) -> str:
+    draft = " ".join(sentence.text for sentence in decision.sentences or [])
+    answer = question.answer or candidate or draft
+    return folded(" ".join([question.text, *question.options, answer]))

@@ -1,0 +1,58 @@
+"""Events that wait for the webhook. Each is written in the transaction of what it tells."""
+
+import json
+import time
+import uuid
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from demur.gateway.storage.tables import outbox
+
+
+class Event(NamedTuple):
+    id: str
+    body: str
+    attempts: int
+
+
+def add(connection: sa.Connection, kind: str, data: dict[str, Any]) -> None:
+    event = {"type": kind, "timestamp": datetime.now(UTC), "data": data}
+    body = json.dumps(event, default=to_jsonable_python)
+    row = {"id": f"msg_{uuid.uuid4().hex}", "body": body, "due": time.time(), "attempts": 0}
+    connection.execute(outbox.insert(), row)
+
+
+def about_an_item(gate: str, ids: list[str], question: str) -> dict[str, Any]:
+    return {"gate": gate, "ids": ids, "question": question, "link": f"/review#queue/item/{ids[0]}"}
+
+
+def take(engine: sa.Engine, seconds: float) -> Event | None:
+    """The event that is due first. No replica takes it again for this long."""
+    while True:
+        now = time.time()
+        with engine.begin() as connection:
+            due = outbox.select().where(outbox.c.due <= now).order_by("due", "number").limit(1)
+            if (row := connection.execute(due).first()) is None:
+                return None
+            untaken = outbox.update().filter_by(id=row.id, attempts=row.attempts)
+            taking = untaken.values(due=now + seconds, attempts=row.attempts + 1)
+            if connection.execute(taking).rowcount:
+                return Event(row.id, row.body, row.attempts + 1)
+
+
+def postpone(engine: sa.Engine, id: str, seconds: float) -> None:
+    with engine.begin() as connection:
+        connection.execute(outbox.update().filter_by(id=id).values(due=time.time() + seconds))
+
+
+def remove(engine: sa.Engine, id: str) -> None:
+    with engine.begin() as connection:
+        connection.execute(outbox.delete().filter_by(id=id))
+
+
+def size(engine: sa.Engine) -> int:
+    with engine.connect() as connection:
+        return connection.execute(sa.select(sa.func.count()).select_from(outbox)).scalar_one()
