@@ -11,7 +11,9 @@ export const auditView = (app) =>
     verdict: "mark",
     title: "Audit",
     blurb:
-      `A random ${percent(app.state.audit_share, 2)} of all traffic. ` +
+      (app.state.audit_share < 1
+        ? `A random ${percent(app.state.audit_share, 2)} of all traffic. `
+        : "All traffic. ") +
       "Work from the top: a skipped item is taken for wrong until it is marked.",
     waiting: "Unmarked",
     done: "Marked",

@@ -52,7 +52,7 @@ function banner({ kind, message }, { id }) {
   );
 }
 
-function tiles({ traffic, coverage, sampled, unmarked, guard }, { queued }) {
+function tiles({ traffic, coverage, sampled, unmarked, guard, reused }, { queued }) {
   const { answered, abstained, unparseable, failed, cost, unpriced } = traffic;
   const all = answered + abstained + unparseable + failed;
   const tile = (label, value, note) =>
@@ -66,7 +66,8 @@ function tiles({ traffic, coverage, sampled, unmarked, guard }, { queued }) {
     tile(
       guard ? "Checks" : "Questions",
       number(all),
-      `${number(failed)} failed, ${number(unparseable)} unreadable`,
+      `${number(failed)} failed, ${number(unparseable)} unreadable` +
+        (reused ? `; ${number(reused)} more got a reviewer's earlier answer` : ""),
     ),
     tile(
       "Coverage",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
@@ -13,7 +13,7 @@ from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, history
 from demur.stored import digest
 
-Query = sa.Select[*tuple[Any, ...]]
+Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 _column = decisions.c
 # With fewer digits, a number in a question would also find ids.
 _START_OF_AN_ID = re.compile(r"(?:chatcmpl-|resp_)?([0-9a-f]{8,32})")
