@@ -8,7 +8,7 @@ import pytest
 
 from demur.errors import InputError
 from demur.gateway.middleware import MAX_BODY_BYTES
-from tests.gateway.serving import SURE, eventually, planets
+from tests.gateway.serving import SURE, UNSURE, eventually, planets
 
 JSON = {"content-type": "application/json"}
 
@@ -101,3 +101,28 @@ def test_a_full_gateway_says_429_and_a_client_that_leaves_frees_its_place(serve,
     metrics = gateway.http.get("/metrics").text
     assert 'demur_requests_total{route="/v1/decisions",status="499"} 1.0' in metrics
     assert 'demur_decisions_total{certified="false",gate="demur",outcome="answered"} 1.0' in metrics
+
+
+def test_a_reviewers_own_key_gives_the_name_and_the_shared_key_cannot_take_it(serve, monkeypatch):
+    monkeypatch.setenv("DEMUR_REVIEW_KEY", "the-shared-key-of-all")
+    monkeypatch.setenv("DEMUR_REVIEWERS", "Ada Byron = the-own-key-of-ada=, Bo=the-own-key-of-bo,")
+    gateway = serve()
+    first, second = (gateway.decide(f"{UNSURE} ({n})").json()["id"] for n in range(2))
+    gateway.review_key = "the-own-key-of-ada="
+    assert gateway.review("state").json()["reviewer"] == "Ada Byron"
+    item = gateway.review(f"queue/{first}", reviewer="Bo", answer="Mars").json()
+    assert item["review"]["reviewer"] == "Ada Byron"
+    gateway.review_key = "the-shared-key-of-all"
+    assert gateway.review(f"queue/{second}", reviewer="bo", answer="Mars").status_code == 403
+    assert gateway.review(f"queue/{second}", answer="Mars").status_code == 400
+    assert gateway.review(f"queue/{second}", reviewer="Cy", answer="Mars").status_code == 200
+    gateway.review_key = "the-own-key-of-cy"
+    assert gateway.review("queue").status_code == 401
+
+
+@pytest.mark.parametrize("listed", ["hush-hush", "=hush-hush", "Ada=hush-hush,Bo=hush-hush"])
+def test_a_bad_list_of_reviewers_is_refused_without_its_keys(serve, monkeypatch, listed):
+    monkeypatch.setenv("DEMUR_REVIEWERS", listed)
+    with pytest.raises(InputError, match="DEMUR_REVIEWERS") as refusal:
+        serve()
+    assert "hush" not in str(refusal.value)

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -47,12 +48,13 @@ def test_an_address_that_it_may_not_or_cannot_take_is_refused(upstream, problem)
 
 def test_a_replica_killed_under_load_loses_nothing_that_it_acknowledged(upstream, tmp_path):
     acknowledged, stop = ([], []), threading.Event()
-    reviews = {}
+    reviews, numbers = {}, itertools.count()
 
     def work(replicas, own):
         while not stop.is_set():
             try:
-                decision = replicas[own].decide(f"{UNSURE}\0").raise_for_status().json()
+                asked = replicas[own].decide(f"{UNSURE}\0 ({next(numbers)})")
+                decision = asked.raise_for_status().json()
                 acknowledged[own].append(decision)
                 # Both replicas are offered a verdict, and only one may take it.
                 for replica in (replicas[own], replicas[1 - own]):

@@ -9,7 +9,7 @@ from demur.core.decision import Decision
 from demur.core.question import Question
 from demur.evaluation.runs.folder import load_run
 from demur.gateway.monitor import WINDOW
-from demur.gateway.routes.review import PAGE_SIZE
+from demur.gateway.routes.desk import PAGE_SIZE
 from tests.gateway.serving import SURE, UNSURE, write_policy
 from tests.support.quiz import run_demur, scripted
 
@@ -46,7 +46,7 @@ def test_of_reviewers_who_answer_at_once_one_wins_and_only_they_can_change_it(ga
 
 def test_the_queue_comes_in_pages_and_its_labels_estimate_nothing(serve):
     gateway = serve(audit_share=0)
-    decisions = [gateway.decide(UNSURE).json() for _ in range(PAGE_SIZE + 1)]
+    decisions = [gateway.decide(f"{UNSURE} ({n})").json() for n in range(PAGE_SIZE + 1)]
     first = gateway.review("queue").json()
     rest = gateway.review(f"queue?past={first['entries'][-1]['number']}").json()
     assert (first["more"], rest["more"]) == (True, False)

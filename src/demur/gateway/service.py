@@ -5,6 +5,7 @@ import random
 import uuid
 from collections.abc import Awaitable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
@@ -38,7 +39,13 @@ class DecisionService:
         self.watch = Watch(self.gates, self.store, self.metrics)
 
     async def answer(
-        self, request: Request, name: str, question: Question, *, empty_passages: bool
+        self,
+        request: Request,
+        name: str,
+        question: Question,
+        *,
+        empty_passages: bool,
+        end_user: str | None = None,
     ) -> Decision:
         """As `decide`, by the gate that suits the question. One that searches needs no passages."""
         gate = self.gates.named(name).gate
@@ -49,28 +56,34 @@ class DecisionService:
             question = gate.takes_empty_passages(question)
         served = await self.gates.answering(name, question, self.store.register)
         from_memory = has_none and not question.needs_passages
-        return await self.decide(request, served, question, from_memory=from_memory)
+        return await self.decide(
+            request, served, question, from_memory=from_memory, end_user=end_user
+        )
 
     async def decide(
-        self, request: Request, served: ServedGate, question: Question, *, from_memory: bool = False
+        self,
+        request: Request,
+        served: ServedGate,
+        question: Question,
+        *,
+        from_memory: bool = False,
+        end_user: str | None = None,
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
         searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
-        decision, assessment = None if searches else await self._reused(served, question), None
+        key_of = partial(request_key, served.name, question, end_user=end_user)
+        decision, assessment = None if searches else await self._reused(key_of(), question), None
         if decision is None:
             deciding = served.gate.decide_alone(question, always_answer=is_audited)
             decision, assessment = await while_connected(request.receive, deciding)
             # What was found is part of the request, since the documents may have changed.
-            if searches and (reused := await self._reused(served, question, decision)):
+            has_searched = searches and decision.outcome != "failed"
+            if has_searched and (reused := await self._reused(key_of(decision), question)):
                 decision, assessment = reused.model_copy(update={"usage": decision.usage}), None
             elif from_memory:
                 decision = noting_empty_passages(decision)
-        key = (
-            request_key(served.name, question, decision)
-            if decision.outcome == "abstained"
-            else None
-        )
+        key = key_of(decision) if decision.outcome == "abstained" else None
         await self.record(served, question, decision, assessment, is_audited=is_audited, key=key)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
@@ -79,15 +92,11 @@ class DecisionService:
             raise Refusal(502, decision.outcome, decision.reason).about(decision)
         return decision
 
-    async def _reused(
-        self, served: ServedGate, question: Question, searched: Decision | None = None
-    ) -> Decision | None:
+    async def _reused(self, key: str, question: Question) -> Decision | None:
         # A check's reply says whether the caller's answer holds, and no other can stand for it.
         if not self.options.reuse_answers or question.answer is not None:
             return None
-        if searched and searched.outcome == "failed":
-            return None
-        return await self.reviewers_answer(request_key(served.name, question, searched), question)
+        return await self.reviewers_answer(key, question)
 
     async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
         if answer := await asyncio.to_thread(self.store.reusable_answer, key):

@@ -56,7 +56,9 @@ def chat_routes(service: DecisionService) -> APIRouter:
         question = asked.question(gate.gate.spec.searches)
         question = replace(question, group=group_in(asked.group, request.headers))
         is_empty = asked.passages == []
-        decision = await service.answer(request, asked.model, question, empty_passages=is_empty)
+        decision = await service.answer(
+            request, asked.model, question, empty_passages=is_empty, end_user=asked.end_user
+        )
         if decision.answer is None:
             return decision, service.abstention(gate)
         return decision, decision.answer + source_list(decision)

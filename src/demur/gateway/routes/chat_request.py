@@ -11,6 +11,7 @@ from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list
 
 MAX_MESSAGES = 10_000
+END_USER_FIELDS = ("user", "safety_identifier")
 # Parameters that would change what kind of reply comes back, with the values that change nothing.
 _HARMLESS: dict[str, tuple[object, ...]] = {
     "n": (1,),
@@ -53,6 +54,12 @@ class ChatRequest(BaseModel):
     stream_options: StreamOptions | None = None
     passages: Passages = None
     group: Any = Field(None, description="Its name, under a policy with groups.")
+
+    @property
+    def end_user(self) -> str | None:
+        """Whom the app asks for. Two people's requests are never identical."""
+        names = [(self.model_extra or {}).get(name) for name in END_USER_FIELDS]
+        return repr(names) if any(name is not None for name in names) else None
 
     def question(self, for_a_search: bool) -> Question:
         for name, harmless in _HARMLESS.items():

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.gateway.protocols.responses import input_items
 from demur.gateway.routes.chat_request import (
+    END_USER_FIELDS,
     MAX_MESSAGES,
     ChatRequest,
     Message,
@@ -40,9 +41,10 @@ class ResponsesRequest(BaseModel):
         if len(items) >= MAX_MESSAGES:
             raise unsupported("input", f"send fewer than {MAX_MESSAGES:,} messages")
         messages = [Message(role="system", content=self.instructions or ""), *map(_message, items)]
-        refused = {name: extra.get(name) for name in ("tools", "tool_choice", "top_logprobs")}
+        names = ("tools", "tool_choice", "top_logprobs", *END_USER_FIELDS)
+        alike = {name: extra.get(name) for name in names}
         return ChatRequest(
-            model=self.model, messages=messages, passages=self.passages, group=self.group, **refused
+            model=self.model, messages=messages, passages=self.passages, group=self.group, **alike
         )
 
 

@@ -11,11 +11,13 @@ from demur.stored import digest
 _PLAIN = str.maketrans("øłđı‘’ʼ“”„\0", "oldi'''\"\"\" ")
 
 
-def request_key(gate: str, question: Question, decision: Decision | None = None) -> str:
+def request_key(
+    gate: str, question: Question, decision: Decision | None = None, end_user: str | None = None
+) -> str:
     """Letter for letter, with the sources given or found, and the whole conversation."""
     asked = asdict(question) | {"id": None, "origins": question.origins}
     found = [passage.model_dump() for passage in (decision and decision.passages) or []]
-    return digest([gate, asked, found])[:32]
+    return digest([gate, asked, found, end_user])[:32]
 
 
 def waiting_item(ledger: str, request: str) -> str:

@@ -1,0 +1,131 @@
+from contextlib import nullcontext
+
+import pytest
+
+from demur.errors import InputError
+from tests.gateway.serving import SURE, UNSURE, eventually, gateway_processes, write_policy
+from tests.support.postgres import postgres_server
+from tests.support.programs import free_port
+from tests.support.receiver import SECRET, receiving
+
+
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    monkeypatch.setenv("DEMUR_WEBHOOK_SECRET", SECRET)
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as running:
+        yield running
+
+
+def all_delivered(gateway):
+    eventually(lambda: "demur_webhook_waiting 0.0" in gateway.http.get("/metrics").text)
+
+
+def test_an_item_is_told_once_and_its_answer_names_every_request(serve, receiver):
+    gateway = serve(webhook=receiver.url, reuse_answers=True)
+    gateway.decide(SURE)
+    ids = [gateway.decide(UNSURE).json()["id"] for _ in range(3)]
+    for _retry in range(2):
+        item = gateway.review(f"queue/{ids[1]}", reviewer="Ada", answer="Plutó").json()
+    gateway.review(f"queue/{ids[0]}/withdraw", reviewer="Bo")
+    gateway.review(f"queue/{ids[0]}/reopen", reviewer="Bo")
+    gateway.review(f"queue/{ids[0]}", reviewer="Bo", answer=None)
+    all_delivered(gateway)
+    assert [event["type"].removeprefix("item.") for event in receiver.events.values()] == [
+        *("queued", "answered", "withdrawn", "reopened", "dismissed")
+    ]
+    about = {"gate": "demur", "question": UNSURE, "link": f"/review#queue/item/{ids[0]}"}
+    reason = item["decision"]["reason"]
+    assert receiver.told("item.queued") == [about | {"ids": ids[:1], "reason": reason}]
+    answered = {"ids": ids, "reviewer": "Ada", "review": item["review"], "version": 1}
+    assert receiver.told("item.answered") == [about | answered]
+
+
+def test_a_broken_promise_is_told_once(serve, receiver, upstream, tmp_path):
+    policies = (write_policy(tmp_path / "desk.json", upstream),)
+    gateway = serve(webhook=receiver.url, policies=policies)
+    for n in range(8):
+        id = gateway.decide(f"{SURE} ({n})").json()["id"]
+        gateway.review(f"audit/{id}", reviewer="Ada", correct=False).raise_for_status()
+    eventually(lambda: receiver.told("promise.broken"))
+    all_delivered(serve(webhook=receiver.url, policies=policies))
+    (event,) = receiver.events.values()
+    assert (event["type"], event["data"]["gate"]) == ("promise.broken", "desk")
+
+
+@pytest.mark.parametrize("status", [302, 410, 500])
+def test_a_refused_event_comes_again_under_its_id(serve, receiver, status):
+    receiver.status = status
+    gateway = serve(webhook=receiver.url)
+    gateway.decide(UNSURE)
+    eventually(lambda: receiver.attempts)
+    receiver.status = 204
+    all_delivered(gateway)
+    assert len(receiver.attempts) > 1
+    assert list(set(receiver.attempts)) == list(receiver.events)
+
+
+def test_requests_are_served_while_the_receiver_hangs(serve, receiver):
+    receiver.may_reply.clear()
+    gateway = serve(webhook=receiver.url)
+    gateway.decide(UNSURE)
+    eventually(lambda: receiver.attempts)
+    for n in range(5):
+        id = gateway.decide(f"{UNSURE} ({n})").json()["id"]
+        gateway.review(f"queue/{id}", reviewer="Ada", answer="Mars").raise_for_status()
+    assert not receiver.events
+    receiver.may_reply.set()
+    all_delivered(gateway)
+    assert len(receiver.events) == 11
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_receiver_that_was_down_gets_every_event_across_a_kill(upstream, tmp_path, kind):
+    port, log, asked = free_port(), tmp_path / "log", []
+
+    def work(gateway, round):
+        for n in range(10):
+            asked.append(gateway.decide(f"{UNSURE} ({round}.{n})").json()["id"])
+            gateway.review(f"queue/{asked[-1]}", reviewer="Ada", answer=asked[-1])
+
+    with postgres_server() if kind == "postgresql" else nullcontext("demur.db") as database:
+        flags = ("--database", database, "--webhook", f"http://127.0.0.1:{port}/hook?token=hush")
+        with gateway_processes(upstream, log, *flags) as (killed,):
+            work(killed, 1)
+            eventually(lambda: "the webhook failed" in log.read_text())
+        with gateway_processes(upstream, log, *flags, count=2) as replicas:
+            work(replicas[0], 2)
+            with receiving(port) as receiver:
+                all_delivered(replicas[1])
+    queued, answered = receiver.told("item.queued"), receiver.told("item.answered")
+    assert sorted(one["ids"][0] for one in queued) == sorted(asked)
+    assert {one["ids"][0]: one["review"]["answer"] for one in answered} == {id: id for id in asked}
+    assert len(receiver.attempts) == 40
+    kept = b"".join(file.read_bytes() for file in tmp_path.iterdir() if file.is_file())
+    assert not any(words.encode() in kept for words in ("hush", SECRET.removeprefix("whsec_")))
+
+
+def test_without_a_secret_one_is_made_up_and_printed(upstream, receiver, tmp_path, monkeypatch):
+    monkeypatch.delenv("DEMUR_WEBHOOK_SECRET")
+    with gateway_processes(upstream, tmp_path / "log", "--webhook", receiver.url) as (gateway,):
+        line = gateway.process.stdout.readline()
+        (receiver.secret,) = [word for word in line.split() if word.startswith("whsec_")]
+        gateway.decide(UNSURE)
+        eventually(lambda: receiver.told("item.queued"))
+
+
+@pytest.mark.parametrize("url", ["", "127.0.0.1/hook", "ftp://127.0.0.1", "http://127.0.0.1:99999"])
+def test_a_bad_address_is_refused(serve, url):
+    with pytest.raises(InputError, match="not a web address"):
+        serve(webhook=url)
+
+
+@pytest.mark.parametrize("secret", ["whsec_c2hvcnQ=", "not base64 at all, though long enough", "é"])
+def test_a_weak_secret_is_refused_and_not_repeated(serve, receiver, monkeypatch, secret):
+    monkeypatch.setenv("DEMUR_WEBHOOK_SECRET", secret)
+    with pytest.raises(InputError, match="openssl rand") as refusal:
+        serve(webhook=receiver.url)
+    assert secret not in str(refusal.value)
