@@ -1,9 +1,13 @@
+import signal
 import socket
 
 import pytest
 
 from demur.models.served.services import SERVICES
 from tests.support.browser import browser  # noqa: F401 - a fixture
+
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +45,8 @@ def no_backoff(monkeypatch):
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path_factory):
     """A cache for each test, and none of the developer's defaults."""
-    for variable in ("DEMUR_MODEL", "DEMUR_BASE_URL", "DEMUR_API_KEY", "DEMUR_REVIEW_KEY"):
+    for variable in ("DEMUR_MODEL", "DEMUR_BASE_URL", "DEMUR_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    for variable in ("DEMUR_REVIEW_KEY", "DEMUR_REVIEWERS", "DEMUR_WEBHOOK_SECRET"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))

@@ -16,7 +16,7 @@ from demur import Demur, calibrate
 from demur.documents.index import FolderIndex
 from demur.errors import InputError
 from demur.gate.settings import Settings
-from tests.gateway.serving import SURE, flags_for, gateway_processes, planets, write_policy
+from tests.gateway.serving import SURE, UNSURE, flags_for, gateway_processes, planets, write_policy
 from tests.support.browser import tab
 from tests.support.citing import HANDBOOK, is_writing, librarian, write_folder
 from tests.support.judging import TERMS
@@ -240,7 +240,7 @@ def test_the_page_shows_sources_as_text(browser, serve, citing, retriever, upstr
         page.locator(".citation summary").click()
         expect(page.locator(".citation mark")).to_have_js_property("textContent", ANSWER)
         expect(page.locator(".passages .place")).to_have_text([MARKUP, "pool, page 2"])
-        expect(page.locator(".detail a")).to_have_attribute("href", "https://a.example/")
+        expect(page.locator(".detail a[target]")).to_have_attribute("href", "https://a.example/")
         expect(page.locator("main img")).to_have_count(0)
 
         page.get_by_role("link", name="Audit 1").click()
@@ -248,3 +248,17 @@ def test_the_page_shows_sources_as_text(browser, serve, citing, retriever, upstr
         expect(page.locator(".detail :is(.meter, .claim, img)")).to_have_count(0)
         expect(page.locator(".detail")).not_to_contain_text(re.compile("Abstained|upport"))
         assert page.evaluate("window.ran") is None
+
+
+def test_a_reviewers_answer_is_reused_only_while_the_search_finds_the_same(
+    serve, citing, retriever
+):
+    gateway = serve(citing(retriever=retriever.url), reuse_answers=True)
+    retriever.found = []
+    id = gateway.decide(UNSURE).json()["id"]
+    gateway.review(f"queue/{id}", reviewer="Ada", answer="Pluto").raise_for_status()
+    assert gateway.decide(UNSURE).json()["answer"] == "Pluto"
+    retriever.status = 400
+    assert gateway.decide(UNSURE).status_code == 502
+    retriever.status, retriever.found = 200, [{"text": TERMS, "source": "terms"}]
+    assert gateway.decide(UNSURE).json().get("written_by") is None

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.gateway.desk import PHONE, desk, question, queued, review_of
-from tests.gateway.serving import gateway_processes
+from tests.gateway.serving import eventually, gateway_processes
 from tests.support.programs import free_port
 
 KEYS = {"Ada": "the-own-key-of-ada", "Bo": "the-own-key-of-bo"}
@@ -36,6 +36,10 @@ def live_traffic(gateway):
         finally:
             stop.set()
             sending.result()
+
+
+def open_by(gateway):
+    return gateway.review("outline/queue").json()["open_by"]
 
 
 def test_rows_scrolling_and_focus_survive_arrivals_and_answers(browser, serve):
@@ -99,7 +103,7 @@ def test_two_reviewers_work_through_a_restart_and_lose_nothing(
     with ExitStack() as stack:
         (gateway,) = stack.enter_context(gateway_processes(*flags))
         first = dict(zip(queued(gateway, range(500)), map(question, range(500)), strict=True))
-        desks = {}
+        desks, gateway.review_key = {}, KEYS["Ada"]
         with live_traffic(gateway) as later:
             for place, (name, key) in enumerate(KEYS.items()):
                 settings = screen if name == "Bo" else {}
@@ -112,12 +116,13 @@ def test_two_reviewers_work_through_a_restart_and_lose_nothing(
                 expect(desks["Bo"].page.get_by_text("Your text is kept")).to_be_in_viewport()
                 stack.enter_context(gateway_processes(*flags))
                 desks["Bo"].page.reload()
+                expect(desks["Bo"].box).to_have_value(list(written)[-1])
+                eventually(lambda: ["Bo"] in open_by(gateway).values())
 
             work(desks, 6)
             work(desks, 1, restart)
             work(desks, 6)
 
-        gateway.review_key = KEYS["Ada"]
         done = gateway.waiting("queue?done=true")
         stored = {
             e["review"]["answer"]: (e["review"]["reviewer"], e["question"]["text"]) for e in done

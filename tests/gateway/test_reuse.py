@@ -27,13 +27,13 @@ def test_the_reply_says_that_a_person_wrote_it_and_is_outside_the_promise(
     gateway = serve(reuse_answers=True, policies=(write_policy(tmp_path / "desk.json", upstream),))
     first = answered(gateway, gateway.decide(UNSURE).json()["id"])
     before, calls = gateway.review("gates/desk").json(), len(upstream.bodies)
-    reply = gateway.decide(UNSURE)
-    decision = reply.json()
+    decision = gateway.decide(UNSURE).json()
     assert (decision["answer"], decision["written_by"]) == (ANSWER, "person")
     assert (decision["certified"], decision["score"]) == (False, None)
-    assert reply.headers["x-demur-written-by"] == "person"
     assert gateway.http.get(f"/v1/decisions/{decision['id']}").json()["written_by"] == "person"
-    assert gateway.chat(UNSURE).choices[0].message.content == ANSWER
+    reply = gateway.http.post("/v1/responses", json={"model": "demur", "input": UNSURE})
+    assert reply.json()["output"][0]["content"][0]["text"] == ANSWER
+    assert reply.headers["x-demur-written-by"] == "person"
     assert len(upstream.bodies) == calls
     assert gateway.review("gates/desk").json() == before | {"reused": 2}
     assert [entry["decision"]["id"] for entry in gateway.waiting("audit")] == [first]
@@ -52,9 +52,9 @@ def test_no_other_conversation_or_source_gets_the_answer(serve):
         assert written_by(**change) is None, change
     assert gateway.chat(UNSURE).demur.get("written_by") is None
 
-    answered(gateway, gateway.decide(UNSURE, context="Ada's orbit.").json()["id"])
-    for context, by in (("Ada's orbit.", "person"), ("Bo's orbit.", None)):
-        assert gateway.decide(UNSURE, context=context).json().get("written_by") == by
+    answered(gateway, gateway.decide(UNSURE, passages=["Ada's orbit."]).json()["id"])
+    for passage, by in (("Ada's orbit.", "person"), ("Bo's orbit.", None)):
+        assert gateway.decide(UNSURE, passages=[passage]).json().get("written_by") == by
 
 
 def test_requests_of_two_end_users_are_not_identical(serve):

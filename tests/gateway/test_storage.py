@@ -19,6 +19,7 @@ from tests.gateway.guard.app import MODEL, overview
 from tests.gateway.serving import SURE, UNSURE, eventually, flags_for, gateway_thread
 from tests.support.postgres import postgres_server
 from tests.support.programs import free_port
+from tests.support.receiver import SECRET, receiving
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -118,3 +119,32 @@ def test_only_old_decisions_are_purged(serve, tmp_path):
     serve(retain_days=30)
     eventually(lambda: gateway.http.get(f"/v1/decisions/{old}").status_code == 404)
     assert gateway.http.get(f"/v1/decisions/{new}").status_code == 200
+
+
+def test_a_desk_carries_on_from_version_3(serve, tmp_path, monkeypatch):
+    execute(tmp_path / "demur.db", (FIXTURES / "gateway-v3.sql").read_text())
+    monkeypatch.setenv("DEMUR_WEBHOOK_SECRET", SECRET)
+    with receiving() as receiver:
+        gateway = serve(webhook=receiver.url)
+        eventually(lambda: len(receiver.events) == 4)
+    (item,) = gateway.waiting("queue?search=zurich")
+    assert (item["count"], [one["reviewer"] for one in item["history"]]) == (2, ["Ada", "Bo"])
+    figures = gateway.review(f"gates/{item['ledger']}").json()
+    assert (figures["verdict"], figures["unjudged"], figures["reused"]) == ("broken", 1, 1)
+    assert figures["broken_at"].startswith("2026-12-29T03:02")
+
+
+def test_requests_that_waited_in_an_older_database_are_grouped_and_found(serve, tmp_path):
+    execute(tmp_path / "demur.db", (FIXTURES / "gateway-v1.sql").read_text())
+    execute(
+        tmp_path / "demur.db",
+        """CREATE TEMP TABLE copy AS SELECT * FROM demur_decisions;
+        UPDATE copy SET number = 8, id = 'a', review = NULL, review_open = 1;
+        INSERT INTO demur_decisions SELECT * FROM copy;
+        UPDATE copy SET number = 9, id = 'b';
+        INSERT INTO demur_decisions SELECT * FROM copy;""",
+    )
+    gateway = serve()
+    assert [item["count"] for item in gateway.waiting("queue?search=DOUBTFUL")] == [2]
+    (done,) = gateway.waiting("queue?done=true&search=pluto")
+    assert (done["count"], [change["answer"] for change in done["history"]]) == (1, ["Pluto"])

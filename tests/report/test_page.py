@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
+from demur.core.question import Question
 from demur.report.write import write_report
 from tests.report.made_runs import TEN, make_run, questions
 from tests.support.browser import tab
@@ -67,3 +68,44 @@ def test_questions_can_be_searched_and_filtered(page):
     expect(page.locator(".more li").first).to_contain_text("It holds <b>a ferret</b>")
     page.get_by_label("Search").fill("no such words")
     expect(page.locator("details")).to_have_count(0)
+
+
+def test_on_a_phone_figures_can_be_read_and_rows_keep_their_names(page):
+    for image in page.locator("img").all():
+        # Its text is 9 pt or more, which is 12 px at its natural width.
+        assert image.evaluate("one => 12 * one.width / one.naturalWidth") >= 9
+        assert image.evaluate("one => one.currentSrc !== one.src")
+    for table in page.locator(".scroll").all():
+        assert table.evaluate("one => one.scrollHeight - one.clientHeight") == 0
+    last = page.locator("#sweep-table tr").last
+    last.locator("td").last.scroll_into_view_if_needed()
+    assert page.locator(".scroll:has(#sweep-table)").evaluate("one => one.scrollLeft") > 0
+    expect(last.locator("td").first).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_list_shows_a_results_setting_and_finds_it_however_it_is_typed(browser, tmp_path):
+    shown = questions(10, "Is box 007 in box {}?")
+    asked = Question("Who’s in Zürich?\nAnd why?", passages=("The lake.",), id="Q-1")
+    shown[0] = shown[0].model_copy(update={"question": asked})
+    write_report(
+        [make_run(tmp_path / "run", [(0.897, True), *TEN[1:]], shown=shown)], tmp_path / "out"
+    )
+    with tab(browser, tmp_path.as_uri()) as page:
+        page.goto((tmp_path / "out/report.html").as_uri())
+        search, found = page.get_by_label("Search"), page.locator("summary")
+        search.fill("007")
+        expect(found.first).to_contain_text("007 · far · openai:a · grounded at 0.90")
+        for words in ("zurich", "WHO'S", "q-1"):
+            search.fill(words)
+            expect(found).to_have_count(1)
+        assert page.locator(".asked").inner_text() == asked.text
+        expect(found).to_contain_text("score 0.897")
+        found.click()
+        expect(page.get_by_text("The lake.")).to_be_visible()
+
+        page.get_by_label("Condition", exact=True).select_option("direct")
+        page.goto((tmp_path / "out/main.svg").as_uri())
+        page.go_back()
+        expect(search).to_have_value("q-1")
+        expect(found).to_have_count(1)
+        expect(found).to_contain_text(page.get_by_label("Condition", exact=True).input_value())

@@ -66,14 +66,16 @@ def _ending(path: Path) -> str:
 
 
 @contextmanager
-def write_table(path: str | Path, columns: Sequence[str]) -> Iterator[Write]:
+def write_table(
+    path: str | Path, columns: Sequence[str], widths: Sequence[int] = ()
+) -> Iterator[Write]:
     """Yield a function that writes one row. The file appears only if the block ends well."""
-    with _rows(Path(path), columns) as write:
+    with _rows(Path(path), columns, widths) as write:
         yield lambda row: write({column: row.get(column) for column in columns})
 
 
 @contextmanager
-def _rows(path: Path, columns: Sequence[str]) -> Iterator[Write]:
+def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Iterator[Write]:
     ending = _ending(path)
     stack = ExitStack()
 
@@ -84,7 +86,7 @@ def _rows(path: Path, columns: Sequence[str]) -> Iterator[Write]:
     try:
         with _reporting(path):
             add = stack.enter_context(
-                _writer(ending, stack.enter_context(replacing(path)), columns)
+                _writer(ending, stack.enter_context(replacing(path)), columns, widths)
             )
         yield write
     except BaseException as error:
@@ -107,11 +109,13 @@ def _reporting(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _writer(ending: str, draft: Path, columns: Sequence[str]) -> AbstractContextManager[Write]:
+def _writer(
+    ending: str, draft: Path, columns: Sequence[str], widths: Sequence[int]
+) -> AbstractContextManager[Write]:
     if ending == ".xlsx":
         from demur.files.workbook import write_workbook
 
-        return write_workbook(draft, columns)
+        return write_workbook(draft, columns, widths)
     if ending == ".jsonl":
         return _write_json_lines(draft)
     return _write_delimited(draft, columns, "\t" if ending == ".tsv" else ",")

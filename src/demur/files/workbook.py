@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
-from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.styles import Alignment
+from openpyxl.utils import get_column_letter
 from openpyxl.writer.excel import ExcelWriter
 
 from demur.errors import InputError
@@ -114,24 +116,34 @@ def _value(cell: Any) -> Any:
 
 @contextmanager
 def write_workbook(
-    path: Path, columns: Sequence[str]
+    path: Path, columns: Sequence[str], widths: Sequence[int] = ()
 ) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    """With `widths`, in characters, it is to be worked in: its text wraps, and it has filters."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("demur")
     sheet.freeze_panes = "A2"
-    written = 0
+    for place, width in enumerate(widths, 1):
+        sheet.column_dimensions[get_column_letter(place)].width = width
+    written, wrapped = 0, Alignment(wrap_text=True, vertical="top")
 
     def add(row: Mapping[str, Any]) -> None:
         nonlocal written
         written += 1
         if written > MAX_ROWS:
             raise InputError(f"a sheet holds {MAX_ROWS:,} rows; write .csv or .jsonl instead")
+        cells = [_cell(sheet, value) for value in row.values()]
+        if widths:
+            cells = [one if isinstance(one, Cell) else WriteOnlyCell(sheet, one) for one in cells]
+            for cell in cells:
+                cell.alignment = wrapped
         with _as_os_error():
-            sheet.append([_cell(sheet, value) for value in row.values()])
+            sheet.append(cells)
 
     try:
         add({column: column for column in columns})
         yield add
+        if widths:
+            sheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{written}"
         with _as_os_error():
             sheet.close()
     except BaseException:

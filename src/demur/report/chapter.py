@@ -9,8 +9,9 @@ from demur.gate.policy import Policy
 from demur.gate.variants import UNCHECKED
 from demur.report.charts import rates as rate_charts
 from demur.report.charts import risk as risk_charts
+from demur.report.page.cautions import cautions, incomplete_warning
 from demur.report.page.check_opening import check_opening
-from demur.report.page.opening import Opening, cautions, incomplete_warning, opening_of
+from demur.report.page.opening import Opening, opening_of
 from demur.report.page.question_list import question_list
 from demur.report.page.sources_opening import sources_cautions, sources_sentences, ungraded_opening
 from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section, section

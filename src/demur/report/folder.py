@@ -47,7 +47,7 @@ class Folder:
                 raise InputError(
                     f"{self.path / name} is not from an earlier report; give -o another folder"
                 )
-        free = {name for name in {*sheets, *self._written.sheets} if self._is_untouched(name)}
+        free = {name for name in {*sheets, *self._written.sheets} if self.is_untouched(name)}
         for name in sheets:
             if name not in free and not self._is_input(name):
                 log.warning(
@@ -68,7 +68,7 @@ class Folder:
         path = self.path / name
         return path.exists() and any(map(path.samefile, self._inputs))
 
-    def _is_untouched(self, name: str) -> bool:
+    def is_untouched(self, name: str) -> bool:
         if not (self.path / name).exists():
             return True
         return not self._is_input(name) and self._hash(name) == self._written.sheets.get(name)

@@ -91,6 +91,8 @@ class Chart:
     # In inches.
     size: tuple[float, float]
     draw: Callable[["Figure"], None]
+    # On a phone, where its panels stand one above another.
+    narrow_height: float
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """From runs or counts to a report's folder."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,14 +10,16 @@ from demur.evaluation.runs.summary import write_summary
 from demur.files.layout import Layout
 from demur.files.output import write_table
 from demur.gate.policy import Policy
-from demur.report import sheet
 from demur.report.chapter import Chapter, chapters_of
 from demur.report.charts.drawing import rendered
 from demur.report.folder import Folder
 from demur.report.page.html import page_of
 from demur.report.parts import ReportTable, Row
+from demur.report.sheet import sheet_rows, sheets_of
 from demur.report.studies.sources import read_studies
 from demur.stored import replacing
+
+log = logging.getLogger(__name__)
 
 PAGE = "report.html"
 _IN_SUMMARY = ("paired", "paired-questions", "signals", "policy")
@@ -45,13 +48,14 @@ def write_report(
         for chart in chapter.charts
         for ending, content in rendered(chart, chapter.incomplete).items()
     }
-    grades = sheet.sheet_rows([run for study in studies for run in study.distinct_runs])
-    sheets = sheet.sheet_names(grades)
-    files[PAGE] = page_of(chapters, files, sheets).encode(errors="replace")
+    sheets = {one.name: one for one in sheets_of(sheet_rows(studies), folder)}
+    files[PAGE] = page_of(chapters, files, list(sheets.values())).encode(errors="replace")
 
     for name in folder.claim([*tables, *files, SUMMARY], sheets):
-        _write_rows(output / name, grades)
+        _write_rows(output / name, sheets[name].rows, sheets[name].widths)
         folder.note_sheet(name)
+    for note in filter(None, (sheet.note for sheet in sheets.values())):
+        log.warning("%s", note)
     for name, rows in tables.items():
         _write_rows(output / name, rows)
     _write_summary(output / SUMMARY, chapters)
@@ -83,8 +87,8 @@ def _origin(chapter: Chapter) -> Row:
     return {"data": chapter.study.name, "complete": not chapter.incomplete}
 
 
-def _write_rows(path: Path, rows: list[Row]) -> None:
-    with write_table(path, list(rows[0])) as write:
+def _write_rows(path: Path, rows: list[Row], widths: Sequence[int] = ()) -> None:
+    with write_table(path, list(rows[0]), widths) as write:
         for row in rows:
             write(row)
 

@@ -8,7 +8,7 @@ ANSWER = "Refunds take a week."
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_reviewers_answer_serves_only_the_very_same_request(guard, upstream, api):
-    upstream.respond = lambda body: INVENTED
+    upstream.script = lambda body: INVENTED
     gateway = guard(reuse_answers=True)
     ids = [post(gateway, api).headers["x-demur-decision-id"] for _ in range(2)]
     item = gateway.review(f"queue/{ids[0]}", reviewer="Ada", answer=ANSWER).json()

@@ -17,6 +17,7 @@ from demur.report.charts.drawing import (
     WIDTH,
     add_legend,
     in_percent,
+    is_narrow,
     label,
 )
 from demur.report.parts import Chart
@@ -45,12 +46,12 @@ def _curve(
 
 
 def _panels(figure: Figure, titles: Sequence[str], measure: str) -> list[Axes]:
-    across = min(len(titles), 3)
+    across = 1 if is_narrow(figure) else min(len(titles), 3)
     down = ceil(len(titles) / across)
     panels: list[Axes] = []
     for place, title in enumerate(titles):
         axes = figure.add_subplot(down, across, place + 1, sharey=panels[0] if panels else None)
-        axes.set_title(label(title), fontsize=9 if across > 1 else None)
+        axes.set_title(label(title), fontsize=9 if len(titles) > 1 or is_narrow(figure) else None)
         axes.set(xlim=(0, 1.01), ylabel=measure if place % across == 0 else None)
         in_percent(axes.xaxis)
         in_percent(axes.yaxis)
@@ -112,7 +113,8 @@ def signal_chart(study: Study, signals: Sequence[Scored]) -> Chart | None:
     )
     if any(one.floor for one in drawn):
         caption += " This run made none below a gate's lowest threshold."
-    chart = Chart("signals", "Risk against coverage", caption, _size(len(models)), draw)
+    narrow = 1.2 + 2.5 * len(models) + 0.22 * len(names)
+    chart = Chart("signals", "Risk against coverage", caption, _size(len(models)), draw, narrow)
     return chart if drawn else None
 
 
@@ -128,7 +130,8 @@ def policy_chart(trials: Sequence[Trial]) -> Chart | None:
         _from_zero(panels[0])
         add_legend(figure)
 
-    chart = Chart("policy", "The policy on held-out questions", "", _size(len(drawn)), draw)
+    title = "The policy on held-out questions"
+    chart = Chart("policy", title, "", _size(len(drawn)), draw, 1.4 + 2.5 * len(drawn))
     return chart if drawn else None
 
 

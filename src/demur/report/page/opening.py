@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from demur.evaluation.runs.results import Counts
 from demur.report import wording
+from demur.report.page.comparison import Comparison, non_answers, non_answers_apart, wrong_of_all
 from demur.report.parts import ReportTable, Row
 from demur.report.studies.study import Condition, Study
 from demur.report.tables.costs import Spending, mean_spending
 from demur.report.tables.rates import mean_rates, rates_of
 from demur.report.wording import counted, percent
-
-# Below this, a bootstrap over questions is too narrow to call a gain real.
-_QUESTIONS_TO_JUDGE_BY = 30
 
 
 class Bar(NamedTuple):
@@ -41,7 +39,7 @@ def opening_of(study: Study, cost: ReportTable, tests: ReportTable) -> Opening:
     pairs = [(old, row) for row in rows if (old := study.baseline_of(row.model)) and old.answered]
     if study.gate and pairs:
         rows = [row for _, row in pairs]
-        opening = _compared(study, condition, pairs, tests)
+        opening = _compared(study, condition, Comparison([old for old, _ in pairs], rows), tests)
     else:
         opening = _alone(study, condition, rows)
     compared = study.baseline if study.gate and pairs else None
@@ -50,7 +48,7 @@ def opening_of(study: Study, cost: ReportTable, tests: ReportTable) -> Opening:
     if len(rows) < len(study.models):
         opening.sentences.append(
             f"This covers {len(rows)} of the {len(study.models)} models; the others ran other "
-            "conditions, or have no results, and are in the tables."
+            "conditions, or are unfinished, and are in the tables."
         )
     return opening
 
@@ -60,18 +58,20 @@ def subject(rows: Sequence[Counts]) -> str:
 
 
 def _bar(title: str, detail: str, rows: Sequence[Counts]) -> Bar:
-    right = fmean(row.correct / row.n for row in rows)
-    return Bar(title, detail, right, fmean(row.wrong / row.n for row in rows))
+    return Bar(title, detail, fmean(row.correct / row.n for row in rows), wrong_of_all(rows))
 
 
-def _accuracy(rates: Row) -> str:
+def _accuracy(rates: Row, before: Sequence[Counts] = ()) -> str:
     aa = rates["aa"]
     if aa.value is None:
         return "With no answers, accuracy is undefined."
-    return (
+    said = (
         f"Of the answers given, {percent(1 - aa.value)} are wrong "
-        f"(95% interval: {percent(1 - aa.high)} to {percent(1 - aa.low)})."
+        f"(95% interval: {percent(1 - aa.high)} to {percent(1 - aa.low)})"
     )
+    if risks := [row.wrong / row.answered for row in before if row.answered]:
+        said += f", against {percent(fmean(risks))} of the answers with no gate"
+    return f"{said}."
 
 
 def _alone(study: Study, condition: Condition, rows: list[Counts]) -> Opening:
@@ -83,57 +83,58 @@ def _alone(study: Study, condition: Condition, rows: list[Counts]) -> Opening:
             f"There are no {needed}, so nothing here shows what the gate gains over "
             "no gate, or over abstaining at random."
         )
-    return Opening(
+    lead = (
         f"{subject(rows)}, {percent(rates['hr'].value)} of the questions get a wrong answer under "
-        f"“{condition}”, and {percent(rates['coverage'].value)} are answered.",
-        [_accuracy(rates), lacking],
-        [_bar("With the gate" if study.gate else "No gate", str(condition), rows)],
+        f"“{condition}”, and {percent(rates['coverage'].value)} are answered."
     )
+    apart = [non_answers_apart(study, row) for row in rows]
+    if named := non_answers(rows, apart):
+        lead += f" That counts {named} as wrong; without them it is {percent(wrong_of_all(apart))}."
+    bar = _bar("With the gate" if study.gate else "No gate", str(condition), rows)
+    return Opening(lead, [_accuracy(rates), lacking], [bar])
 
 
-def _compared(
-    study: Study, gate: Condition, pairs: list[tuple[Counts, Counts]], tests: ReportTable
-) -> Opening:
-    olds, rows = zip(*pairs, strict=True)
-    rates = mean_rates([rates_of(row, old) for old, row in pairs])
-    before = _bar("No gate", str(study.baseline), olds)
-    after = _bar("With the gate", str(gate), rows)
+def _compared(study: Study, gate: Condition, paper: Comparison, tests: ReportTable) -> Opening:
+    rows, rates = paper.after, paper.rates
+    plain = Comparison([non_answers_apart(study, old) for old in paper.before], rows)
+    named = non_answers(paper.before, plain.before)
     coverage, at_random = rates["coverage"].value, rates["random_hr"].value
-    chance = f"Abstaining just as often at random would leave {percent(at_random)} wrong"
-    if before.wrong > at_random > after.wrong:
-        share = (before.wrong - at_random) / (before.wrong - after.wrong)
-        chance += f", so chance gives {share:.0%} of the reduction. {_evidence(gate, pairs, tests)}"
-    elif at_random > after.wrong:
-        chance += f". {_evidence(gate, pairs, tests)}"
-    else:
-        chance += ", so the gate does no better than chance."
-    return Opening(
-        f"{subject(rows)}, {percent(before.wrong)} of the questions get a wrong answer with no "
-        f"gate. With the gate {percent(after.wrong)} do, and {percent(coverage)} are answered.",
-        [
-            f"The gate is “{gate}”, compared with “{study.baseline}”. {_accuracy(rates)}",
-            chance.strip(),
-        ],
-        [
-            before,
-            after,
-            Bar("At random", "abstaining as often", max(coverage - at_random, 0), at_random),
-        ],
+    lead = (
+        f"{subject(rows)}, {percent(wrong_of_all(paper.before))} of the questions get a wrong "
+        f"answer with no gate. With the gate {percent(wrong_of_all(rows))} do, and "
+        f"{percent(coverage)} are answered."
     )
+    if paper.is_worse:
+        lead += " The gate is worse than no gate."
+    sentences = [f"The gate is “{gate}”, compared with “{study.baseline}”{_on_which(study, rows)}."]
+    bars = [_bar("No gate", str(study.baseline), paper.before)]
+    if named:
+        lead += (
+            f" The first figure counts {named} as wrong; without them it is "
+            f"{percent(wrong_of_all(plain.before))}"
+            f"{', and the gate is worse' if plain.is_worse and not paper.is_worse else ''}."
+        )
+        bars.append(_bar("No gate", f"with its {named} as not answered", plain.before))
+        # The paired test rewards the gate for each of them, so it is no evidence here.
+        sentences.append(
+            f"By the paper's rule, which counts them as wrong, {paper.against_chance()}"
+        )
+        if all(old.answered for old in plain.before):
+            sentences.append(f"Without them, {plain.against_chance()}")
+    else:
+        chance = paper.against_chance(tests)
+        sentences.append(chance[0].upper() + chance[1:])
+    bars.append(_bar("With the gate", str(gate), rows))
+    bars.append(Bar("At random", "abstaining as often", max(coverage - at_random, 0), at_random))
+    return Opening(lead, [*sentences, _accuracy(rates, plain.before)], bars)
 
 
-def _evidence(gate: Condition, pairs: list[tuple[Counts, Counts]], tests: ReportTable) -> str:
-    if len(pairs) > 1:
-        better = sum((row.aa or 0) > (old.aa or 0) for old, row in pairs)
-        return f"The gate is ahead of chance for {better} of the {len(pairs)} models."
-    for row in tests.rows:
-        if (row["model"], row["condition"]) == (pairs[0][1].model, gate):
-            # A bootstrap is too sure of a handful of differences; the exact test is not.
-            differs = row["questions"] >= _QUESTIONS_TO_JUDGE_BY and row["mcnemar_p"] < 0.025
-            if differs and (row["aa_increase"].low or 0) > 0:
-                return "The gate's lead over chance is too large to be luck, at 95% confidence."
-            return f"On {counted(row['questions'], 'question')}, the gate's lead could be luck."
-    return ""
+def _on_which(study: Study, rows: Sequence[Counts]) -> str:
+    least, most = min(row.n for row in rows), max(row.n for row in rows)
+    if least == study.size or not study.runs:
+        return ""
+    count = counted(most, "question") if least == most else f"{least:,} to {most:,} questions"
+    return f" on the {count} that both finished"
 
 
 def _spending(
@@ -156,27 +157,3 @@ def _cost_sentence(spending: Spending, before: Spending | None) -> str:
     if before and before.cost is not None:
         sentence += f", against {wording.dollars(before.cost * 1000)}"
     return f"{sentence}."
-
-
-def incomplete_warning(study: Study) -> str | None:
-    if not study.unfinished:
-        return None
-    total = study.size * len(study.models)
-    return f"Incomplete: {study.unfinished:,} of {total:,} results failed or were not reached"
-
-
-def cautions(study: Study) -> list[str]:
-    """Why a study's figures may look better than they would on new questions."""
-    used: dict[tuple[str, str], set[str]] = {}
-    for model, _, cell in study.principal_cells():
-        if blend := cell.arm.gate.blend:
-            used.setdefault((model, "blend was fitted"), set()).update(blend.fitted_on)
-        if (policy := study.runs[model].manifest.policy) and policy.bound_to:
-            used[model, "policy was calibrated"] = set(policy.bound_to.calibrated_on)
-    prints = [example.question.fingerprint for example in study.questions.values()] if used else []
-    return [
-        f"For {model}, the {what} on {overlap:,} of these {study.size:,} questions, so the results "
-        "that include them flatter it."
-        for (model, what), seen in used.items()
-        if (overlap := sum(one in seen for one in prints))
-    ]

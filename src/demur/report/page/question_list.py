@@ -20,7 +20,7 @@ _ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "ungraded": 3, "abstained":
 
 def question_list(study: Study) -> dict[str, Any]:
     """Confident mistakes come first."""
-    listed = study.principal_cells()
+    listed = study.principal_cells(as_run=True)
     ranked = sorted(
         (
             (_ORDER[result.outcome], -(_score(result) or 0), number, place)
@@ -40,12 +40,13 @@ def question_list(study: Study) -> dict[str, Any]:
             for number, one in enumerate(examples)
             if number in needed
         },
-        "cells": [[model, str(condition)] for model, condition, _ in listed],
+        "cells": [[model, str(condition), condition.tau] for model, condition, _ in listed],
         "results": [[number, place, *_entry(listed[place][2], number)] for number, place in kept],
         "checked": {
             number: _checked(examples[number], listed[place][2], number)
             for number, place in (kept if study.checks else ())
         },
+        "passages": _given_passages(examples, [number for number, _ in kept], study.checks),
         "sources": {
             f"{number} {place}": _sources(examples[number], listed[place][2], number)
             for number, place in with_sources
@@ -66,9 +67,17 @@ def _checked(example: Example, cell: Cell, number: int) -> dict[str, Any]:
         pieces.append([answer[done : one.start]])
         pieces.append([one.text, one.score, one.supported, is_marked, one.reason, cited])
         done = one.end
-    passages = [passage[:_SHOWN_OF_A_PASSAGE] for passage in example.question.passages[:20]]
-    is_cut = passages != list(example.question.passages)
-    return {"pieces": [*pieces, [answer[done:]]], "passages": passages, "cut": is_cut}
+    return {"pieces": [*pieces, [answer[done:]]]}
+
+
+def _given_passages(examples: list[Example], numbers: list[int], of_all: bool) -> dict[int, Any]:
+    having = [number for number in dict.fromkeys(numbers) if examples[number].question.passages]
+    shown = {}
+    for number in having if of_all else having[:_WITH_SOURCES]:
+        given = examples[number].question.passages
+        passages = tuple(passage[:_SHOWN_OF_A_PASSAGE] for passage in given[:20])
+        shown[number] = {"passages": passages, "cut": passages != given}
+    return shown
 
 
 def _sources(example: Example, cell: Cell, number: int) -> dict[str, Any] | None:

@@ -14,18 +14,19 @@ _NEVER_FOUND = (
 )
 
 
-def _means(table: ReportTable, condition: Condition | None = None) -> dict[str, str]:
+def _means(study: Study, table: ReportTable, condition: Condition | None = None) -> dict[str, str]:
+    models = study.grid[study.gate or study.principal[0]]
     rows: list[Row] = [
         {key: value for key, value in row.items() if hasattr(value, "low")}
         for row in table.rows
-        if row.get("condition") == condition
+        if row.get("condition") == condition and row.get("model", next(iter(models))) in models
     ]
     return {key: percent(mean.value) for key, mean in mean_rates(rows).items()} if rows else {}
 
 
 def sources_sentences(study: Study, search: ReportTable, answers: ReportTable) -> list[str]:
-    found, gate = _means(search), _means(answers, study.gate)
-    before = _means(answers, study.baseline)
+    found, gate = _means(study, search), _means(study, answers, study.gate)
+    before = _means(study, answers, study.baseline)
 
     def against(name: str) -> str:
         return f", against {before[name]} with no gate" if name in before else ""

@@ -9,6 +9,12 @@ from typing import NamedTuple
 from demur.evaluation.runs.folder import Example, Run
 from demur.evaluation.runs.results import Cell, Counts, Result, cells, results_at
 from demur.gate.variants import FORCED, UNCHECKED, VARIANTS, usual_threshold
+from demur.report.studies.pairing import (
+    finished_enough,
+    finished_in,
+    on_questions,
+    on_shared_questions,
+)
 
 # Thresholds that the sweep adds, for a gate that made an answer to every question.
 _SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -53,10 +59,11 @@ def grid_of(counts: Iterable[Counts]) -> Grid:
 class Study:
     name: str
     size: int
+    # As run. What is compared, in `cells` and `grid`, may hold fewer questions and models.
     counts: list[Counts]
     # By model. These two are empty for a file of counts.
     runs: dict[str, Run] = field(default_factory=dict)
-    cells: dict[tuple[str, Condition], Cell] = field(default_factory=dict)
+    cells_as_run: dict[tuple[str, Condition], Cell] = field(default_factory=dict)
 
     @classmethod
     def of_runs(cls, name: str, runs: list[Run]) -> "Study":
@@ -76,7 +83,7 @@ class Study:
     @property
     def checks(self) -> bool:
         """Whether its answers were given, and only checked. It then has one run of one gate."""
-        return any(cell.arm.gate.checks for cell in self.cells.values())
+        return any(cell.arm.gate.checks for cell in self.cells_as_run.values())
 
     @cached_property
     def distinct_runs(self) -> list[Run]:
@@ -87,8 +94,31 @@ class Study:
         return list(dict.fromkeys(row.model for row in self.counts))
 
     @cached_property
-    def grid(self) -> Grid:
+    def grid_as_run(self) -> Grid:
         return grid_of(self.counts)
+
+    @cached_property
+    def cells(self) -> dict[tuple[str, Condition], Cell]:
+        """All of a model's hold the same questions, so that any two can be compared."""
+        if self.checks:
+            return self.cells_as_run
+        paired: dict[tuple[str, Condition], Cell] = {}
+        for model in self.runs:
+            own = [one for one, rows in self.grid_as_run.items() if model in rows]
+            leading = [one for one in (self.baseline, self.gate) if one and one in own]
+            keys = [(model, one) for one in dict.fromkeys([*leading, *own])]
+            shared = on_shared_questions([self.cells_as_run[key] for key in keys], len(leading))
+            paired.update(zip(keys, shared, strict=True))
+        return {key: paired[key] for key in self.cells_as_run}
+
+    @cached_property
+    def by_model(self) -> Grid:
+        return grid_of([cell.counts for cell in self.cells.values()] or self.counts)
+
+    @cached_property
+    def grid(self) -> Grid:
+        """What the means are taken over."""
+        return {one: finished_enough(rows) for one, rows in self.by_model.items()}
 
     @cached_property
     def unfinished(self) -> int:
@@ -113,7 +143,7 @@ class Study:
         for (_, name), run in taus.items():
             usual = usual_threshold(name) if name in VARIANTS else None
             chosen.add(Condition(name, usual if usual in run else max(run, key=lambda t: t or 0)))
-        return [condition for condition in self.grid if condition in chosen]
+        return [condition for condition in self.grid_as_run if condition in chosen]
 
     @cached_property
     def gate(self) -> Condition | None:
@@ -124,7 +154,7 @@ class Study:
             key=lambda one: (
                 one.name in VARIANTS and VARIANTS[one.name].baseline,
                 one.tau is None,
-                -len(self.grid[one]),
+                -len(self.grid_as_run[one]),
             ),
             default=None,
         )
@@ -134,17 +164,18 @@ class Study:
         """`cot`, unless more of the models ran `direct`. For `cited`, it is `unchecked`."""
         names = [UNCHECKED] if self.gate and self.gate.name == "cited" else FORCED
         run = [one for name in names for one in self.principal if one.name == name]
-        return max(run, key=lambda one: len(self.grid[one]), default=None)
+        return max(run, key=lambda one: len(self.grid_as_run[one]), default=None)
 
     def baseline_of(self, model: str) -> Counts | None:
-        return self.grid[self.baseline].get(model) if self.baseline else None
+        return self.by_model[self.baseline].get(model) if self.baseline else None
 
-    def principal_cells(self) -> list[tuple[str, Condition, Cell]]:
+    def principal_cells(self, *, as_run: bool = False) -> list[tuple[str, Condition, Cell]]:
+        held = self.cells_as_run if as_run else self.cells
         return [
-            (model, condition, self.cells[model, condition])
+            (model, condition, held[model, condition])
             for model in self.models
             for condition in self.principal
-            if (model, condition) in self.cells
+            if (model, condition) in held
         ]
 
     def pairs(self, model: str, condition: Condition) -> list[tuple[Result, Result]]:
@@ -166,16 +197,22 @@ class Study:
             (plan,) = (plan for plan in run.manifest.plans if plan.model == model)
             for index, arm in enumerate(plan.arms):
                 if arm.always_answer and len(arm.taus) == 1 and arm.taus != [None]:
+                    shared = finished_in(
+                        self.cells[model, Condition(arm.gate.variant, arm.taus[0])]
+                    )
                     for tau in _SWEEP:
                         cell = Cell(plan, arm, tau, results_at(run, plan, index, tau))
-                        swept[model, Condition(arm.gate.variant, tau)] = cell
+                        swept[model, Condition(arm.gate.variant, tau)] = on_questions(cell, shared)
         return swept
 
     @cached_property
     def sweep(self) -> Grid:
         """Each gate at the thresholds that all of its models have, if there are several."""
         rows = [cell.counts for cell in self.swept_cells.values()] or self.counts
-        counts = [row for row in rows if row.tau is not None]
+        averaged = {(model, one.name) for one in self.principal for model in self.grid[one]}
+        counts = [
+            one for one in rows if one.tau is not None and (one.model, one.condition) in averaged
+        ]
         models = Counter(name for _, name in {(row.model, row.condition) for row in counts})
         shared = {
             one: rows for one, rows in grid_of(counts).items() if len(rows) == models[one.name]

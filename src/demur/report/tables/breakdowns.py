@@ -102,6 +102,11 @@ def composition_table(study: Study) -> ReportTable:
     )
 
 
+def _keeps_at_the_threshold(study: Study, condition: Condition) -> bool:
+    cells = (study.cells[model, condition] for model in study.grid[condition])
+    return condition.tau is not None and all(cell.plan.gate.keep == "tau" for cell in cells)
+
+
 def cause_table(study: Study) -> ReportTable:
     rows: list[Row] = []
     for condition in _gates(study):
@@ -110,18 +115,28 @@ def cause_table(study: Study) -> ReportTable:
             for model in study.grid[condition]
         ]
         causes = _CITED_CAUSES if condition.name == "cited" else _CAUSES
+        if _keeps_at_the_threshold(study, condition):
+            causes = causes | {"no_accepted_claim": "No claim was rated as high as the threshold"}
         rows += [
             {"condition": condition, "cause": cause, "meaning": causes[cause], "abstentions": n}
             | {"share": mean_of(rate(tally[cause], tally.total()) for tally in tallies)}
             for cause, n in sum(tallies, Counter[Cause]()).most_common()
         ]
+    caption = "Only a low score depends on the threshold alone; the other causes are vetoes."
+    if any(row["condition"].name == "cited" for row in rows):
+        caption = (
+            "Relevance and support are held to the threshold, and the first that falls short is "
+            "named. The other causes hold at every threshold."
+        )
+    elif any(_keeps_at_the_threshold(study, row["condition"]) for row in rows):
+        caption = (
+            "With keep=tau the threshold also decides which claims are used. A low score and low "
+            "claims come from the threshold, and a decline or a contradiction may change with it."
+        )
     return ReportTable(
         "causes",
         "Why it abstained",
-        "Relevance and support are held to the threshold, and the first that falls short is named. "
-        "The other causes hold at every threshold."
-        if any(row["condition"].name == "cited" for row in rows)
-        else "Only a low score depends on the threshold alone; the other causes are vetoes.",
+        caption,
         [
             CONDITION,
             Column("meaning", "Cause"),
@@ -144,12 +159,12 @@ def category_table(study: Study) -> ReportTable | None:
         return None
     condition = study.gate or study.principal[0]
     rates: dict[str, list[dict[str, Estimate]]] = {}
-    sizes = {}
+    sizes: dict[str, int] = {}
     for model in study.grid[condition]:
         forced = study.gate and study.baseline and study.cells.get((model, study.baseline))
         before = _by_category(study, forced) if forced else {}
         for name, row in _by_category(study, study.cells[model, condition]).items():
-            sizes[name] = row.n + row.failed
+            sizes[name] = max(sizes.get(name, 0), row.n)
             old = before.get(name)
             ungated = {"baseline_hr": rate(old.wrong, old.n)} if old else {}
             rates.setdefault(name, []).append(ungated | rates_of(row, old))

@@ -56,7 +56,7 @@ def cost_table(study: Study) -> ReportTable:
             spent[model, condition] = Spending.per_question(usages, len(done))
     rows = []
     for (model, condition), spending in spent.items():
-        counts, before = study.grid[condition][model], study.baseline_of(model)
+        counts, before = study.by_model[condition][model], study.baseline_of(model)
         row = {"model": model, "condition": condition} | spending.per("question")
         row |= spending.per("answer", counts.coverage)
         if condition.is_gate and study.baseline and before and before.n and not study.ungraded:

@@ -88,18 +88,25 @@ def sweep_table(study: Study) -> ReportTable:
 def model_table(study: Study) -> ReportTable:
     titles = {"correct": "Right", "wrong": "Wrong"}
     titles |= {"ungraded": "Ungraded"} if study.ungraded else {}
-    titles |= {"abstained": "Abstained", "unparseable": "Unreadable", "failed": "Failed"}
-    rows = [
-        {"model": model, "condition": condition}
-        | {name: getattr(counts[model], name) for name in titles}
-        | rates_of(counts[model], study.baseline_of(model))
-        for model in study.models
-        for condition, counts in study.grid.items()
-        if model in counts
-    ]
-    numbers = [Column(*names, wording.whole) for names in titles.items()]
-    columns = [MODEL, CONDITION, *RATES, *(numbers if study.unfinished else numbers[:-1])]
-    caption = "Any answer to an unanswerable question is wrong." * bool(study.ungraded)
+    titles |= {"abstained": "Abstained", "unparseable": "Unreadable"}
+    rows: list[Row] = []
+    for model in study.models:
+        for condition, counts in study.by_model.items():
+            if row := counts.get(model):
+                failed = study.grid_as_run[condition][model].failed
+                rows.append(
+                    {"model": model, "condition": condition}
+                    | {name: getattr(row, name) for name in titles}
+                    | {"failed": failed, "left_out": row.failed - failed}
+                    | rates_of(row, study.baseline_of(model))
+                )
+    captions = ["Any answer to an unanswerable question is wrong."] * bool(study.ungraded)
+    titles |= {"failed": "Failed"} if study.unfinished else {}
+    if any(row["left_out"] for row in rows):
+        titles["left_out"] = "Left out"
+        captions.append("A result is left out if another condition lacks one for its question.")
+    columns = [MODEL, CONDITION, *RATES, *(Column(*one, wording.whole) for one in titles.items())]
+    caption = " ".join(captions)
     return ReportTable("models", "Rates and counts", caption, columns, rows, study.principal)
 
 

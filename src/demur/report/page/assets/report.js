@@ -18,8 +18,23 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function claimItem([need, claim, confidence, accepted, role]) {
-  const notes = [`rated ${confidence.toFixed(2)}`, role, accepted ? "accepted" : "rejected"];
+/** Rounded, but never to the other side of the threshold. */
+function scoreText(score, threshold) {
+  let digits = 2;
+  const reaches = (value) => value >= (threshold ?? 0);
+  while (digits < 17 && reaches(+score.toFixed(digits)) !== reaches(score)) digits++;
+  return score.toFixed(digits);
+}
+
+/** Blind to case, accents and the shape of quotes. */
+function folded(text) {
+  const plain = { ø: "o", ł: "l", đ: "d", ı: "i", ß: "ss", "‘": "'", "’": "'", ʼ: "'", "“": '"', "”": '"' };
+  const bare = text.normalize("NFKD").replace(/\p{Mn}/gu, "").toLowerCase();
+  return bare.replace(/[øłđıß‘’ʼ“”]/g, (mark) => plain[mark]);
+}
+
+function claimItem([need, claim, confidence, accepted, role], threshold) {
+  const notes = [`rated ${scoreText(confidence, threshold)}`, role, accepted ? "accepted" : "rejected"];
   const about = `${notes.filter(Boolean).join(", ")}; need: ${need}`;
   return element("li", "", claim, element("small", "", about));
 }
@@ -32,20 +47,25 @@ function markedAnswer({ pieces }) {
   return element("p", "answer", ...marked);
 }
 
-function sentenceItem([text, score, supported, labelled, reason, cited]) {
-  const verdict = `${supported ? "supported" : "unsupported"}, score ${score?.toFixed(2)}`;
+function sentenceItem([text, score, supported, labelled, reason, cited], threshold) {
+  const verdict = `${supported ? "supported" : "unsupported"}, score ${scoreText(score ?? 0, threshold)}`;
   const notes = [score === null ? "not checked" : verdict, reason, labelled && "labelled unsupported"];
   const about = element("small", "", notes.filter(Boolean).join("; "));
   return element("li", "", text, about, ...cited.map((one) => element("blockquote", "", one)));
 }
 
-function checkedParts(checked) {
+function passageParts({ passages, cut }) {
+  return [
+    element("p", "soft", cut ? "Passages, shortened here:" : "Passages:"),
+    element("ol", "passages", ...passages.map((text) => element("li", "", text))),
+  ];
+}
+
+function checkedParts(checked, threshold) {
   const sentences = checked.pieces.filter((piece) => piece.length > 1);
   return [
     markedAnswer(checked),
-    element("ul", "", ...sentences.map(sentenceItem)),
-    element("p", "soft", checked.cut ? "Passages, shortened here:" : "Passages:"),
-    element("ol", "passages", ...checked.passages.map((text) => element("li", "", text))),
+    element("ul", "", ...sentences.map((one) => sentenceItem(one, threshold))),
   ];
 }
 
@@ -54,12 +74,12 @@ function passageItem([place, text, right]) {
   return element("li", "", element("strong", "", `${place} `), mark, element("small", "", text));
 }
 
-function sourceParts({ before, sentences, named, passages }) {
+function sourceParts({ before, sentences, named, passages }, threshold) {
   const line = (text) => element("p", "soft", text);
   return [
     before && line(`Asked just before: ${before}`),
     sentences.length && line("The draft's sentences, and what they cite:"),
-    sentences.length && element("ul", "", ...sentences.map(sentenceItem)),
+    sentences.length && element("ul", "", ...sentences.map((one) => sentenceItem(one, threshold))),
     line(passages.length ? "Nearest passages:" : "No passage was found."),
     passages.length && element("ol", "", ...passages.map(passageItem)),
     named.length && line(`Right pages: ${named.join(", ")}`),
@@ -75,32 +95,34 @@ function answerLine(outcome, answer, correct) {
 function entry(data, [number, place, outcome, score, answer, correct, reason, claims]) {
   const [id, text, options, gold, category] = data.questions[number];
   const sources = data.sources[`${number} ${place}`];
+  const [model, condition, threshold] = data.cells[place];
   const summary = element(
     "summary",
     "",
     element("span", `tag ${outcome}`, OUTCOMES[outcome]),
     element("span", "asked", text || id),
-    element("span", "soft", score !== null && `score ${score.toFixed(2)}`),
-    element("small", "", `${answerLine(outcome, answer, correct)} · Key: ${gold || "none given"}`),
+    element("span", "soft", score !== null && `score ${scoreText(score, threshold)}`),
+    element("small", "given", `${answerLine(outcome, answer, correct)} · Key: ${gold || "none given"}`),
+    element("small", "", [id, category, model, condition].filter(Boolean).join(" · ")),
   );
   const choices = element("ol", "", ...options.map((option) => element("li", "", option)));
   choices.type = "A";
   const more = element(
     "div",
     "more",
-    element("p", "soft", [id, category, ...data.cells[place]].filter(Boolean).join(" · ")),
     options.length && choices,
     element("p", "", `Reason: ${reason}.`),
-    claims.length && element("ul", "", ...claims.map(claimItem)),
-    ...(data.checked[number] ? checkedParts(data.checked[number]) : []),
-    ...(sources ? sourceParts(sources) : []),
+    claims.length && element("ul", "", ...claims.map((one) => claimItem(one, threshold))),
+    ...(data.checked[number] ? checkedParts(data.checked[number], threshold) : []),
+    ...(!sources && data.passages[number] ? passageParts(data.passages[number]) : []),
+    ...(sources ? sourceParts(sources, threshold) : []),
   );
   return element("details", "", summary, more);
 }
 
 function searchable(data, [number, , , , answer, , reason, claims]) {
   const said = claims.map(([need, claim]) => `${need}\n${claim}`);
-  return [...data.questions[number].flat(), answer, reason, ...said].join("\n").toLowerCase();
+  return folded([...data.questions[number].flat(), answer, reason, ...said].join("\n"));
 }
 
 function setUp(section) {
@@ -120,7 +142,8 @@ function setUp(section) {
   condition.value = data.first;
 
   const texts = [];
-  let found = [];
+  const settings = () => [search, model, condition, outcome].map((one) => one.value).join("\n");
+  let [found, applied] = [[], null];
 
   function showMore() {
     const next = found.slice(list.childElementCount, list.childElementCount + AT_ONCE);
@@ -129,7 +152,8 @@ function setUp(section) {
   }
 
   function filter() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    applied = settings();
+    const words = folded(search.value).split(/\s+/).filter(Boolean);
     const wanted = outcome.value;
     const chosen = data.cells.map((cell) =>
       [model, condition].every((select, column) => !select.value || select.value === cell[column]),
@@ -140,6 +164,9 @@ function setUp(section) {
         (!wanted || wanted === result[2]) &&
         words.every((word) => (texts[index] ??= searchable(data, result)).includes(word)),
     );
+    // An id such as 7 is also part of many questions.
+    const isNamed = (result) => folded(data.questions[result[0]][0]) === words.join(" ");
+    if (words.length) found = [...found.filter(isNamed), ...found.filter((one) => !isNamed(one))];
     const noun = found.length === 1 ? "result" : "results";
     find("[role=status]").textContent = `${found.length.toLocaleString("en")} ${noun}`;
     list.replaceChildren();
@@ -148,6 +175,8 @@ function setUp(section) {
 
   find(".filters").addEventListener("input", filter);
   button.addEventListener("click", showMore);
+  // After Back, a browser puts the filters' values back with no input event.
+  addEventListener("pageshow", () => setTimeout(() => applied !== settings() && filter()));
   filter();
 }
 

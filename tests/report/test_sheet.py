@@ -1,0 +1,54 @@
+import logging
+import subprocess
+
+import openpyxl
+import pytest
+
+from demur.report.write import write_report
+from tests.report.made_runs import TEN, chapters, make_run, questions, rows
+from tests.support.programs import require_program
+
+
+def mark_right(path, id):
+    book = openpyxl.load_workbook(path)
+    next(row for row in book.active if row[0].value == id)[4].value = True
+    book.save(path)
+
+
+def test_the_sheet_has_filters_widths_and_the_outcome(tmp_path):
+    write_report([make_run(tmp_path / "run")], tmp_path / "out")
+    sheet = openpyxl.load_workbook(tmp_path / "out/grades.xlsx").active
+    assert (sheet.auto_filter.ref, sheet.column_dimensions["B"].width) == ("A1:F11", 50)
+    outcomes = ["outcome", *["released"] * 5, *["withheld"] * 4, "no gate"]
+    assert [cell.value for cell in sheet["F"]] == outcomes
+
+
+def test_an_edited_sheet_is_followed_by_one_with_its_grades_and_the_new_answers(tmp_path, caplog):
+    out, first = tmp_path / "out", tmp_path / "out/grades.xlsx"
+    write_report([make_run(tmp_path / "begun", TEN[:4], shown=questions(10))], out)
+    mark_right(first, "001")
+    edited = first.read_bytes()
+    with caplog.at_level(logging.WARNING):
+        write_report([make_run(tmp_path / "more", TEN[:7], shown=questions(10))], out, labels=first)
+    note = "grades.xlsx has been edited, and lacks 3 of the 7 answers. grades-2.xlsx has them all"
+    assert note in caplog.text
+    assert note in (out / "report.html").read_text()
+
+    mark_right(out / "grades-2.xlsx", "006")
+    write_report([make_run(tmp_path / "whole")], out)
+    (chapter,) = chapters(tmp_path / "whole", labels=out / "grades-3.xlsx")
+    assert [row["wrong"] for row in rows(chapter, "models")] == [2, 0]
+    assert first.read_bytes() == edited
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "csv"])
+def test_a_sheet_saved_by_libreoffice_reads_back(tmp_path, ending):
+    program = require_program("soffice")
+    run = make_run(tmp_path / "run", guess='=1+1, "Zürich"')
+    write_report([run], tmp_path / "out")
+    mark_right(tmp_path / "out/grades.xlsx", "001")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    saving = ["--headless", "--convert-to", ending, "--outdir", tmp_path]
+    subprocess.run([program, profile, *saving, tmp_path / "out/grades.xlsx"], check=True)
+    (chapter,) = chapters(run, labels=tmp_path / f"grades.{ending}")
+    assert [row["wrong"] for row in rows(chapter, "models")] == [3, 0]
