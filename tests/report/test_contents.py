@@ -35,7 +35,8 @@ def test_the_opening_gives_the_gain_chance_and_the_cost(plain):
     assert "40.0% of the questions get a wrong answer with no gate" in text
     assert "With the gate 10.0% do, and 50.0% are answered" in text
     assert "compared with “direct”" in text
-    assert "at random would leave 20.0% wrong, so chance gives 67% of the reduction" in text
+    assert "at random would leave 20.0% of the questions with a wrong answer, against the" in text
+    assert "gate's 10.0%, so chance gives 67% of the reduction" in text
     assert "On 10 questions, the gate's lead could be luck" in text
     assert "3.3 calls and 330 tokens, against 1.0 and 100" in text
     assert "cost $33.00, against $10.00" in text
@@ -45,7 +46,7 @@ def test_a_lead_is_called_real_only_with_evidence(tmp_path):
     (many,) = chapters(make_run(tmp_path / "many", TEN * 20))
     assert "too large to be luck" in opening(many)
     (worse,) = chapters(make_run(tmp_path / "worse", [(1.0, False), (1.0, True), (0.5, True)]))
-    assert "no better than chance" in opening(worse)
+    assert "worse than chance" in opening(worse)
 
 
 def test_cost_is_what_serving_would_spend(plain):

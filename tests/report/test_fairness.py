@@ -55,13 +55,13 @@ def test_only_questions_that_both_sides_finished_are_compared(tmp_path):
     assert "15.6% of the questions with a wrong answer, against the gate's 16.3%" in said
     assert "so the gate does worse than chance" in said
     assert "19.2% are wrong (95% interval: 12.7% to 27.2%), against 18.4% of the answers" in said
-    assert column(chapter, "main", "hr") == pytest.approx([27 / 147, 24 / 147])
+    assert column(chapter, "main", "hr_mean") == pytest.approx([27 / 147, 24 / 147])
     assert column(chapter, "models", "failed") == [0, 53]
     assert column(chapter, "models", "left_out") == [53, 0]
     # 147 × 3 calls for claims and 125 answers, less direct's 147, avoid 3 errors.
     assert rows(chapter, "cost")[1]["calls_per_avoided_error"] == pytest.approx(419 / 3)
     far = next(row for row in rows(chapter, "categories") if row["category"] == "far")
-    assert (far["questions"], far["baseline_hr"]) == (142, pytest.approx(27 / 142))
+    assert (far["questions"], far["baseline_hr_mean"]) == (142, pytest.approx(27 / 142))
     assert [row.wrong for row in chapter.study.counts] == [80, 24]
     assert sum(result[2] == "failed" for result in chapter.questions["results"]) == 53
 
@@ -69,7 +69,7 @@ def test_only_questions_that_both_sides_finished_are_compared(tmp_path):
 def test_failures_of_the_baseline_are_left_out_of_every_threshold(tmp_path):
     chapter = report(tmp_path, TEN, (0, FAILED, (0, 1)))
     assert "37.5% of the questions get a wrong answer with no gate" in opening(chapter)
-    assert column(chapter, "sweep", "hr") == [2 / 8] * 3 + [1 / 8] * 3 + [0]
+    assert column(chapter, "sweep", "hr_mean") == [2 / 8] * 3 + [1 / 8] * 3 + [0]
 
 
 def test_a_condition_that_hardly_finished_takes_no_questions_from_the_others(tmp_path):

@@ -59,6 +59,7 @@ def test_the_sheets_read_back_and_an_edited_one_is_kept(tmp_path, undrawn, caplo
         "thing 1",
         "'=1+1",
         "false",
+        "released",
     ]
     assert len(read(sheet)) == 10
     before = (out / "grades.xlsx").read_bytes()
