@@ -157,7 +157,8 @@ def test_a_judge_grades_a_run_without_its_folder_and_the_policy_is_served(tmp_pa
     with StandIn(with_a_judge) as server:
         done = run_demur("eval", data, "-o", run, *flags_for(server, docs))
         assert (done.returncode, "ungraded" in done.stdout) == (0, True)
-        assert f"cannot grade full answers. To grade, run `demur eval {run} -o" in done.stdout
+        assert "cannot grade full answers." in done.stdout
+        assert f"To grade all, run `demur eval {run} -o" in done.stdout
         replay = ("eval", run, "-o", run, "--judge", "openai:judge", "--base-url", server.url)
         assert "as it was set up" in run_demur(*replay, "--style", "short").stderr
         docs.rename(tmp_path / "away")
