@@ -26,7 +26,7 @@ export function listing(app, pile, { onpick, onfilter }) {
   const search = h("input", {
     type: "search",
     ariaLabel: "Search",
-    placeholder: "Search questions, answers, ids",
+    placeholder: "Search text or an id",
     maxLength: 500,
     value: view.search,
     oninput() {

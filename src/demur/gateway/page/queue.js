@@ -60,8 +60,11 @@ function detail(entry, { app, settle, hesitate, history }) {
     h(
       ".row.end",
       h("p.quiet", reach.filter(Boolean).join(" ")),
-      button("", "Dismiss", !review && "D", dismiss),
-      button(".primary", "Send answer", "Ctrl ↵", answer),
+      h(
+        ".row",
+        button("", "Dismiss", !review && "D", dismiss),
+        button(".primary", "Send answer", "Ctrl ↵", answer),
+      ),
     ),
   ];
   const keys = { a: () => field.focus(), d: !review && ((key) => hesitate(key, dismiss)) };

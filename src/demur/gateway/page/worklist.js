@@ -160,6 +160,7 @@ export function worklist(app, pile) {
   async function save(entry, work, { typesOn = false } = {}) {
     if (saving || !app.reviewer()) return;
     saving = { typed: typesOn ? "" : null };
+    toast("");
     fill(last, report("waiting", "Saving…", entry));
     lock();
     try {
