@@ -21,6 +21,7 @@ from tests.fixtures.write import EVAL, URL, decisions
 from tests.gateway.serving import gateway_thread
 from tests.support.quiz import quiz_model, run_demur, write_quiz
 from tests.support.server import StandIn
+from tests.support.terminal import terminal
 
 FIXTURES = Path(__file__).parent / "fixtures"
 VERSION_1 = FIXTURES / "v1"
@@ -97,6 +98,7 @@ def test_keys_are_as_version_1_made_them():
         ("v2/policy.json", "8f1a668c6882efc0"),
         ("v2/check-policy.json", "ed024aac163e4475"),
         ("v2/cited-policy.json", "c930447957514baa"),
+        ("v2/parts-policy.json", "4bddf02f1921f164"),
     ],
 )
 def test_a_policy_keeps_its_digest(file, digest, tmp_path):
@@ -176,3 +178,12 @@ def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_
         "/handbook",
         4,
     )
+
+
+def test_a_version_2_run_with_labels_gives_its_policy_with_parts_and_asks_nothing(tmp_path):
+    run = shutil.copytree(FIXTURES / "v2/labelled-run", tmp_path / "run")
+    flags = ("-o", tmp_path / "policy.json", "--max-risk", 0.7, "--by", "team")
+    with terminal("label", run, *flags) as person:
+        assert person.screen() is None
+    stored = Policy.load(FIXTURES / "v2/parts-policy.json")
+    assert (Policy.load(tmp_path / "policy.json"), len(stored.parts)) == (stored, 2)
