@@ -15,6 +15,8 @@ from tests.report.made_runs import (
     rows,
     spec,
 )
+from tests.support.quiz import quiz_model, run_demur, stage_of, write_quiz
+from tests.support.server import StandIn
 
 FAILED = Stop(outcome="failed", reason="timed out")
 REFUSED = Stop(outcome="abstained", reason="it declined", cause="model_abstained")
@@ -144,3 +146,16 @@ def test_claims_below_the_threshold_are_not_called_a_veto(tmp_path, keep, vetoes
     (table,) = [one for one in chapter.tables if one.name == "causes"]
     assert ("veto" in table.caption) == vetoes
     assert ("threshold" in table.rows[0]["meaning"]) != vetoes
+
+
+def test_the_command_names_a_models_own_refusals_and_unreadable_replies(tmp_path):
+    def respond(prompt, body):
+        odd = {"direct": "I don't know.", "claim": "FACT: It is a box."}
+        is_odd = "box 0" in prompt or "box 1" in prompt
+        return (is_odd and odd.get(stage_of(prompt))) or quiz_model(prompt, body)
+
+    with StandIn(respond) as server:
+        run_demur("eval", write_quiz(tmp_path / "q.jsonl", 8), "-o", tmp_path / "r", server=server)
+    done = run_demur("report", tmp_path / "r", "-o", tmp_path / "out")
+    assert "counts 2 refusals as wrong" in done.stdout
+    assert "2 of 8 replies were unreadable" in done.stdout + done.stderr

@@ -116,16 +116,15 @@ def _compared(study: Study, gate: Condition, paper: Comparison, tests: ReportTab
         )
         bars.append(_bar("No gate", f"with its {named} as not answered", plain.before))
         # The paired test rewards the gate for each of them, so it is no evidence here.
-        sentences.append(
-            f"By the paper's rule, which counts them as wrong, {paper.against_chance()}"
-        )
+        sentences.append(f"With the {named} as wrong, as in the paper, {paper.against_chance()}")
         if all(old.answered for old in plain.before):
             sentences.append(f"Without them, {plain.against_chance()}")
     else:
         chance = paper.against_chance(tests)
         sentences.append(chance[0].upper() + chance[1:])
     bars.append(_bar("With the gate", str(gate), rows))
-    bars.append(Bar("At random", "abstaining as often", max(coverage - at_random, 0), at_random))
+    how = f"abstaining as often{', from the first bar' if named else ''}"
+    bars.append(Bar("At random", how, max(coverage - at_random, 0), at_random))
     return Opening(lead, [*sentences, _accuracy(rates, plain.before)], bars)
 
 
