@@ -158,3 +158,12 @@ def test_a_line_of_decisions_has_the_one_shape(saved):
     line = json.loads(decided(saved, "out.jsonl").read_text())
     kept = {"input_input_Answer": "Ares", "input_Answer": "x"}
     assert list(line.items()) == list((kept | DECISION.model_dump(mode="json")).items())
+
+
+def test_a_users_column_keeps_the_name_of_a_field_that_is_never_written(saved):
+    source = saved("in.json", json.dumps([{"question": "Red?", "guard": "a", "written_by": "b"}]))
+    questions = read_questions(source, labelled=False)
+    with write_decisions(source.with_name("out.jsonl"), questions.columns) as add:
+        add(*questions, DECISION)
+    line = json.loads(source.with_name("out.jsonl").read_text())
+    assert (line["guard"], line["written_by"]) == ("a", "b")

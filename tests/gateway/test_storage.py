@@ -113,12 +113,17 @@ def test_a_decision_that_cannot_be_stored_is_not_sent(gateway, tmp_path):
 def test_only_old_decisions_are_purged(serve, tmp_path):
     gateway = serve()
     old, new = (gateway.decide(UNSURE).json()["id"] for _ in range(2))
+    gateway.review(f"queue/{old}", reviewer="Ada", answer="Pluto").raise_for_status()
+    gateway.review(f"audit/{old}", reviewer="Ada", correct=True).raise_for_status()
     for id, days in ((old, 31), (new, 29)):
         at = time.time() - days * 86_400
         execute(tmp_path / "demur.db", f"UPDATE demur_decisions SET at = {at} WHERE id = '{id}'")
     serve(retain_days=30)
     eventually(lambda: gateway.http.get(f"/v1/decisions/{old}").status_code == 404)
-    assert gateway.http.get(f"/v1/decisions/{new}").status_code == 200
+    (item,) = gateway.waiting("queue?done=true")
+    assert (item["decision"]["id"], item["count"], item["version"]) == (new, 1, 1)
+    with closing(sqlite3.connect(tmp_path / "demur.db")) as database:
+        assert database.execute("SELECT worklist FROM demur_history").fetchall() == [("review",)]
 
 
 def test_a_desk_carries_on_from_version_3(serve, tmp_path, monkeypatch):
