@@ -52,3 +52,10 @@ def test_a_sheet_saved_by_libreoffice_reads_back(tmp_path, ending):
     subprocess.run([program, profile, *saving, tmp_path / "out/grades.xlsx"], check=True)
     (chapter,) = chapters(run, labels=tmp_path / f"grades.{ending}")
     assert [row["wrong"] for row in rows(chapter, "models")] == [3, 0]
+
+
+def test_an_accent_that_an_editor_spells_in_two_parts_still_names_its_answer(tmp_path):
+    run, sheet = make_run(tmp_path / "run", guess="Zürich"), tmp_path / "labels.csv"
+    sheet.write_text("id,answer,correct\n001,Zu\u0308rich,true\n", "utf-8")
+    (chapter,) = chapters(run, labels=sheet)
+    assert [row["wrong"] for row in rows(chapter, "models")] == [3, 0]

@@ -9,7 +9,7 @@ from typing import Any
 from demur.core.assessment import Assessment
 from demur.core.places import place_of
 from demur.errors import InputError
-from demur.evaluation.grading.labels import read_labels
+from demur.evaluation.grading.labels import plain_answer, read_labels
 from demur.evaluation.runs.folder import Example, Run
 from demur.files.cells import as_bool, as_text
 from demur.files.table import read_table
@@ -34,7 +34,7 @@ def _answers(runs: Sequence[Run]) -> Iterator[tuple[Example, str, bool | None, d
                     for assessment, correct in zip(record.assessments, record.correct, strict=True):
                         if assessment.answer:
                             more = _about(example, assessment, str(style)) if style else {}
-                            yield example, _plain(assessment.answer), correct, more
+                            yield example, plain_answer(assessment.answer), correct, more
 
 
 def _about(example: Example, assessment: Assessment, style: str) -> dict[str, str]:
@@ -52,15 +52,15 @@ def _outcomes(studies: Sequence[Study]) -> dict[tuple[str, str, str], str]:
         for _, condition, cell in study.principal_cells(as_run=True):
             for example, result in zip(study.questions.values(), cell.results, strict=True):
                 if condition.is_gate and result.assessment and result.assessment.answer:
-                    key = (example.id, example.question.text, _plain(result.assessment.answer))
+                    key = (
+                        example.id,
+                        example.question.text,
+                        plain_answer(result.assessment.answer),
+                    )
                     if result.assessment.outcome_at(cell.tau)[0] == "answered":
                         outcomes[key] = "released"
                     outcomes.setdefault(key, "withheld")
     return outcomes
-
-
-def _plain(answer: str) -> str:
-    return " ".join(answer.split())
 
 
 def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
@@ -132,7 +132,7 @@ def _grades_in(path: Path) -> dict[tuple[str, str], bool | None]:
     id, answer, correct = map(table.require, ("id", "answer", "correct"))
     grades = {}
     for row in table:
-        key = as_text(row.values.get(id)), _plain(as_text(row.values.get(answer)))
+        key = as_text(row.values.get(id)), plain_answer(as_text(row.values.get(answer)))
         grades[key] = as_bool(table, row, correct)
     return grades
 

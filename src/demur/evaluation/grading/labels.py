@@ -1,6 +1,7 @@
 """`--labels`: a person's grades, in place of the automatic ones."""
 
 import logging
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,9 @@ YOUR_LABELS = "your labels"
 Labels = dict[tuple[str, str, str], bool]
 
 
-def _plain(answer: str) -> str:
-    return " ".join(answer.split())
+def plain_answer(answer: str) -> str:
+    """As a sheet holds it, whichever way its editor spells an accent."""
+    return unicodedata.normalize("NFC", " ".join(answer.split()))
 
 
 def read_labels(path: Path) -> Labels:
@@ -29,7 +31,7 @@ def read_labels(path: Path) -> Labels:
         correct = as_bool(table, row, correct_column)
         if correct is None:
             continue
-        model, answer = (_plain(as_text(row.values.get(c))) if c else "" for c in optional)
+        model, answer = (plain_answer(as_text(row.values.get(c))) if c else "" for c in optional)
         key = (as_text(row.values.get(id_column)), model, answer)
         if labels.setdefault(key, correct) != correct:
             raise InputError(f"{table.where(row)}: id {key[0]} is marked both right and wrong")
@@ -87,7 +89,7 @@ def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
         for index, assessment in enumerate(record.assessments):
             if assessment.answer is None:
                 continue
-            answer = _plain(assessment.answer)
+            answer = plain_answer(assessment.answer)
             keys = [(id, model, answer), (id, "", answer), (id, model, ""), (id, "", "")]
             if run.questions[id].question.answer not in (None, assessment.answer):
                 del keys[2:]  # a trimmed answer is graded only by a label that quotes it
