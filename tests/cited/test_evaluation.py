@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from demur import Demur, Named, calibrate
+from demur import Demur, Named, Question, calibrate
 from demur.errors import InputError
 from demur.files.questions import read_questions
 from tests.support import labelled
@@ -170,7 +170,9 @@ def test_a_judge_grades_a_run_without_its_folder_and_the_policy_is_served(tmp_pa
         (tmp_path / "away").rename(docs)
         calibrate(run, max_hr=0.99).save(policy)
         with Demur.from_policy(policy) as served:
-            decision = served.ask(REFUNDS)
+            decision = served.ask(Question(REFUNDS, history=[("user", "Hello")]))
+            # Both rows without earlier turns were wrong, so that kind has no promise.
+            assert not served.ask(REFUNDS).certified
     assert (decision.answer, decision.certified) == ("Refunds take five days.", True)
 
 
