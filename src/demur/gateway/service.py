@@ -73,13 +73,17 @@ class DecisionService:
         question = replace(question, id=uuid.uuid4().hex)
         searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
         key_of = partial(request_key, served.name, question, end_user=end_user)
-        decision, assessment = None if searches else await self._reused(key_of(), question), None
+        # A check's reply says whether the caller's answer holds, and no other can stand for it.
+        reuses = self.options.reuse_answers and question.answer is None
+        decision, assessment = None, None
+        if reuses and not searches:
+            decision = await self.reviewers_answer(key_of(), question)
         if decision is None:
             deciding = served.gate.decide_alone(question, always_answer=is_audited)
             decision, assessment = await while_connected(request.receive, deciding)
             # What was found is part of the request, since the documents may have changed.
-            has_searched = searches and decision.outcome != "failed"
-            if has_searched and (reused := await self._reused(key_of(decision), question)):
+            reuses_now = reuses and searches and decision.outcome != "failed"
+            if reuses_now and (reused := await self.reviewers_answer(key_of(decision), question)):
                 decision, assessment = reused.model_copy(update={"usage": decision.usage}), None
             elif from_memory:
                 decision = noting_empty_passages(decision)
@@ -91,12 +95,6 @@ class DecisionService:
         if decision.outcome in ("failed", "unparseable"):
             raise Refusal(502, decision.outcome, decision.reason).about(decision)
         return decision
-
-    async def _reused(self, key: str, question: Question) -> Decision | None:
-        # A check's reply says whether the caller's answer holds, and no other can stand for it.
-        if not self.options.reuse_answers or question.answer is not None:
-            return None
-        return await self.reviewers_answer(key, question)
 
     async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
         if answer := await asyncio.to_thread(self.store.reusable_answer, key):
