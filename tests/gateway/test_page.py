@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from demur.evaluation.runs.folder import load_run
+from tests.gateway.desk import review_of
 from tests.gateway.serving import SURE, UNSURE
 from tests.support.browser import tab
 from tests.support.quiz import scripted
@@ -22,10 +23,6 @@ def page(browser, gateway):
 
 def in_hand(page, text):
     expect(page.locator(".detail h2")).to_have_text(text)
-
-
-def review_of(gateway, decision):
-    return gateway.http.get(f"/v1/decisions/{decision['id']}").json()["review"]
 
 
 def test_ask_review_audit_and_export(page, gateway, tmp_path):
@@ -74,7 +71,7 @@ def test_a_second_reviewer_is_told_and_a_slip_can_be_changed(page, gateway):
     page.get_by_role("button", name="Send answer").click()
     expect(page.get_by_role("alert")).to_contain_text("Ben has already")
     expect(page.get_by_label("Your answer")).to_have_value("My draft")
-    assert review_of(gateway, first)["answer"] == "Ceres"
+    assert review_of(gateway, first["id"])["answer"] == "Ceres"
 
     page.keyboard.press("j")
     page.keyboard.press("d")
@@ -84,7 +81,7 @@ def test_a_second_reviewer_is_told_and_a_slip_can_be_changed(page, gateway):
     page.get_by_label("Your answer").fill("Vesta")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("status")).to_contain_text("Answered")
-    assert review_of(gateway, second)["answer"] == "Vesta"
+    assert review_of(gateway, second["id"])["answer"] == "Vesta"
 
 
 def test_markup_stays_text_in_every_view(page, gateway, upstream):

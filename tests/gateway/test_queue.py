@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from demur.gateway.routes.desk import PAGE_SIZE
+from tests.gateway.desk import review_of
 from tests.gateway.serving import SURE, UNSURE, flags_for, gateway_thread
 from tests.support.postgres import postgres_server
 
@@ -29,7 +30,7 @@ def listed(gateway, query=""):
 
 
 def answer_read_by(gateway, id):
-    review = gateway.http.get(f"/v1/decisions/{id}").json()["review"]
+    review = review_of(gateway, id)
     return review and review["answer"]
 
 

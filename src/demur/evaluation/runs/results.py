@@ -24,6 +24,10 @@ class Result:
     # Whether the candidate is right, also where it was withheld.
     correct: bool | None
 
+    @classmethod
+    def unreached(cls, id: str) -> "Result":
+        return cls(id, "failed", None, None, None)
+
     @property
     def is_answered(self) -> bool:
         return self.outcome in ("correct", "wrong", "ungraded")
@@ -104,7 +108,7 @@ def results_at(
     for id in run.questions if ids is None else ids:
         record = run.records.get((plan.model, id))
         if record is None:
-            results.append(Result(id, "failed", None, None, None))
+            results.append(Result.unreached(id))
             continue
         assessment, correct = record.assessments[arm], record.correct[arm]
         outcome, cause = assessment.outcome_at(tau)

@@ -19,7 +19,7 @@ def _means(study: Study, table: ReportTable, condition: Condition | None = None)
     rows: list[Row] = [
         {key: value for key, value in row.items() if hasattr(value, "low")}
         for row in table.rows
-        if row.get("condition") == condition and row.get("model", next(iter(models))) in models
+        if row.get("condition") == condition and row["model"] in models
     ]
     return {key: percent(mean.value) for key, mean in mean_rates(rows).items()} if rows else {}
 

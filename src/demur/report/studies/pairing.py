@@ -36,9 +36,7 @@ def finished_in(cell: Cell) -> set[str]:
 
 def on_questions(cell: Cell, ids: set[str]) -> Cell:
     """The other questions count as not reached."""
-    results = [
-        one if one.id in ids else Result(one.id, "failed", None, None, None) for one in cell.results
-    ]
+    results = [one if one.id in ids else Result.unreached(one.id) for one in cell.results]
     return replace(cell, results=results)
 
 
