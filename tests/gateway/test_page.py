@@ -45,6 +45,7 @@ def test_ask_review_audit_and_export(page, gateway, tmp_path):
 
     page.keyboard.press("3")
     expect(page.locator(".entries .tag")).to_have_text(["Unmarked", "Unmarked"])
+    in_hand(page, SURE)
     expect(page.locator(".detail")).not_to_contain_text("Answered")
     page.keyboard.press("r")
     in_hand(page, UNSURE)
