@@ -41,6 +41,17 @@ def test_an_edited_sheet_is_followed_by_one_with_its_grades_and_the_new_answers(
     assert first.read_bytes() == edited
 
 
+def test_a_grade_that_was_emptied_as_unchecked_stays_empty_in_the_next_sheet(tmp_path):
+    out = tmp_path / "out"
+    write_report([make_run(tmp_path / "begun", TEN[:2], shown=questions(10))], out)
+    book = openpyxl.load_workbook(out / "grades.xlsx")
+    book.active["E2"] = None
+    book.save(out / "grades.xlsx")
+    write_report([make_run(tmp_path / "more", TEN[:3], shown=questions(10))], out)
+    sheet = openpyxl.load_workbook(out / "grades-2.xlsx").active
+    assert [cell.value for cell in sheet["E"]] == ["correct", None, False, True]
+
+
 @pytest.mark.parametrize("ending", ["xlsx", "csv"])
 def test_a_sheet_saved_by_libreoffice_reads_back(tmp_path, ending):
     program = require_program("soffice")

@@ -116,7 +116,7 @@ def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> She
         number += 1
         name = f"grades-{number}.{ending}"
         graded = [
-            row if grades.get(key) is None else row | {"correct": grades[key]}
+            row | {"correct": grades.get(key, row["correct"])}
             for row, key in zip(sheet.rows, keys, strict=True)
         ]
         note = (
