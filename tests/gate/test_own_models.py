@@ -247,7 +247,7 @@ def test_a_pydantic_ai_model_fails_closed_and_keeps_a_budget():
         with pytest.raises(ModelError, match=r"401.*bad \[hidden\]"):
             Demur(on(server)).ask_many([RED])
         server.respond = scripted()
-        with pytest.raises(ModelError, match="is spent; raise budget"):
+        with pytest.raises(ModelError, match="is too small; raise budget"):
             Demur(on(server), price=(1e6, 1e6), budget=1).ask_many([RED])
 
 

@@ -68,15 +68,15 @@ def test_an_unknown_price_is_not_zero():
     assert (budget.known, budget.input_tokens) == (False, 1000)
 
 
-def test_a_limit_is_overshot_by_under_one_call_and_the_run_resumes(tmp_path):
+def test_a_limit_is_not_passed_and_the_run_resumes(tmp_path):
     requests = numbered(50)
     options = {"together": True, "concurrency": 32, "price": PRICE, "cache": tmp_path / "cache"}
     with StandIn(in_turn(PAID), delay=0.05) as server:
-        budget = Budget(0.305, spent=0.1)
+        budget = Budget(0.205)
         outcomes = call(server.url, *requests, budget=budget, **options)
-        assert (server.count, budget.spent) == (21, pytest.approx(0.31))
+        assert (server.count, budget.spent) == (20, pytest.approx(0.2))
         assert server.peak_in_flight > 1
-        assert sum(isinstance(one, ModelError) and "--budget" in str(one) for one in outcomes) == 29
+        assert sum(isinstance(one, ModelError) and "--budget" in str(one) for one in outcomes) == 30
         replies = call(server.url, *requests, budget=Budget(1.0), **options)
     assert all(isinstance(reply, Reply) for reply in replies)
     assert server.count == 50

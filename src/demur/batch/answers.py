@@ -1,7 +1,5 @@
 """`demur answer` and `demur check`: a file of questions to a file of decisions."""
 
-import glob
-import shutil
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing, closing
@@ -10,8 +8,9 @@ from pathlib import Path
 
 from demur.batch.cluster import Cluster
 from demur.batch.journal import Journal
-from demur.batch.lock import exclusively
+from demur.batch.ledger import Ledger
 from demur.batch.ordered import in_order
+from demur.batch.progress import progress_of
 from demur.batch.workers import models_for
 from demur.core.decision import Decision, Outcome, Usage
 from demur.files.groups import cell_in, short_cells
@@ -28,10 +27,6 @@ class Totals:
     sent: Usage = field(default_factory=Usage)
 
 
-def progress_folder(output: Path) -> Path:
-    return output.with_name(f"{output.name}.progress")
-
-
 async def answer_file(
     gate: Gate,
     questions: ItemFile,
@@ -40,30 +35,25 @@ async def answer_file(
     *,
     cluster: Cluster | None,
     advance: Callable[[], None],
-) -> None:
-    """The output appears once every question has a row. Progress stays while any has failed."""
-    folder = progress_folder(output)
-    folder.mkdir(parents=True, exist_ok=True)
-    calls = folder / progress_file(gate.spec.max_needs)
-    with (
-        exclusively(folder / "lock", output),
-        closing(Journal(calls, with_prompts=False)) as journal,
-    ):
-        for draft in output.parent.glob(f".{glob.escape(output.name)}.*.draft"):
-            draft.unlink()  # left by a process that was killed
-        gate.budget.spent = journal.sent.cost or 0.0
-        asked = (item.question for item in questions)
-        try:
-            gate.models = await models_for(
-                gate, gate.plan_of_calls, asked, journal, cluster, advance
-            )
-            await _write_all(gate, questions, output, totals, None if cluster else advance)
-        finally:
-            totals.sent = journal.sent
-            if not calls.stat().st_size:
-                shutil.rmtree(folder)
-    if not totals.first_failure:
-        shutil.rmtree(folder, ignore_errors=True)
+) -> Path:
+    """Returns where the rows are, once every question has one."""
+    with progress_of(output) as progress:
+        calls = progress.folder / progress_file(gate.spec.max_needs)
+        with (
+            closing(Journal(calls, with_prompts=False)) as journal,
+            closing(Ledger(progress.folder, journal.sent)) as ledger,
+        ):
+            ledger.keep(gate.budget)
+            asked = (item.question for item in questions)
+            try:
+                gate.models = await models_for(
+                    gate, gate.plan_of_calls, asked, journal, cluster, advance
+                )
+                step = None if cluster else advance
+                await _write_all(gate, questions, progress.rows, totals, step)
+            finally:
+                totals.sent = ledger.sent(journal.sent)
+        return progress.deliver(whole=not totals.first_failure)
 
 
 async def _write_all(

@@ -48,9 +48,6 @@ class Appender:
             line += more
         return line.partition(b"\n")[0]
 
-    def clear(self) -> None:
-        self._end = self._file.truncate(0)
-
     def close(self) -> None:
         os.fsync(self._file.fileno())
         self._file.close()

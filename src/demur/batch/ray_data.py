@@ -16,6 +16,7 @@ from demur import background
 from demur.batch.cluster import Cluster
 from demur.batch.journal import Journal, absent_models
 from demur.batch.ordered import in_order
+from demur.batch.shares import Shares, Spending
 from demur.core.calls import Reply, Request
 from demur.core.plan import Plan
 from demur.core.question import Question
@@ -48,6 +49,7 @@ class _Outcome:
     exchanges: list[tuple[str, str, Request, Reply]] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     finished: int = 0
+    spending: Spending = field(default_factory=Spending)
     # Why this worker can make no further call, and the questions that it leaves.
     stopped: str | None = None
     left: list[Question] = field(default_factory=list)
@@ -87,8 +89,8 @@ class _Worker:
         name_flags_in_messages()
         self._plan, self._concurrency = plan, connections[plan.gate.main_role].concurrency
         self._stopped: str | None = None
+        self._budget = budget = Budget(settings.budget)
         try:
-            budget = Budget(settings.budget)
             self._models = {
                 role: open_model(connection, cache=cache_path(settings), budget=budget)
                 for role, connection in connections.items()
@@ -100,10 +102,10 @@ class _Worker:
                     self._stopped = f"a worker has {found}, not {planned}"
         except DemurError as error:
             self._stopped = f"on a worker: {error}"
-        if (
-            settings.budget is not None
-            and ray.get_runtime_context().was_current_actor_reconstructed
-        ):
+        context = ray.get_runtime_context()
+        self._id = str(context.get_actor_id())
+        self._lost_count = settings.budget is not None and context.was_current_actor_reconstructed
+        if self._lost_count:
             self._stopped = "a worker was restarted, and lost count of its budget; run again"
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
@@ -125,6 +127,7 @@ class _Worker:
                     pass
             except DemurError as error:
                 self._stopped = str(error)
+        outcome.spending = Spending.taken_from(self._budget, self._id, lost=self._lost_count)
         if self._stopped:
             return replace(outcome, stopped=self._stopped, left=block.questions)
         return replace(outcome, finished=len(block.questions))
@@ -141,22 +144,30 @@ async def fill_journal(
     """Returns why each call that is still not in the journal failed."""
     size = min(_BLOCK_PER_CALL * gate.settings.concurrency, _MAX_BLOCK)
     budget, failures = gate.budget, dict[str, str]()
-    # If some workers run out of budget, divide what is left again and send their questions back.
+    # A budget is dealt out in parts, and at last all to one worker, whose share is then largest.
+    is_last = False
     while blocks := await _unfinished(gate, plan, questions, journal, size, advance, failures):
-        budget.spent, budget.known = journal.sent.cost or 0.0, journal.sent.cost is not None
+        if budget.limit is not None and (budget.left <= 0 or not budget.known):
+            budget.refuse()
         calls_before = journal.sent.calls
-        budget.refuse_if_spent()
-        outcomes = _on_cluster(gate, plan, blocks, cluster)
+        workers, gpus = _workers(gate, cluster)
+        workers = 1 if is_last else min(workers, len(blocks))
         questions, stopped = list[Question](), None
-        while outcome := await asyncio.to_thread(next, outcomes, None):
-            _write_down(outcome, journal)
-            failures |= outcome.failures
-            questions += outcome.left
-            stopped = stopped or outcome.stopped
-            for _ in range(outcome.finished):
-                advance()
-        if stopped and (budget.limit is None or journal.sent.calls == calls_before):
+        with Shares(budget, workers, all_that_is_left=is_last) as shares:
+            outcomes = _on_cluster(gate, plan, blocks, workers, gpus, shares.each)
+            while outcome := await asyncio.to_thread(next, outcomes, None):
+                shares.settle(outcome.spending)
+                _write_down(outcome, journal)
+                failures |= outcome.failures
+                questions += outcome.left
+                stopped = stopped or outcome.stopped
+                for _ in range(outcome.finished):
+                    advance()
+        if stopped and (budget.limit is None or not shares.ran_short):
             raise ModelError(stopped)
+        if stopped and is_last:
+            budget.refuse()
+        is_last = journal.sent.calls == calls_before or budget.left < (shares.each or 0.0)
     return failures
 
 
@@ -202,25 +213,32 @@ async def _unfinished(
     return blocks
 
 
-def _on_cluster(
-    gate: Gate, plan: Plan, blocks: list[bytes], cluster: Cluster
-) -> Iterator[_Outcome]:
+def _is_local(gate: Gate) -> bool:
+    return any(one.model.startswith("local:") for one in gate.connections.values())
+
+
+def _workers(gate: Gate, cluster: Cluster) -> tuple[int, bool]:
+    """How many to start, and whether each takes a GPU."""
     _connect(cluster.address)
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    is_local = any(one.model.startswith("local:") for one in gate.connections.values())
-    gpus = int(ray.cluster_resources().get("GPU", 0)) if is_local else 0
-    workers = min(cluster.workers or gpus or max(len(nodes), 1), len(blocks))
+    gpus = int(ray.cluster_resources().get("GPU", 0)) if _is_local(gate) else 0
+    return cluster.workers or gpus or max(len(nodes), 1), bool(gpus)
+
+
+def _on_cluster(
+    gate: Gate, plan: Plan, blocks: list[bytes], workers: int, gpus: bool, share: float | None
+) -> Iterator[_Outcome]:
+    settings = Settings(cache=gate.settings.cache, budget=share)
     dataset = ray.data.from_items(
         [{"block": block} for block in blocks], override_num_blocks=len(blocks)
     )
     mapped = dataset.map(
         _Worker,
-        fn_constructor_args=(*_share(gate, workers), plan),
+        fn_constructor_args=(_connections(gate, workers), settings, plan),
         compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
         num_gpus=1 if gpus else 0,
         # A worker for a served model mostly waits, so it reserves no core.
-        num_cpus=1 if is_local else 0.01,
-        scheduling_strategy="SPREAD",
+        num_cpus=1 if _is_local(gate) else 0.01,
     )
     try:
         for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
@@ -230,7 +248,7 @@ def _on_cluster(
         raise DemurError(f"Ray gave up ({cause}); run the same command to carry on") from error
 
 
-def _share(gate: Gate, workers: int) -> tuple[dict[ModelRole, Connection], Settings]:
+def _connections(gate: Gate, workers: int) -> dict[ModelRole, Connection]:
     """One worker's part of the limits."""
     connections = {}
     for role, connection in gate.connections.items():
@@ -243,9 +261,7 @@ def _share(gate: Gate, workers: int) -> tuple[dict[ModelRole, Connection], Setti
             concurrency=concurrency,
             requests_per_minute=rate and rate / workers,
         )
-    budget = gate.budget
-    left = None if budget.limit is None else (budget.limit - budget.spent) / workers
-    return connections, Settings(cache=gate.settings.cache, budget=left)
+    return connections
 
 
 def _connect(address: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from demur.cli.options import DryRun, Output, RayAddress, Workers, layout_flags, model_flags, shared
-from demur.cli.terminal import note, show, spending
+from demur.cli.terminal import incomplete, note, show, spending
 from demur.errors import DemurError, ModelError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
@@ -52,7 +52,8 @@ def decide_file(
     ray: str | None,
     workers: int | None,
 ) -> None:
-    from demur.batch.answers import Totals, answer_file, progress_folder
+    from demur.batch.answers import Totals, answer_file
+    from demur.batch.progress import progress_folder
     from demur.cli.running import cluster_at, run_and_close, show_estimate
     from demur.core.decision import Outcome
     from demur.files.output import check_output
@@ -81,18 +82,18 @@ def decide_file(
     try:
         with progress(len(questions)) as advance:
             work = answer_file(gate, questions, output, totals, cluster=cluster, advance=advance)
-            run_and_close(work, *gate.models.values())
+            rows = run_and_close(work, *gate.models.values())
     except ModelError:
-        if totals.sent.calls:
+        if totals.sent.calls or totals.sent.cost:
             note(
                 f"Stopped after {spending(totals.sent)}; all are kept in {progress_folder(output)}."
             )
         raise
     outcomes = get_args(Outcome)
-    show(f"{output}: " + ", ".join(f"{totals.outcomes[name]:,} {name}" for name in outcomes))
+    show(f"{rows}: " + ", ".join(f"{totals.outcomes[name]:,} {name}" for name in outcomes))
     show(f"Sent {spending(totals.sent)}.")
     if totals.first_failure:
         raise DemurError(
-            f"{output} is incomplete: {totals.outcomes['failed']:,} failed, first "
+            f"{incomplete(rows, output)}: {totals.outcomes['failed']:,} failed, first "
             f"{totals.first_failure}. The same command retries just those"
         )

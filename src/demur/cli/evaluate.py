@@ -141,16 +141,15 @@ def _replay(
         raise InputError(
             f"a run is parsed again in place, as it was set up: demur eval {folder} -o {folder}"
         )
-    model = (
-        open_judge(judge, settings, Budget(settings.budget), same_provider=True) if judge else None
-    )
+    budget = Budget(settings.budget)
+    model = open_judge(judge, settings, budget, same_provider=True) if judge else None
 
     async def work() -> "Experiment":
         async with opened(folder, None) as experiment:
             with progress(
                 len(experiment.run.questions) * len(experiment.run.manifest.plans)
             ) as advance:
-                await experiment.replay(model, settings.concurrency, advance)
+                await experiment.replay(model, budget, settings.concurrency, advance)
         return experiment
 
     _conclude(run_and_close(work(), model))

@@ -1,11 +1,12 @@
 """`demur grade`"""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from demur.cli.options import NOT_FOR_A_JUDGE, Judge, Output, layout_flags, model_flags, shared
-from demur.cli.terminal import show
+from demur.cli.terminal import incomplete, show
 from demur.errors import DemurError, InputError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
@@ -27,7 +28,10 @@ def grade(
     layout: Layout,
 ) -> None:
     """Mark open answers right or wrong, in a new column named correct."""
+    from demur.batch.ledger import Ledger
+    from demur.batch.progress import progress_of
     from demur.cli.running import open_judge, run_and_close
+    from demur.core.decision import Usage
     from demur.evaluation.grading.answer_sheet import AnswerSheet, grade_sheet
     from demur.evaluation.grading.grader import NOT_BY_RULES, Grader
     from demur.files.output import check_output
@@ -43,13 +47,15 @@ def grade(
     budget = Budget(settings.budget)
     model = open_judge(judge, settings, budget, same_provider=True) if judge else None
     grader = Grader(model, sheet.full)
-    with progress(sheet.size) as advance:
-        tally = run_and_close(
-            grade_sheet(sheet, output, grader, settings.concurrency, advance), grader.judge
-        )
+    with progress_of(output) as kept:
+        with closing(Ledger(kept.folder, Usage())) as ledger, progress(sheet.size) as advance:
+            ledger.keep(budget)
+            work = grade_sheet(sheet, kept.rows, grader, settings.concurrency, advance)
+            tally = run_and_close(work, grader.judge)
+        rows = kept.deliver(whole=not tally["not graded"])
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in tally.most_common())
-    show(f"{output}: {counts}, by {grader.name}")
+    show(f"{rows}: {counts}, by {grader.name}")
     if tally["not graded"]:
         raise DemurError(
-            f"{output} is incomplete: the judge gave no verdict where `correct` is empty"
+            f"{incomplete(rows, output)}: the judge gave no verdict where `correct` is empty"
         )

@@ -104,13 +104,15 @@ def _ask_a_judge(
     shown: "Callable[[Draw], tuple[Example, Assessment]]",
 ) -> None:
     from demur.batch.journal import Journal
+    from demur.batch.ledger import Ledger
     from demur.cli.running import open_judge, run_and_close
     from demur.evaluation.grading.opinion import opinion
     from demur.evaluation.runs.folder import CALLS
     from demur.models.wrappers.budget import Budget
     from demur.progress import progress
 
-    model = open_judge(name, settings, Budget(settings.budget), same_provider=True)
+    budget = Budget(settings.budget)
+    model = open_judge(name, settings, budget, same_provider=True)
     full = run.manifest.plans[0].gate.parameter("style") == "full"
 
     async def work(journal: Journal, advance: Callable[[], None]) -> None:
@@ -127,7 +129,11 @@ def _ask_a_judge(
             advance()
 
     most = sum(walk.most for walk in labelling.walks)
-    with closing(Journal(run.folder / CALLS, with_prompts=True)) as journal:
+    with (
+        closing(Journal(run.folder / CALLS, with_prompts=True)) as journal,
+        closing(Ledger(run.folder, journal.sent)) as ledger,
+    ):
+        ledger.keep(budget, "label")
         with progress(most, "labels at most") as advance:
             run_and_close(work(journal, advance), model)
-        show(f"With the judge's, the run has sent {spending(journal.sent)}.")
+        show(f"With the judge's, the run has sent {spending(ledger.sent(journal.sent))}.")

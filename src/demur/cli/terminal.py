@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
     return f"${cost:,.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+
+
+def incomplete(rows: Path, output: Path) -> str:
+    kept = "" if rows == output else f", so the earlier {output} is kept"
+    return f"{rows} is incomplete{kept}"
 
 
 def spending(usage: "Usage") -> str:

@@ -4,10 +4,12 @@ import logging
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from demur.batch.cluster import Cluster
 from demur.batch.journal import Absent, Journal, absent_models
+from demur.batch.ledger import Ledger
 from demur.batch.lines import Appender
 from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
@@ -15,7 +17,7 @@ from demur.batch.workers import models_for
 from demur.core.assessment import Assessment
 from demur.core.decision import Usage
 from demur.core.plan import Plan
-from demur.errors import InputError, setting
+from demur.errors import DemurError, InputError, setting
 from demur.evaluation.datasets import Selection
 from demur.evaluation.grading.grader import Grader
 from demur.evaluation.grading.support import is_supported
@@ -27,6 +29,7 @@ from demur.evaluation.runs.summary import write_summary
 from demur.gate.gate import Gate
 from demur.gate.run import assess_plan
 from demur.models.base import Model
+from demur.models.wrappers.budget import Budget
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
@@ -73,22 +76,21 @@ class Design:
 class Experiment:
     """An open run. Each record is stored as it is made, and the summary when work stops."""
 
-    def __init__(self, run: Run, journal: Journal, records: Appender) -> None:
+    def __init__(self, run: Run, journal: Journal, ledger: Ledger) -> None:
         self.run = run
         self._journal = journal
-        self._records = records
+        self._ledger = ledger
 
     @property
     def sent(self) -> Usage:
-        return self._journal.sent
+        return self._ledger.sent(self._journal.sent)
 
     async def fill(
         self, design: Design, cluster: Cluster | None, advance: Callable[[], None]
     ) -> None:
         """Run what has not been reached, and again what has failed."""
         grader = self._grader(design.judge)
-        budget = design.models[0][0].budget
-        budget.spent = max(budget.spent, self.sent.cost or 0.0)
+        self._ledger.keep(design.models[0][0].budget)
         # The stored plans, which an earlier release may have made with other steps.
         for (gate, _), plan in zip(design.models, self.run.manifest.plans, strict=True):
             left = [
@@ -98,39 +100,48 @@ class Experiment:
             ]
             asked = (example.question for example in left)
             models = await models_for(gate, plan, asked, self._journal, cluster, advance)
-            concurrency, step = gate.settings.concurrency, None if cluster else advance
-            await self._record(plan, models, gate.own_signals, left, grader, concurrency, step)
+            with closing(Appender(self.run.folder / runs.RECORDS)) as file:
+                keep = partial(self._append, file, None if cluster else advance)
+                concurrency = gate.settings.concurrency
+                await self._record(plan, models, gate.own_signals, left, grader, concurrency, keep)
+
+    def _append(self, file: Appender, advance: Callable[[], None] | None, record: Record) -> None:
+        file.append(runs.as_line(record))
+        self.run.records[record.model, record.id] = record
+        if advance:
+            advance()
 
     async def replay(
-        self, judge: Model | None, concurrency: int, advance: Callable[[], None]
+        self, judge: Model | None, budget: Budget, concurrency: int, advance: Callable[[], None]
     ) -> None:
-        """Parse and grade the stored replies again. Only a new judge is called."""
-        manifest, own_signals = self.run.manifest, OwnSignals()
+        """Parse and grade the stored replies again. Only a judge is called.
+
+        The new records take the place of the old all at once, and only if they lose no result.
+        """
+        run, manifest, own_signals = self.run, self.run.manifest, OwnSignals()
         for arm in (arm for plan in manifest.plans for arm in plan.arms):
             own_signals.require(arm.gate.own_signals, "the run")
+        self._ledger.keep(budget, "regrade")
         judge = judge or (Absent(manifest.judge) if manifest.judge else None)
         grader = self._grader(judge)
+        changes: dict[str, object] = {"plans": list(map(_as_run_today, manifest.plans))}
         if judge and judge.identity() != manifest.judge:
-            _require_references(self.run.questions.values())
-            # Clear the old grades first, or an interrupted run would show them as the new judge's.
-            self.run.records.clear()
-            self._records.clear()
-            self.run.manifest = manifest.model_copy(
-                update={"judge": judge.identity(), "graded_by": grader.name}
-            )
-            runs.save_manifest(self.run.folder, self.run.manifest)
+            _require_references(run.questions.values())
+            changes |= {"judge": judge.identity(), "graded_by": grader.name}
+        records: dict[tuple[str, str], Record] = {}
+
+        def keep(record: Record) -> None:
+            records[record.model, record.id] = record
+            advance()
+
         for plan in manifest.plans:
             models = self._journal.around_each(absent_models(plan))
-            questions = list(self.run.questions.values())
-            await self._record(plan, models, own_signals, questions, grader, concurrency, advance)
-        plans = [
-            Plan(
-                arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms]
-            )
-            for plan in manifest.plans
-        ]
-        self.run.manifest = self.run.manifest.model_copy(update={"plans": plans})
-        runs.save_manifest(self.run.folder, self.run.manifest)
+            questions = list(run.questions.values())
+            await self._record(plan, models, own_signals, questions, grader, concurrency, keep)
+        _refuse_losses(run, records)
+        manifest = manifest.model_copy(update=changes)
+        runs.replace_records(run.folder, manifest, records.values())
+        run.manifest, run.records = manifest, records
 
     def _grader(self, judge: Model | None) -> Grader:
         full = self.run.manifest.plans[0].gate.parameter("style") == "full"
@@ -144,7 +155,7 @@ class Experiment:
         questions: list[Example],
         grader: Grader,
         concurrency: int,
-        advance: Callable[[], None] | None,
+        keep: Callable[[Record], None],
     ) -> None:
         async def record(example: Example) -> None:
             assessments = await assess_plan(plan, example.question, models, own_signals)
@@ -157,14 +168,34 @@ class Experiment:
                 correct=await _grades(example, assessments, grader),
                 awaits_grades=not grader.can_grade(example),
             )
-            self._records.append(runs.as_line(made))
-            self.run.records[plan.model, example.id] = made
-            if advance:
-                advance()
+            keep(made)
 
         async with aclosing(in_order(questions, record, concurrency)) as work:
             async for _ in work:
                 pass
+
+
+def _as_run_today(plan: Plan) -> Plan:
+    return Plan(arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms])
+
+
+def _refuse_losses(run: Run, records: dict[tuple[str, str], Record]) -> None:
+    causes = [cause for key, old in run.records.items() if (cause := _loss(old, records[key]))]
+    if causes:
+        raise DemurError(
+            f"{run.folder} is left as it was, since {len(causes):,} questions would lose their "
+            f"result, first because {causes[0]}. The same command retries just those"
+        )
+
+
+def _loss(old: Record, new: Record) -> str | None:
+    for arm, (before, now) in enumerate(zip(old.assessments, new.assessments, strict=True)):
+        had_failed = before.stop and before.stop.outcome == "failed"
+        if now.stop and now.stop.outcome == "failed" and not had_failed:
+            return now.stop.reason
+        if old.correct[arm] is not None and new.is_ungraded(arm) and not new.awaits_grades:
+            return "the judge gave no verdict"
+    return None
 
 
 def _require_references(examples: Collection[Example]) -> None:
@@ -200,16 +231,20 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
     with exclusively(folder / runs.LOCK, folder):
         if design and fresh and not runs.is_run(folder):
             runs.write_run(folder, design.manifest(*fresh), fresh[0])
+        runs.finish_replacing(folder)
         run = runs.load_run(folder)
         if design:
             _check_same(run, design, fresh)
-        _summarise(run, None)
-        with closing(Journal(folder / runs.CALLS, with_prompts=True)) as journal:
+        with (
+            closing(Journal(folder / runs.CALLS, with_prompts=True)) as journal,
+            closing(Ledger(folder, journal.sent)) as ledger,
+        ):
+            experiment = Experiment(run, journal, ledger)
+            _summarise(run, experiment.sent)
             try:
-                with closing(Appender(folder / runs.RECORDS)) as records:
-                    yield Experiment(run, journal, records)
+                yield experiment
             finally:
-                _summarise(run, journal.sent)
+                _summarise(run, experiment.sent)
 
 
 def _is_unused(folder: Path) -> bool:
@@ -220,9 +255,9 @@ def _is_unused(folder: Path) -> bool:
     return not names or (runs.LOCK in names and names <= {runs.LOCK, runs.QUESTIONS, runs.RECORDS})
 
 
-def _summarise(run: Run, sent: Usage | None) -> None:
+def _summarise(run: Run, sent: Usage) -> None:
     counts = [cell.counts for cell in cells(run)]
-    usage = sent.model_dump(exclude={"cached_calls"}) if sent else None
+    usage = sent.model_dump(exclude={"cached_calls"})
     write_summary(run.folder / runs.SUMMARY, counts, usage=usage)
 
 

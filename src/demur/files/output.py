@@ -80,11 +80,11 @@ def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Ite
     stack = ExitStack()
 
     def write(row: Mapping[str, Any]) -> None:
-        with _reporting(path):
+        with reporting(path):
             add(row)
 
     try:
-        with _reporting(path):
+        with reporting(path):
             add = stack.enter_context(
                 _writer(ending, stack.enter_context(replacing(path)), columns, widths)
             )
@@ -94,12 +94,12 @@ def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Ite
         with suppress(OSError):
             stack.__exit__(type(error), error, error.__traceback__)
         raise
-    with _reporting(path):
+    with reporting(path):
         stack.close()
 
 
 @contextmanager
-def _reporting(path: Path) -> Iterator[None]:
+def reporting(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

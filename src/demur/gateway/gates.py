@@ -77,7 +77,7 @@ class ServedGates:
         self, settings: Settings, policies: Sequence[str], guard: GuardSettings | None = None
     ) -> None:
         self._models: OpenModels = {}
-        self.settings, self._budget = settings, Budget(settings.budget)
+        self.settings, self._budget = settings, Budget(settings.budget, many_jobs=True)
         self._opened_later: dict[str, ServedGate] = {}
         self._opening = asyncio.Lock()
         # Whether a request with passages gets another gate than one without.

@@ -2,18 +2,22 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Sequence
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
 from demur.errors import InputError
 from demur.evaluation.runs.folder import is_run
+from demur.files.output import reporting
 from demur.formats.document import Stored, load_json, save_json
 
 log = logging.getLogger(__name__)
 
 _WRITTEN = ".demur-report.json"
+_DRAFTS = ".demur-report.draft"
 
 
 class WrittenFiles(Stored):
@@ -36,9 +40,19 @@ class Folder:
             load_json(path / _WRITTEN, "list of files", [WrittenFiles]) if known else WrittenFiles()
         )
 
-    def claim(self, names: Collection[str], sheets: Collection[str]) -> list[str]:
-        """Make way for these files, or refuse before anything is lost. Returns the sheets that may
-        be written."""
+    @contextmanager
+    def replaced_by(self, names: Collection[str], sheets: Collection[str]) -> Iterator[Path]:
+        """Yield a folder to write these files in. An earlier report stays until all are there."""
+        drafts = self.path / _DRAFTS
+        try:
+            with reporting(self.path):
+                drafts.mkdir(parents=True, exist_ok=True)
+                yield drafts
+                self._take(drafts, names, sheets)
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+
+    def _take(self, drafts: Path, names: Collection[str], sheets: Collection[str]) -> None:
         earlier = set(self._written.files)
         for name in names:
             if self._is_input(name):
@@ -54,15 +68,17 @@ class Folder:
                     "%s has been edited, so it is kept as it is; pass it as --labels to use it",
                     self.path / name,
                 )
-        # All of an earlier report goes first, so that none of it can pass for part of this one.
-        for path in self.path.iterdir() if self.path.exists() else ():
-            if path.name in earlier | free and not self._is_input(path.name):
-                path.unlink()
+        # Both lists are ours until the last file is in place, in case this is interrupted.
+        self._save(files=tuple(sorted(earlier | set(names))))
+        for name in (earlier | free) - {*names, *sheets}:
+            if not self._is_input(name) and Path(name).name == name:
+                (self.path / name).unlink(missing_ok=True)
+        for name in free.intersection(sheets):
+            (drafts / name).replace(self.path / name)
+            self._save(sheets=self._written.sheets | {name: self._hash(name)})
+        for name in names:
+            (drafts / name).replace(self.path / name)
         self._save(files=tuple(sorted(names)))
-        return [name for name in sheets if name in free]
-
-    def note_sheet(self, name: str) -> None:
-        self._save(sheets=self._written.sheets | {name: self._hash(name)})
 
     def _is_input(self, name: str) -> bool:
         path = self.path / name

@@ -51,17 +51,17 @@ def write_report(
     sheets = {one.name: one for one in sheets_of(sheet_rows(studies), folder)}
     files[PAGE] = page_of(chapters, files, list(sheets.values())).encode(errors="replace")
 
-    for name in folder.claim([*tables, *files, SUMMARY], sheets):
-        _write_rows(output / name, sheets[name].rows, sheets[name].widths)
-        folder.note_sheet(name)
+    with folder.replaced_by([*tables, *files, SUMMARY], sheets) as drafts:
+        for name, sheet in sheets.items():
+            _write_rows(drafts / name, sheet.rows, sheet.widths)
+        for name, rows in tables.items():
+            _write_rows(drafts / name, rows)
+        _write_summary(drafts / SUMMARY, chapters)
+        for name, content in files.items():
+            with replacing(drafts / name) as draft:
+                draft.write_bytes(content)
     for note in filter(None, (sheet.note for sheet in sheets.values())):
         log.warning("%s", note)
-    for name, rows in tables.items():
-        _write_rows(output / name, rows)
-    _write_summary(output / SUMMARY, chapters)
-    for name, content in files.items():
-        with replacing(output / name) as draft:
-            draft.write_bytes(content)
     return chapters
 
 

@@ -205,18 +205,41 @@ def write_run(
     """The manifest goes last, so that a folder that has one is whole."""
     _write_lines(folder / QUESTIONS, questions)
     _write_lines(folder / RECORDS, records)
-    save_manifest(folder, manifest)
+    _save_manifest(folder / MANIFEST, manifest)
 
 
-def save_manifest(folder: Path, manifest: Manifest) -> None:
+def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record]) -> None:
+    """Both files change or neither does: they have changed once the next manifest is there."""
+    _write_lines(_next(folder / RECORDS), records)
+    _save_manifest(_next(folder / MANIFEST), manifest)
+    finish_replacing(folder)
+
+
+def finish_replacing(folder: Path) -> None:
+    for name in (RECORDS, MANIFEST):
+        if (current := _current(folder / name)) != folder / name:
+            current.replace(folder / name)
+    _next(folder / RECORDS).unlink(missing_ok=True)
+
+
+def _next(path: Path) -> Path:
+    return path.with_name(f"{path.name}.next")
+
+
+def _current(path: Path) -> Path:
+    is_replaced = _next(path.with_name(MANIFEST)).exists() and _next(path).exists()
+    return _next(path) if is_replaced else path
+
+
+def _save_manifest(path: Path, manifest: Manifest) -> None:
     plans, policy = list(map(plan_v2, manifest.plans)), manifest.policy
     fields = dict(manifest, plans=plans, policy=stored_policy(policy) if policy else None)
-    save_json(folder / MANIFEST, ManifestV2.model_validate(fields))
+    save_json(path, ManifestV2.model_validate(fields))
 
 
 def _load_manifest(folder: Path) -> Manifest:
     versions: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2]
-    stored = load_json(folder / MANIFEST, "manifest", versions)
+    stored = load_json(_current(folder / MANIFEST), "manifest", versions)
     plans, policy = list(map(read_plan, stored.plans)), stored.policy
     for plan in plans:
         for arm in plan.arms:
@@ -265,7 +288,7 @@ def _records(
     """A later line for the same model and question replaces an earlier one."""
     arms = {plan.model: len(plan.arms) for plan in manifest.plans}
     records = {}
-    for _, line in whole_lines(folder / RECORDS):
+    for _, line in whole_lines(_current(folder / RECORDS)):
         try:
             record = convert(RecordV2.model_validate_json(line), Record)
         except ValidationError:

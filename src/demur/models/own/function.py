@@ -29,15 +29,14 @@ class FunctionModel(Model):
         return self._identity
 
     async def complete(self, request: Request) -> Reply:
-        async with self._throttle.slot(0, urgent=False), self._budget.allowance():
-            await self._throttle.pace(0)
-            self._budget.calls += 1
+        async with self._throttle.slot(0, urgent=False):
             reply = await self._reply(request)
         if not reply.text.strip():
             raise CallFailed(f"{self.name} returned an empty reply")
         return reply
 
     async def _reply(self, request: Request) -> Reply:
+        await self._take_turn()
         text = await call(
             self._function, request.hinted_prompt, self.name, self._connection.timeout
         )
@@ -45,3 +44,7 @@ class FunctionModel(Model):
             raise CallFailed(f"{self.name} returned {type(text).__name__}; return the reply's text")
         self._budget.charge(0, 0, None)
         return Reply(text_of(text))
+
+    async def _take_turn(self) -> None:
+        await self._throttle.pace(0)
+        self._budget.calls += 1

@@ -1,8 +1,9 @@
 """A pydantic-ai model object, as a model. Its own client holds the keys and makes the retries."""
 
+from functools import partial
 from urllib.parse import urlsplit
 
-from pydantic_ai import ModelHTTPError, ModelRequest, ModelResponse, models
+from pydantic_ai import ModelHTTPError, ModelRequest, ModelResponse, ModelSettings, models
 from pydantic_ai.direct import model_request
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
@@ -13,8 +14,11 @@ from demur.models.base import CallFailed, Connection
 from demur.models.own.calling import call
 from demur.models.own.function import FunctionModel
 from demur.models.own.naming import fingerprint
-from demur.models.served.apis.adapter import text_of
+from demur.models.served.apis.adapter import Bill, text_of
+from demur.models.served.dialect import LEAST_THINKING_TOKENS, THINKING_TOKENS
+from demur.models.served.prices import published
 from demur.models.wrappers.budget import Budget
+from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Cap, Purse
 from demur.stored import digest
 
 # A bad key, no credit, no access, or no such model: no later call can succeed either.
@@ -33,6 +37,7 @@ class PydanticAIModel(FunctionModel):
     def __init__(self, model: models.Model, connection: Connection, budget: Budget) -> None:
         super().__init__(self._request, connection, budget)
         self._model = model
+        self._purse = Purse(budget, self._price)
         settings = {name: repr(value) for name, value in (model.settings or {}).items()}
         code = fingerprint(getattr(model, "function", None))
         revision = digest([type(model).__name__, model.model_name, settings, code])[:16]
@@ -42,26 +47,37 @@ class PydanticAIModel(FunctionModel):
             url = urlsplit(model.base_url)
             self._identity["endpoint"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    async def _request(self, request: Request) -> ModelResponse:
-        # No token cap: a model that thinks would spend ours before it answers.
-        return await model_request(
-            self._model,
-            [ModelRequest.user_text_prompt(request.hinted_prompt)],
-            model_settings={"temperature": 1 if request.sample else 0},
-        )
+    async def _request(self, request: Request, cap: int | None = None) -> ModelResponse:
+        settings = ModelSettings(temperature=1 if request.sample else 0)
+        if cap:
+            settings["max_tokens"] = cap
+        prompt = ModelRequest.user_text_prompt(request.hinted_prompt)
+        return await model_request(self._model, [prompt], model_settings=settings)
+
+    def _cap(self, request: Request) -> Cap:
+        own = (self._model.settings or {}).get("max_tokens")
+        wanted = own or request.max_tokens + THINKING_TOKENS
+        return Cap(wanted, min(wanted, request.max_tokens + LEAST_THINKING_TOKENS))
 
     async def _reply(self, request: Request) -> Reply:
-        try:
-            response: ModelResponse = await call(
-                self._request, request, self.name, self._connection.timeout
-            )
-        except CallFailed as failure:
-            cause = failure.__cause__
-            if isinstance(cause, ModelHTTPError) and cause.status_code in _FATAL_STATUSES:
-                raise ModelError(str(failure)) from None
-            raise
-        usage, cost = response.usage, self._cost(response)
-        self._budget.charge(usage.input_tokens, usage.output_tokens, cost)
+        cap = self._cap(request)
+        async with self._purse.paying(request, lambda: cap) as payment:
+            await self._take_turn()
+            # The model's own limit is unknown, so it is given one only when money runs short.
+            most = None if payment.most_tokens == cap.wanted else payment.most_tokens
+            payment.may_be_billed = True
+            try:
+                response: ModelResponse = await call(
+                    partial(self._request, cap=most), request, self.name, self._connection.timeout
+                )
+            except CallFailed as failure:
+                if isinstance(cause := failure.__cause__, ModelHTTPError):
+                    payment.may_be_billed = cause.status_code in TIMED_OUT_STATUSES
+                    if cause.status_code in _FATAL_STATUSES:
+                        raise ModelError(str(failure)) from None
+                raise
+            usage, cost = response.usage, self._cost(response)
+            payment.bill = (usage.input_tokens, usage.output_tokens, cost)
         if response.finish_reason not in (None, "stop"):
             raise CallFailed(f"{self.name} did not finish its reply: {response.finish_reason}")
         return Reply(
@@ -73,12 +89,20 @@ class PydanticAIModel(FunctionModel):
             served_model=text_of(response.model_name),
         )
 
+    def _price(self, read: int, written: int) -> float | None:
+        if price := self._connection.price:
+            return (read * price[0] + written * price[1]) / 1e6
+        try:
+            return published(Bill(read, written), self._model.model_name, self._model.system)
+        except (LookupError, ValueError):
+            return None
+
     def _cost(self, response: ModelResponse) -> float | None:
-        usage, price = response.usage, self._connection.price
+        usage = response.usage
         if not usage.input_tokens:
             return None
-        if price:
-            return (usage.input_tokens * price[0] + usage.output_tokens * price[1]) / 1e6
+        if self._connection.price:
+            return self._price(usage.input_tokens, usage.output_tokens)
         try:
             return float(response.cost().total_price)
         except (LookupError, ValueError):

@@ -7,9 +7,10 @@ from demur.core.calls import Request
 from demur.models.served.apis.adapter import Adapter, Json
 from demur.models.served.faults import Fault, FaultKind
 from demur.models.served.grammar import grammar_for
+from demur.models.wrappers.purse import Cap
 
 THINKING_TOKENS = 8192
-_LEAST_THINKING_TOKENS = 512
+LEAST_THINKING_TOKENS = 512
 _LEAST_EXTRA_TOKENS = 256
 # These models get extra tokens for thinking at once. Others get them after a reply that thinks.
 _THINKS_BY_DEFAULT = re.compile(
@@ -59,14 +60,18 @@ class Dialect:
         self._seen_thinking = False
         self._is_llama_server = False
 
-    def body(self, wording: Wording) -> Json:
-        request = wording.request
-        wording.refused |= self._refused
-        cap = request.max_tokens
+    def cap(self, wording: Wording) -> Cap:
+        reply, room = wording.request.max_tokens, self._room_for(wording)
         if wording.enlarged:
-            cap += max(cap + self._room_for(wording), _LEAST_EXTRA_TOKENS)
+            larger = reply + room + max(reply + room, _LEAST_EXTRA_TOKENS)
+            return Cap(larger, larger)
+        return Cap(reply + room, reply + min(room, LEAST_THINKING_TOKENS))
+
+    def body(self, wording: Wording, most_tokens: int | None) -> Json:
+        request, cap = wording.request, self.cap(wording).wanted
+        wording.refused |= self._refused
         wording.settings = {
-            wording.cap_name or self._cap_name: cap + self._room_for(wording),
+            wording.cap_name or self._cap_name: min(cap, most_tokens or cap),
             **self._adapter.optional(request, wording.refused),
         }
         if grammar := self._grammar(wording):
@@ -148,7 +153,7 @@ class Dialect:
 
     def _shrink_room(self, wording: Wording) -> bool:
         room = self._room_for(wording)
-        wording.room = room // 4 if room > _LEAST_THINKING_TOKENS else 0
+        wording.room = room // 4 if room > LEAST_THINKING_TOKENS else 0
         return room > 0
 
     def _grammar(self, wording: Wording) -> str | None:

@@ -9,7 +9,7 @@ from demur.core.calls import Reply, Request
 from demur.core.thinking import split_thinking
 from demur.errors import ModelError, setting
 from demur.models.base import CallFailed, Connection, Model
-from demur.models.served.apis.adapter import UNREADABLE, Adapter, Draft, Json
+from demur.models.served.apis.adapter import UNREADABLE, Adapter, Bill, Draft, Json, text_of
 from demur.models.served.dialect import Dialect, Wording
 from demur.models.served.endpoint import hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
@@ -20,9 +20,9 @@ from demur.models.served.throttle import Throttle
 from demur.models.served.tokens import tokens_of
 from demur.models.served.transport import CONNECT_SECONDS, Response, Transport
 from demur.models.wrappers.budget import Budget
+from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Payment, Purse
 
 _LONGEST_QUOTE = 300
-# A shorter key is a placeholder such as "EMPTY", which a reply may well hold as a word.
 
 
 @dataclass
@@ -46,6 +46,7 @@ class ServedModel(Model):
         self._secrets = self._endpoint.secrets()
         self._budget = budget
         self._prices = Prices(self._endpoint, connection.price)
+        self._purse = Purse(budget, lambda read, written: self._prices.cost(Bill(read, written)))
         self._dialect = Dialect(adapter)
         self._transport = Transport(adapter)
         self._throttle = Throttle(connection.concurrency, connection.requests_per_minute)
@@ -81,11 +82,18 @@ class ServedModel(Model):
                     raise
 
     async def _send(self, call: _Call) -> Draft:
-        async with self._budget.allowance():
+        wording = call.wording
+        async with self._purse.paying(
+            wording.request, lambda: self._dialect.cap(wording)
+        ) as payment:
             await self._throttle.pace(call.stops)
-            response = await self._exchange(self._dialect.body(call.wording), call.tries)
+            body = self._dialect.body(wording, payment.most_tokens)
+            response = await self._exchange(body, call.tries, payment)
+            payment.may_be_billed = response.status in (200, *TIMED_OUT_STATUSES)
+            self._charge(response, call, payment)
             draft = self._read(response, call)
-            self._charge(draft, call)
+            if not (payment.bill or draft.fault) and draft.text:
+                payment.bill, call.cost = (0, 0, None), None
         draft = _with_thinking_apart(draft, call.wording.request.prompt)
         server = response.headers.get("server", "")
         self._dialect.accepted(call.wording, thought=draft.thought, server=server)
@@ -94,9 +102,10 @@ class ServedModel(Model):
             self._throttle.replied()
         return draft
 
-    async def _exchange(self, body: Json, tries: Tries) -> Response:
+    async def _exchange(self, body: Json, tries: Tries, payment: Payment) -> Response:
         tries.sent_at = time.monotonic()
         self._budget.calls += 1
+        payment.may_be_billed = True
         try:
             async with asyncio.timeout(tries.seconds_left):
                 return await self._transport.send(body)
@@ -113,6 +122,7 @@ class ServedModel(Model):
         except Fault as fault:
             if fault.kind is FaultKind.UNREACHABLE:
                 self._budget.calls -= 1
+                payment.may_be_billed = False
             raise
         finally:
             tries.seconds_left -= time.monotonic() - tries.sent_at
@@ -132,15 +142,19 @@ class ServedModel(Model):
         except UNREADABLE:
             raise garbled() from None
 
-    def _charge(self, draft: Draft, call: _Call) -> None:
-        bill = draft.bill
-        if bill is None and (draft.fault or not draft.text):
+    def _charge(self, response: Response, call: _Call, payment: Payment) -> None:
+        """An error, or a reply that cannot be read, may carry a bill too."""
+        document = response.document if isinstance(response.document, dict) else {}
+        try:
+            bill, served_model = self._adapter.bill(document), text_of(document.get("model"))
+        except UNREADABLE:
             return
-        read, written = (bill.input_tokens, bill.output_tokens) if bill else (0, 0)
-        cost = self._prices.cost(bill, draft.served_model) if bill else None
-        self._budget.charge(read, written, cost)
-        call.input_tokens += read
-        call.output_tokens += written
+        if bill is None:
+            return
+        cost = self._prices.cost(bill, served_model)
+        payment.bill = (bill.input_tokens, bill.output_tokens, cost)
+        call.input_tokens += bill.input_tokens
+        call.output_tokens += bill.output_tokens
         call.cost = None if cost is None or call.cost is None else call.cost + cost
 
     def _reply(self, draft: Draft, call: _Call) -> Reply:

@@ -21,13 +21,13 @@ class Prices:
         for model in (served_model, self._model):
             if self._price_list and model and model not in self._unlisted:
                 try:
-                    return _published(bill, model, self._price_list)
+                    return published(bill, model, self._price_list)
                 except LookupError:
                     self._unlisted.add(model)
         return None
 
 
-def _published(bill: Bill, model: str, price_list: str) -> float:
+def published(bill: Bill, model: str, price_list: str) -> float:
     from genai_prices import Usage, calc_price
 
     reused = min(bill.cache_read_tokens, bill.input_tokens)

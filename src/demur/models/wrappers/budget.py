@@ -2,8 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
 
 from demur.core.calls import Reply, Request
 from demur.errors import InputError, ModelError, setting
@@ -12,61 +13,108 @@ from demur.models.base import Model, Wrapper
 _POLL_SECONDS = 0.01
 
 
+@dataclass(frozen=True)
+class Quote:
+    """The most that a call can cost as it stands, and when cut to its shortest useful reply."""
+
+    full: float
+    shortest: float
+
+
 class Budget:
     """Counts every request that reached a model, failed ones too, and none that was cached.
 
-    `spent` is in US dollars. It is the whole cost only while `known` is true.
+    Amounts are in US dollars. `spent` is what was billed, and is the whole of that only while
+    `known` is true. `unbilled` is the most that calls can have cost whose bill never came.
     """
 
-    def __init__(self, limit: float | None, spent: float = 0.0) -> None:
+    def __init__(self, limit: float | None, *, many_jobs: bool = False) -> None:
+        """With `many_jobs`, a call that does not fit is refused alone, and smaller ones go on."""
         if limit is not None and not 0 <= limit < math.inf:
             raise InputError(f"a budget of {limit} is not an amount; give dollars, such as 2.50")
         self.limit = limit
-        self.spent = spent
+        self.spent = self.unbilled = 0.0
         self.known = True
         self.calls = self.input_tokens = self.output_tokens = 0
-        self._in_flight = 0
-        self._dearest_call: float | None = None
+        # Called before money is put at risk, and after it is accounted for.
+        self.on_change: Callable[[], None] = lambda: None
+        self._many_jobs = many_jobs
+        self._holds: list[float] = []
+        self._releases = 0
+        self._has_been_billed = False
+        self._refused: Quote | None = None
+
+    @property
+    def held(self) -> float:
+        return sum(self._holds)
+
+    @property
+    def left(self) -> float:
+        """What may still be spent, if the calls in flight turn out free."""
+        return math.inf if self.limit is None else self.limit - self.spent - self.unbilled
+
+    @property
+    def has_refused(self) -> bool:
+        return self._refused is not None
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
         self.input_tokens += input_tokens
         self.output_tokens += output_tokens
-        if cost is None:
-            self.known = False
-        else:
-            self.spent += cost
-            self._dearest_call = max(cost, self._dearest_call or 0.0)
+        self.spent += cost or 0.0
+        self.known &= cost is not None
+        self._has_been_billed = True
 
-    @asynccontextmanager
-    async def allowance(self) -> AsyncIterator[None]:
-        """Let one request go out, or raise `ModelError` once those in flight have come back."""
-        while self.limit is not None and not self._has_room(self.limit):
-            if not self._in_flight:
-                self.refuse_if_spent()
-            await asyncio.sleep(_POLL_SECONDS)
-        self._in_flight += 1
+    async def reserve(self, quote: Callable[[], Quote]) -> float:
+        """Wait until a call fits, and hold the dollars that it may use until `release`.
+
+        A job is stopped only once its calls in flight have come back, so that none is wasted.
+        """
+        while True:
+            seen, asked = self._releases, quote()
+            if not self.known or self.left <= 0 or asked.shortest > self.left:
+                if self._many_jobs:
+                    self.refuse(asked)
+                self._refused = self._refused or asked
+            if not self._holds:
+                if self._refused:
+                    self.refuse(self._refused)
+                return self.hold(min(asked.full, self.left))
+            # The first call goes alone, since its bill shows whether quotes can be trusted.
+            if self._has_been_billed and not self._refused and asked.full <= self.left - self.held:
+                return self.hold(asked.full)
+            while seen == self._releases:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def hold(self, dollars: float) -> float:
+        self._holds.append(dollars)
         try:
-            yield
-        finally:
-            self._in_flight -= 1
+            self.on_change()
+        except BaseException:
+            self._holds.pop()
+            raise
+        return dollars
 
-    def refuse_if_spent(self) -> None:
-        if self.limit is None:
-            return
+    def release(self, dollars: float, *, unbilled: float = 0.0) -> None:
+        self._holds.remove(dollars)
+        self.unbilled += unbilled
+        self._releases += 1
+        self.on_change()
+
+    def refuse(self, quote: Quote | None = None) -> NoReturn:
         if not self.known:
             raise ModelError(
                 "the service did not say what a call used, so the budget cannot be kept; "
                 f"run without {setting('budget')}"
             )
-        if self.spent >= self.limit:
-            raise ModelError(
-                f"the budget of ${self.limit:g} is spent; raise {setting('budget')} and run again"
-            )
-
-    def _has_room(self, limit: float) -> bool:
-        # Each call in flight may cost as much as the dearest so far. The first goes out alone.
-        each = limit if self._dearest_call is None else self._dearest_call
-        return self.known and self.spent + self._in_flight * each < limit
+        facts = [f"${self.spent:.4f} was billed"] if self.spent else []
+        if self.unbilled:
+            facts.append(f"calls that got no bill may have cost ${self.unbilled:.4f}")
+        if quote and self.left > 0:
+            facts.append(f"the next call could cost ${quote.shortest:.4f}")
+        state = "is spent" if self.spent or self.unbilled else "is too small"
+        because = f" ({', '.join(facts)})" if facts else ""
+        remedy = f"raise {setting('budget')} and run again"
+        raise ModelError(f"the budget of ${self.limit:g} {state}; {remedy}{because}")
 
 
 class Metered(Wrapper):
@@ -79,5 +127,6 @@ class Metered(Wrapper):
     async def complete(self, request: Request) -> Reply:
         self._budget.calls += 1
         reply = await self.inner.complete(request)
-        self._budget.charge(reply.input_tokens, reply.output_tokens, 0.0)
+        self._budget.input_tokens += reply.input_tokens
+        self._budget.output_tokens += reply.output_tokens
         return reply

@@ -29,7 +29,6 @@ class Draft:
     """A response as it came. It is a reply only if it has no `fault` and some text."""
 
     text: str
-    bill: Bill | None
     served_model: str
     tokens: tuple[Token, ...] = ()
     thinking: str = ""
@@ -63,6 +62,10 @@ class Adapter(ABC):
     @abstractmethod
     def read(self, document: Json) -> Draft:
         """May raise any of `UNREADABLE` on a document that is not this API's."""
+
+    @abstractmethod
+    def bill(self, document: Json) -> Bill | None:
+        """What any response says that it used. May raise as `read` does."""
 
     def optional(self, request: Request, refused: Collection[str]) -> Json:
         """The parameters that a call can go without, less those that were `refused`."""

@@ -33,12 +33,14 @@ class AnthropicAdapter(Adapter):
         thoughts = [block for block in blocks if block["type"].endswith("thinking")]
         return Draft(
             "".join(text_of(block["text"]) for block in blocks if block["type"] == "text"),
-            _bill(document["usage"]) if document.get("usage") else None,
             text_of(document.get("model")),
             thinking="".join(text_of(block.get("thinking")) for block in thoughts),
             thought=bool(thoughts),
             fault=_fault(document.get("stop_reason")),
         )
+
+    def bill(self, document: Json) -> Bill | None:
+        return _bill(document["usage"]) if document.get("usage") else None
 
 
 def _bill(usage: Json) -> Bill:

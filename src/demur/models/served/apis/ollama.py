@@ -34,9 +34,13 @@ class OllamaAdapter(Adapter):
         fault = faults.truncated() if document.get("done_reason") == "length" else None
         return Draft(
             text_of(message.get("content")),
-            Bill(count(document.get("prompt_eval_count")), count(document.get("eval_count"))),
             text_of(document.get("model")),
             tokens=read_tokens(document.get("logprobs")),
             thinking=text_of(message.get("thinking")),
             fault=fault if document["done"] else faults.garbled("an unfinished reply"),
         )
+
+    def bill(self, document: Json) -> Bill | None:
+        if "done" not in document:
+            return None
+        return Bill(count(document.get("prompt_eval_count")), count(document.get("eval_count")))

@@ -46,16 +46,18 @@ class OpenAIAdapter(Adapter):
             content = "".join(part["text"] for part in content if part["type"] == "text")
         usage = document.get("usage") or {}
         hidden = count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
-        bill = _bill(usage) if usage.get("prompt_tokens") is not None else None
         return Draft(
             text_of(content),
-            bill,
             text_of(document.get("model")),
             tokens=read_tokens((choice.get("logprobs") or {}).get("content")),
             thinking=text_of(message.get("reasoning_content") or message.get("reasoning")),
             thought=hidden > 0,
             fault=_fault(choice, message),
         )
+
+    def bill(self, document: Json) -> Bill | None:
+        usage = document.get("usage") or {}
+        return _bill(usage) if usage.get("prompt_tokens") is not None else None
 
 
 def _bill(usage: Json) -> Bill:

@@ -1,0 +1,111 @@
+"""What one piece of work has cost in all its processes, with the calls that left no reply."""
+
+import logging
+from io import FileIO
+from pathlib import Path
+from typing import Literal
+
+from demur.core.decision import Usage
+from demur.errors import DemurError, InputError
+from demur.formats.document import load_json
+from demur.formats.spending import AccountV1, SpendingV1
+from demur.models.wrappers.budget import Budget
+from demur.stored import replacing
+
+log = logging.getLogger(__name__)
+
+_FILE = "spent.json"
+# One small write over the same bytes is whole after a kill, and needs no room on a full disk.
+_BYTES = 1024
+
+# Grading a run again and labelling it each have a budget of their own.
+Account = Literal["main", "regrade", "label"]
+
+
+class Ledger:
+    def __init__(self, folder: Path, replies: Usage) -> None:
+        """`replies` is the cost of the stored replies, which is all that an older folder has."""
+        self._path = folder / _FILE
+        self._file: FileIO | None = None
+        self._accounts = self._load()
+        main, total = self._accounts.get("main", AccountV1()), self._total()
+        self._accounts["main"] = AccountV1(
+            input_tokens=main.input_tokens + max(replies.input_tokens - total.input_tokens, 0),
+            output_tokens=main.output_tokens + max(replies.output_tokens - total.output_tokens, 0),
+            cost=main.cost + max((replies.cost or 0.0) - total.cost, 0.0),
+            known=main.known and (replies.cost is not None or not total.known),
+            unbilled=main.unbilled,
+        )
+
+    def _load(self) -> dict[str, AccountV1]:
+        if not self._path.exists():
+            return {}
+        try:
+            return dict(load_json(self._path, "record of spending", [SpendingV1]).accounts)
+        except InputError as error:
+            raise InputError(f"{error}; without it, only the stored replies count") from error
+
+    def _total(self) -> AccountV1:
+        accounts = self._accounts.values()
+        return AccountV1(
+            input_tokens=sum(one.input_tokens for one in accounts),
+            output_tokens=sum(one.output_tokens for one in accounts),
+            cost=sum(one.cost for one in accounts),
+            known=all(one.known for one in accounts),
+        )
+
+    def keep(self, budget: Budget, account: Account = "main") -> None:
+        """Start `budget` from what the account has cost, and write down each change to it."""
+        before = self._accounts.setdefault(account, AccountV1())
+        if budget.limit is not None and not before.known:
+            log.warning("some earlier calls had no known price, so the budget leaves them out")
+        budget.spent, budget.unbilled = before.cost, before.unbilled
+        budget.input_tokens, budget.output_tokens = before.input_tokens, before.output_tokens
+
+        def write_down() -> None:
+            now = AccountV1(
+                input_tokens=budget.input_tokens,
+                output_tokens=budget.output_tokens,
+                cost=budget.spent,
+                known=before.known and budget.known,
+                unbilled=budget.unbilled + budget.held,
+            )
+            if now != self._accounts[account]:
+                self._accounts[account] = now
+                self._save()
+
+        budget.on_change = write_down
+
+    def sent(self, replies: Usage) -> Usage:
+        """The stored replies, with the tokens and cost of all that was billed."""
+        total = self._total()
+        return Usage(
+            calls=replies.calls,
+            input_tokens=max(replies.input_tokens, total.input_tokens),
+            output_tokens=max(replies.output_tokens, total.output_tokens),
+            cost=max(replies.cost, total.cost)
+            if total.known and replies.cost is not None
+            else None,
+        )
+
+    def _save(self) -> None:
+        content = SpendingV1(accounts=self._accounts).model_dump_json().ljust(_BYTES).encode()
+        try:
+            if self._file:
+                self._file.seek(0)
+                self._file.write(content)
+            else:
+                with replacing(self._path) as draft:
+                    draft.write_bytes(content)
+                self._file = self._path.open("r+b", buffering=0)
+        except OSError as error:
+            raise DemurError(
+                f"cannot write {self._path}: {error.strerror}; make room and run the same command"
+            ) from error
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+            if all(account == AccountV1() for account in self._accounts.values()):
+                self._path.unlink()

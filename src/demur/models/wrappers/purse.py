@@ -1,0 +1,105 @@
+"""One model's calls on a budget: the worst that each can cost, held until its bill comes."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from demur.core.calls import Request
+from demur.models.wrappers.budget import Budget, Quote
+
+# A proxy gave up waiting, and the model behind it may have gone on.
+TIMED_OUT_STATUSES = (408, 504, 524)
+# What a chat template adds to a prompt.
+_TEMPLATE_TOKENS = 100
+# For a model with no known price: the dearest on sale per input token, until its first bill.
+_DEAREST_RATE = 150 / 1e6
+_OUTPUT_PER_INPUT_PRICE = 10
+
+
+@dataclass(frozen=True)
+class Cap:
+    """The tokens that a call would allow its reply, and the fewest that are worth paying for."""
+
+    wanted: int
+    fewest: int
+
+
+@dataclass
+class Payment:
+    """For one request. It starts as free, and is kept up to date by the code that sends."""
+
+    # The reply's token cap may not pass this. None when there is no budget.
+    most_tokens: int | None = None
+    may_be_billed: bool = False
+    # Input tokens, output tokens, and their cost if it is known.
+    bill: tuple[int, int, float | None] | None = None
+
+
+class Purse:
+    def __init__(self, budget: Budget, price: Callable[[int, int], float | None]) -> None:
+        """`price` gives the cost of so many input and output tokens."""
+        self._budget = budget
+        self._price = price
+        # How far bills have passed what was expected, which later quotes then allow for.
+        self._extra_input = self._extra_output = 0
+        self._markup = 1.0
+        self._rate: float | None = None
+
+    @asynccontextmanager
+    async def paying(self, request: Request, cap: Callable[[], Cap]) -> AsyncIterator[Payment]:
+        """Let one request go out, or raise `ModelError` if the budget has no room for it."""
+        payment, held, size = Payment(), 0.0, 0
+        if self._budget.limit is None:
+            self._budget.hold(held)
+        else:
+            size = _most_input_tokens(request)
+            held = await self._budget.reserve(lambda: self._quote(size, cap()))
+            payment.most_tokens = self._tokens_within(held, size, cap())
+        try:
+            yield payment
+        finally:
+            if payment.bill:
+                self._budget.charge(*payment.bill)
+                if payment.most_tokens is not None:
+                    self._learn(size, payment.most_tokens, *payment.bill)
+            is_priced = payment.bill is not None and payment.bill[-1] is not None
+            self._budget.release(held, unbilled=held * (payment.may_be_billed and not is_priced))
+
+    def _quote(self, size: int, cap: Cap) -> Quote:
+        full = self._worst(size, cap.wanted)
+        if full is None:
+            # Only a bill can tell the price, so this call goes out on whatever is left.
+            return Quote(_DEAREST_RATE * (size + _OUTPUT_PER_INPUT_PRICE * cap.wanted), 0.0)
+        return Quote(full, self._worst(size, cap.fewest) or 0.0)
+
+    def _tokens_within(self, dollars: float, size: int, cap: Cap) -> int:
+        quote = self._quote(size, cap)
+        if dollars >= quote.full or not quote.shortest:
+            return cap.wanted
+        share = (dollars - quote.shortest) / (quote.full - quote.shortest)
+        return cap.fewest + int(share * (cap.wanted - cap.fewest))
+
+    def _worst(self, size: int, cap: int) -> float | None:
+        read, written = size + self._extra_input, cap + self._extra_output
+        if listed := self._price(read, written):
+            return listed * self._markup
+        if self._rate is None:
+            return listed
+        return self._rate * (read + _OUTPUT_PER_INPUT_PRICE * written)
+
+    def _learn(self, size: int, cap: int, read: int, written: int, cost: float | None) -> None:
+        self._extra_input = max(self._extra_input, read - size)
+        self._extra_output = max(self._extra_output, written - cap)
+        if cost is None:
+            return
+        if listed := self._price(read, written):
+            self._markup = max(self._markup, cost / listed)
+        else:
+            self._rate = max(self._rate or 0.0, cost / max(read + written, 1))
+
+
+def _most_input_tokens(request: Request) -> int:
+    """No tokenizer makes more than one token of a byte."""
+    schema = json.dumps(request.schema) if request.schema else ""
+    return len((request.hinted_prompt + schema).encode(errors="replace")) + _TEMPLATE_TOKENS
