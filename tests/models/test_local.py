@@ -1,6 +1,5 @@
 """The embedded engine, against transformers' own generation and with the real small model."""
 
-import asyncio
 import json
 import re
 
@@ -9,9 +8,9 @@ import pytest
 from demur import Demur, ModelError, Question
 from demur.core.calls import Request
 from demur.core.shape import Fixed, Free, MayEnd, OneOf
-from demur.models.base import CallFailed, Connection
-from demur.models.providers import open_model
+from demur.models.base import CallFailed
 from demur.steps.cosq.rated_answer import rated_answer_prompt
+from tests.support.tiny_models import replies, tiny
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -31,25 +30,6 @@ def tokenizer():
     return transformers.AutoTokenizer.from_pretrained(SMALL)
 
 
-def replies(name, *waves, dtype="float32"):
-    """The requests of a wave go out together."""
-
-    async def run():
-        model = open_model(Connection(f"local:{name}", dtype=dtype), cache=None)
-        try:
-            return [
-                reply
-                for wave in waves
-                for reply in await asyncio.gather(
-                    *map(model.complete, wave), return_exceptions=True
-                )
-            ]
-        finally:
-            await model.aclose()
-
-    return asyncio.run(run())
-
-
 def generated(network, tokenizer, prompt, count):
     inputs = tokenizer.apply_chat_template(
         [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
@@ -66,27 +46,6 @@ def test_batching_sharing_and_drafting_change_no_token(tokenizer):
         generated(network, tokenizer, prompt, 20) for prompt in PROMPTS
     ]
     assert all("".join(token.text for token in reply.tokens) == reply.text for reply in ours)
-
-
-TINY = {
-    "hidden_size": 32,
-    "intermediate_size": 48,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "initializer_range": 0.5,
-}
-
-
-def tiny(folder, tokenizer, kind, **settings):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(tokenizer), eos_token_id=2, **TINY | settings
-    )
-    network = transformers.AutoModelForCausalLM.from_config(config).eval()
-    network.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return network
 
 
 @pytest.mark.parametrize(

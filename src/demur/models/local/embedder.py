@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from demur.errors import ModelError
+from demur.models.local.finite import finite
 from demur.models.local.weights import device_and_dtype, locate
 
 if TYPE_CHECKING:
@@ -32,7 +34,10 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row of length 1 for each text."""
         inputs = [self._encoder.encode(text, longest=_LONGEST) for text in texts]
-        return np.array(self._encoder.run(inputs, _mean_states))
+        try:
+            return np.array(self._encoder.run(inputs, _mean_states))
+        except FloatingPointError as error:
+            raise ModelError(f"the embedding model in {self._folder} failed: {error}") from error
 
     def close(self) -> None:
         if "_encoder" in vars(self):
@@ -41,4 +46,4 @@ class Embedder:
 
 def _mean_states(output: Any, mask: Any) -> list[NDArray[np.float32]]:
     sums = (output.last_hidden_state * mask[..., None]).sum(1)
-    return list((sums / sums.norm(dim=1, keepdim=True)).cpu().numpy())
+    return list(finite(sums / finite(sums.norm(dim=1, keepdim=True))).cpu().numpy())

@@ -32,6 +32,7 @@ class Engine:
         self._waiting: deque[Writer] = deque()
         self._active: list[Writer] = []
         self._futures: dict[Writer, Future[Reply]] = {}
+        self._retried: set[Writer] = set()
         self._thread = threading.Thread(target=self._serve, name="demur-engine", daemon=True)
         self._thread.start()
 
@@ -72,17 +73,23 @@ class Engine:
     def _writer(self, request: Request) -> Writer:
         writer = Writer(request, self._vocabulary)
         if self._context and len(writer.tokens) + request.max_tokens > self._context:
-            raise CallFailed(
-                f"the prompt has {len(writer.tokens):,} tokens and the model's context holds "
-                f"{self._context:,} with the reply; shorten the question or its passages"
-            )
+            raise self._too_long(writer)
         return writer
+
+    def _too_long(self, writer: Writer) -> CallFailed:
+        return CallFailed(
+            f"the prompt has {len(writer.tokens):,} tokens and the model's context holds "
+            f"{self._context:,} with the reply; shorten the question or its passages"
+        )
 
     def _admit(self) -> None:
         self._futures = {w: future for w, future in self._futures.items() if not future.done()}
         self._active = [writer for writer in self._active if writer in self._futures]
+        self._retried.intersection_update(self._futures)
         while self._waiting and len(self._active) < _MAX_CALLS:
-            if self._active and not self._runner.has_room(self._active, self._waiting[0]):
+            if self._active and (
+                self._retried or not self._runner.has_room(self._active, self._waiting[0])
+            ):
                 break
             if (writer := self._waiting.popleft()) in self._futures:
                 self._active.append(writer)
@@ -90,16 +97,27 @@ class Engine:
     def _step(self) -> None:
         try:
             self._runner.step(self._active)
-        except Exception as error:  # out of memory, say: these calls fail and others may not
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-            for writer in self._active:
-                _settle(self._futures[writer], CallFailed(f"the model failed: {cause}"))
-            return
+        except Exception as error:
+            self._retry_or_fail(error)
         for writer in self._active:
             if writer.finished:
                 reply = writer.reply()
                 empty = CallFailed("the model's reply was empty")
                 _settle(self._futures[writer], reply if reply.text.strip() else empty)
+            elif self._context and len(writer.tokens) > self._context:
+                # A shape can outgrow `max_tokens`, and a dynamic rope would then stay stretched.
+                _settle(self._futures[writer], self._too_long(writer))
+
+    def _retry_or_fail(self, error: Exception) -> None:
+        """One call's NaN spreads to those that share its step, so each of them goes on alone."""
+        if len(self._active) == 1:
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+            _settle(self._futures[self._active[0]], CallFailed(f"the model failed: {cause}"))
+            return
+        unfinished = [writer for writer in self._active if not writer.finished]
+        self._retried.update(unfinished)
+        self._waiting.extendleft(reversed(unfinished))
+        self._active = [writer for writer in self._active if writer.finished]
 
 
 def _settle(future: Future[Reply], result: Reply | Exception) -> None:

@@ -16,6 +16,7 @@ from demur.core.calls import Reply, Request
 from demur.errors import ModelError
 from demur.models.base import CallFailed
 from demur.models.local.encoder import Tokens, in_batches, lanes_for
+from demur.models.local.finite import finite
 from demur.models.local.weights import load_classifier
 
 _LONGEST_PAIR = 512
@@ -97,10 +98,8 @@ class EntailmentEngine:
     def _chances_of(self, inputs: list[Tokens]) -> list[list[float]]:
         try:
             chances = torch.stack(in_batches(inputs, self._chances, self._lanes))
-        except (RuntimeError, IndexError) as error:
+        except (RuntimeError, IndexError, FloatingPointError) as error:
             raise CallFailed(f"the verifier failed: {str(error).splitlines()[0]}") from error
-        if not chances.isfinite().all():
-            raise CallFailed("the verifier's numbers overflowed; try the number type float32")
         return chances.tolist()
 
     def _reply(self, job: _Job, chances: Iterator[list[float]]) -> Reply:
@@ -133,7 +132,7 @@ class EntailmentEngine:
 
     @torch.inference_mode()
     def _chances(self, batch: list[Tokens]) -> list[Tensor]:
-        return list(self._classify(batch).float().cpu().softmax(-1))
+        return list(finite(self._classify(batch)).float().cpu().softmax(-1))
 
 
 def _places(labels: dict[int, str], folder: Path) -> tuple[int, int | None]:

@@ -19,7 +19,21 @@ _WEIGHTS_AT_ONCE = 2**20
 
 
 def has_int8() -> bool:
-    return "fbgemm" in torch.backends.quantized.supported_engines
+    engines = getattr(getattr(torch.backends, "quantized", None), "supported_engines", ())
+    return "fbgemm" in engines and works(Int8Linear)
+
+
+def works(replacement: Callable[[nn.Linear], nn.Module]) -> bool:
+    """Both layers rest on operators that are private or deprecated, and a PyTorch may lack them."""
+    # Types are spelled out, because a model that is loading changes the default for all threads.
+    ones, linear = torch.ones(8, 8, dtype=torch.float32), nn.Linear(8, 8, False, device="meta")
+    linear.weight = nn.Parameter(ones, False)
+    try:
+        with quietly():
+            replacement(linear)(ones)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return True
 
 
 class PackedLinear(nn.Module):
@@ -52,7 +66,8 @@ class Int8Linear(nn.Module):
         self.offset = None if linear.bias is None else linear.bias.float()
 
     def _rounded(self, weight: Tensor) -> Tensor:
-        steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
+        steps = torch.empty(weight.shape, dtype=torch.int8)
+        scales = torch.empty(len(weight), dtype=torch.float64)
         # A few rows at a time stay in the processor's cache, which loads a model much faster.
         rows = max(_WEIGHTS_AT_ONCE // weight.shape[1], 1)
         for start in range(0, len(weight), rows):
@@ -61,7 +76,7 @@ class Int8Linear(nn.Module):
             steps[start : start + rows] = rotated.mul_(1 / scale).round_()
             scales[start : start + rows] = scale.squeeze(1)
         zeros = torch.zeros(len(weight), dtype=torch.long)
-        return torch._make_per_channel_quantized_tensor(steps, scales.double(), zeros, 0)
+        return torch._make_per_channel_quantized_tensor(steps, scales, zeros, 0)
 
     def _rotated(self, rows: Tensor) -> Tensor:
         return (rows.reshape(-1, len(self.rotation)) @ self.rotation).view(rows.shape)
@@ -100,5 +115,5 @@ def _peaks(rows: Tensor) -> Tensor:
 @cache
 def _hadamard(size: int) -> Tensor:
     if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2)) / math.sqrt(2)
+        return torch.ones(1, 1, dtype=torch.float32)
+    return torch.kron(torch.tensor([[1, 1], [1, -1]]), _hadamard(size // 2)) / math.sqrt(2)

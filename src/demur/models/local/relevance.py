@@ -14,6 +14,7 @@ import torch
 from demur.core.calls import Reply, Request
 from demur.models.base import CallFailed
 from demur.models.local.encoder import Encoder
+from demur.models.local.finite import finite
 
 _LONGEST_PAIR = 512
 _LONGEST_SPAN = 40
@@ -39,7 +40,7 @@ class _PairEngine(ABC):
             pairs = json.loads(prompt)
             inputs = [self._encoder.encode(*pair, longest=_LONGEST_PAIR) for pair in pairs]
             text = json.dumps(self._judge(inputs), allow_nan=False)
-        except (RuntimeError, IndexError, ValueError) as error:
+        except (RuntimeError, IndexError, ValueError, FloatingPointError) as error:
             cause = str(error).splitlines()[0]
             raise CallFailed(f"the model that judges relevance failed: {cause}") from error
         return Reply(text, input_tokens=sum(len(one["input_ids"]) for one in inputs), cost=0.0)
@@ -54,7 +55,7 @@ class RankingEngine(_PairEngine):
     kind = "AutoModelForSequenceClassification"
 
     def _judge(self, inputs: list[Any]) -> list[float]:
-        odds = self._encoder.run(inputs, lambda output, _: output.logits[:, 0].tolist())
+        odds = self._encoder.run(inputs, lambda output, _: finite(output.logits)[:, 0].tolist())
         return [round(one, 3) for one in odds]
 
 
@@ -66,7 +67,8 @@ class ReadingEngine(_PairEngine):
 
     def _judge(self, inputs: list[Any]) -> list[list[list[float]]]:
         def logits(output: Any, _: Any) -> list[torch.Tensor]:
-            return list(torch.stack([output.start_logits, output.end_logits], 1).float().cpu())
+            both = torch.stack([output.start_logits, output.end_logits], 1)
+            return list(finite(both).float().cpu())
 
         return list(map(_spans, inputs, self._encoder.run(inputs, logits)))
 

@@ -1,5 +1,6 @@
 """One forward step for many calls at once."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -8,6 +9,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from demur.models.local import attention
+from demur.models.local.architectures import fits_tree, ropes_of
 from demur.models.local.prefixes import Node, PrefixTree
 
 _KEPT_TOKENS = 4096
@@ -34,16 +36,7 @@ class Runner(Protocol):
 
 
 def runner_for(network: Any) -> Runner:
-    config = network.config.get_text_config()
-    layers = set(getattr(config, "layer_types", None) or ())
-    plain_attention = (
-        network._supports_attention_backend
-        and network._supports_sdpa
-        and not any(isinstance(module, torch.nn.Conv1d) for module in network.modules())
-        and layers <= {"full_attention", "sliding_attention"}
-        and not getattr(config, "attn_logit_softcapping", None)
-    )
-    return TreeRunner(network) if plain_attention else PlainRunner(network)
+    return TreeRunner(network) if fits_tree(network.config) else PlainRunner(network)
 
 
 class TreeRunner:
@@ -143,10 +136,15 @@ class TreeRunner:
 
 
 class PlainRunner:
-    """One call at a time, for architectures whose state is more than keys and values."""
+    """One call at a time through transformers' own attention, with nothing kept between calls."""
 
     def __init__(self, network: Any) -> None:
         self._network = network
+        self._ropes = ropes_of(network.config)
+        # The logits of every token of a long prompt would take gigabytes.
+        can_skip = "logits_to_keep" in inspect.signature(network.forward).parameters
+        self._options = {"use_cache": True} | ({"logits_to_keep": 1} if can_skip else {})
+        self._call: Call | None = None
         self._state: dict[str, Any] = {}
         self._read: list[int] = []
 
@@ -155,12 +153,39 @@ class PlainRunner:
 
     def step(self, calls: Sequence[Call]) -> None:
         (call,) = calls
-        if not self._state or call.tokens[:-1][: len(self._read)] != self._read:
-            self._state, self._read = {}, []
-        unread = torch.tensor([call.tokens[len(self._read) :]], device=self._network.device)
-        output = self._network(input_ids=unread, use_cache=True, **self._state)
-        self._state = {
-            name: output[name] for name in ("cache", "past_key_values") if name in output
-        }
+        continues = self._continues(call)
+        self._call = None  # a step that fails leaves the state half changed
+        if continues:
+            # Given several tokens at once, a state-space layer starts from nothing again.
+            for position in range(len(self._read), len(call.tokens)):
+                # Some networks would count from 0 again.
+                where = {"position_ids": self._row([position])} if self._ropes else {}
+                logits = self._forward([call.tokens[position]], **self._state, **where)
+        else:
+            self._state = {}
+            logits = self._forward(call.tokens)
         self._read = list(call.tokens)
-        call.advance(output.logits[0, -1].float().log_softmax(-1).cpu())
+        call.advance(logits.float().log_softmax(-1).cpu())
+        self._call = call
+
+    def _forward(self, tokens: list[int], **inputs: Any) -> Tensor:
+        output = self._network(input_ids=self._row(tokens), **self._options, **inputs)
+        names = [name for name in ("cache", "past_key_values") if name in output]
+        self._state = {name: output[name] for name in names[:1]}
+        logits: Tensor = output.logits[0, -1]
+        return logits
+
+    def _row(self, numbers: list[int]) -> Tensor:
+        return torch.tensor([numbers], device=self._network.device)
+
+    def _continues(self, call: Call) -> bool:
+        """Whether the state holds the start of `call`, as a pass over all of it would leave it."""
+        read = len(self._read)
+        # Past its first length, longrope turns every position anew, the earlier ones too.
+        lengths = [rope.get("original_max_position_embeddings") or 0 for rope in self._ropes]
+        return (
+            call is self._call
+            and bool(self._state)
+            and call.tokens[:-1][:read] == self._read
+            and not any(read <= length < len(call.tokens) for length in lengths)
+        )

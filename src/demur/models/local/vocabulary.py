@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+# Such as <think>, <seed:think>, <thought> or [THINK], with nothing after it.
+_OPEN_THINKING = re.compile(
+    r"([<\[])((?:\w+:)?(?:think|thinking|thought|reasoning)[>\]])\s*\Z", re.IGNORECASE
+)
+
 
 class Vocabulary:
     def __init__(self, tokenizer: Any, end_tokens: set[int]) -> None:
@@ -30,6 +35,9 @@ class Vocabulary:
             add_generation_prompt=True,
             enable_thinking=False,
         )
+        # Some templates open the thinking whatever they are told. The reply belongs after it.
+        if opened := _OPEN_THINKING.search(text):
+            text += f"\n{opened[1]}/{opened[2]}\n\n"
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def decode(self, tokens: Sequence[int]) -> str:

@@ -1,5 +1,6 @@
 """Finds a model's files, picks a device and a number type, and loads it."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -9,6 +10,8 @@ from typing import Any
 
 from demur.errors import InputError, ModelError, setting
 from demur.stored import digest
+
+log = logging.getLogger(__name__)
 
 Classify = Callable[[list[dict[str, list[int]]]], Any]
 
@@ -76,7 +79,8 @@ def device_and_dtype(asked: str | None) -> tuple[str, str]:
     if asked == "int8":
         if not has_int8():
             raise InputError(
-                f"{setting('dtype')} int8 needs an x86 processor with AVX2; use float32"
+                f"{setting('dtype')} int8 needs an x86 processor with AVX2, and a PyTorch that "
+                "still has its 8-bit operators; use float32"
             )
         return "cpu", asked
     if torch.cuda.is_available():
@@ -99,43 +103,49 @@ def load(
     """A network and its tokenizer. `kind` names one of transformers' auto classes."""
     with _loading(folder):
         linear = _fast_linear(device, dtype)
-        network, tokenizer = _pretrained(kind, folder, linear, dtype)
-        return _placed(network, linear, device), tokenizer
+        network, tokenizer = _pretrained(kind, folder, "auto" if dtype == "int8" else dtype)
+        if linear and not _takes(linear, network, tokenizer):
+            del network  # before its successor needs the memory
+            if dtype == "int8":
+                log.warning("the model in %s cannot run in int8, and runs in float32", folder)
+            network, _ = _pretrained(kind, folder, "float32")
+        return network.to(device).eval(), tokenizer
 
 
 def load_classifier(folder: Path, device: str, dtype: str) -> tuple[Classify, Any, dict[int, str]]:
     """A function from tokenized pairs to their logits, the tokenizer, and the labels."""
+    from transformers import AutoConfig
+
     from demur.models.local.deberta import PackedDeberta, is_deberta_v3
     from demur.models.local.linears import quietly
 
+    kind = "AutoModelForSequenceClassification"
     with _loading(folder):
         linear = _fast_linear(device, dtype)
-        kind = "AutoModelForSequenceClassification"
-        network, tokenizer = _pretrained(kind, folder, linear, dtype)
-        labels = network.config.id2label
-        if linear and is_deberta_v3(network.config):
+        if linear and is_deberta_v3(AutoConfig.from_pretrained(folder, trust_remote_code=False)):
+            network, tokenizer = _pretrained(kind, folder, "auto")
             with quietly():
                 packed = PackedDeberta(network, linear)
+            labels = network.config.id2label
             return lambda pairs: packed([one["input_ids"] for one in pairs]), tokenizer, labels
-        network = _placed(network, linear, device)
+    network, tokenizer = load(folder, device, dtype, kind)
 
     def classify(pairs: list[dict[str, list[int]]]) -> Any:
         return network(**tokenizer.pad(pairs, return_tensors="pt").to(device)).logits
 
-    return classify, tokenizer, labels
+    return classify, tokenizer, network.config.id2label
 
 
 def _fast_linear(device: str, dtype: str) -> Any:
-    import torch
-
     from demur.models.local import linears
 
-    onednn = device == "cpu" and dtype == "float32" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-    return linears.Int8Linear if dtype == "int8" else linears.PackedLinear if onednn else None
+    if dtype == "int8":
+        return linears.Int8Linear
+    onednn = device == "cpu" and dtype == "float32" and linears.works(linears.PackedLinear)
+    return linears.PackedLinear if onednn else None
 
 
-def _pretrained(kind: str, folder: Path, linear: Any, dtype: str) -> tuple[Any, Any]:
-    import torch
+def _pretrained(kind: str, folder: Path, dtype: str) -> tuple[Any, Any]:
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -143,20 +153,23 @@ def _pretrained(kind: str, folder: Path, linear: Any, dtype: str) -> tuple[Any, 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     network = getattr(transformers, kind).from_pretrained(
         folder,
-        dtype="auto" if linear else getattr(torch, dtype),
+        dtype=dtype,
         trust_remote_code=False,
         use_safetensors=True,
     )
     return network.requires_grad_(False).eval(), tokenizer
 
 
-def _placed(network: Any, linear: Any, device: str) -> Any:
+def _takes(linear: Any, network: Any, tokenizer: Any) -> bool:
+    """Put in the fast layers and try them. Some networks reach for a layer's weights themselves."""
     from demur.models.local.linears import replace_linears
 
-    if linear:
-        replace_linears(network, linear)
-        network.float()
-    return network.to(device).eval()
+    replace_linears(network, linear)
+    try:
+        network.float().eval()(tokenizer("A trial", return_tensors="pt")["input_ids"])
+    except Exception:  # if the layers are not the cause, the first call reports it
+        return False
+    return True
 
 
 @contextmanager

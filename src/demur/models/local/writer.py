@@ -8,6 +8,7 @@ from torch import Tensor
 
 from demur.core.calls import Reply, Request, Token
 from demur.core.shape import NEXT_EXAMPLE, Cue, Fixed, Free, OneOf, Part, Shape, ends_of
+from demur.models.local.finite import finite
 from demur.models.local.vocabulary import Vocabulary
 
 # Each `yield` waits for the model's log-probabilities for the token after `tokens`.
@@ -36,7 +37,7 @@ class Writer:
         next(self._writing, None)
 
     def advance(self, logprobs: Tensor) -> None:
-        self._writing.send(logprobs)
+        self._writing.send(finite(logprobs))
 
     def draft(self, limit: int) -> list[int]:
         """A guess at the next tokens: what followed the last few before. Claims repeat much."""

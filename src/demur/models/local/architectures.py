@@ -1,0 +1,32 @@
+"""Which networks the prefix tree computes exactly. Every other one runs a call at a time."""
+
+from typing import Any
+
+# A test holds each of these to transformers' own forward pass. Many others look the same from
+# outside and are not: they keep their window in the mask alone, say, or attend twice in a layer.
+TREE_TYPES = (
+    *("cohere", "cohere2", "exaone4", "gemma", "gemma3", "gemma3_text", "glm4", "gpt_neox"),
+    *("granite", "granitemoe", "llama", "ministral", "ministral3", "mistral", "mixtral"),
+    *("olmo2", "olmo3", "olmoe", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+    "starcoder2",
+)
+# Other kinds turn each position by an angle that depends on the longest sequence in the step.
+_FIXED_ROPES = ("default", "linear", "llama3", "yarn")
+_UNHANDLED = ("attn_logit_softcapping", "use_bidirectional_attention", "quantization_config")
+
+
+def fits_tree(config: Any) -> bool:
+    text = config.get_text_config()
+    return (
+        config.model_type in TREE_TYPES
+        and all(rope["rope_type"] in _FIXED_ROPES for rope in ropes_of(config))
+        and getattr(text, "is_causal", True)
+        and not any(getattr(part, name, None) for part in (config, text) for name in _UNHANDLED)
+    )
+
+
+def ropes_of(config: Any) -> list[dict[str, Any]]:
+    """The settings of the rotary positions: none, one set, or one for each kind of layer."""
+    settings = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    by_layer = [one for one in settings.values() if isinstance(one, dict)]
+    return by_layer or ([settings] if settings else [])
