@@ -1,30 +1,39 @@
 """What a reply asserts, searched for one part of a gold answer at a time."""
 
+from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
-from demur.core.text.figures import contradicts, gives_year_of, read, same_figure
+from demur.core.text.figures import contradicts, read
 from demur.core.text.terms import Term
+from demur.evaluation.grading.rules.asserted import Asserted, dates_by_year
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
-from demur.evaluation.grading.rules.names import (
-    DISTINGUISHING,
-    TITLES,
-    Part,
-    is_name,
-    parts,
-    same_name,
-)
-from demur.evaluation.grading.rules.stance import alternatives, denied, pairs
+from demur.evaluation.grading.rules.names import DISTINGUISHING, TITLES, Part, is_name, parts
+from demur.evaluation.grading.rules.stance import alternatives, cues, denied, pairs
+from demur.evaluation.grading.rules.wording import Wording
 
 # A longer reply is an explanation, which is expected to put things in its own words.
 _SHORT_TERMS = 20
 _PHASES = {"early", "mid", "late"}
+_READINGS_KEPT = 32
+
+
+class _Reading(NamedTuple):
+    """All about a gold answer that changes which parts of the reply count. Most share one."""
+
+    quoted: frozenset[tuple[str, str]]
+    qualifiers: frozenset[str]
+    has_phase: bool
+    is_surname: bool
+    goes_beyond_question: bool
 
 
 class AnswerTerms:
     """An answer, read against all of its gold answers."""
 
     def __init__(self, text: str, asked: QuestionTerms, aliases: list[Alias]) -> None:
-        self.text = text
+        self.folded, self.stripped = text.casefold(), text.strip()
+        self._asked = asked
         self.terms = read(text)
         self.parts = parts(self.terms)
         self.is_short = len(self.terms) <= _SHORT_TERMS
@@ -37,7 +46,53 @@ class AnswerTerms:
             if sum(term.key not in TITLES for term in part) > 1
             for term in part
         }
-        self.discounted = self._hedged(asked) | self._misdated(aliases)
+        expected = asked.keys | self.gold_keys
+        # What the reply says beyond the question and the gold answers.
+        self.strays = [part for part in self.parts if part[0].key not in expected]
+        self.content_keys = [term.key for part in self.parts for term in part]
+        self.wording = Wording(self.terms, expected)
+        self._discounted = self._hedged(asked) | self._misdated(aliases)
+        self._cues = cues(self.terms) - asked.pairs
+        self._qualifiers = {
+            t.key for t in self.terms if t.word in _PHASES or t.word in DISTINGUISHING
+        }
+        self._read = lru_cache(_READINGS_KEPT)(self._read_as)
+
+    def asserted_for(self, alias: Alias) -> Asserted:
+        is_one_word = len(alias.terms) == 1
+        reading = _Reading(
+            quoted=frozenset(pairs(alias.terms) & self._cues),
+            qualifiers=frozenset(alias.keys & self._qualifiers),
+            has_phase=not _PHASES.isdisjoint(alias.keys)
+            and not _PHASES.isdisjoint(self._qualifiers),
+            is_surname=is_one_word and alias.keys <= self.in_full_names and self._asked.person,
+            goes_beyond_question=bool(alias.needed),
+        )
+        return self._read(reading)
+
+    def _read_as(self, reading: _Reading) -> Asserted:
+        asked = self._asked
+        expected = asked.keys | reading.qualifiers
+        discounted = self._discounted | denied(self.terms, asked.pairs | reading.quoted)
+        discounted.update(
+            term
+            for before, term in pairwise(self.terms)
+            if before.key not in expected and _changes_meaning(before, term, reading.has_phase)
+        )
+        if reading.is_surname:
+            # Without capitals to go by, any word before a surname may be a given name.
+            discounted.update(
+                term
+                for before, term in pairwise(self.terms)
+                if before.is_content and term.is_joined and not term.capital
+            )
+        counted = [
+            part
+            for part in self.parts
+            if discounted.isdisjoint(part)
+            and not (reading.goes_beyond_question and all(term.key in asked.keys for term in part))
+        ]
+        return Asserted(counted, discounted, asked)
 
     def _hedged(self, asked: QuestionTerms) -> set[Term]:
         # In an explanation or a gloss, "or" between common words joins two words for one thing.
@@ -52,12 +107,12 @@ class AnswerTerms:
 
     def _misdated(self, aliases: list[Alias]) -> set[Term]:
         """Dates with a wrong day or month, which an alias of only the year must not excuse."""
-        exact = [t.date for alias in aliases for t in alias.terms if t.date and t.date.month]
+        exact = dates_by_year([t for one in aliases for t in one.terms if t.date and t.date.month])
         return {
             term
             for term in self.terms
             if term.date
-            and (rivals := [date for date in exact if date.year == term.date.year])
+            and (rivals := exact.get(term.date.year))
             and all(contradicts(date, term.date) for date in rivals)
         }
 
@@ -66,29 +121,8 @@ class Mentions:
     """The parts of a reply that may count towards one gold answer."""
 
     def __init__(self, reply: AnswerTerms, asked: QuestionTerms, alias: Alias) -> None:
-        self._reply, self._asked = reply, asked
-        self._expected = asked.keys | alias.keys
-        discounted = reply.discounted | denied(reply.terms, asked.pairs | pairs(alias.terms))
-        discounted.update(
-            term
-            for before, term in pairwise(reply.terms)
-            if before.key not in self._expected and _changes_meaning(before, term, alias)
-        )
-        if len(alias.terms) == 1 and alias.keys <= reply.in_full_names and asked.person:
-            # Without capitals to go by, any word before a surname may be a given name.
-            discounted.update(
-                term
-                for before, term in pairwise(reply.terms)
-                if before.is_content and term.is_joined and not term.capital
-            )
-        self.parts = [
-            part
-            for part in reply.parts
-            if discounted.isdisjoint(part)
-            and not (alias.needed and all(term.key in asked.keys for term in part))
-        ]
-        self.terms = [term for part in self.parts for term in part]
-        self.discounted = discounted
+        self._reply, self._asked, self._alias = reply, asked, alias
+        self.asserted = reply.asserted_for(alias)
 
     def has(self, wanted: Part) -> bool:
         if is_name(wanted):
@@ -96,57 +130,34 @@ class Mentions:
             # To "Which river ...?", the Hudson River is "the Hudson".
             return self._has_name(wanted) or (0 < len(new) < len(wanted) and self.has(new))
         if wanted[0].is_figure:
-            return self._has_figure(wanted[0])
-        root = wanted[0].root
-        return any(root == term.root for term in self.terms) or self._spells(wanted)
-
-    def _has_figure(self, wanted: Term) -> bool:
-        if any(same_figure(wanted, term, self._asked.unit) for term in self.terms):
-            return True
-        if wanted.date is None or self._asked.exact_date:
-            return False
-        return gives_year_of(wanted.date, [term.date for term in self.terms if term.date])
+            return self.asserted.has_figure(wanted[0])
+        return wanted[0].root in self.asserted.roots or self.asserted.spells(wanted)
 
     def _has_name(self, wanted: Part) -> bool:
         person = self._asked.person
         if len(wanted) == 1 and wanted[0].key in self._reply.in_full_names:
             person = False
-        return self._spells(wanted) or any(
-            same_name(wanted, part, self._asked.keys, self._expected, person)
-            or (not self._asked.person and self._is_variant(wanted, part))
-            for part in self.parts
+        return (
+            self.asserted.spells(wanted)
+            or self.asserted.has_name(wanted, self._padding, person)
+            or (not self._asked.person and self._has_variant(wanted))
         )
 
-    def _is_variant(self, wanted: Part, part: Part) -> bool:
+    @cached_property
+    def _padding(self) -> frozenset[str]:
+        said = self.asserted.namesakes.keys
+        return said & self._asked.keys | said & self._alias.keys
+
+    def _has_variant(self, wanted: Part) -> bool:
         """Another form of a thing's name: inflected or, in an explanation, in its formal length."""
-        if len(wanted) == len(part) == 1:
-            inflected = not part[0].capital or part[0].word.endswith("ism")
-            return inflected and wanted[0].root == part[0].root
-        ends = (part[: len(wanted)], part[-len(wanted) :])
-        numbered = any(term.is_figure and term.gap for term in part)
-        return not (self._reply.is_short or numbered) and _spelling(wanted) in map(_spelling, ends)
-
-    def _spells(self, wanted: Part) -> bool:
-        """Whether whole parts in a row spell `wanted`, whatever their case and spacing."""
-        spelling = _spelling(wanted)
-        for at in range(len(self.parts)):
-            rest = spelling
-            for part in self.parts[at : at + len(wanted) + 1]:
-                if not rest.startswith(piece := _spelling(part)):
-                    break
-                if not (rest := rest.removeprefix(piece)):
-                    return True
-        return False
+        if len(wanted) == 1 and wanted[0].root in self.asserted.inflected_roots:
+            return True
+        return not self._reply.is_short and self.asserted.has_at_an_end(wanted)
 
 
-def _spelling(part: Part) -> str:
-    # A number keeps its edges, so that "1 5" does not spell 15.
-    return "".join(f"<{term.key}>" if term.is_figure else term.key for term in part)
-
-
-def _changes_meaning(before: Term, term: Term, alias: Alias) -> bool:
+def _changes_meaning(before: Term, term: Term, has_phase: bool) -> bool:
     if before.word in _PHASES:
-        return not _PHASES.isdisjoint(alias.keys)
+        return has_phase
     # Northern Ireland is not Ireland, but northern France is in France.
     within = before.word.endswith("ern") and not before.capital and term.capital
     return before.word in DISTINGUISHING and term.is_joined and not within

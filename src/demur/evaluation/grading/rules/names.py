@@ -1,7 +1,8 @@
 """Finding names among terms, and telling whether two name the same person, place or thing."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from itertools import dropwhile, pairwise
+from typing import NamedTuple
 
 from demur.core.text.terms import FUNCTION_WORDS, PRONOUNS, Term, word_set
 
@@ -72,48 +73,78 @@ def _is_regnal(name: Term, article: Term, number: Term) -> bool:
     return joined and _is_name_word(name) and number.amount is not None
 
 
-def same_name(gold: Part, said: Part, asked: Set[str], padding: Set[str], person: bool) -> bool:
+class Name(NamedTuple):
+    """What is compared of a part."""
+
+    # Its words without titles, numbers and those that may be left out; and the same as one text.
+    core: tuple[str, ...]
+    spelled: str
+    keys: frozenset[str]
+    numbers: frozenset[str]
+    # Those that follow a word, and are no citation marks.
+    stated_numbers: frozenset[str]
+    capital: bool
+    is_unspaced: bool
+
+    @classmethod
+    def of(cls, part: Part) -> "Name":
+        core = tuple(_core(part))
+        return cls(
+            core,
+            "".join(core),
+            frozenset(term.key for term in part),
+            frozenset(term.key for term in part if term.is_figure),
+            frozenset(b.key for a, b in pairwise(part) if b.is_figure and not _is_citation(a, b)),
+            part[0].capital,
+            not part[0].gap,
+        )
+
+
+def same_name(gold: Name, said: Name, asked: Set[str], padding: Set[str], person: bool) -> bool:
     """Whether `said` is `gold`, perhaps shortened, or with words of `padding` at either end.
 
     A surname alone will do for a person, unless the question's words, `asked`, already hold it.
+    A new way to match needs a search in `Namesakes` too.
     """
     if not _same_marks(gold, said, person):
         return False
-    wanted, padded = _core(gold), _core(said)
-    padding = padding - set(wanted)
-    given = list(dropwhile(padding.__contains__, padded))
-    while given and given[-1] in padding:
-        given.pop()
-    if not given:
+
+    def pads(word: str) -> bool:
+        return word in padding and word not in wanted
+
+    wanted, padded = gold.core, said.core
+    start = next((at for at, word in enumerate(padded) if not pads(word)), None)
+    if start is None:
         return False
+    stop = next(at for at in range(len(padded), 0, -1) if not pads(padded[at - 1]))
+    length, first, last = stop - start, padded[start], padded[stop - 1]
     # Where markup took the space before a name, it took the one after: "byMeryl Streepin".
-    stuck = given[-1].removeprefix(wanted[-1])
-    if not said[0].gap and stuck != given[-1] and (stuck in FUNCTION_WORDS or len(given) > 1):
-        given[-1] = wanted[-1]
-    if "".join(wanted) == "".join(given):
+    stuck = last.removeprefix(wanted[-1])
+    if said.is_unspaced and stuck != last and (stuck in FUNCTION_WORDS or length > 1):
+        last = wanted[-1]
+    if length <= len(gold.spelled) and gold.spelled == "".join(padded[start : stop - 1]) + last:
         return True
     if len(wanted) == 1:
-        return person and wanted[0] in (given[0], given[-1])
-    if wanted[-1] != given[-1]:
+        return person and wanted[0] in (first, last)
+    if wanted[-1] != last:
         return False
-    if len(given) == 1:
-        return person and said[0].capital and padded[0] == given[0] and given[0] not in asked
-    styled = person and given[-len(wanted) :] == wanted  # Reverend Sydney Smith
-    return styled or _same_given_names(wanted[:-1], given[:-1])
+    if length == 1:
+        return person and said.capital and padded[0] == last and last not in asked
+    given = padded[start : stop - 1]
+    styled = person and given[1 - len(wanted) :] == wanted[:-1]  # Reverend Sydney Smith
+    return styled or _same_given_names(wanted[:-1], given)
 
 
-def _same_marks(gold: Part, said: Part, person: bool) -> bool:
+def _same_marks(gold: Name, said: Name, person: bool) -> bool:
     """Whether the names agree in the small words and numbers that tell namesakes apart."""
-    gold_keys, said_keys = ({term.key for term in name} for name in (gold, said))
     for marks in (_KINDS, _GENERATIONS):
-        one, other = marks & gold_keys, marks & said_keys
+        one, other = marks & gold.keys, marks & said.keys
         if one and other and one.isdisjoint(other):
             return False
-    numbers = {term.key for term in gold if term.is_figure}
     # "Rocky II" is not Rocky, but a person's name may gain the number that the gold left out.
-    if numbers or not person:
-        numbers.update(b.key for a, b in pairwise(said) if b.is_figure and not _is_citation(a, b))
-    return (DISTINGUISHING | numbers).isdisjoint(gold_keys ^ said_keys)
+    if (gold.numbers or not person) and not said.stated_numbers <= gold.keys:
+        return False
+    return gold.numbers <= said.keys and DISTINGUISHING & gold.keys == DISTINGUISHING & said.keys
 
 
 def _is_citation(word: Term, number: Term) -> bool:
@@ -130,7 +161,7 @@ def _core(name: Part) -> list[str]:
     return core or keys
 
 
-def _same_given_names(gold: list[str], said: list[str]) -> bool:
+def _same_given_names(gold: Sequence[str], said: Sequence[str]) -> bool:
     if "".join(name[0] for name in gold) == "".join(said):  # JK for J. K.
         return True
     if len(gold) == len(said):

@@ -16,6 +16,8 @@ _GUESSES = word_set("maybe perhaps possibly alternatively")
 # These make the next figure a limit, not the value.
 _BOUNDS = word_set("over under above below before after")
 _COMPARATIVES = word_set("more less fewer")
+_AGREEMENTS = word_set("true correct right")
+_CUES = _NEGATORS | _VERDICTS | _BOUNDS | _COMPARATIVES | _AGREEMENTS
 
 Pairs = Set[tuple[str, str]]
 
@@ -59,10 +61,20 @@ def denied(terms: list[Term], quoted: Pairs) -> set[Term]:
     return found
 
 
+def cues(terms: list[Term]) -> set[tuple[str, str]]:
+    """All the pairs whose being `quoted` can change what is `denied`."""
+    found = {("more", "than")}
+    for at, term in enumerate(terms):
+        if term.word in _CUES:
+            found |= {(term.key, ""), (term.word, "")}
+            found |= {(term.key, after.key) for after in terms[at + 1 : at + 2]}
+    return found
+
+
 def _retracts(clause: list[Term], quoted: Pairs) -> bool:
     """Whether the clause only takes back the one before: "Paris? No", "but that is wrong"."""
     said = [term.word for term in clause if term.is_content and term.word not in _CONTRASTS]
-    if said in (["no"], ["not", "true"], ["not", "correct"], ["not", "right"]):
+    if said == ["no"] or (said[:-1] == ["not"] and said[-1] in _AGREEMENTS):
         return (said[-1], "") not in quoted
     return len(said) == 1 and said[0] in _VERDICTS and (said[0], "") not in quoted
 
