@@ -1,4 +1,4 @@
-"""What all stored things share: a format version, hashes, and writes that are whole or absent."""
+"""What all stored things share: a format version, hashes, bounded reads, and whole writes."""
 
 import hashlib
 import json
@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from demur.errors import InputError
+from demur.errors import DemurError, InputError
+
+# Of a JSON file, or one line of a run's file. A policy takes 24 bytes for each of its questions.
+MAX_STORED_BYTES = 100_000_000
 
 
 def digest(value: object) -> str:
@@ -16,17 +19,50 @@ def digest(value: object) -> str:
 
 
 def refuse_newer(found: object, known: int, what: str) -> None:
-    if isinstance(found, int) and found > known:
+    """Also refuses what no release writes as a version. That of an empty database is 0."""
+    if type(found) is not int or found < 0:
+        raise InputError(
+            f"{what} has the format version {json.dumps(found, default=str)[:40]}, and demur "
+            "writes whole numbers from 1; restore it from a copy, or make it again"
+        )
+    if found > known:
         raise InputError(
             f"{what} has format version {found} and this demur reads up to {known}; upgrade demur"
         )
+
+
+def read_stored(path: Path) -> bytes:
+    """All of a file. Its size is not asked for, since a device or a pipe states none."""
+    with path.open("rb") as file:
+        return _within_limit(file.read(MAX_STORED_BYTES + 1), path, "is")
+
+
+def stored_lines(path: Path) -> Iterator[bytes]:
+    """Each line of a file, with its line end if it has one."""
+    with path.open("rb", buffering=2**20) as file:
+        while line := file.readline(MAX_STORED_BYTES + 1):
+            yield _within_limit(line, path, "has a line")
+
+
+def _within_limit(data: bytes, path: Path, verb: str) -> bytes:
+    if len(data) > MAX_STORED_BYTES:
+        raise InputError(
+            f"{path} {verb} larger than {MAX_STORED_BYTES // 10**6} MB, the limit for what demur "
+            "stores; check the path"
+        )
+    return data
+
+
+def out_of_memory(name: str) -> DemurError:
+    """Not an `InputError`, for nothing is wrong with the file."""
+    return DemurError(f"memory ran out while reading {name}; split it, or give demur more memory")
 
 
 def check_json_output(path: Path, field: str) -> None:
     """Refuse to write over anything but an earlier document of the kind that has `field`."""
     if path.suffix.lower() != ".json" or path.is_dir():
         raise InputError(f"{path} is not a name for a JSON file; give -o one that ends in .json")
-    if path.exists() and path.stat().st_size and f'"{field}":'.encode() not in path.read_bytes():
+    if path.exists() and path.stat().st_size and f'"{field}":'.encode() not in read_stored(path):
         raise InputError(f"{path} exists and holds something else; give -o another name")
 
 

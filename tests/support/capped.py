@@ -53,7 +53,7 @@ def run_capped(*arguments, cap_mb=CAP_MB, stdin=subprocess.DEVNULL, env=None, cw
 
 
 def assert_refused(ended, limit, code=2):
-    """The command named `limit`, with no traceback, and within the memory that a refusal may take."""
+    """The command named `limit`, with no traceback, and within `MOST_MB`."""
     assert "Traceback" not in ended.err, ended.err[-2000:]
     assert limit in " ".join(ended.err.split()), ended.err[-2000:]
     assert ended.code == code, ended.code
@@ -61,7 +61,7 @@ def assert_refused(ended, limit, code=2):
 
 
 def _measure(usage, cap_mb, *arguments):
-    """A process inherits its parent's peak, so this small one starts the command, and not pytest."""
+    """A process inherits its parent's peak, so this small one starts the command."""
     cap = int(cap_mb) * 10**6
     resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     start = time.monotonic()

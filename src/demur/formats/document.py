@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from demur.errors import InputError
-from demur.stored import refuse_newer, replacing
+from demur.stored import read_stored, refuse_newer, replacing
 
 Target = TypeVar("Target", bound=BaseModel)
 
@@ -40,15 +40,17 @@ def first_problem(error: ValidationError) -> str:
 def load_json(path: Path, name: str, versions: Sequence[type[Target]]) -> Target:
     """Read a file as the one of `versions`, oldest first, that its `format_version` names."""
     try:
-        document = json.loads(path.read_bytes())
+        data = read_stored(path)
     except OSError as error:
         raise InputError(f"cannot read the {name} {path}: {error.strerror}") from error
+    try:
+        document = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a demur {name}: it is not JSON") from error
-    version = document.get("format_version") if isinstance(document, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"{path} is not a demur {name}: it has no format_version")
+    version = document.get("format_version", 0) if isinstance(document, dict) else 0
     refuse_newer(version, len(versions), str(path))
+    if not version:
+        raise InputError(f"{path} is not a demur {name}: it has no format_version")
     try:
         return versions[version - 1].model_validate(document)
     except ValidationError as error:
