@@ -1,11 +1,11 @@
 """An event loop on its own thread, so that the same model serves sync code, async code and a
-notebook's running loop."""
+notebook's running loop; and threads for the work that would hold a loop up."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -16,6 +16,9 @@ Value = TypeVar("Value")
 
 _THREAD = "demur"
 _SECONDS_TO_TIDY_UP = 1.0
+_CHARACTERS_IN_PLACE = 5_000
+# Each character of a text takes about as long as this many bytes of JSON.
+_BYTES_A_CHARACTER = 20
 _callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)
 
 
@@ -24,6 +27,23 @@ def _loop(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
+
+
+@cache
+def _readers(_process: int) -> ThreadPoolExecutor:
+    """Not the loop's own, which look up hosts and read the database."""
+    return ThreadPoolExecutor(8, "demur-reader")
+
+
+async def beside_the_loop(characters: int, work: Callable[[], Value]) -> Value:
+    """For work on a text. Even there, one long call into C would hold up every other thread."""
+    if characters <= _CHARACTERS_IN_PLACE:
+        return work()
+    return await asyncio.get_running_loop().run_in_executor(_readers(os.getpid()), work)
+
+
+async def json_beside_the_loop(size: int, work: Callable[[], Value]) -> Value:
+    return await beside_the_loop(size // _BYTES_A_CHARACTER, work)
 
 
 _starting = threading.Lock()

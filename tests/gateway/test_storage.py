@@ -57,6 +57,7 @@ def test_postgresql_is_migrated_with_its_rows(upstream, monkeypatch):
     with postgres_server() as url:
         with monkeypatch.context() as patch:
             patch.setattr("demur.gateway.storage.database.FORMAT_VERSION", 1)
+            patch.setattr("demur.gateway.storage.database.try_writing", lambda engine: None)
             engine = open_database(url)
         with closing(sqlite3.connect(":memory:")) as old, engine.begin() as connection:
             old.executescript((FIXTURES / "gateway-v1.sql").read_text())

@@ -3,11 +3,15 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -53,3 +57,46 @@ def _wait_for(url, process):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
+
+
+@contextmanager
+def holding(url, statement):
+    """Another session, which keeps the locks that `statement` takes."""
+    with psycopg.connect(url) as other:
+        other.execute(statement)
+        yield
+        other.rollback()
+
+
+@contextmanager
+def freezable(url):
+    """Yields a URL that leads to the same server, and an event that is set while bytes get through.
+
+    Frozen, it still takes connections and acknowledges packets, as a stopped server's kernel does.
+    """
+    flowing, port = threading.Event(), urlsplit(url).port
+    flowing.set()
+
+    def carry(source, target):
+        with suppress(OSError):
+            while piece := source.recv(65536):
+                flowing.wait()
+                target.sendall(piece)
+            target.shutdown(socket.SHUT_WR)
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as server:
+                back = threading.Thread(target=carry, args=[server, self.request], daemon=True)
+                back.start()
+                carry(self.request, server)
+                back.join()
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield url.replace(f":{port}/", f":{relay.server_address[1]}/"), flowing
+        finally:
+            flowing.set()
+            relay.shutdown()

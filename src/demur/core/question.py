@@ -146,10 +146,20 @@ class Question:
         return digest([self.fingerprint, sorted(self.passages), self.history, self.system])[:16]
 
 
+def characters_in(question: Question) -> int:
+    turns = (text for _, text in question.history)
+    texts = question.text, question.system or "", question.answer or "", *question.options
+    return sum(map(len, [*texts, *question.passages, *turns]))
+
+
 def _check_text(texts: list[str], limit: int, what: str) -> None:
     if sum(map(len, texts)) > limit:
         raise InputError(f"{what} is longer than {limit:,} characters; shorten it")
+    require_text("".join(texts), what)
+
+
+def require_text(text: str, what: str) -> None:
     try:
-        "".join(texts).encode()
+        text.encode()
     except UnicodeEncodeError as error:
         raise InputError(f"{what} holds bytes that are not text; save it as UTF-8") from error

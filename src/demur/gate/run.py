@@ -8,6 +8,7 @@ from functools import cache
 from demur.core.assessment import Assessment, Stop
 from demur.core.plan import Plan
 from demur.core.question import Question
+from demur.core.text.sources import TooMuchText
 from demur.errors import setting
 from demur.models.base import CallFailed
 from demur.steps.catalogue import STEPS
@@ -40,7 +41,7 @@ async def assess(
             await together(_record_if_possible(name, assessment, context) for name in also_record)
     except Unreadable as problem:
         assessment.stop = Stop(outcome="unparseable", reason=str(problem))
-    except CallFailed as problem:
+    except (CallFailed, TooMuchText) as problem:
         assessment.stop = Stop(outcome="failed", reason=str(problem))
     _finish(assessment, context)
     return assessment

@@ -1,11 +1,11 @@
 """The routes, the page and the middleware, put together."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
@@ -22,7 +22,7 @@ from demur.gateway.routes.desk import desk_routes
 from demur.gateway.routes.native import native_routes
 from demur.gateway.routes.review import review_routes
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import outbox
+from demur.gateway.storage import outbox, patience
 from demur.version import __version__
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,18 @@ def build_app(service: DecisionService, access: Access, for_apps: Sequence[APIRo
 
 
 def _add_operations(app: FastAPI, service: DecisionService) -> None:
+    checking: asyncio.Task[None] | None = None
+
     @app.get("/healthz", tags=["Operations"])
-    def health() -> dict[str, str]:
-        """200 while the database answers, else 503. It needs no key, and calls no model."""
-        service.store.rows(sa.select(1))
+    async def health() -> dict[str, str]:
+        """200 while a decision could be stored, else 503. It needs no key, and calls no model."""
+        nonlocal checking
+        # Shared, so that probes of a database that hangs do not use up the connections.
+        if checking is None or checking.done():
+            checking = asyncio.create_task(asyncio.to_thread(service.store.check_health))
+            # Or asyncio would log a failure that came too late for every probe.
+            checking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await patience.within(patience.SECONDS_FOR_HEALTH, asyncio.shield(checking))
         return {"status": "ok"}
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)

@@ -7,6 +7,8 @@ import time
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from demur.background import json_beside_the_loop
+from demur.gateway import limits
 from demur.gateway.access import Access
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
@@ -14,9 +16,6 @@ from demur.gateway.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
-MAX_BODY_BYTES = 4 * 2**20
-# A guarded app's requests may hold pictures.
-MAX_GUARDED_BODY_BYTES = 32 * 2**20
 _SECONDS_FOR_BODY = 60
 _FROM_APPS = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings")
 _ASKING = (*_FROM_APPS, "/v1/decisions", "/v1/checks", "/review/api/ask")
@@ -78,10 +77,13 @@ class Admission:
             message = f"{self._max_requests} questions are in flight; try again shortly"
             raise Refusal(429, "too_many_requests", message)
         is_guarded = self._guards and request.scope["path"] in _FROM_APPS
-        limit = MAX_GUARDED_BODY_BYTES if is_guarded else MAX_BODY_BYTES
+        size = limits.MAX_GUARDED_BODY_BYTES if is_guarded else limits.MAX_BODY_BYTES
+        values = limits.MAX_GUARDED_JSON_VALUES if is_guarded else limits.MAX_JSON_VALUES
         self._in_flight += asks
         try:
-            unread: list[Message] = [{"type": "http.request", "body": await _body(request, limit)}]
+            body = await _body(request, size)
+            await json_beside_the_loop(len(body), lambda: limits.check_values(body, values))
+            unread: list[Message] = [{"type": "http.request", "body": body}]
 
             async def receive() -> Message:
                 return unread.pop() if unread else await request.receive()
@@ -92,20 +94,14 @@ class Admission:
 
 
 async def _body(request: Request, limit: int) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)), limit)
+    limits.check_size(int(request.headers.get("content-length", 0)), limit)
     body = bytearray()
     try:
         async with asyncio.timeout(_SECONDS_FOR_BODY):
             async for piece in request.stream():
                 body += piece
-                _check_size(len(body), limit)
+                limits.check_size(len(body), limit)
     except TimeoutError:
         message = f"the body did not arrive within {_SECONDS_FOR_BODY} s; send it again"
         raise Refusal(408, "request_timeout", message) from None
     return bytes(body)
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        message = f"the body is larger than {limit // 2**20} MiB; send less"
-        raise Refusal(413, "request_too_large", message)

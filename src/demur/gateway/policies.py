@@ -1,5 +1,6 @@
 """From `--policy` flags to each gate's name and settings."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,4 +47,4 @@ def _named(given: str) -> tuple[str, Path]:
         return _NOT_IN_A_NAME.sub("-", Path(given).stem), Path(given)
     if not name or _NOT_IN_A_NAME.search(name):
         raise InputError(f"{name!r} is no name for a policy; use letters, digits, '.', '_' and '-'")
-    return name, Path(file).expanduser()
+    return name, Path(os.path.expanduser(file))  # noqa: PTH111 - Path's raises for an unknown user

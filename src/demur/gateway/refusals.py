@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from demur.core.decision import Decision
 from demur.gateway.headers import decision_headers
+from demur.gateway.storage.patience import cause_of, is_locked
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,9 @@ class Refusal(Exception):
 
 
 def unstored(error: SQLAlchemyError) -> Refusal:
-    log.error("the database failed: %s", str(error).splitlines()[0])
-    return Refusal(503, "unavailable", "the database is not answering; try again")
+    log.error("the database failed: %s", cause_of(error))
+    state = "locked by another session" if is_locked(error) else "not answering"
+    return Refusal(503, "unavailable", f"the database is {state}; try again")
 
 
 def not_json() -> Refusal:

@@ -3,12 +3,16 @@
 import asyncio
 import json
 import logging
+import os
 import signal
 import socket
+import sys
+import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
+from types import FrameType
 
 import uvicorn
 from fastapi import APIRouter, FastAPI
@@ -21,6 +25,7 @@ from demur.gateway.app import build_app
 from demur.gateway.gates import ServedGates
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.enforcing import Enforcer
+from demur.gateway.guard.shadow import SECONDS_TO_FINISH as SECONDS_FOR_SHADOWED
 from demur.gateway.guard.shadow import Shadow
 from demur.gateway.guard.upstream import Upstream
 from demur.gateway.routes.chat import chat_routes
@@ -28,7 +33,8 @@ from demur.gateway.routes.guarded import guarded_routes
 from demur.gateway.routes.models import model_routes
 from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
-from demur.gateway.storage.database import open_database
+from demur.gateway.storage.database import open_database, starting_on
+from demur.gateway.storage.patience import cause_of
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
 from demur.gateway.webhook import Webhook
@@ -36,6 +42,9 @@ from demur.gateway.webhook import Webhook
 log = logging.getLogger(__name__)
 
 _SECONDS_TO_FINISH = 60
+_SECONDS_TO_CLOSE = 5
+# While a thread reads a long text, the event loop waits this long after each of its system calls.
+_SECONDS_BETWEEN_THREADS = 0.0005
 # Longer than clients and load balancers keep a connection, so that they are the ones to close it.
 _SECONDS_KEPT_ALIVE = 75
 _SECONDS_BETWEEN_PURGES = 3600
@@ -57,6 +66,7 @@ def run(settings: Settings, options: ServerSettings) -> None:
     with listener:
         # Before the event loop, which would hold back a Ctrl-C until the folder is indexed.
         gates = ServedGates(settings, options.policies, options.guard)
+        sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
         asyncio.run(_serve(gates, options, access, listener))
 
 
@@ -83,7 +93,8 @@ async def opened(
         webhook = None if options.webhook is None else Webhook(options.webhook)
         store = Store(open_database(options.database), announces=webhook is not None)
         closing.callback(store.close)
-        store.register(gates.ledgers.values())
+        with starting_on(store.engine):
+            store.register(gates.ledgers.values())
         service = DecisionService(gates, store, options, webhook)
         for_apps = _routes_for_apps(service, closing)
         await gates.warm()
@@ -95,7 +106,7 @@ async def opened(
             delivering = asyncio.create_task(webhook.keep_delivering(store.engine, service.metrics))
             closing.push_async_callback(asyncio.wait, [delivering])
             closing.callback(delivering.cancel)
-        yield service, _http_server(build_app(service, access, for_apps))
+        yield service, _HttpServer(build_app(service, access, for_apps), options)
 
 
 def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[APIRouter]:
@@ -115,18 +126,33 @@ def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[
     ]
 
 
-def _http_server(app: FastAPI) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=_SECONDS_KEPT_ALIVE,
-        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-    )
-    return uvicorn.Server(config)
+class _HttpServer(uvicorn.Server):
+    def __init__(self, app: FastAPI, options: ServerSettings) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=_SECONDS_KEPT_ALIVE,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        super().__init__(config)
+        shadowed = SECONDS_FOR_SHADOWED if options.guard and options.guard.shadow else 0
+        self._seconds_to_end = _SECONDS_TO_FINISH + shadowed + _SECONDS_TO_CLOSE
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self.should_exit:
+            deadline = threading.Timer(self._seconds_to_end, self._end_now)
+            deadline.daemon = True
+            deadline.start()
+        super().handle_exit(sig, frame)
+
+    def _end_now(self) -> None:
+        """Python would wait for every thread. All that a client was sent has been committed."""
+        log.error("ending with work unfinished, %g s after the signal", self._seconds_to_end)
+        os._exit(1)
 
 
 async def _keep_watching(watch: Watch) -> None:
@@ -145,8 +171,8 @@ async def _keep_purging(service: DecisionService, days: float) -> None:
                 service.store.purge, time.time() - days * _SECONDS_A_DAY
             ):
                 log.info("purged", extra={"fields": {"decisions": count}})
-        except SQLAlchemyError:
-            log.exception("purging failed, and will be tried again")
+        except SQLAlchemyError as error:
+            log.error("purging failed, and will be tried again: %s", cause_of(error))
         await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
 
 

@@ -11,14 +11,16 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
+from demur.background import beside_the_loop
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
-from demur.core.question import Question
+from demur.core.question import Question, characters_in
 from demur.gate.release import noting_empty_passages
 from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.refusals import Refusal
 from demur.gateway.settings import ServerSettings
+from demur.gateway.storage import patience
 from demur.gateway.storage.matching import request_key
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
@@ -54,7 +56,7 @@ class DecisionService:
             question = replace(question, needs_passages=True)
         elif has_none:
             question = gate.takes_empty_passages(question)
-        served = await self.gates.answering(name, question, self.store.register)
+        served = await self.gates.answering(name, question, self.store.expect)
         from_memory = has_none and not question.needs_passages
         return await self.decide(
             request, served, question, from_memory=from_memory, end_user=end_user
@@ -72,22 +74,28 @@ class DecisionService:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         question = replace(question, id=uuid.uuid4().hex)
         searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
-        key_of = partial(request_key, served.name, question, end_user=end_user)
+
+        async def key_of(decision: Decision | None = None) -> str:
+            hashing = partial(request_key, served.name, question, decision, end_user)
+            return await beside_the_loop(characters_in(question), hashing)
+
         # A check's reply says whether the caller's answer holds, and no other can stand for it.
         reuses = self.options.reuse_answers and question.answer is None
         decision, assessment = None, None
         if reuses and not searches:
-            decision = await self.reviewers_answer(key_of(), question)
+            decision = await self.reviewers_answer(await key_of(), question)
         if decision is None:
             deciding = served.gate.decide_alone(question, always_answer=is_audited)
             decision, assessment = await while_connected(request.receive, deciding)
             # What was found is part of the request, since the documents may have changed.
             reuses_now = reuses and searches and decision.outcome != "failed"
-            if reuses_now and (reused := await self.reviewers_answer(key_of(decision), question)):
+            if reuses_now and (
+                reused := await self.reviewers_answer(await key_of(decision), question)
+            ):
                 decision, assessment = reused.model_copy(update={"usage": decision.usage}), None
             elif from_memory:
                 decision = noting_empty_passages(decision)
-        key = key_of(decision) if decision.outcome == "abstained" else None
+        key = await key_of(decision) if decision.outcome == "abstained" else None
         await self.record(served, question, decision, assessment, is_audited=is_audited, key=key)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
@@ -97,7 +105,8 @@ class DecisionService:
         return decision
 
     async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
-        if answer := await asyncio.to_thread(self.store.reusable_answer, key):
+        looking = asyncio.to_thread(self.store.reusable_answer, key)
+        if answer := await patience.within(patience.SECONDS_FOR_A_DECISION, looking):
             return Decision(
                 id=question.id,
                 question=question.text,
@@ -129,8 +138,9 @@ class DecisionService:
         """
         ledger, part = served.filing(question, assessment) if assessment else (served.ledger, None)
         sampled = assessment if is_audited and decision.outcome != "failed" else None
-        stored = self.store.add(ledger.id, question, decision, sampled, reply_id, part, key)
-        await asyncio.wrap_future(stored)
+        add = partial(self.store.add, ledger.id, question, decision, sampled, reply_id, part, key)
+        stored = await beside_the_loop(characters_in(question), add)
+        await patience.within(patience.SECONDS_FOR_A_DECISION, asyncio.wrap_future(stored))
         self.metrics.decided(served.name, decision)
 
     def abstention(self, served: ServedGate) -> str:

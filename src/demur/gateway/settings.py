@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from demur.core.question import require_text
 from demur.errors import InputError
 from demur.gateway.guard.settings import GuardSettings
 
@@ -34,5 +35,6 @@ class ServerSettings:
             raise InputError(f"--retain is {self.retain_days:g}; give a number of days above 0")
         if self.reuse_answers and self.guard and self.guard.shadow:
             raise InputError("--shadow changes no reply; leave out --reuse-answers")
+        require_text(self.abstention or "", "--abstention")
         if self.abstention is not None and not self.abstention.strip():
             raise InputError("--abstention is empty; give the words that clients should get")

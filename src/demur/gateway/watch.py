@@ -8,6 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from demur.gateway.gates import ServedGates
 from demur.gateway.metrics import Metrics
 from demur.gateway.storage import samples
+from demur.gateway.storage.patience import cause_of
 from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.samples import Audited
 from demur.gateway.storage.store import Store
@@ -50,10 +51,10 @@ class Watch:
     def refresh(self) -> None:
         try:
             self.look_at_promises()
-        except SQLAlchemyError:
+        except SQLAlchemyError as error:
             # No verdict is better than a stale one.
             self._metrics.verdicts.clear()
-            log.exception("the verdicts could not be worked out")
+            log.error("the verdicts could not be worked out: %s", cause_of(error))
 
     def look_at_promises(self, *, stored_too: bool = False) -> None:
         ledgers = (self._store.ledgers() if stored_too else {}) | self._gates.ledgers

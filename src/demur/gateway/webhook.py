@@ -15,6 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from demur.errors import InputError
 from demur.gateway.metrics import Metrics
 from demur.gateway.storage import outbox
+from demur.gateway.storage.patience import cause_of
 from demur.models.served.transport import Clients
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,8 @@ class Webhook:
             while True:
                 try:
                     delivered = await self._deliver_one(engine, metrics)
-                except SQLAlchemyError:
-                    log.exception("the webhook's events could not be read, and will be tried again")
+                except SQLAlchemyError as error:
+                    log.error("the webhook's events could not be read yet: %s", cause_of(error))
                     delivered = False
                 if delivered is None:
                     await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from demur.background import beside_the_loop
 from demur.core.assessment import Assessment
 from demur.core.calls import Reply, Request
 from demur.core.decision import Usage
-from demur.core.question import Question
+from demur.core.question import Question, characters_in
 from demur.core.spec import GateSpec, ModelRole
+from demur.core.text.memory import kept_property
 from demur.models.base import CallFailed, Model
 from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.passages import Passages
@@ -42,7 +44,11 @@ class Context:
     # Whether an answer is being written in, or from, another language than English.
     other_language: bool = False
 
-    @cached_property
+    async def reading(self, work: Callable[[], Value]) -> Value:
+        """For work that grows with the question or its passages, so that it holds up no other."""
+        return await beside_the_loop(characters_in(self.question), work)
+
+    @kept_property
     def passages(self) -> Passages | None:
         return Passages(self.question) if self.question.passages else None
 

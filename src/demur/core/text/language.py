@@ -1,5 +1,6 @@
 """Telling English from other languages, by its script and its small words."""
 
+from demur.core.text.memory import remembered
 from demur.core.text.terms import word_set
 from demur.core.text.words import words
 
@@ -20,7 +21,12 @@ _SAMPLE = 20_000
 
 def is_english(text: str) -> bool:
     """True also of a text that is too short to tell."""
-    found = [word for word in words(text[:_SAMPLE]) if not word[0].isdigit()]
+    return _is_english(text[:_SAMPLE])
+
+
+@remembered
+def _is_english(sample: str) -> bool:
+    found = [word for word in words(sample) if not word[0].isdigit()]
     if 3 * sum(word[0] > "\u024f" for word in found) > len(found):
         return False
     english, other = (sum(word in small for word in found) for small in (_ENGLISH, _OTHER))

@@ -2,6 +2,8 @@
 
 import re
 
+from demur.core.text.pieces import LONGEST_STRETCH, stretches
+
 _SOURCE = r"(?:passages?|sources?|doc(?:ument)?s?|context)[ _:#]*+\d{1,3}"
 _MORE = rf"(?:\s?(?:[,;&–-]|,? ?and)\s?(?:{_SOURCE}|\d{{1,3}}))*+"
 # After these, numbers in brackets are a value: "the range is [1, 100]", "x[0]".
@@ -9,7 +11,7 @@ _NOT_A_VALUE = r"(?<!\b[a-z])(?<![=:] )" + "".join(
     rf"(?<!\b{word} )" for word in ("is", "are", "be", "of", "to", "range", "interval", "returns")
 )
 CITATION = re.compile(
-    rf"{_NOT_A_VALUE}\[\^?\d{{1,3}}{_MORE}\^?\](?:\([^()\s]{{1,500}}\))?|【\d[^】]{{0,40}}】"
+    rf"(?=\[){_NOT_A_VALUE}\[\^?\d{{1,3}}{_MORE}\^?\](?:\([^()\s]{{1,500}}\))?|【\d[^】]{{0,40}}】"
     rf"|[\[(] ?(?:(?:see|from|in|per) )?{_SOURCE}{_MORE}[\])]",
     re.IGNORECASE,
 )
@@ -23,6 +25,8 @@ _BROKEN_LINE = re.compile(r"(?<=[\u3040-\u9fff])\r?\n(?=[\u3040-\u9fff])|[\u200b
 
 def plain(text: str) -> str:
     """What a reader would read aloud. A link keeps its address, which can be wrong too."""
+    if len(text) > LONGEST_STRETCH:
+        return " ".join(filter(None, map(plain, stretches(text))))
     pieces = _CODE.split(unbroken(text))
     pieces[::2] = map(_without_markup, pieces[::2])
     return re.sub(r" (?=[.,;:!?](?: |$))", "", " ".join("".join(pieces).split()))

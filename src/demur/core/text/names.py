@@ -3,10 +3,10 @@
 import re
 from collections.abc import Set
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby
 
 from demur.core.text.figures import MONTHS, UNITS
+from demur.core.text.memory import remembered
 from demur.core.text.quantities import SHORT_FOR
 from demur.core.text.spelling import without_accents
 from demur.core.text.terms import FUNCTION_WORDS, word_set
@@ -17,10 +17,11 @@ _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *UNITS, *SHORT_FOR} | word_set("mr mrs dr
 _SMALL_CHARACTERS = frozenset("的是在了于由为和与有也都内中是はがをにでとのもへだすま")
 _ORDINARY_ENDING = ("s", "ing", "ly", "ed", "tion")
 _VERB = re.compile(r"[a-z]+(?:[^su]s|ed)|is|had|can|will|won|led|wrote|made|met|ran|said|built")
+_OPENS = re.compile(r'[.!?:;"“(]|\s[-–—]\s')
 _LONGEST_CHANGE = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Word:
     text: str
     key: str
@@ -29,22 +30,24 @@ class _Word:
     may_be_name: bool
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _words(text: str) -> tuple[_Word, ...]:
     text = without_accents(text)
-    found = list(WORD.finditer(text))
-    capitals = [one[0][0].isupper() and one[0].casefold() not in _NO_NAMES for one in found]
-    words = []
-    for at, one in enumerate(found):
+    words, end = list[_Word](), 0
+    for one in WORD.finditer(text):
         word = one[0]
-        opens = not at or bool(
-            re.search(r'[.!?:;"“(]|\s[-–—]\s', text[found[at - 1].end() : one.start()])
-        )
+        is_capital = word[0].isupper() and word.casefold() not in _NO_NAMES
+        is_name = is_capital and bool(words) and not _OPENS.search(text[end : one.start()])
         caseless = word.upper() == word.lower() and not word[0].isdigit()
-        is_name = capitals[at] and not opens
-        may_be = capitals[at] or (caseless and word not in _SMALL_CHARACTERS)
+        may_be = is_capital or (caseless and word not in _SMALL_CHARACTERS)
         words.append(_Word(word, stem(word.casefold()), is_name, may_be))
+        end = one.end()
     return tuple(words)
+
+
+@remembered
+def _keys(text: str) -> frozenset[str]:
+    return frozenset(word.key for word in _words(text))
 
 
 def name_keys(text: str) -> set[str]:
@@ -92,7 +95,7 @@ def changed_names(statement: str, source: str, question: str) -> list[str]:
             )
         at += len(run)
     # In another word order: each text has a name of its own, which the question did not bring.
-    asked = {word.key for word in _words(question)}
+    asked = _keys(question)
     if _names_apart(source, in_statement | asked):
         changed += _names_apart(statement, in_source | asked)
     return list(dict.fromkeys(changed))
@@ -142,8 +145,8 @@ def _stands_for(
     new, old = said[start], had[place]
     if len(new.text) == 1 and new.text.isupper() and old.text.startswith(new.text):
         return False  # an initial
-    before = _shared(said[:start][::-1], had[:place][::-1])
-    after = _shared(said[stop:], had[place + stop - start :])
+    before = _shared(said[:start][::-1], had[max(place - start, 0) : place][::-1])
+    after = _shared(said[stop:], had[place + stop - start : place + len(said) - start])
     # The rest of the name is the same: Henrik Berg for Tomas Berg.
     beside = [
         *zip(before[:1], said[start - 1 :], strict=False),

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import accumulate
 
+from demur.core.text.memory import remembered
 from demur.core.text.words import content, words
 
 _CLAUSE_END = re.compile(
@@ -37,10 +38,10 @@ def changed_negation(statement: str, source: str) -> bool:
 
 def _is_affirmed(negating: str, other: str) -> bool:
     own, others = _clauses(negating), _clauses(other)
-    for run in (run for clause in own for run in _negated_runs(clause)):
+    for run in {run for clause in own for run in _negated_runs(clause)}:
         holding = [clause for clause in others if run in _row(clause)]
-        is_alone = sum(_row(clause).count(run) for clause in own) == 1
-        if is_alone and holding and not any(map(has_negation, holding)):
+        is_affirmed = holding and not any(map(has_negation, holding))
+        if is_affirmed and sum(_row(clause).count(run) for clause in own) == 1:
             return True
     return False
 
@@ -52,15 +53,17 @@ def _clauses(text: str) -> list[str]:
 
 
 def _negated_runs(clause: str) -> Iterator[str]:
-    for negation in _NOT.finditer(clause):
-        before, after = _row(clause[: negation.start()]), _row(clause[negation.end() :])
-        following = after.split()[: _RUN - bool(before.strip())]
-        run = [*before.split(), *following][-_RUN:]
+    pieces = _NOT.split(clause)
+    rows = [_row(piece).split() for piece in pieces] if len(pieces) > 1 else []
+    stems = [stem for row in rows for stem in row]
+    for at in accumulate(map(len, rows[:-1])):
+        following = stems[at : at + _RUN - bool(at)]
+        run = [*stems[max(at - _RUN, 0) : at], *following][-_RUN:]
         if following and len(run) > 1:
             yield f" {' '.join(run)} "
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _row(text: str) -> str:
     """Its words of content, between spaces."""
     stems = (stem for word in words(_NOT.sub(" ", text)) for stem in content(word))

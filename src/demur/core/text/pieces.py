@@ -3,6 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 _BREAKS = (". ", "; ", "。", "；", ": ", ", ", "，", " ")
+_GAPS = ("\n", "。", ". ", " ")
+# In characters. No real sentence is this long.
+LONGEST_STRETCH = 50_000
+
+
+def stretches(text: str, longest: int = LONGEST_STRETCH) -> Iterator[str]:
+    """A search or a normalisation of a whole long text would hold up every other thread."""
+    return (text[start:end] for start, end in piece_spans(text, longest, _GAPS))
 
 
 def pieces(text: str, longest: int) -> list[str]:

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
 from itertools import pairwise
 
 from demur.core.text.figures import UNITS, measure, read
+from demur.core.text.memory import remembered
 from demur.core.text.notation import spelt_out
+from demur.core.text.pieces import stretches
 from demur.core.text.terms import Date, Term, word_set
 from demur.core.text.words import UNSPACED
 
@@ -95,9 +96,9 @@ class Quantities:
         )
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def quantities(text: str) -> Quantities:
-    terms = read(spelt_out(text))
+    terms = [term for stretch in stretches(text) for term in read(spelt_out(stretch))]
     found = {
         at: _quantity(term, terms[at + 1 : at + 5], is_glued=not term.gap and terms[at - 1].capital)
         for at, term in enumerate(terms)

@@ -1,10 +1,10 @@
 """The quantities in a statement that its source does not give, in prose or in a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from demur.core.text.quantities import Quantities, Quantity, quantities
 from demur.core.text.segments import Segment
-from demur.core.text.words import content
+from demur.core.text.words import content, recurring_content
 
 
 def changed_quantities(
@@ -12,7 +12,7 @@ def changed_quantities(
 ) -> list[Quantity]:
     """Those that `source` does not give. `table` holds the other rows of any table in it."""
     said, asked = quantities(statement), quantities(question)
-    subject = content(statement), content(question)
+    subject = content(statement), recurring_content(question)
     given = [quantities(text) for one in source for text in _parts(one, table, *subject)]
     rivals = [quantity for one in source for quantity in quantities(one.statement).found]
 
@@ -32,7 +32,7 @@ def _is_given(quantity: Quantity, statement: Quantities, sources: list[Quantitie
 
 
 def _parts(
-    segment: Segment, table: Sequence[Segment], said: set[str], asked: set[str]
+    segment: Segment, table: Sequence[Segment], said: set[str], asked: Set[str]
 ) -> Iterator[str]:
     """A sentence whole. Of a row, the cells that the statement can be about."""
     if not segment.cells:
@@ -46,14 +46,14 @@ def _parts(
         yield from (f"{name}: {cell}" for name, cell in columns if name in named)
 
 
-def is_about_row(row: Segment, table: Sequence[Segment], said: set[str], asked: set[str]) -> bool:
+def is_about_row(row: Segment, table: Sequence[Segment], said: set[str], asked: Set[str]) -> bool:
     """False if the words of the statement, or else the question's, name only other rows."""
     label = row.cells[0][1]
     labels = [other.cells[0][1] for other in table if other.header is row.header]
     return label in (_named([label, *labels], said, asked) or [label])
 
 
-def _named(names: list[str], said: set[str], asked: set[str]) -> list[str]:
+def _named(names: list[str], said: set[str], asked: Set[str]) -> list[str]:
     """The rows or columns that are named by words of their own."""
     words = {name: content(name) for name in names}
     common = set.intersection(*words.values()) if len(words) > 1 else set()

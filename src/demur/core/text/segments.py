@@ -9,6 +9,7 @@ from typing import Literal
 from sentencex import get_sentence_boundaries
 
 from demur.core.text.markup import CITATION, plain
+from demur.core.text.pieces import stretches
 
 Kind = Literal["sentence", "item", "heading", "header", "row", "code"]
 
@@ -30,9 +31,15 @@ _UNFINISHED = re.compile(
 )
 _CODE_SPAN = re.compile(r"`[^`]{1,200}`|\]\([^()\s]{1,500}\)|(?<=\d) ?[a-z]{1,4}\.(?= [a-z])")
 _TRAILING = re.compile(rf"(?:[*_]++(?!\w)|\s*+(?:{CITATION.pattern}))*+", re.IGNORECASE)
+# The splitter's time grows with the square of its text, and no other thread runs meanwhile.
+_SPLIT_AT_ONCE = 8_000
+# A sentence that starts this near the end of a stretch is read again with the next.
+_OVERLAP = 2_000
+# Rows repeat the names of their columns. Lines that would grow more than this are no table.
+_MOST_GROWTH = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Segment:
     start: int
     end: int
@@ -46,22 +53,28 @@ class Segment:
 
 def segments(text: str) -> list[Segment]:
     """In order. Only spaces, punctuation and the numbers of a list lie outside them."""
+    return list(each_segment(text))
+
+
+def each_segment(text: str) -> Iterator[Segment]:
+    return (one for one in _split(text) if any(map(str.isalnum, one.statement)))
+
+
+def _split(text: str) -> Iterator[Segment]:
     lines = [line for line in _LINE.finditer(text) if line[0]]
-    found: list[Segment] = []
     at = 0
     while at < len(lines):
         if end := _code_end(lines, at):
             start, stop = _trimmed(text, lines[at].start(), lines[end - 1].end())
             inside = text[lines[at].end() : stop].rstrip("`~").strip()
-            found.append(Segment(start, stop, "code", inside or text[start:stop].strip("`~")))
+            yield Segment(start, stop, "code", inside or text[start:stop].strip("`~"))
         elif end := _table_end(lines, at):
-            found += _table(text, lines[at:end])
+            yield from _table(text, lines[at:end])
         else:
             end = _paragraph_end(lines, at)
             for start, stop in _between_numbers(text, lines[at].start(), lines[end - 1].end()):
-                found += _paragraph(text, start, stop)
+                yield from _paragraph(text, start, stop)
         at = end
-    return [one for one in found if any(map(str.isalnum, one.statement))]
 
 
 def leads(split: Sequence[Segment]) -> list[int | None]:
@@ -101,6 +114,10 @@ def _cells(line: str) -> list[str]:
 
 def _table(text: str, lines: list[re.Match[str]]) -> Iterator[Segment]:
     names = [plain(cell) for cell in _cells(lines[0][0])]
+    if sum(map(len, names)) * len(lines) > _MOST_GROWTH * (lines[-1].end() - lines[0].start()):
+        for line in lines:
+            yield from _paragraph(text, *line.span())
+        return
     header = Segment(*_trimmed(text, *lines[0].span()), "header", ", ".join(filter(None, names)))
     yield header
     for line in lines[1:]:
@@ -137,6 +154,18 @@ def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:
         kind, start = "heading", mark.end()
     if mark := _BULLET.match(text, start, end):
         kind, start = kind if kind == "heading" else "item", mark.end()
+    while end - start > _SPLIT_AT_ONCE:
+        stop = start + len(
+            next(stretches(text[start : start + _SPLIT_AT_ONCE + 1], _SPLIT_AT_ONCE))
+        )
+        found = list(_sentences(text, start, stop, kind))
+        sure = [one for one in found[:-1] if one.start < stop - _OVERLAP] or found
+        yield from sure
+        start = found[len(sure)].start if len(sure) < len(found) else stop
+    yield from _sentences(text, start, end, kind)
+
+
+def _sentences(text: str, start: int, end: int, kind: Kind) -> Iterator[Segment]:
     # The splitter sees one line, in which a full stop in code, a link or "2 tsp." ends nothing.
     line = _CODE_SPAN.sub(lambda span: span[0].replace(".", "_"), text[start:end])
     line = re.sub(r"\s", " ", line)

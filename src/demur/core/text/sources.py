@@ -3,53 +3,108 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import accumulate
 
 from demur.core.text.markup import unbroken
+from demur.core.text.memory import kept_property
 from demur.core.text.names import initials, new_names
-from demur.core.text.segments import Segment, segments
+from demur.core.text.pieces import stretches
+from demur.core.text.segments import Segment, each_segment
 from demur.core.text.words import content, words
 
 _PRONOUNS = frozenset(["he", "she", "it", "they", "his", "her", "its", "their", "this", "these"])
+_IN_A_WORD = re.compile(r"[\w-]")
+_LINE_ENDS = "\n\r\f\u2028\u2029"
+MAX_SEGMENTS = 200_000
+# With the column names and headings that sentences repeat.
+MAX_CHARACTERS_READ = 10_000_000
+
+
+class TooMuchText(Exception):
+    """Its message names the limit."""
+
+
+def check_amount(count: int = 0, characters: int = 0) -> None:
+    if count > MAX_SEGMENTS:
+        raise TooMuchText(f"the passages have more than {MAX_SEGMENTS:,} lines or sentences")
+    if characters > MAX_CHARACTERS_READ:
+        raise TooMuchText(
+            f"the passages have more than {MAX_CHARACTERS_READ:,} characters, once each row and "
+            "sentence is given its headings"
+        )
+
+
+def check_lines(passages: Sequence[str]) -> None:
+    ends = sum(text.count(end) for text in passages for end in _LINE_ENDS)
+    check_amount(ends - sum(text.count("\r\n") for text in passages))
+
+
+def _split(passages: Sequence[str]) -> list[list[Segment]]:
+    check_lines(passages)
+    split: list[list[Segment]] = [[] for _ in passages]
+    count = characters = 0
+    for text, found in zip(passages, split, strict=True):
+        for segment in each_segment(text):
+            count, characters = count + 1, characters + len(segment.statement)
+            check_amount(count, characters)
+            found.append(segment)
+    return split
 
 
 class Sources:
     def __init__(self, passages: Sequence[str]) -> None:
         self.passages = passages
-        self.by_passage = split = [segments(passage) for passage in passages]
+        self.by_passage = split = _split(passages)
         self.segments = [segment for some in split for segment in some]
         # For each segment, the place of its passage.
         self.passage_of = [place for place, some in enumerate(split) for _ in some]
         self.rows = [segment for segment in self.segments if segment.cells]
+        self._known: dict[tuple[str, bool], set[str]] = {}
 
-    @cached_property
+    @kept_property
     def stems(self) -> set[str]:
         """A hyphen at a line's end may or may not belong to the word, so both readings count."""
         return {
             stem
             for text in self.passages
-            for one in {text, unbroken(text)}
+            for stretch in stretches(text)
+            for one in {stretch, unbroken(stretch)}
             for stem in content(one)
         }
 
-    @cached_property
-    def _initials(self) -> set[str]:
-        return {letters for segment in self.segments for letters in initials(segment.statement)}
-
     def new_names(self, statement: str, question: str) -> list[str]:
         """The statement's names that neither the passages nor the question have."""
-        known = self.stems | content(question)
         # Initials are slow to gather, and seldom needed.
-        return new_names(statement, known) and new_names(
-            statement, known | self._initials | initials(question)
+        return new_names(statement, self._known_with(question, False)) and new_names(
+            statement, self._known_with(question, True)
         )
+
+    def _known_with(self, question: str, has_initials: bool) -> set[str]:
+        if (question, has_initials) not in self._known:
+            known = self.stems | content(question)
+            for text in [question, *(one.statement for one in self.segments)] * has_initials:
+                known |= initials(text)
+            self._known[question, has_initials] = known
+        return self._known[question, has_initials]
 
     def spell(self, text: str) -> bool:
         """Whether a passage has `text` to the letter, apart from spacing, and as whole words."""
-        spaced = r"\s+".join(map(re.escape, text.split()))
-        pattern = re.compile(rf"(?<![\w-]){spaced}(?![\w-])")
-        return not spaced or any(map(pattern.search, self.passages))
+        if not (wanted := " ".join(text.split())):
+            return True
+        for passage in self._spaced:
+            start = passage.find(wanted)
+            while start >= 0:
+                end = start + len(wanted)
+                if not _IN_A_WORD.search(
+                    passage[max(start - 1, 0) : start] + passage[end : end + 1]
+                ):
+                    return True
+                start = passage.find(wanted, start + 1)
+        return False
+
+    @kept_property
+    def _spaced(self) -> list[str]:
+        return [" ".join(passage.split()) for passage in self.passages]
 
     def quoted(self, quote: str) -> Iterator[range]:
         """The segments that hold `quote`, for each place where it occurs.
@@ -64,7 +119,7 @@ class Sources:
                 yield range(first, last + 1)
             start = text.find(letters, ends[first])
 
-    @cached_property
+    @kept_property
     def _letters(self) -> tuple[str, list[int]]:
         """The letters and digits, and where each segment's end. An item has its list number."""
         pieces = []

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from demur.core.text.pieces import stretches
+
 # A vowel sign, a tone mark or a voicing mark is part of its letter, though `\w` does not match it.
 _MARKS = "".join(c for c in map(chr, range(0x900, 0x1B00)) if unicodedata.category(c)[0] == "M")
 LETTER = rf"(?:[^\W\d_]|[{_MARKS}])"
@@ -11,17 +13,29 @@ _ACCENT = re.compile(
     "(?!(?<=[иИуУ])\u0306|(?<=[іІ])\u0308)[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]"
 )
 _GROUPS = re.compile(
-    r"(?<![\d.,])[1-9]\d{0,2}(?:(?:[\xa0\u2009\u202f'’]\d{3})++|(?:\.\d{3}){2,}+"
-    r"|(?:[. ]\d{3})++(?=,\d\d?\b)|(?:\ 000)++|(?:,\d\d)++,\d{3})(?!\d|\.\d{3})"
+    r"(?<![\d.,])[1-9]\d{0,2}(?:(?:[\xa0\u2009\u202f'’]\d{3}){1,20}+|(?:\.\d{3}){2,20}+"
+    r"|(?:[. ]\d{3}){1,20}+(?=,\d\d?\b)|(?:\ 000){1,20}+|(?:,\d\d){1,20}+,\d{3})(?!\d|\.\d{3})"
 )
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d++),(?=\d\d?(?!,?\d)|(?<=\b0,)\d)")
 _DATE = re.compile(r"(?<![\w./-])(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?)(?![./-]?\d)")
+# Normalising sorts a run of marks, in time that grows with the square of its length.
+_NORMALISED_AT_ONCE = 1_000
+# One character can stand for a phrase of 18. A Korean syllable has three parts.
+_LONGEST_LIGATURE = 18
+_MOST_GROWTH = 4
 
 
 def without_accents(text: str) -> str:
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    return "".join(map(_without_accents, stretches(text, _NORMALISED_AT_ONCE)))
+
+
+def _without_accents(text: str) -> str:
+    apart = unicodedata.normalize("NFKD", text)
+    if len(apart) > _MOST_GROWTH * len(text) + _LONGEST_LIGATURE:
+        apart = unicodedata.normalize("NFD", text)
+    return unicodedata.normalize("NFC", _ACCENT.sub("", apart))
 
 
 def with_plain_numbers(text: str) -> str:

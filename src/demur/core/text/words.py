@@ -2,7 +2,9 @@
 
 import re
 
+from demur.core.text.memory import remembered
 from demur.core.text.numbers import CARDINALS
+from demur.core.text.pieces import LONGEST_STRETCH, stretches
 from demur.core.text.spelling import LETTER, with_plain_numbers, without_accents
 
 # Chinese and Japanese put no spaces between words, so each character counts as one.
@@ -15,9 +17,12 @@ _FUNCTION_WORDS = frozenset(
         "what there s can will would probably"
     )
 )
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")
 
 
 def words(text: str) -> list[str]:
+    if len(text) > LONGEST_STRETCH:
+        return [word for stretch in stretches(text) for word in words(stretch)]
     return WORD.findall(without_accents(text).casefold())
 
 
@@ -25,11 +30,17 @@ def stem(word: str) -> str:
     """Crude, and enough to match 'opens' with 'opening'. A number is kept whole."""
     if word[0].isdigit():
         return word.replace(",", "")
-    return re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)
+    return _ENDING.sub("", word)
 
 
 def content(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+@remembered
+def recurring_content(text: str) -> frozenset[str]:
+    """Of a question or a heading, which is read again for each sentence."""
+    return frozenset(content(text))
 
 
 def is_telling(word: str) -> bool:

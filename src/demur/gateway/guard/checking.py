@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from demur.background import beside_the_loop, json_beside_the_loop
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
-from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
+from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question, characters_in
 from demur.gateway.gates import ServedGate
 from demur.gateway.guard.coverage import gate_for, why_uncertified
-from demur.gateway.guard.exchange import Call, beside_the_loop
+from demur.gateway.guard.exchange import Call
 from demur.gateway.guard.reading import Reading, read
 from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.protocols.base import Draft
@@ -54,7 +55,7 @@ class Checker:
         question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
         # A person's words cannot stand for a call to a tool, or for JSON.
         is_prose = not (is_structured or draft.calls)
-        key = await beside_the_loop(call.size, call.key)
+        key = await json_beside_the_loop(call.size, call.key)
         if key and not is_prose:
             key = digest([key, text, draft.calls])[:32]
         elif key and (reused := await self._reused(key, question, reading, draft)):
@@ -150,9 +151,8 @@ class Checker:
 
 
 async def _unchecked(question: Question, reading: Reading, draft: Draft) -> Unchecked | None:
-    # Splitting an answer takes much longer for each character than reading JSON does.
     statements = await beside_the_loop(
-        50 * len(draft.text), lambda: statements_of(question, draft.text)
+        characters_in(question), lambda: statements_of(question, draft.text)
     )
     if not any(one.parts or one.declines for one in statements):
         return "tool_calls" if draft.calls else "no_claims"

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from demur.background import json_beside_the_loop
 from demur.core.decision import Decision
 from demur.gateway.guard.checking import Checker
-from demur.gateway.guard.exchange import Call, UpstreamReply, beside_the_loop, read_reply
+from demur.gateway.guard.exchange import Call, UpstreamReply, read_reply
 from demur.gateway.guard.reading import Reading
 from demur.gateway.guard.relay import Outlet
 from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
@@ -71,7 +72,7 @@ class Enforcer:
             error = self.upstream.without_keys(content)
             return Outgoing(status, headers | decision_headers(failed), error)
         try:
-            reply = await beside_the_loop(len(content), lambda: read_reply(call, content))
+            reply = await json_beside_the_loop(len(content), lambda: read_reply(call, content))
         except UnreadableReply as problem:
             failed = await self.checker.fail(call, reading, str(problem))
             return _refusing(
@@ -86,7 +87,7 @@ class Enforcer:
             return _refusing(Refusal(502, decision.outcome, decision.reason).about(decision))
         service = self.checker.service
         abstention = service.abstention(service.gates.first)
-        content = await beside_the_loop(
+        content = await json_beside_the_loop(
             len(content), lambda: _content(call, reply, decision, abstention)
         )
         headers |= (_STREAM if call.streams else _JSON) | decision_headers(decision)

@@ -1,20 +1,14 @@
 """One request of an app, and what its model sent back."""
 
-import asyncio
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from demur.core.passage import origin_of
 from demur.gateway.protocols.base import Api, Draft, Json, UnreadableReply
 from demur.gateway.protocols.events import Event, read_events, read_object
 from demur.stored import digest
-
-Value = TypeVar("Value")
-
-# Reading more bytes than this would hold up other requests.
-_READ_IN_PLACE = 100_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,3 @@ def read_reply(call: Call, content: bytes) -> UpstreamReply:
         return UpstreamReply(document, events, call.api.draft(document))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise UnreadableReply("the upstream's reply is not in OpenAI's shape") from None
-
-
-async def beside_the_loop(size: int, work: Callable[[], Value]) -> Value:
-    return await asyncio.to_thread(work) if size > _READ_IN_PLACE else work()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from demur.core.decision import FoundIn
 from demur.core.passage import Passage
+from demur.core.text.pieces import LONGEST_STRETCH
 
 _ITEM_TAGS = ("document", "doc", "source", "passage")
 _TAGS = ("context", "documents", "sources", *_ITEM_TAGS)
@@ -15,10 +16,12 @@ _RULE = re.compile(r"^[ \t]*(-{3,})[ \t\r]*$", re.MULTILINE)
 _MATERIAL = r"documents?|context|sources?|passages?|excerpts?|search results"
 _CUE = re.compile(rf"(?i)\b(?:{_MATERIAL}|information|text|below|following)\b")
 _MARKDOWN = r"[#* \t]{0,8}"
-_SOURCES_LABEL = re.compile(
-    rf"(?im)^{_MARKDOWN}(?:(?:relevant|retrieved|new) )?(?:{_MATERIAL})\**:\**"
+# Matched stretch by stretch, since one search of a long message would hold up every other thread.
+_UP_TO_THE_SOURCES = re.compile(
+    rf"(?im)(?s:.{{0,{LONGEST_STRETCH}}}?)"
+    rf"(?:^{_MARKDOWN}(?:(?:relevant|retrieved|new) )?(?:{_MATERIAL})\**:\**"
     r"|\b(?:following|these|relevant|retrieved|(?:from|using|use|on) (?:only )?(?:the|this)) "
-    rf"(?:\w+ ){{0,2}}(?:{_MATERIAL}|information)(?: [\w ']{{1,40}})?:[ \t\r]*$"
+    rf"(?:\w+ ){{0,2}}(?:{_MATERIAL}|information)(?: [\w ']{{1,40}})?:[ \t\r]*$)"
 )
 QUESTION_LABEL = re.compile(
     rf"(?im)^{_MARKDOWN}(?:(?:user|customer)(?:'s)? )?(?:question|query)\**:\**"
@@ -172,7 +175,8 @@ def _underlines(text: str, rule: re.Match[str]) -> bool:
 
 
 def _labelled(text: str, holds_question: bool) -> list[Block]:
-    label = _SOURCES_LABEL.search(text)
+    tries = (_UP_TO_THE_SOURCES.match(text, at) for at in range(0, len(text), LONGEST_STRETCH))
+    label = next(filter(None, tries), None)
     return _open_block(text, label.end(), label.end(), holds_question) if label else []
 
 

@@ -8,10 +8,12 @@ from functools import partial
 
 from demur.core.decision import FoundIn
 from demur.core.question import Question
+from demur.errors import InputError
 from demur.gateway.guard.layouts import QUESTION_LABEL, Block, Layout, own_tags, usual_layout
 from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.guard.templates import QUESTION, asked_in, places_of, without
 from demur.gateway.guard.tool_results import passages_from
+from demur.gateway.limits import MAX_GUARDED_CHARACTERS, MAX_MESSAGES, MAX_PASSAGES, check_count
 from demur.gateway.protocols.base import Conversation, Json, Turn, text_of
 
 # The tools through which pydantic-ai, smolagents and inspect_ai take a final answer.
@@ -33,6 +35,11 @@ def read(
     conversation: Conversation, given: tuple[str, ...] | None, options: GuardSettings
 ) -> Reading:
     """`given` is the field `passages`. Raises `InputError` if the request is too long to check."""
+    check_count(conversation.turns, MAX_MESSAGES, "messages")
+    if sum(len(turn.text) for turn in conversation.turns) > MAX_GUARDED_CHARACTERS:
+        raise InputError(
+            f"the messages are longer than {MAX_GUARDED_CHARACTERS:,} characters; shorten them"
+        )
     turns = [turn for turn in conversation.turns if turn.text.strip() or turn.role == "tool"]
     last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=-1)
     if last >= 0:
@@ -59,6 +66,7 @@ def read(
         elif at < last and said:
             history.append((turn.role, said))
     found_in, passages = _sources(given, results, list(layouts.values()), turns, text)
+    check_count(passages, MAX_PASSAGES, "passages")
     templates += [f"[tool]\n{_described(tool)}" for tool in conversation.tools]
     prompt = "\n\n".join(dict.fromkeys([*templates, *conversation.also_prompt]))
     return Reading(

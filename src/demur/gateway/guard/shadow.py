@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from demur.background import json_beside_the_loop
 from demur.errors import InputError
 from demur.gateway.guard.checking import Checker
-from demur.gateway.guard.exchange import Call, beside_the_loop, read_reply
+from demur.gateway.guard.exchange import Call, read_reply
 from demur.gateway.guard.relay import Outlet, pass_through
 from demur.gateway.guard.upstream import MAX_REPLY_BYTES, Upstream
 from demur.gateway.headers import pending_headers
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
 from demur.gateway.refusals import Refusal
+from demur.gateway.storage.patience import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +87,12 @@ class Shadow:
         def forget(done: asyncio.Task[None]) -> None:
             self._checks.remove(done)
             self._bytes -= copy.size
-            if done.cancelled() or done.exception():
+            error = None if done.cancelled() else done.exception()
+            if done.cancelled() or error:
                 self._drop()
-            if not done.cancelled() and (error := done.exception()):
+            if isinstance(error, SQLAlchemyError):
+                log.error("a shadowed reply was not stored: %s", cause_of(error))
+            elif error:
                 log.error("a shadowed reply was not checked", exc_info=error)
 
         check.add_done_callback(forget)
@@ -102,7 +107,7 @@ class Shadow:
             reading = await self._checker.read(call)
             if not failure:
                 content = bytes(copy.content)
-                reply = await beside_the_loop(len(content), lambda: read_reply(call, content))
+                reply = await json_beside_the_loop(len(content), lambda: read_reply(call, content))
                 await self._checker.decide(call, reading, reply.draft)
                 return
         except ReportedError:

@@ -38,8 +38,7 @@ def places_of(passages: Sequence[str], text: str) -> list[Block]:
         for passage in map(str.strip, passages)
         if (start := text.find(passage)) >= 0
     ]
-    wanted = sorted(filter(None, set(names)), key=len, reverse=True)
-    if spans and wanted:
+    if spans and (wanted := sorted(filter(None, set(names)), key=len, reverse=True)):
         named = re.compile("|".join(map(re.escape, wanted)))
         first, last = min(spans)[0], max(end for _, end in spans)
         line_start, line_end = text.rfind("\n", 0, max(first - 1, 0)) + 1, text.find("\n", last)

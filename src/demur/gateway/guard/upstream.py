@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
+from demur.core.question import require_text
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.settings import upstream_model
@@ -44,6 +45,7 @@ class Upstream:
         self.models = list(
             dict.fromkeys([endpoint.model, *(one.removeprefix(provider) for one in also_allowed)])
         )
+        require_text("".join(self.models), "a model's name")
         key = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         headers = {"Content-Type": "application/json", **key, **endpoint.headers()}
         self._clients = Clients(self.url, headers, silence=settings.timeout)

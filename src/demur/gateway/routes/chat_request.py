@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.core.question import Question
+from demur.gateway.limits import MAX_MESSAGES
 from demur.gateway.protocols.base import SYSTEM_ROLES
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list
 
-MAX_MESSAGES = 10_000
 END_USER_FIELDS = ("user", "safety_identifier")
 # Parameters that would change what kind of reply comes back, with the values that change nothing.
 _HARMLESS: dict[str, tuple[object, ...]] = {

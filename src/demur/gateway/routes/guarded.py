@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 
+from demur.background import json_beside_the_loop
 from demur.gateway.guard.enforcing import Enforcer
-from demur.gateway.guard.exchange import Call, beside_the_loop
+from demur.gateway.guard.exchange import Call
 from demur.gateway.guard.relay import Outlet, Relayed, pass_through
 from demur.gateway.guard.shadow import Shadow
 from demur.gateway.guard.upstream import Upstream
@@ -81,7 +82,7 @@ def guarded_routes(
 async def _read(request: Request) -> tuple[Json, int]:
     content = await request.body()
     try:
-        return await beside_the_loop(len(content), lambda: read_object(content)), len(content)
+        return await json_beside_the_loop(len(content), lambda: read_object(content)), len(content)
     except ValueError:
         raise not_json() from None
 

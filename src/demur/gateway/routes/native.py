@@ -9,6 +9,7 @@ from demur.core.decision import Decision
 from demur.core.passage import Passage
 from demur.core.question import Question
 from demur.gateway.gates import DEFAULT
+from demur.gateway.limits import MAX_PASSAGES, check_count
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.groups import group_in
 from demur.gateway.service import DecisionService
@@ -31,6 +32,7 @@ class CitedPassage(BaseModel):
 
 
 def as_passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
+    check_count(given, MAX_PASSAGES, "passages")
     return tuple(one if isinstance(one, str) else Passage(**dict(one)) for one in given)
 
 
@@ -93,7 +95,7 @@ def native_routes(service: DecisionService) -> APIRouter:
         """Check an answer against its passages, sentence by sentence."""
         passages, group = as_passages(asked.passages), group_in(asked.group, request.headers)
         question = Question(asked.question or "", (), passages, answer=asked.answer, group=group)
-        gate = await service.gates.checking(asked.model, service.store.register)
+        gate = await service.gates.checking(asked.model, service.store.expect)
         return await service.decide(request, gate, question)
 
     @router.get("/v1/decisions/{id}")

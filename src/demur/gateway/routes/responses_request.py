@@ -1,13 +1,13 @@
 """A request to the Responses API, as the chat request that asks the same."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.gateway.limits import MAX_MESSAGES
 from demur.gateway.protocols.responses import input_items
 from demur.gateway.routes.chat_request import (
     END_USER_FIELDS,
-    MAX_MESSAGES,
     ChatRequest,
     Message,
     Passages,
@@ -24,7 +24,9 @@ class ResponsesRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     model: str = Field(description="`demur`, or a policy's name.")
-    input: str | list[dict[str, Any]] = Field(description="The question, or a list of messages.")
+    input: str | Annotated[list[dict[str, Any]], Field(fail_fast=True)] = Field(
+        description="The question, or a list of messages."
+    )
     instructions: str | None = None
     stream: bool | None = None
     passages: Passages = None

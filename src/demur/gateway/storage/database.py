@@ -1,14 +1,23 @@
 """Opening the database, and bringing it up to this version's format."""
 
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from demur.core.question import require_text
 from demur.errors import DemurError, InputError, require_extra
+from demur.gateway.storage import patience
+from demur.gateway.storage.tables import metadata
 from demur.stored import refuse_newer
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 3
 VERSION_TABLE = "demur_format"
@@ -20,29 +29,43 @@ def open_database(address: str) -> sa.Engine:
     url = _url(address)
     is_sqlite = url.get_backend_name() == "sqlite"
     engine = _sqlite(url) if is_sqlite else _postgresql(url)
-    # A password may also stand in the query.
-    name = f"the database {url.database if is_sqlite else url.set(query={})}"
     try:
-        with engine.begin() as connection:
-            _migrate(connection, name)
-        if is_sqlite:
-            with engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-    except DBAPIError as error:
-        engine.dispose()
-        cause = str(error.orig).splitlines()[0]
-        raise DemurError(f"cannot use {name}: {cause}; check --database") from None
-    except InputError:
+        with starting_on(engine):
+            _migrate(engine)
+            if is_sqlite:
+                with engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            try_writing(engine)
+    except DemurError:
         engine.dispose()
         raise
     return engine
 
 
-def _url(address: str) -> sa.URL:
+@contextmanager
+def starting_on(engine: sa.Engine) -> Iterator[None]:
+    """A failure of the database becomes the command's error."""
     try:
-        return (
-            sa.make_url(address) if "://" in address else sa.URL.create("sqlite", database=address)
-        )
+        yield
+    except SQLAlchemyError as error:
+        cause = patience.cause_of(error)
+        remedy = "end that session, or wait" if patience.is_locked(error) else "check --database"
+        raise DemurError(f"cannot use {_name_of(engine)}: {cause}; {remedy}") from None
+
+
+def _name_of(engine: sa.Engine) -> str:
+    if engine.dialect.name == "sqlite":
+        return f"the database {engine.url.database}"
+    # A password may also stand in the query.
+    return f"the database {engine.url.set(drivername='postgresql', query={})}"
+
+
+def _url(address: str) -> sa.URL:
+    if "://" not in address:
+        return sa.URL.create("sqlite", database=address)
+    require_text(address, "--database")
+    try:
+        return sa.make_url(address)
     except (ArgumentError, ValueError):
         raise InputError(f"--database is not a URL; {_FORMS}") from None
 
@@ -50,22 +73,46 @@ def _url(address: str) -> sa.URL:
 def _sqlite(url: sa.URL) -> sa.Engine:
     if url.database in (None, "", ":memory:"):
         raise InputError(f"--database names no file, so decisions would be lost; {_FORMS}")
-    path = Path(url.database or "").expanduser()
+    try:
+        path = Path(url.database or "").expanduser()
+    except RuntimeError:
+        raise InputError(f"{url.database} is in no user's home; give a full path") from None
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600)
     url = sa.URL.create("sqlite", database=str(path))
-    return sa.create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
+    seconds = patience.SECONDS_FOR_A_LOCK
+    return sa.create_engine(
+        url, hide_parameters=True, pool_timeout=seconds, connect_args={"timeout": seconds}
+    )
 
 
 def _postgresql(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise InputError(f"demur cannot store in {url.get_backend_name()}; {_FORMS}")
     require_extra("serve", "psycopg")
-    # Without these, a database that has gone silent would hold requests for many minutes.
-    patience = {"connect_timeout": "10", "tcp_user_timeout": "30000"}
-    url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-    return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
+    from demur.gateway.storage.postgresql import engine_for
+
+    return engine_for(url)
+
+
+def allow_longer(connection: sa.Connection, statement: float, lock: float | None = None) -> None:
+    """In seconds, for the rest of the transaction. SQLite sets a statement no limit."""
+    if connection.dialect.name != "sqlite":
+        from demur.gateway.storage.postgresql import limit_waits
+
+        limit_waits(connection, statement, lock or patience.SECONDS_FOR_A_LOCK)
+
+
+def try_writing(engine: sa.Engine) -> None:
+    """It needs the locks and the rights that requests need, and writes nothing."""
+    with engine.connect() as connection:
+        # Apart, since holding either kind of lock while waiting for the other could deadlock.
+        take_turn(connection)
+        connection.rollback()
+        for table in metadata.sorted_tables:
+            nothing = table.select().where(sa.false())
+            connection.execute(table.insert().from_select(table.c.keys(), nothing))
 
 
 def take_turn(connection: sa.Connection) -> None:
@@ -84,16 +131,36 @@ def hold_still(connection: sa.Connection) -> None:
     )
 
 
-def _migrate(connection: sa.Connection, name: str) -> None:
-    is_sqlite = connection.dialect.name == "sqlite"
-    take_turn(connection)
-    tables = sa.inspect(connection).get_table_names()
-    if VERSION_TABLE in tables:
-        version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-        refuse_newer(int(version or 0), FORMAT_VERSION, name)
-    elif tables and is_sqlite:
-        raise InputError(f"{name} holds something else; give --database another file")
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-    scripts = str(Path(__file__).parent / "migrations")
-    config.set_main_option("script_location", scripts.replace("%", "%%"))
-    command.upgrade(config, str(FORMAT_VERSION))
+def _migrate(engine: sa.Engine) -> None:
+    with engine.connect() as connection:
+        if (version := _version(connection)) == FORMAT_VERSION:
+            return
+    if version:
+        log.warning("%s has an earlier format; migrating it may take minutes", _name_of(engine))
+    with engine.begin() as connection:
+        # Another replica may be migrating it.
+        wait = patience.SECONDS_FOR_LONG_WORK if version else patience.SECONDS_FOR_A_LOCK
+        allow_longer(connection, wait, wait)
+        take_turn(connection)
+        allow_longer(connection, 0)
+        _version(connection)
+        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+        scripts = str(Path(__file__).parent / "migrations")
+        config.set_main_option("script_location", scripts.replace("%", "%%"))
+        command.upgrade(config, str(FORMAT_VERSION))
+
+
+def _version(connection: sa.Connection) -> int:
+    """0 for a new database. Raises `InputError` for one that demur must leave alone."""
+    name, tables = _name_of(connection.engine), sa.inspect(connection).get_table_names()
+    if VERSION_TABLE not in tables:
+        if tables and connection.dialect.name == "sqlite":
+            raise InputError(f"{name} holds something else; give --database another file")
+        return 0
+    version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if version is None:
+        return 0
+    if not re.fullmatch("[1-9][0-9]{0,8}", str(version)):
+        raise InputError(f"{name} is damaged: its format version is not a number; use a backup")
+    refuse_newer(int(version), FORMAT_VERSION, name)
+    return int(version)

@@ -161,7 +161,8 @@ def counted_audit(
 ) -> list[Any]:
     """The audit sample in order of arrival, up to its first unmarked item."""
     query = sa.select(*(_column[name] for name in columns)).order_by(_column.number)
-    return store.rows(query.where(_sampled(ledger, since), _is_counted(ledger, since)))
+    query = query.where(_sampled(ledger, since), _is_counted(ledger, since))
+    return store.rows(query, is_long=True)
 
 
 def random_audit(
@@ -169,8 +170,8 @@ def random_audit(
 ) -> list[Any]:
     """In order of arrival, marked or not. Ids are random, so the lowest are a fair sample."""
     query = sa.select(_column.number, *(_column[name] for name in columns))
-    rows = store.rows(query.where(_sampled(ledger, since)).order_by(_column.id).limit(count))
-    return sorted(rows, key=lambda row: row.number)
+    query = query.where(_sampled(ledger, since)).order_by(_column.id).limit(count)
+    return sorted(store.rows(query, is_long=True), key=lambda row: row.number)
 
 
 def _is_counted(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:

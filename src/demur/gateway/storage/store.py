@@ -1,4 +1,4 @@
-"""Writing ledgers and decisions, and finding them again. All but `add` block."""
+"""Writing ledgers and decisions, and finding them again. All but `add` and `expect` block."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
@@ -16,14 +16,16 @@ from demur.core.question import Question
 from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
 from demur.formats.document import convert
 from demur.formats.gateway import BreakV2
-from demur.gateway.storage import outbox
-from demur.gateway.storage.database import hold_still, take_turn
+from demur.gateway.storage import outbox, patience
+from demur.gateway.storage.database import allow_longer, hold_still, take_turn, try_writing
 from demur.gateway.storage.matching import waiting_item, words_of
 from demur.gateway.storage.records import REUSED, Break, Entry, Ledger, read_entry, read_review
 from demur.gateway.storage.tables import decisions, history, ledgers
 from demur.stored import digest
 
 _PURGED_AT_ONCE = 1000
+# Unless a later write succeeds. None may come, once a load balancer has turned away.
+_SECONDS_UNWELL = 10
 
 
 class Store:
@@ -34,13 +36,24 @@ class Store:
         self._names: dict[str, str] = {}
         self._writer = ThreadPoolExecutor(1, "demur-store")
         self._unwritten: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
+        self._expected: list[Ledger] = []
+        self._failure: tuple[float, str] | None = None
 
     def close(self) -> None:
         self._writer.shutdown()
         self.engine.dispose()
 
-    def rows(self, query: sa.Executable) -> list[Any]:
+    def check_health(self) -> None:
+        """Raises `SQLAlchemyError` unless a decision could be stored now."""
+        # Only a real write shows a full disk.
+        if (failure := self._failure) and time.monotonic() - failure[0] < _SECONDS_UNWELL:
+            raise SQLAlchemyError(failure[1])
+        try_writing(self.engine)
+
+    def rows(self, query: sa.Executable, *, is_long: bool = False) -> list[Any]:
         with self.engine.connect() as connection:
+            if is_long:
+                allow_longer(connection, patience.SECONDS_FOR_LONG_WORK)
             return list(connection.execute(query))
 
     @contextmanager
@@ -66,6 +79,10 @@ class Store:
             if not self._change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
                 with suppress(IntegrityError):  # another replica was quicker
                     self._change(ledgers.insert().values(id=ledger.id, ledger=stored))
+
+    def expect(self, served: Iterable[Ledger]) -> None:
+        """As `register`, with the next decision, so that a request waits for the database once."""
+        self._expected.extend(served)
 
     def ledgers(self) -> dict[str, Ledger]:
         return {row.id: Ledger.from_json(row.ledger) for row in self.rows(ledgers.select())}
@@ -156,15 +173,21 @@ class Store:
         if not batch:
             return
         try:
+            while self._expected:
+                self.register(self._expected[:1])
+                del self._expected[0]
             with self.engine.begin() as connection:
                 rows = [row for row, _ in batch]
                 if self.announces and (queued := [row for row in rows if row["item"]]):
                     self._announce_new_items(connection, queued)
                 connection.execute(decisions.insert(), rows)
         except Exception as error:
+            if isinstance(error, SQLAlchemyError):
+                self._failure = time.monotonic(), patience.cause_of(error)
             for _, stored in batch:
                 stored.set_exception(error)
         else:
+            self._failure = None
             for _, stored in batch:
                 stored.set_result(None)
 

@@ -17,6 +17,8 @@ from demur.steps.replies.text import Unreadable
 # More evidence than this distracts the model as often as it helps, and is slower.
 _EXCERPTS = 4
 _CHARACTERS = 600
+# Nearly every answer needs one call. Between a longer one's calls, others get their turn.
+_PAIRS_IN_A_CALL = 64
 
 
 class Measured(NamedTuple):
@@ -28,7 +30,11 @@ class Measured(NamedTuple):
 
 async def entail(parts: Sequence[Part], index: Index, context: Context) -> list[Finding]:
     measured = await measure(parts, index, context)
-    return [Finding(_score(part, measured[part], index), measured[part].evidence) for part in parts]
+    return await context.reading(
+        lambda: [
+            Finding(_score(one, measured[one], index), measured[one].evidence) for one in parts
+        ]
+    )
 
 
 def _score(part: Part, measured: Measured, index: Index) -> float:
@@ -43,14 +49,20 @@ def evidence_for(part: Part, index: Index) -> list[int]:
 
 
 async def measure(parts: Sequence[Part], index: Index, context: Context) -> dict[Part, Measured]:
-    """All of an answer's parts go to the model in one call."""
-    found = {part: Measured(evidence_for(part, index)) for part in parts}
-    judged = [part for part, one in found.items() if one.evidence and not part.is_code]
-    pairs = [(index.premise(found[part].evidence), part.hypothesis) for part in judged]
-    verdicts = await _verdicts(pairs, context) if pairs else []
-    for part, (premise, _), (yes, no) in zip(judged, pairs, verdicts, strict=True):
-        found[part] = Measured(found[part].evidence, features(part, premise, index, yes), no)
-    return found
+    evidence = await context.reading(lambda: {part: evidence_for(part, index) for part in parts})
+    judged = [part for part, places in evidence.items() if places and not part.is_code]
+    pairs = [(index.premise(evidence[part]), part.hypothesis) for part in judged]
+    verdicts = []
+    for start in range(0, len(pairs), _PAIRS_IN_A_CALL):
+        verdicts += await _verdicts(pairs[start : start + _PAIRS_IN_A_CALL], context)
+
+    def measured() -> dict[Part, Measured]:
+        found = {part: Measured(places) for part, places in evidence.items()}
+        for part, (premise, _), (yes, no) in zip(judged, pairs, verdicts, strict=True):
+            found[part] = Measured(evidence[part], features(part, premise, index, yes), no)
+        return found
+
+    return await context.reading(measured)
 
 
 async def _verdicts(

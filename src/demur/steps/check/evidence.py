@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from demur.core.text.markup import plain
 from demur.core.text.pieces import piece_spans
 from demur.core.text.segments import Segment, leads
-from demur.core.text.sources import Sources, refers_back
+from demur.core.text.sources import Sources, check_amount, refers_back
 from demur.core.text.words import search_terms
 
 _LONGEST_EXCERPT = 450
@@ -21,7 +21,7 @@ _REPEAT = 0.25
 _LEAST_GAIN = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     """A sentence or row of a passage, or a piece of a very long one."""
 
@@ -38,9 +38,13 @@ class Excerpt:
 class Index:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.excerpts = list(_excerpts(sources))
+        self.excerpts: list[Excerpt] = []
         self._holding: dict[str, list[int]] = defaultdict(list)
-        for place, excerpt in enumerate(self.excerpts):
+        characters = 0
+        for place, excerpt in enumerate(_excerpts(sources)):
+            characters += len(excerpt.text)
+            check_amount(place + 1, characters)
+            self.excerpts.append(excerpt)
             for term in excerpt.terms:
                 self._holding[term].append(place)
 
@@ -97,25 +101,33 @@ class Index:
 
 
 def _excerpts(sources: Sources) -> Iterator[Excerpt]:
+    # Each term is held once, however many sentences have it.
+    spellings: dict[str, str] = {}
     for passage, split in enumerate(sources.by_passage):
         lead_of = leads(split)
         # What lies under a heading or a table's header repeats it, and is better evidence.
         repeated = {split[lead] for lead in lead_of if lead is not None}
         repeated |= {segment.header for segment in split if segment.header}
+        contexts = {
+            lead: f"{split[lead].statement.rstrip(':')}:"[-2 * _LONGEST_CONTEXT :]
+            for lead in set(lead_of)
+            if lead is not None
+        }
         section = ""
         for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
             section = segment.statement[:_LONGEST_CONTEXT] if segment.kind == "heading" else section
             is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
             if is_title and segment in repeated:
                 continue
-            context = "" if lead is None else f"{split[lead].statement.rstrip(':')}:"
+            context = "" if lead is None else contexts[lead]
             before = split[at - 1].statement if at and lead != at - 1 else ""
             if refers_back(segment.statement) and len(before) <= _LONGEST_CONTEXT:
                 context = f"{context} {before}".strip()
             context = context[-2 * _LONGEST_CONTEXT :]
             for piece in _cut(segment, sources.passages[passage]):
                 text = f"{context} {piece.statement}".strip()
-                yield Excerpt(passage, piece, text, context, frozenset(search_terms(text)), section)
+                terms = frozenset(spellings.setdefault(one, one) for one in search_terms(text))
+                yield Excerpt(passage, piece, text, context, terms, section)
 
 
 def _cut(segment: Segment, passage: str) -> Iterator[Segment]:

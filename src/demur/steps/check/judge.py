@@ -22,7 +22,7 @@ _FORM = '{"sentences": [{"id": 1, "sources": [<numbers>], "support": <0-100>}, .
 
 
 async def judge(parts: Sequence[Part], index: Index, context: Context) -> list[Finding]:
-    shown = _shown(parts, index)
+    shown = await context.reading(lambda: _shown(parts, index))
     if not shown:
         return [Finding(0.0, []) for _ in parts]
     read = partial(read_support, sentences=len(parts), sources=len(shown))

@@ -2,13 +2,18 @@
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Sentence
+from demur.core.text.sources import TooMuchText
 from demur.steps.check.statements import statements_of
 from demur.steps.context import Context
+
+MAX_CLAIMS = 2_000
 
 
 async def sentences(assessment: Assessment, context: Context) -> None:
     answer = assessment.answer or ""
-    found = statements_of(context.question, answer)
+    found = await context.reading(lambda: statements_of(context.question, answer))
+    if sum(len(one.parts) for one in found) > MAX_CLAIMS:
+        raise TooMuchText(f"the answer has more than {MAX_CLAIMS:,} sentences to check")
     assessment.sentences = [
         Sentence(
             start=one.segment.start,

@@ -1,10 +1,7 @@
 """The step `support`: score each sentence, and cite what supports it."""
 
-import asyncio
 import logging
-from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Citation, Sentence
@@ -25,21 +22,19 @@ from demur.steps.context import Context
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
-
-# Above this many characters, reading the passages would hold up other requests.
-_READ_IN_PLACE = 20_000
 _NOT_ENGLISH = "the default verifier judges only English, and this answer or a passage is not"
 
 
 async def support(assessment: Assessment, context: Context) -> None:
     question = context.question
-    is_foreign = context.other_language or question.kind.other_language
+    is_foreign = context.other_language or await context.reading(
+        lambda: question.kind.other_language
+    )
     if is_foreign and context.verifier["model"] == DEFAULT_VERIFIER:
         assessment.notes.append(_NOT_ENGLISH)
         _warn_of_language()
-    index = await beside_the_loop(question, lambda: Index(Sources(question.passages)))
-    statements = statements_of(question, assessment.answer or "")
+    index = await context.reading(lambda: Index(Sources(question.passages)))
+    statements = await context.reading(lambda: statements_of(question, assessment.answer or ""))
     parts = [part for statement in statements for part in statement.parts]
     verify = entail if context.verifier.get("kind") == ENTAILMENT else judge
     findings = dict(zip(parts, await verify(parts, index, context), strict=True))
@@ -50,12 +45,7 @@ async def support(assessment: Assessment, context: Context) -> None:
             for sentence, statement in zip(assessment.sentences, statements, strict=True)
         ]
 
-    assessment.sentences = await beside_the_loop(question, judged)
-
-
-async def beside_the_loop(question: Question, work: Callable[[], Value]) -> Value:
-    is_long = sum(map(len, question.passages)) > _READ_IN_PLACE
-    return await asyncio.to_thread(work) if is_long else work()
+    assessment.sentences = await context.reading(judged)
 
 
 @cache

@@ -38,8 +38,8 @@ async def trim(assessment: Assessment, context: Context, *, below: float) -> Non
     weak = {at for at, one in enumerate(sentences) if one.score is not None and one.score < below}
     if not weak:
         return
-    found = statements_of(context.question, answer)
-    if obstacle := _obstacle(context.question.text, found, weak):
+    found = await context.reading(lambda: statements_of(context.question, answer))
+    if obstacle := await context.reading(lambda: _obstacle(context.question.text, found, weak)):
         assessment.notes.append(f"nothing was trimmed, because {obstacle}")
         return
     assessment.answer = _without(answer, [sentences[at] for at in sorted(weak)])

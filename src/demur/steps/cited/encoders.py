@@ -51,7 +51,7 @@ def _wordings(question: Question) -> list[str]:
 
 async def spans_in(texts: Sequence[str], context: Context, account: str) -> list[list[Span]]:
     """Each text has a call of its own, so that a later step which reads it again pays nothing."""
-    asked = standalone(context.question)[-_LONGEST_QUESTION:]
+    asked = (await context.reading(lambda: standalone(context.question)))[-_LONGEST_QUESTION:]
     found = await together(
         _judged("reader", [(asked, text)], [[5.0, 0, 1]], context, account) for text in texts
     )

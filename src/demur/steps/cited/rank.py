@@ -1,12 +1,14 @@
 """The step `rank`: put the passages' best parts first, and stop early if none is relevant."""
 
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 
 from demur.core.assessment import PASSAGE_RELEVANCE, Assessment, Extract
 from demur.core.text.chunks import LONGEST, chunks
 from demur.core.text.language import is_english
+from demur.core.text.sources import check_amount, check_lines
 from demur.documents.queries import match_texts, queries
-from demur.steps.check.support import beside_the_loop
 from demur.steps.cited.encoders import Scale, ranked
 from demur.steps.context import Context
 
@@ -18,9 +20,10 @@ _RELEVANCE = Scale(-2.5, 2.0)
 
 async def rank(assessment: Assessment, context: Context) -> None:
     question = context.question
-    is_foreign = not (is_english(question.text) and is_english(" ".join(question.passages)))
+    texts = question.text, " ".join(question.passages)
+    is_foreign = not await context.reading(lambda: all(map(is_english, texts)))
     assessment.other_language = context.other_language = is_foreign
-    scores = await beside_the_loop(question, lambda: _searched(assessment, context))
+    scores = await context.reading(lambda: _searched(assessment, context))
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     if context.has_encoders:
         best = order[:_RANKED]
@@ -42,11 +45,18 @@ def _searched(assessment: Assessment, context: Context) -> dict[Extract, float]:
     if assessment.search_scores:
         whole = (Extract(place, str(text)) for place, text in enumerate(question.passages))
         return dict(zip(whole, assessment.search_scores, strict=True))
-    extracts = [
-        Extract(place, text)
-        for place, passage in enumerate(question.passages)
-        for text in (len(passage) > 2 * LONGEST and list(chunks(passage))) or [str(passage)]
-    ]
+    extracts = list(_extracts(question.passages))
     scores = match_texts([one.text for one in extracts], queries(question.text, question.history))
     # Passages usually come best first.
     return {one: scores.get(at, 0.0) + 1 / (2 + one.passage) for at, one in enumerate(extracts)}
+
+
+def _extracts(passages: Sequence[str]) -> Iterator[Extract]:
+    check_lines(passages)
+    characters = 0
+    for place, passage in enumerate(passages):
+        cut = chunks(passage) if len(passage) > 2 * LONGEST else iter(())
+        for text in chain([next(cut, str(passage))], cut):
+            characters += len(text)
+            check_amount(characters=characters)
+            yield Extract(place, text)

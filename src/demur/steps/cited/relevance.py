@@ -43,7 +43,7 @@ async def relevance(assessment: Assessment, context: Context) -> None:
     kept = [one for one in assessment.sentences if one.supported is not False]
     cited = list(dict.fromkeys(citation for one in kept for citation in one.citations))
     answer = assessment.answer or ""
-    if not cited or _only_echoes(answer, context.question):
+    if not cited or await context.reading(lambda: _only_echoes(answer, context.question)):
         value = 0.0
     elif not context.has_encoders:
         value = await _by_a_chat_model(answer, cited, context)
@@ -72,18 +72,19 @@ async def _as_a_span(
         for extract in assessment.extracts
         if any(one.passage == extract.passage and one.text in extract.text for one in cited)
     ][:_READ] or [_joined(cited)]
+    found = await spans_in(texts, context, ANSWER_RELEVANCE)
+    given = await context.reading(lambda: search_terms(context.question.text))
     agreeing = [
         span.odds
-        for text, spans in zip(texts, await spans_in(texts, context, ANSWER_RELEVANCE), strict=True)
+        for text, spans in zip(texts, found, strict=True)
         for span in spans
-        if _agree(answer, text[span.start : span.end], context.question.text)
+        if _agree(answer, text[span.start : span.end], given)
     ]
     return _OF_A_SPAN(max(agreeing)) if agreeing else 0.0
 
 
-def _agree(answer: str, span: str, question: str) -> bool:
+def _agree(answer: str, span: str, given: set[str]) -> bool:
     """Whether one holds the other, leaving out what the question gave away."""
-    given = search_terms(question)
     one, other = (
         search_terms(text) - given or search_terms(text) or set(words(text))
         for text in (answer, span)

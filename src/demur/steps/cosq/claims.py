@@ -27,10 +27,12 @@ async def claims(
     prompt = claim_prompt(template, context.question, with_role=with_roles)
     needs = assessment.needs
     results = await together(context.ask(prompt, "claims", need=need.text) for need in needs)
-    assessment.claims = [
-        as_claim(rated, Need(need.text, rated.role) if with_roles else need, context)
-        for need, (rated, _) in zip(needs, results, strict=True)
-    ]
+    assessment.claims = await context.reading(
+        lambda: [
+            as_claim(rated, Need(need.text, rated.role) if with_roles else need, context)
+            for need, (rated, _) in zip(needs, results, strict=True)
+        ]
+    )
     assessment.replies["claims"] = [reply for _, reply in results]
 
 

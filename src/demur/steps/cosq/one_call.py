@@ -24,7 +24,9 @@ async def one_call(
     prompt = _prompt(choice_template if question.options else open_template, question, limit)
     (rated, candidate), reply = await context.ask(prompt, "claims", limit=limit_sentence(limit))
     # Claims past the limit are kept, because the answer was written from them all.
-    assessment.claims = [as_claim(one, Need(one.need or one.claim), context) for one in rated]
+    assessment.claims = await context.reading(
+        lambda: [as_claim(one, Need(one.need or one.claim), context) for one in rated]
+    )
     assessment.replies["claims"] = [reply] * len(rated)
     set_candidate(assessment, question, candidate, reply)
 

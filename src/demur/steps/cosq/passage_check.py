@@ -5,6 +5,9 @@ from demur.steps.context import Context
 
 
 async def passage_check(assessment: Assessment, context: Context) -> None:
-    passages = None if context.question.options else context.passages
-    if passages and not passages.give(assessment.candidate, assessment.claims):
+    def is_missing() -> bool:
+        passages = None if context.question.options else context.passages
+        return bool(passages and not passages.give(assessment.candidate, assessment.claims))
+
+    if await context.reading(is_missing):
         assessment.veto("not_in_passages", "the answer is not in the passages")

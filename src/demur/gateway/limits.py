@@ -1,0 +1,44 @@
+"""How much a request may hold. Stored questions are not held to these, so old ones still open."""
+
+from collections.abc import Sized
+
+from demur.errors import InputError
+from demur.gateway.refusals import Refusal
+
+MAX_PASSAGES = 10_000
+MAX_MESSAGES = 10_000
+MAX_BODY_BYTES = 4 * 2**20
+MAX_JSON_VALUES = 200_000
+# A guarded app's requests may hold pictures, and texts to embed as lists of tokens.
+MAX_GUARDED_BODY_BYTES = 32 * 2**20
+MAX_GUARDED_JSON_VALUES = 1_000_000
+MAX_GUARDED_CHARACTERS = 4_000_000
+
+
+def check_count(things: Sized, limit: int, name: str) -> None:
+    if len(things) > limit:
+        raise InputError(f"{len(things):,} {name} are too many; send {limit:,} at most")
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        message = f"the body is larger than {limit // 2**20} MiB; send less"
+        raise Refusal(413, "request_too_large", message)
+
+
+def check_values(body: bytes, limit: int) -> None:
+    """Before it is parsed, which no thread could do without holding up the others."""
+    if _separators(body) <= limit:
+        return
+    # Each value has at most two strings, with its name. So what is left unsplit is too much.
+    pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * limit + 1)
+    if len(pieces) > 4 * limit + 1 or sum(_separators(one) for one in pieces[::2]) > limit:
+        message = (
+            f"the body holds more than {limit:,} JSON values; "
+            f"send fewer, with {MAX_PASSAGES:,} passages at most"
+        )
+        raise Refusal(413, "request_too_large", message)
+
+
+def _separators(text: bytes) -> int:
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
