@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 30
 @contextmanager
 def progress(total: int, unit: str = "questions") -> Iterator[Callable[[], None]]:
     """A bar on a terminal, and now and then a line in a log."""
-    if not total or not sys.stderr.isatty():
+    if not total or not (sys.stderr and sys.stderr.isatty()):
         done, last = 0, time.monotonic()
 
         def count() -> None:
@@ -19,7 +19,8 @@ def progress(total: int, unit: str = "questions") -> Iterator[Callable[[], None]
             done += 1
             if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
                 last = time.monotonic()
-                print(f"{done:,} of {total:,} {unit}", file=sys.stderr)
+                with suppress(OSError):
+                    print(f"{done:,} of {total:,} {unit}", file=sys.stderr)
 
         yield count
         return

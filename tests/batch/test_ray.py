@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from demur.models.local.weights import locate
+from tests.support.billing import PRICED, Till
 from tests.support.citing import flags_for, librarian, write_folder
 from tests.support.judging import judge, labelled_rows, served_by, write_rows
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
@@ -116,7 +117,7 @@ def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
         needed, budget, broken = server.count, alone["usage"]["cost"] / 2, True
         status, stopped = evaluate("ray", "--ray", cluster, "--budget", budget)
         assert (status, stopped["complete"]) == (1, False)
-        assert budget <= stopped["usage"]["cost"] < 1.1 * budget
+        assert 0.9 * budget < stopped["usage"]["cost"] <= budget
         broken = False
         status, resumed = evaluate("ray", "--ray", cluster)
     assert (status, resumed["conditions"]) == (0, alone["conditions"])
@@ -157,3 +158,19 @@ def test_a_folder_is_searched_by_the_driver(cluster, tmp_path):
         run_demur(*line, "-o", tmp_path / "ray.jsonl", "--ray", cluster)
     assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()
     assert server.count == 12
+
+
+def test_killed_workers_and_drivers_do_not_pass_the_budget(cluster, tmp_path):
+    quiz, till = write_quiz(tmp_path / "quiz.jsonl", 400), Till()
+    options = ("--ray", cluster, "--budget", 0.4, "--concurrency", 4, *PRICED)
+    arguments = ("answer", quiz, "-o", tmp_path / "out.csv", *options)
+    with StandIn(till, delay=0.1) as server:
+        process = subprocess.Popen(command(*arguments, server=server))
+        wait_until(lambda: server.count > 10)
+        os.kill(workers()[0]["Pid"], signal.SIGKILL)
+        wait_until(lambda: till.bill > 0.15)
+        process.kill()
+        process.wait()
+        done = run_demur(*arguments, server=server)
+    assert "is spent" in done.stderr
+    assert 0.2 < till.bill <= 0.4

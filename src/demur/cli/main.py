@@ -22,6 +22,8 @@ from demur.cli import (
     report,
     serve,
 )
+from demur.cli.streams import drop_what_cannot_be_written, stand_in_for_closed
+from demur.cli.terminal import note, show
 from demur.errors import DemurError, InputError, name_flags_in_messages
 from demur.version import __version__
 
@@ -48,7 +50,7 @@ app.command("doctor")(doctor.doctor)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"demur {__version__}")
+        show(f"demur {__version__}")
         raise typer.Exit
 
 
@@ -67,13 +69,14 @@ class _OneLine(logging.Handler):
 
 
 def _say(message: str) -> None:
-    from demur.cli.terminal import printable
-
-    print(printable(" ".join(message.splitlines())), file=sys.stderr)
+    note(" ".join(message.splitlines()))
 
 
 def main() -> None:
+    stand_in_for_closed()
     name_flags_in_messages()
+    # Charts go to files. Jupyter names a backend that only its own Python can load.
+    os.environ.pop("MPLBACKEND", None)
     # A batch makes millions of short-lived objects; looking for cycles every 700 slows it.
     gc.set_threshold(50_000)
     logging.getLogger("demur").handlers = [_OneLine()]
@@ -94,3 +97,6 @@ def main() -> None:
             # A model may be in the middle of a long step, on a thread that cannot be stopped.
             os._exit(130)
         raise
+    finally:
+        drop_what_cannot_be_written(sys.stdout)
+        drop_what_cannot_be_written(sys.stderr)

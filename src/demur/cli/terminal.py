@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,13 @@ def printable(text: str) -> str:
 
 def show(text: str = "") -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding))
+    print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    # Work goes on when no one is left to read about it.
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr)
 
 
 def dollars(cost: float | None) -> str:

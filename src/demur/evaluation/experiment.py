@@ -1,6 +1,7 @@
 """`demur eval`: start or resume a run, and fill it."""
 
 import logging
+import os
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class Design:
         is_used = any(one.gold and grader.can_grade(one) for one in questions)
         graded_by = grader.name if is_used else "the key"
         return Manifest(
-            data=Path(selection.data).name,
+            data=os.fsencode(Path(selection.data).name).decode(errors="replace"),
             source=digest(
                 [
                     selection.data if named else str(Path(selection.data).resolve()),

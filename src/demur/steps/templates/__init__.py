@@ -72,9 +72,10 @@ def check_template(name: str, template: str) -> None:
 
 
 def _fields(template: str) -> set[str]:
+    """With any format or unknown conversion, so that such a field is not one of those allowed."""
     return {
-        f"{field}:{spec}" if spec else field
-        for _, field, spec, _ in Formatter().parse(template)
+        field + ("" if how in (None, "s", "r", "a") else f"!{how}") + (f":{spec}" if spec else "")
+        for _, field, spec, how in Formatter().parse(template)
         if field is not None
     }
 
