@@ -13,6 +13,9 @@ from demur import Demur, Policy, calibrate
 from demur.batch.journal import Absent
 from demur.core.calls import Request
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
+from demur.errors import InputError
+from demur.evaluation.runs.folder import load_run
+from demur.formats.blend import load_blend
 from demur.formats.calls import cache_key, journal_key
 from demur.gate.settings import Settings
 from demur.models.wrappers.cache import CachedModel
@@ -187,3 +190,28 @@ def test_a_version_2_run_with_labels_gives_its_policy_with_parts_and_asks_nothin
         assert person.screen() is None
     stored = Policy.load(FIXTURES / "v2/parts-policy.json")
     assert (Policy.load(tmp_path / "policy.json"), len(stored.parts)) == (stored, 2)
+
+
+@pytest.mark.parametrize("version", ["1", "two", None, [1], {}, True, 1.0, 2.5, -1])
+@pytest.mark.parametrize(
+    ("file", "load"),
+    [
+        ("policy.json", Policy.load),
+        ("blend.json", load_blend),
+        ("run/manifest.json", lambda path: load_run(path.parent)),
+    ],
+)
+def test_a_format_version_that_is_no_whole_number_is_named(file, load, version, run, tmp_path):
+    stored = json.loads((VERSION_1 / file).read_text())
+    (tmp_path / file).write_text(json.dumps(stored | {"format_version": version}))
+    with pytest.raises(InputError) as refusal:
+        load(tmp_path / file)
+    assert f"has the format version {json.dumps(version)}," in str(refusal.value)
+
+
+def test_a_cache_with_a_negative_version_is_refused(tmp_path):
+    restored(VERSION_1 / "cache.sql", path := tmp_path / "cache.sqlite")
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = -1")
+    with pytest.raises(InputError, match="has the format version -1,"):
+        CachedModel(Absent({"model": "openai:quiz"}), path)

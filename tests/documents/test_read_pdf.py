@@ -1,10 +1,13 @@
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from demur.documents.document import Document, Page, UnreadableDocument
 from demur.documents.readers.catalogue import read_document
+from demur.errors import DemurError
 from tests.support.documents import SCAN, At, pdf_bytes
+from tests.support.oversized import packed_pdf
 
 LEFT = [
     "Refunds are paid to the card that was",
@@ -157,3 +160,25 @@ def test_threads_can_read_at_once():
     wanted = [f"Text number {number}." for number in range(40)]
     with ThreadPoolExecutor(4) as pool:
         assert [pages[0] for pages in pool.map(texts, wanted)] == wanted
+
+
+def test_a_blank_picture_does_not_count_towards_the_unpacked_size():
+    page = packed_pdf(b"BT /F 9 Tf 72 400 Td (Refunds take five days.) Tj ET")
+    blank = b"\n9 0 obj<<%s/Filter/FlateDecode>>stream\r\n%s\nendstream endobj\ntrailer"
+
+    def read(kind):
+        added = blank % (kind, zlib.compress(bytes(11_000_000)))
+        return read_document("a.pdf", page.replace(b"\ntrailer", added))
+
+    assert read(b"/Subtype /Image").pages[0].text == "Refunds take five days."
+    with pytest.raises(UnreadableDocument, match="more than 10,000,000 bytes once unpacked"):
+        read(b"/Subtype /Form")
+
+
+def test_running_out_of_memory_is_not_stored_as_the_fault_of_a_file(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("pypdfium2.PdfDocument", exhausted)
+    with pytest.raises(DemurError, match="memory ran out"):
+        texts("Refunds take five days.")

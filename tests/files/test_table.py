@@ -1,6 +1,5 @@
 import io
 import json
-import zipfile
 
 import pyarrow
 import pyarrow.parquet
@@ -9,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demur.errors import InputError
-from demur.files import source
 from demur.files.layout import Layout
 from demur.files.table import read_table
 
@@ -167,20 +165,6 @@ def test_missing_files_and_folders(tmp_path):
     for path in (tmp_path, tmp_path / "missing.csv"):
         with pytest.raises(InputError, match="cannot read"):
             read(path)
-
-
-def test_size_limits(tmp_path, monkeypatch):
-    with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(source.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="larger than 500 MB"):
-        read(tmp_path / "big.csv")
-    monkeypatch.setattr(source, "MAX_UNPACKED_BYTES", 10**6)
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
-    pyarrow.parquet.write_table(pyarrow.table({"id": [" " * 10**6 + " "]}), tmp_path / "a.parquet")
-    for name in ("a.xlsx", "a.parquet"):
-        with pytest.raises(InputError, match="unpacks to over 1 MB"):
-            read(tmp_path / name)
 
 
 PIECES = [*',;\t\n\r"[]{}: ?\0é1A', "question", '"question"', "id", "sep=", "null", "'="]

@@ -13,6 +13,7 @@ from typing import Any
 from demur.errors import InputError
 from demur.files.rows import Row, Table, shown
 from demur.files.source import nests_too_deep
+from demur.files.surrogates import MAY_SPELL_HALF, without_halves
 
 # Python's parser needs hundreds of bytes for each character of a long list.
 MAX_LITERAL_CHARACTERS = 3_000_000
@@ -94,8 +95,10 @@ def unpack(value: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
                 parsed = parse(text)
-            usable = isinstance(parsed, list | dict) and not nests_too_deep(parsed)
-            return as_json(parsed) if usable else value
+            if not isinstance(parsed, list | dict) or nests_too_deep(parsed):
+                return value
+            parsed = as_json(parsed)
+            return without_halves(parsed) if MAY_SPELL_HALF.search(text) else parsed
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
             continue
     return value

@@ -9,8 +9,11 @@ from typing import NamedTuple
 from demur.errors import InputError
 from demur.files.grid import Header, Line, find_header, grid_table, top
 from demur.files.rows import Row, Table
-from demur.files.source import MAX_BYTES, Text
+from demur.files.source import MAX_COLUMNS, Text, check_width
 
+MAX_ROW_CHARACTERS = 20_000_000
+# Those inside quotes count too. A row is measured before it is split, which takes far more memory.
+MAX_ROW_SEPARATORS = 1_000_000
 SEPARATORS = ",\t;|"
 # For a lone column, whose commas are text whether or not they were put in quotes.
 NO_SEPARATOR = "\x1f"
@@ -123,9 +126,26 @@ def _table(text: Text, separator: str, expected: Set[str]) -> Table:
 
 
 def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True) -> Iterator[Line]:
-    csv.field_size_limit(MAX_BYTES)
+    """Unless `strict`, the separator is only a guess, so a row may be of any width."""
+    number = characters = separators = 0
+
+    def measured() -> Iterator[str]:
+        nonlocal characters, separators
+        for line in iter(partial(text.lines().readline, MAX_ROW_CHARACTERS + 1), ""):
+            characters += len(line)
+            separators += line.count(separator)
+            if separators > MAX_ROW_SEPARATORS:
+                check_width(text.name, separators)
+            if characters > MAX_ROW_CHARACTERS:
+                raise InputError(
+                    f"{text.name}, row {number + 1} is longer than {MAX_ROW_CHARACTERS:,} "
+                    "characters; shorten it, or close a quote that is left open"
+                )
+            yield line
+
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
     reader = csv.reader(
-        text.lines(),
+        measured(),
         delimiter=separator,
         skipinitialspace=True,
         strict=strict,
@@ -133,11 +153,13 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
     )
     hinted = _SEPARATOR_HINT.fullmatch(text.lines().readline(20))
     guarded = b"'" in text.utf8
-    number = 0
     try:
         if hinted:
             next(reader)
         for number, cells in enumerate(reader, 1):
+            characters = separators = 0
+            if not strict and len(cells) > MAX_COLUMNS:
+                del cells[MAX_COLUMNS:-1]
             cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield number, list(map(_unguard, cells)) if guarded else cells

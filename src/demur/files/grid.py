@@ -11,6 +11,8 @@ from demur.files.rows import Row, Table, distinct, name_key
 from demur.files.source import check_width
 
 HEADER_SEARCH_ROWS = 50
+# Longer cells are not compared with the names that a reader expects.
+_LONGEST_NAME = 2_000
 
 # A row's number and its cells. Text is stripped, a blank cell is "", and no row is all blank.
 Line = tuple[int, list[Any]]
@@ -39,7 +41,8 @@ def find_header(lines: Sequence[Line], expected: Set[str]) -> Header:
     """The row with the most expected names, or else the first that is as wide as most rows."""
     rows = []
     for place, (number, cells) in enumerate(lines):
-        known = len(expected & set(map(name_key, cells)))
+        names = {name_key(cell) for cell in set(map(str, cells)) if len(cell) <= _LONGEST_NAME}
+        known = len(expected & names)
         rows.append(Header(number, cells, 0 if known == 1 and _by_chance(lines, place) else known))
     best = max(rows, key=lambda row: (row.known, filled(row.cells)))
     if best.known:

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and Parquet, whose rows name their own fields."""
+"""JSON and JSON Lines, whose rows name their own fields."""
 
 import json
 from collections.abc import Callable, Iterator, Set
@@ -7,10 +7,10 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.rows import Row, Table, name_key, shown
-from demur.files.source import MAX_NESTING, Text, check_unpacked_size, check_width, nests_too_deep
+from demur.files.source import MAX_NESTING, Text, check_width, nests_too_deep
+from demur.files.surrogates import MAY_SPELL_HALF, without_halves
 from demur.files.turns import is_chat
 
-MAX_PARQUET_ROWS = 20_000_000
 # Not strict: a tab that was typed inside a string is harmless.
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -34,7 +34,8 @@ def read_json(text: Text, expected: Set[str], *, lines: bool) -> Table:
 
 def _parse(name: str, text: str, first_line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        value = _DECODER.decode(text)
+        return without_halves(value) if MAY_SPELL_HALF.search(text) else value
     except json.JSONDecodeError as error:
         before = text[: error.pos].rstrip()[-1:]
         rest = text[error.pos : error.pos + 41].partition("\n")[0]
@@ -58,7 +59,8 @@ def _records(document: Any, expected: Set[str]) -> list[Any]:
     """The rows of a list, of a list inside an object, of whole columns, or of rows by id."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    known = [value for key, value in document.items() if name_key(key) in expected - {"id"}]
+    names = expected - {"id"}
+    known = [value for key, value in document.items() if name_key(key) in names]
     if any(not isinstance(value, list | dict) or _is_one_chat(value) for value in known):
         return [document]
     values = list(document.values())
@@ -102,34 +104,3 @@ def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str
     return Table(
         name, list(blank), lambda: (Row(number, blank | row) for number, row in records()), unit
     )
-
-
-def read_parquet(name: str, data: bytes) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
-    damaged = f"{name} is a damaged Parquet file; download or export it again"
-    try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        header, metadata = file.schema_arrow.names, file.metadata
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(damaged) from error
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    check_unpacked_size(name, sum(group.total_byte_size for group in groups))
-    check_width(name, len(header))
-    if metadata.num_rows > MAX_PARQUET_ROWS:
-        raise InputError(f"{name} has more than {MAX_PARQUET_ROWS:,} rows; split it")
-
-    def rows() -> Iterator[Row]:
-        number = 0
-        try:
-            for batch in file.iter_batches(1024, use_threads=False):
-                columns = [column.to_pylist(maps_as_pydicts="lossy") for column in batch.columns]
-                for values in zip(*columns, strict=True):
-                    number += 1
-                    yield Row(number, dict(zip(table.columns, values, strict=True)))
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(damaged) from error
-
-    table = Table(name, header, rows)
-    return table

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,40 +12,38 @@ from demur.core.text.encoding import encoding_of
 from demur.errors import InputError
 
 MAX_BYTES = 500_000_000
-MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_COLUMNS = 1_000
 MAX_NESTING = 50
+_STREAM_BYTES_IN_MEMORY = 50_000_000
 
 
-def read_source(source: str | Path) -> tuple[str, bytes]:
+def read_source(source: str | Path, limit: int = MAX_BYTES) -> tuple[str, bytes]:
     """The name to show for a path or "-", and all that it holds."""
     name = "standard input" if source == "-" else str(source)
     try:
         if source == "-":
-            return name, _read_within_limit(name, sys.stdin.buffer)
+            return name, _read_stream(name, sys.stdin.buffer, limit)
         with Path(source).open("rb") as file:
-            _check_size(name, os.fstat(file.fileno()).st_size)
-            return name, _read_within_limit(name, file)
+            size = os.fstat(file.fileno()).st_size
+            _check_size(name, size, limit)
+            return name, file.read(size) if size else _read_stream(name, file, limit)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}; give a file's path") from error
 
 
-def _read_within_limit(name: str, stream: BinaryIO) -> bytes:
-    held = io.BytesIO()
-    while block := stream.read(1 << 20):
-        held.write(block)
-        _check_size(name, held.tell())
-    return held.getvalue()
+def _read_stream(name: str, stream: BinaryIO, limit: int) -> bytes:
+    """A pipe or a device states no size and may never end, so it waits on disk until it does."""
+    with tempfile.SpooledTemporaryFile(_STREAM_BYTES_IN_MEMORY) as held:
+        while block := stream.read(1 << 20):
+            held.write(block)
+            _check_size(name, held.tell(), limit)
+        held.seek(0)
+        return held.read()
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} is larger than {MAX_BYTES // 10**6} MB; split it")
-
-
-def check_unpacked_size(name: str, size: int) -> None:
-    if size > MAX_UNPACKED_BYTES:
-        raise InputError(f"{name} unpacks to over {MAX_UNPACKED_BYTES // 10**6:,} MB; split it")
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{name} is larger than {limit // 10**6} MB; split it")
 
 
 def check_width(name: str, columns: int) -> None:

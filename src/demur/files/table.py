@@ -7,7 +7,7 @@ from pathlib import Path
 from demur.errors import InputError
 from demur.files.delimited import read_delimited, read_plain
 from demur.files.layout import Layout
-from demur.files.records import read_json, read_parquet
+from demur.files.records import read_json
 from demur.files.rows import Row, Table, name_key
 from demur.files.source import decode, read_source
 
@@ -45,6 +45,8 @@ def read_table(
     if layout.sheet is not None:
         raise InputError(f"{name} is not an Excel workbook; leave out --sheet")
     if data.startswith(b"PAR1\x15") or ending == ".parquet":
+        from demur.files.parquet import read_parquet
+
         return read_parquet(name, data)
     text = decode(name, data, layout.encoding)
     del data

@@ -4,32 +4,39 @@ import errno
 import io
 import os
 import re
+import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
 from openpyxl.writer.excel import ExcelWriter
 
 from demur.errors import InputError
 from demur.files.cells import as_text
+from demur.files.expansion import Expansion
 from demur.files.grid import Line, filled, find_header, grid_table, top
 from demur.files.rows import Table, shown
-from demur.files.source import MAX_COLUMNS, check_unpacked_size, check_width
+from demur.files.source import MAX_COLUMNS, check_width
+from demur.files.surrogates import without_halves
+from demur.stored import out_of_memory
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576
 MAX_CELL_CHARACTERS = 32_767
 MAX_EXACT_NUMBER = 10**15
 CUT = f"… [cut: a cell holds {MAX_CELL_CHARACTERS:,} characters]"
+_CELLS_IN_A_SKIPPED_ROW = 0.25
 
 # A workbook spells characters that XML cannot hold as _xHHHH_.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|D[89A-F][0-9A-F]{2}|FFF[EF])_")
@@ -39,17 +46,20 @@ _PERCENT_FORMAT = re.compile(r"[0#,.]+ ?%")
 
 def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str]) -> Table:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_unpacked_size(name, sum(part.file_size for part in archive.infolist()))
+        _measure(data, Expansion(name, len(data)))
         # openpyxl warns of styles and extensions that it leaves out, and only values matter here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
             )
-            lines = list(_lines(name, _choose_sheet(name, book.worksheets, sheet, expected)))
+            read_top = partial(_lines, name, Expansion(name, len(data)))
+            chosen = _choose_sheet(name, book.worksheets, sheet, expected, read_top)
+            lines = list(_lines(name, Expansion(name, len(data)), chosen))
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part makes it trip over
+        if isinstance(error, MemoryError) or str(error).startswith("out of memory"):
+            raise out_of_memory(name) from error
         raise InputError(
             f"{name} is damaged or not an Excel workbook; save it again as .xlsx or .csv"
         ) from error
@@ -61,7 +71,27 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str])
     return grid_table(name, padded, expected)
 
 
-def _choose_sheet(name: str, sheets: Sequence[Any], wanted: str | None, expected: Set[str]) -> Any:
+def _measure(data: bytes, expansion: Expansion) -> None:
+    """Counting tags is hundreds of times as fast as parsing them."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in archive.infolist():
+            if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise zipfile.BadZipFile("Excel uses no other compression")
+            # zipfile would stop at the size that the part claims, which may be false.
+            part.file_size = sys.maxsize
+            with archive.open(part) as content:
+                while block := content.read(1 << 20):
+                    expansion.add_unpacked(len(block))
+                    expansion.add_tags(block.count(b"<"))
+
+
+def _choose_sheet(
+    name: str,
+    sheets: Sequence[Any],
+    wanted: str | None,
+    expected: Set[str],
+    lines: Callable[[Any], Iterator[Line]],
+) -> Any:
     if wanted is not None:
         by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
         by_name = {sheet.title.strip().casefold(): sheet for sheet in sheets}
@@ -70,7 +100,7 @@ def _choose_sheet(name: str, sheets: Sequence[Any], wanted: str | None, expected
                 f"{name} has no sheet {shown(wanted)}; give --sheet one of {_titles(sheets)}"
             )
         return sheet
-    tops = {sheet: top(_lines(name, sheet)) for sheet in sheets if sheet.sheet_state == "visible"}
+    tops = {sheet: top(lines(sheet)) for sheet in sheets if sheet.sheet_state == "visible"}
     headers = {sheet: find_header(first, expected) for sheet, first in tops.items() if first}
     named = [sheet for sheet, header in headers.items() if header.known]
     wide = [sheet for sheet, header in headers.items() if filled(header.cells) > 2]
@@ -83,19 +113,39 @@ def _titles(sheets: Sequence[Any]) -> str:
     return ", ".join(shown(sheet.title) for sheet in sheets[:12])
 
 
-def _lines(name: str, sheet: Any) -> Iterator[Line]:
+def _lines(name: str, expansion: Expansion, sheet: Any) -> Iterator[Line]:
     # Some programs state a sheet's size wrongly, which would cut rows off.
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > MAX_ROWS:
-            raise InputError(f"{name} has more rows than a sheet can; save it again as .xlsx")
-        if any(cell.value for cell in row[MAX_COLUMNS:]):
+            raise InputError(
+                f"{name} has more than the {MAX_ROWS:,} rows of a sheet; save it again as .xlsx"
+            )
+        # openpyxl fills the gaps before a far-off cell, even one that has only a style.
+        expansion.add_cells(min(len(row), MAX_COLUMNS) or _CELLS_IN_A_SKIPPED_ROW)
+        if not row:
+            continue
+        if _has_value(row[MAX_COLUMNS:]):
             check_width(name, len(row))
-        cells = [_value(cell) for cell in row[:MAX_COLUMNS]]
+        cells = ["" if cell is EMPTY_CELL else _value(cell) for cell in row[:MAX_COLUMNS]]
+        expansion.add_text(sum(len(cell) for cell in filter(None, cells) if isinstance(cell, str)))
         while cells and cells[-1] == "":
             cells.pop()
         if cells:
             yield number, cells
+
+
+def _has_value(cells: Sequence[Any]) -> bool:
+    """Most often all but the last are filling, which `count` passes over quickly."""
+    only_last = cells[:-1].count(EMPTY_CELL) == len(cells) - 1
+    return any(_value(cell) != "" for cell in (cells[-1:] if only_last else cells))
+
+
+@lru_cache(maxsize=4096)
+def _text(stored: str) -> str:
+    """Cached, so that cells that share a text go on sharing it."""
+    text, escapes = _ESCAPED.subn(lambda match: chr(int(match[1], 16)), stored)
+    return str(without_halves(text) if escapes else text).strip()
 
 
 def _value(cell: Any) -> Any:
@@ -104,7 +154,7 @@ def _value(cell: Any) -> Any:
     if value is None:
         return ""
     if isinstance(value, str):
-        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).strip()
+        return _text(value)
     if type(value) in (int, float):
         style = cell.number_format or ""
         if _PERCENT_FORMAT.fullmatch(style):

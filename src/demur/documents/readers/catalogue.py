@@ -6,6 +6,7 @@ from pathlib import PurePath
 from demur.documents.document import Document, UnreadableDocument
 from demur.documents.readers.limits import MAX_CHARACTERS, MAX_FILE_BYTES, check_limit, check_size
 from demur.errors import InputError, require_extra
+from demur.stored import out_of_memory
 
 __all__ = ["MAX_FILE_BYTES", "SUFFIXES", "check_size", "read_document", "unread_format"]
 
@@ -27,7 +28,7 @@ _SAVE_AS = {
 
 
 def read_document(name: str, data: bytes) -> Document:
-    """Whatever the bytes are, this raises nothing but `UnreadableDocument`."""
+    """Given enough memory, this raises nothing but `UnreadableDocument`, whatever the bytes."""
     if (suffix := _suffix(name)) not in _READERS:
         raise UnreadableDocument(
             unread_format(name) or "its format is not read; save it as PDF, .docx, HTML or text"
@@ -47,6 +48,8 @@ def read_document(name: str, data: bytes) -> Document:
         document: Document = read(data)
     except UnreadableDocument:
         raise
+    except MemoryError as error:
+        raise out_of_memory(name) from error
     except Exception as error:  # the libraries pass on whatever a damaged part makes them trip over
         raise UnreadableDocument(
             f"it is damaged or not a {suffix} file; open it and save it again"

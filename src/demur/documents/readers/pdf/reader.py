@@ -15,6 +15,7 @@ from demur.documents.readers.limits import MAX_PAGES, Allowance, check_limit
 from demur.documents.readers.markdown import stated_title
 from demur.documents.readers.pdf.pages import Bookmarks, bookmark_key, page_texts
 from demur.documents.readers.pdf.spans import Span, page_spans
+from demur.documents.readers.pdf.streams import check_unpacked
 
 # pdfium is not thread-safe, even between documents. All that it opens is closed under this lock.
 _PDFIUM = threading.Lock()
@@ -25,6 +26,7 @@ _LONGEST_STAMP = 50
 
 
 def read_pdf(data: bytes) -> Document:
+    check_unpacked(data)
     spans: list[list[Span]] = []
     scans, garbled, allowance = [], [], Allowance()
     with _PDFIUM, closing(_opened(data)) as pdf:
