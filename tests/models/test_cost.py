@@ -29,6 +29,35 @@ def test_the_services_own_figure_comes_before_a_given_price():
     assert exchange(Completion("Mars", usage=USAGE | {"cost": 0.5}), price=PRICE)[0].cost == 0.5
 
 
+def routed(is_byok, fee, upstream):
+    costs = {"is_byok": is_byok, "cost": fee, "cost_details": {"upstream_inference_cost": upstream}}
+    return Completion("Mars", usage=USAGE | costs)
+
+
+@pytest.mark.parametrize(
+    ("reply", "price", "cost"),
+    [
+        (routed(True, 0.005, 0.1), PRICE, 0.105),
+        (routed(True, 0, 0.1), None, 0.1),
+        (routed(False, 0.1, 0.1), None, 0.1),
+        (routed(None, 0.1, 0.1), None, 0.1),
+        (routed(True, 0.005, None), PRICE, 0.015),
+        (routed(True, 0.005, None), None, None),
+        (routed(True, 0, "0.1"), None, None),
+    ],
+)
+def test_openrouters_fee_for_the_users_own_key_is_not_the_cost(reply, price, cost, key):
+    assert exchange(reply, model="openrouter:m", price=price)[0].cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(("upstream", "most_calls"), [(0.01, 20), (None, 1)])
+def test_a_limit_holds_with_the_users_own_key_at_openrouter(upstream, most_calls, key):
+    with StandIn(in_turn(routed(True, 0, upstream))) as server:
+        outcomes = call(server.url, *numbered(50), model="openrouter:m", budget=Budget(0.2))
+    assert 1 <= server.count <= most_calls
+    assert "--budget" in str(outcomes[-1])
+
+
 def test_a_vendors_price_holds_only_at_the_vendor():
     assert exchange(PAID, model="openai:gpt-4o")[0].cost is None
 

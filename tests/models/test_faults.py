@@ -20,6 +20,7 @@ from tests.support.server import Completion, HangUp, Raw, StandIn
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
+IN_FLIGHT = {"code": 402, "metadata": {"reason": "in_flight_budget_exhausted"}}
 
 PASSING = [
     error(500, "oops"),
@@ -27,6 +28,8 @@ PASSING = [
     error(408),
     error(429, code="rate_limit_exceeded"),
     Raw(429, [{"error": {"message": QUOTA, "details": [{"quotaId": "RequestsPerMinute"}]}}]),
+    error(402, "This request would exceed your available credits", **IN_FLIGHT),
+    error(200, **IN_FLIGHT),
     Raw(502, "<html>Bad gateway</html>"),
     Raw(200, "<html>Sign in</html>"),
     Raw(200, "null"),
@@ -83,6 +86,10 @@ def test_a_lasting_fault_fails_its_own_call_only(fault, cause, attempts):
         (Raw(400, [{"error": {"message": "API key not valid."}}]), "OPENAI_API_KEY"),
         (error(402), "credit"),
         (error(200, code=402), "credit"),
+        (
+            error(402, "", {"Retry-After": "1"}, metadata={"reason": "weight_exceeds_budget"}),
+            "credit",
+        ),
         (error(429, QUOTA, type="insufficient_quota"), "credit"),
         (error(429, code="project_spend_limit_exceeded"), "credit"),
         (error(429, details={"error_code": "enforced_spend_limit_reached"}), "credit"),
@@ -191,6 +198,7 @@ def arrival_times(*replies, requests=(ASK,), **options):
         error(429, headers={"Retry-After": "0.2"}),
         error(429, headers={"Retry-After": "200", "retry-after-ms": "200"}),
         error(503, headers={"Retry-After": "0.2"}),
+        error(402, headers={"Retry-After": "0.2"}, **IN_FLIGHT),
         error(429, details=[{"retryDelay": "0.2s"}]),
     ],
 )

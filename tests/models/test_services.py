@@ -6,10 +6,12 @@ import anthropic
 import openai
 import pytest
 
+from demur import Demur, calibrate
 from demur.core.calls import Token
 from demur.models.base import CallFailed
 from demur.models.served.dialect import THINKING_TOKENS
 from tests.models.calling import ASK, call, error, exchange, in_turn, numbered
+from tests.support.quiz import quiz_model, run_demur, write_quiz
 from tests.support.server import Completion, Raw, StandIn
 
 pytestmark = pytest.mark.usefixtures("key", "no_backoff")
@@ -43,7 +45,7 @@ NO_CUTS = {"plugins": [{"id": "context-compression", "enabled": False}]}
     [
         ("azure:m", "low", {"max_completion_tokens": ROOMY, "reasoning_effort": "low"}),
         ("azure:gpt-5.5", "none", {"max_completion_tokens": 20, "reasoning_effort": "none"}),
-        ("deepseek:deepseek-chat", None, {"max_tokens": ROOMY}),
+        ("deepseek:deepseek-flash", None, {"max_tokens": ROOMY}),
         ("deepseek:m", "none", {"max_tokens": 20, "thinking": {"type": "disabled"}}),
         ("openrouter:m", "high", {"max_tokens": ROOMY, "reasoning": {"effort": "high"}, **NO_CUTS}),
     ],
@@ -195,7 +197,7 @@ def by_openai(url, body):
 
 def by_anthropic(url, body):
     with anthropic.Anthropic(base_url=url.removesuffix("/v1")) as client:
-        client.messages.create(extra_body={"temperature": body.pop("temperature")}, **body)
+        client.messages.create(**body)
 
 
 @pytest.mark.parametrize(
@@ -217,19 +219,43 @@ def test_a_call_is_put_as_the_vendors_sdk_puts_it(model, reply, by_sdk, monkeypa
 
 
 def test_anthropic(key):
-    refusal = error(400, "`temperature` is deprecated for this model.")
     reply, server = exchange(
         error(529, "Overloaded"),
-        refusal,
         anthropic_message(),
         request=WITH_LOGPROBS,
         model="anthropic:m",
         effort="low",
     )
     assert (server.paths[0], key in str(server.headers[0])) == ("/v1/messages", True)
-    assert settings_of(server, 2) == {"max_tokens": ROOMY, "output_config": {"effort": "low"}}
+    assert settings_of(server) == {"max_tokens": ROOMY, "output_config": {"effort": "low"}}
     assert (reply.text, reply.thinking, reply.dropped) == ("Mars", "Rust.", ("temperature",))
     assert (reply.input_tokens, reply.output_tokens, reply.served_model) == (1003, 9, "c")
+
+
+def test_a_policy_that_was_measured_with_a_temperature_still_sends_it(tmp_path):
+    """Other servers speak Anthropic's API and take one."""
+
+    def respond(prompt, body):
+        return Raw(200, {"content": [{"type": "text", "text": quiz_model(prompt, body).text}]})
+
+    quiz, run = write_quiz(tmp_path / "quiz.jsonl", 100), tmp_path / "run"
+    with StandIn(respond) as server:
+        model = ("--model", "anthropic:m", "--base-url", server.url)
+        assert run_demur("eval", quiz, "-o", run, *model).returncode == 0
+        policy = calibrate(run, max_risk=0.6)
+        earlier = {"bound_to": policy.bound_to.model_copy(update={"dropped": []})}
+        for one, temperature in [(policy, None), (policy.model_copy(update=earlier), 0)]:
+            with Demur.from_policy(one, cache=False) as gate:
+                assert gate.ask("What is the code of box 1?").certified
+            assert server.bodies[-1].get("temperature") == temperature
+
+
+def test_anthropic_is_asked_anew_for_each_sample_with_no_temperature(tmp_path):
+    samples = [replace(ASK, sample=number) for number in (0, 1, 2, 2)]
+    with StandIn(in_turn(anthropic_message())) as server:
+        replies = call(server.url, *samples, model="anthropic:m", cache=tmp_path / "cache")
+    assert [reply.cached for reply in replies] == [False, False, False, True]
+    assert [list(settings_of(server, at)) for at in range(3)] == [["max_tokens"]] * 3
 
 
 @pytest.mark.parametrize(

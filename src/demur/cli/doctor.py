@@ -33,7 +33,9 @@ def doctor(*, settings: Settings) -> None:
         fine = "ok after a reminder" if stage in found.reminded else "ok"
         show(f"format of {stage}: {f'FAILED, {problem}' if problem else fine}")
     has_tokens = all(reply.tokens for reply in found.replies)
-    show(f"token probabilities: {'yes' if has_tokens else 'no'}")
+    why = gate.models["answerer"].why_no_logprobs
+    without = f"no (this model {why})" if why else "no"
+    show(f"token probabilities: {'yes' if has_tokens else without}")
     usable = [name for name, one in SIGNALS.items() if has_tokens or not one.needs_tokens]
     show(f"signals: {', '.join(usable + installed_signals())}; in use: {gate.spec.signal}")
     if dropped := sorted({name for reply in found.replies for name in reply.dropped}):

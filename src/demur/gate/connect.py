@@ -3,7 +3,9 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
+from demur.core.question import require_text
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, setting
 from demur.gate.policy import Policy
@@ -13,6 +15,8 @@ from demur.gate.verifiers import full_name, verifier_for_checks, verifier_for_ci
 from demur.models.base import ENTAILMENT, Connection, Model
 from demur.models.own.opening import is_own_name, open_own
 from demur.models.providers import DEFAULT_MODEL, DEFAULT_RANKER, DEFAULT_READER, open_model
+from demur.models.served.endpoint import split_model
+from demur.models.served.stray_keys import KeyWatch
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.cache import default_cache_path
 from demur.steps.context import Models
@@ -20,11 +24,14 @@ from demur.steps.context import Models
 OpenModels = dict[Connection, Model]
 # The setting that names each role's model.
 ROLE_SETTINGS: dict[ModelRole, str] = {"answerer": "model", "verifier": "verifier"}
+_ADDRESS_VARIABLE = "DEMUR_BASE_URL"
 _RELEVANCE_MODELS: dict[ModelRole, dict[str, str]] = {
     # A network this narrow is quicker in float32 than in int8.
     "ranker": {"model": DEFAULT_RANKER, "dtype": "float32"},
     "reader": {"model": DEFAULT_READER},
 }
+# The models of one command, or one `Demur`, are those that share a budget.
+_key_watches: WeakKeyDictionary[Budget, KeyWatch] = WeakKeyDictionary()
 
 
 def open_models(
@@ -37,6 +44,7 @@ def open_models(
     models: dict[ModelRole, Model] = {}
     binding = settings.policy.bound_to if isinstance(settings.policy, Policy) else None
     served_as = tuple(binding.served_models) if binding else ()
+    without = tuple(binding.dropped) if binding else None
 
     def add(role: ModelRole, model: object, connection: Connection) -> None:
         if not isinstance(model, str):
@@ -49,11 +57,15 @@ def open_models(
         connections[role] = connection
 
     for role, model in given.items():
-        connection = _connection(settings, bound, role, given)
+        connection, source = _connection(settings, bound, role, given)
         # A local model's revision is in its cache keys.
         if not connection.model.startswith("local:"):
-            connection = replace(connection, refresh=settings.refresh, served_as=served_as)
+            connection = replace(
+                connection, refresh=settings.refresh, served_as=served_as, measured_without=without
+            )
         add(role, model, connection)
+        if isinstance(model, str) and split_model(model)[0] != "local":
+            warn_of_stray_key(connection, source, budget)
     verifier = models["verifier"].identity() if "verifier" in models else {}
     # A chat verifier judges relevance too. An entailment model cannot.
     if main_purpose(settings) == "cite" and verifier.get("kind") == ENTAILMENT:
@@ -98,7 +110,8 @@ def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole,
 
 def _connection(
     settings: Settings, bound: GateSpec | None, role: ModelRole, given: dict[ModelRole, object]
-) -> Connection:
+) -> tuple[Connection, str | None]:
+    """The connection, and what gave its address unless that was `base_url`."""
     models = {"answerer": settings.model} | dict(given.items())
     providers = {one: _served_by(model) for one, model in models.items()}
     is_main = role == "answerer" or "answerer" not in given
@@ -112,11 +125,14 @@ def _connection(
             providers[role],
         )
     measured = bound.identities.get(role, {}) if bound else {}
-    usual_url = os.environ.get("DEMUR_BASE_URL") if providers[role] else None
-    measured_url = measured.get("endpoint") if bound and role in bound.own_endpoints else None
+    address, source = None, None
+    if takes_address:
+        address, source = given_address(settings) if providers[role] else (settings.base_url, None)
+    if not address and bound and role in bound.own_endpoints:
+        address, source = measured.get("endpoint"), "the policy"
     connection = Connection(
         model=model if isinstance(model := given[role], str) else "",
-        base_url=(settings.base_url or usual_url if takes_address else None) or measured_url,
+        base_url=address or None,
         effort=measured.get("effort"),
         dtype=measured.get("dtype"),
         concurrency=settings.concurrency,
@@ -125,9 +141,21 @@ def _connection(
         price=settings.price if takes_address or is_main else None,
     )
     if not is_main:
-        return connection
+        return connection, source
     effort, dtype = settings.effort or connection.effort, settings.dtype or connection.dtype
-    return replace(connection, effort=effort, dtype=dtype)
+    return replace(connection, effort=effort, dtype=dtype), source
+
+
+def given_address(settings: Settings) -> tuple[str | None, str | None]:
+    """The address, and the variable if it comes from the one that holds for every provider."""
+    if settings.base_url or not (address := os.environ.get(_ADDRESS_VARIABLE)):
+        return settings.base_url, None
+    require_text(address, _ADDRESS_VARIABLE)
+    return address, _ADDRESS_VARIABLE
+
+
+def warn_of_stray_key(connection: Connection, source: str | None, budget: Budget) -> None:
+    _key_watches.setdefault(budget, KeyWatch()).check(connection, source)
 
 
 def _served_by(model: object) -> str | None:

@@ -31,6 +31,7 @@ from demur.steps.signals.catalogue import (
     SUPPORT,
     available,
     lacks,
+    signal_named,
     uses_tokens,
 )
 from demur.steps.signals.own import OwnSignals, own_name
@@ -173,9 +174,13 @@ def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
 
 
 def check_signal(name: str, spec: GateSpec, answerer: Model) -> None:
-    if lacking := lacks(name, spec, answerer):
-        others = ", ".join(available(spec, answerer))
-        raise InputError(f"the signal {name} needs {lacking}; choose from {others}")
+    lacking, usable = lacks(name, spec, answerer), available(spec, answerer)
+    if answerer.why_no_logprobs:
+        usable = [one for one in usable if not SIGNALS[one].needs_tokens]
+        if not lacking and signal_named(name).needs_tokens:
+            lacking = f"token probabilities, and {answerer.name} {answerer.why_no_logprobs}"
+    if lacking:
+        raise InputError(f"the signal {name} needs {lacking}; choose from {', '.join(usable)}")
 
 
 def _check_settings(settings: Settings, bound: GateSpec) -> None:

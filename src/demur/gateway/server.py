@@ -113,7 +113,7 @@ def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[
     gates, options = service.gates, service.options
     if options.guard is None:
         return [chat_routes(service), model_routes(gates.by_name, gates.named)]
-    upstream = Upstream(gates.settings, options.guard.allowed_models)
+    upstream = Upstream(gates.settings, options.guard.allowed_models, gates.first.gate.budget)
     closing.push_async_callback(upstream.aclose)
     checker = Checker(service, options.guard)
     guard: Enforcer | Shadow = Enforcer(upstream, checker)

@@ -33,6 +33,8 @@ class Connection:
     refresh: bool = False
     # If any are given, a cached reply serves only if the service gave its model one of these names.
     served_as: tuple[str, ...] = ()
+    # Under a policy, the parameters that its measured calls went without. Calls are put as then.
+    measured_without: tuple[str, ...] | None = None
 
 
 class Model(ABC):
@@ -41,6 +43,9 @@ class Model(ABC):
     name: str
     # False if the provider never gives token probabilities. Even if True, a reply may lack them.
     gives_logprobs: bool = False
+    # Where the provider gives them and this model is known not to: a clause to follow its name.
+    # Its calls still ask for them, since that is part of their keys in caches and journals.
+    why_no_logprobs: str = ""
 
     @abstractmethod
     def identity(self) -> dict[str, str]:
@@ -62,6 +67,7 @@ class Wrapper(Model):
         self.inner = inner
         self.name = inner.name
         self.gives_logprobs = inner.gives_logprobs
+        self.why_no_logprobs = inner.why_no_logprobs
 
     def identity(self) -> dict[str, str]:
         return self.inner.identity()

@@ -10,6 +10,7 @@ from demur.models.served.apis.adapter import Adapter
 from demur.models.served.apis.anthropic import AnthropicAdapter
 from demur.models.served.apis.ollama import OllamaAdapter
 from demur.models.served.apis.openai import OpenAIAdapter
+from demur.models.served.efforts import EFFORTS
 from demur.models.served.endpoint import find_endpoint, split_model
 from demur.models.served.prices import estimate
 from demur.models.wrappers.budget import Budget, Metered
@@ -21,7 +22,6 @@ DEFAULT_VERIFIER = "local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_RANKER = "local:cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_READER = "local:deepset/roberta-base-squad2"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _ADAPTERS: dict[str, type[Adapter]] = {
     "openai": OpenAIAdapter,
@@ -81,7 +81,7 @@ def _served(connection: Connection, budget: Budget) -> Model:
         )
     from demur.models.served.model import ServedModel
 
-    adapter = _ADAPTERS[endpoint.service.api](endpoint, connection.effort)
+    adapter = _ADAPTERS[endpoint.service.api](endpoint)
     return ServedModel(connection, adapter, budget)
 
 

@@ -7,6 +7,8 @@ import openai
 import pytest
 
 from tests.gateway.guard.app import MODEL, SUPPORTED, decision_of, guarding, messages, post
+from tests.models.swollen import gzipped_reply, many_values, packed_twice
+from tests.support.judging import judge
 from tests.support.programs import free_port
 from tests.support.upstream import Raw, Upstream
 
@@ -80,6 +82,44 @@ def test_an_upstream_that_is_down_silent_or_moved_is_an_error(guard, upstream, t
     upstream.script = lambda body: may_answer.wait(60) and SUPPORTED
     assert post(guard(shadow=shadow, settings={"timeout": 0.1}), "chat").status_code == 504
     may_answer.set()
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("status", "swollen", "limit"),
+    [
+        (500, gzipped_reply, "limit of 64 MB"),
+        (200, lambda: packed_twice(b"{}"), "compressed more than once"),
+    ],
+)
+def test_a_reply_that_grows_as_it_is_unpacked_is_refused(
+    guard, upstream, shadow, status, swollen, limit
+):
+    reply, gateway = swollen(), guard(shadow=shadow)
+    upstream.script = lambda body: Raw(status, reply.body, reply.headers)
+    response = post(gateway, "chat")
+    assert (response.status_code, limit in response.text) == (502, True)
+    assert decision_of(gateway, response)["outcome"] == "failed"
+
+
+@MODES
+def test_a_reply_that_would_grow_as_it_is_parsed_is_not_read(guard, upstream, shadow):
+    reply, gateway = many_values(2 * 10**6), guard(shadow=shadow)
+    upstream.script = lambda body: Raw(200, reply.body, reply.headers)
+    response = post(gateway, "chat")
+    assert response.status_code == (200 if shadow else 502)
+    assert "limit of 3,000,000 JSON values" in decision_of(gateway, response)["reason"]
+
+
+@pytest.mark.parametrize("verifier", [judge, "openai:judge"])
+def test_a_key_for_the_address_of_every_provider_is_warned_of_once(
+    upstream, tmp_path, monkeypatch, caplog, verifier
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("DEMUR_BASE_URL", upstream.url)
+    for address, count in [(upstream.url, 0), (None, 1)]:
+        with guarding(address, tmp_path / "demur.db", verifier=verifier):
+            assert caplog.text.count("the key in OPENAI_API_KEY will be sent to") == count
 
 
 def test_which_key_goes_upstream(guard, upstream, monkeypatch):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from demur.core.passage import origin_of
 from demur.gateway.protocols.base import Api, Draft, Json, UnreadableReply
 from demur.gateway.protocols.events import Event, read_events, read_object
+from demur.models.served.reply_limits import Oversized, check_values
 from demur.stored import digest
 
 
@@ -47,8 +48,11 @@ class UpstreamReply(NamedTuple):
 def read_reply(call: Call, content: bytes) -> UpstreamReply:
     """Raises `UnreadableReply` or `ReportedError`."""
     try:
+        check_values(content)
         events = read_events(content) if call.streams else []
         document = call.api.assemble(events) if call.streams else read_object(content)
         return UpstreamReply(document, events, call.api.draft(document))
+    except Oversized as what:
+        raise UnreadableReply(f"the upstream sent {what}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise UnreadableReply("the upstream's reply is not in OpenAI's shape") from None

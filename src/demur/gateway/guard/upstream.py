@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import httpx2
 
 from demur.core.question import require_text
+from demur.gate.connect import given_address, warn_of_stray_key
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.settings import upstream_model
@@ -16,9 +17,12 @@ from demur.gateway.protocols.base import Json
 from demur.gateway.refusals import Refusal
 from demur.models.base import Connection
 from demur.models.served.endpoint import find_endpoint, hide_keys
+from demur.models.served.reply_limits import Oversized, check_packing, read_within
 from demur.models.served.transport import Clients
+from demur.models.wrappers.budget import Budget
 
-MAX_REPLY_BYTES = 64 * 2**20
+_MAX_REPLY_MB = 64
+MAX_REPLY_BYTES = _MAX_REPLY_MB * 10**6
 _ASKED_WITH = ("openai-beta", "idempotency-key", "traceparent", "http-referer", "x-title")
 _APP_CREDENTIALS = ("authorization", "api-key", "openai-organization", "openai-project")
 _ANSWERED_WITH = re.compile(
@@ -31,9 +35,12 @@ _STARRED_KEY = re.compile(r"(?<![\w*-])[\w-]*+\*{3,}+[\w-]*")
 
 
 class Upstream:
-    def __init__(self, settings: Settings, also_allowed: Sequence[str]) -> None:
-        address = settings.base_url or os.environ.get("DEMUR_BASE_URL")
-        self._endpoint = endpoint = find_endpoint(Connection(upstream_model(settings), address))
+    def __init__(self, settings: Settings, also_allowed: Sequence[str], budget: Budget) -> None:
+        """`budget` is that of the gates, so that a key which they warned of is not named again."""
+        address, source = given_address(settings)
+        connection = Connection(upstream_model(settings), address)
+        self._endpoint = endpoint = find_endpoint(connection)
+        warn_of_stray_key(connection, source, budget)
         # A request that had to bring demur's own key holds none that may go further.
         has_own_key = endpoint.key or endpoint.login or os.environ.get("DEMUR_API_KEY", "").strip()
         if has_own_key:
@@ -86,7 +93,10 @@ class Upstream:
                 ) as response:
                     if 300 <= response.status_code < 400:
                         raise failure("redirected the request; give its new address as --base-url")
+                    check_packing(response)
                     yield response
+        except Oversized as what:
+            raise failure(f"sent {what}") from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
             raise failure("cannot be reached; check that it is running, and --base-url") from None
         except httpx2.TimeoutException:
@@ -113,9 +123,5 @@ def headers_of(response: httpx2.Response) -> dict[str, str]:
 
 
 async def whole_body(response: httpx2.Response) -> bytes:
-    body = bytearray()
-    async for piece in response.aiter_bytes():
-        body += piece
-        if len(body) > MAX_REPLY_BYTES:
-            raise failure(f"sent more than {MAX_REPLY_BYTES // 2**20} MiB")
-    return bytes(body)
+    """To be awaited inside `Upstream.post`, which makes a `Refusal` of a body that is too long."""
+    return bytes(await read_within(response, _MAX_REPLY_MB))

@@ -25,7 +25,7 @@ _one_at_a_time = threading.Lock()
 
 def locate(name: str) -> tuple[Path, str]:
     """The folder that holds the model, downloaded if need be, and its revision."""
-    folder = Path(name).expanduser()
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown user
     if folder.is_dir():
         files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
         if not (folder / "config.json").is_file():

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from demur.core.calls import Request
+from demur.models.base import Connection
 from demur.models.served.apis.adapter import Adapter, Json
+from demur.models.served.efforts import EFFORT_PARAMETERS, EFFORTS, NAMES_EFFORT, nearest, ruled_out
 from demur.models.served.faults import Fault, FaultKind
 from demur.models.served.grammar import grammar_for
 from demur.models.wrappers.purse import Cap
@@ -21,17 +23,15 @@ _UNKNOWN_PARAMETER = re.compile(
     "unsupported|not supported|unrecognized|unknown|not permitted|unexpected", re.IGNORECASE
 )
 _SCHEMA = "structured output"
-_NAMES_SCHEMA = re.compile(r"response.?format|json.?schema|structured.output", re.IGNORECASE)
+_NAMES_SCHEMA = re.compile(
+    r"response.?format|json.?schema|structured.output|output_config.format", re.IGNORECASE
+)
 # The words by which an error names each optional parameter. The more exact names come first.
 _MENTIONS = {
     "top_logprobs": r"top_logprobs|logprobs of \d",
     "logprobs": "log ?prob",
     "temperature": "temperature",
     "grammar": "grammar",
-    **dict.fromkeys(
-        ("reasoning_effort", "reasoning", "thinking", "think", "output_config"),
-        "effort|reasoning|think|output_config",
-    ),
 }
 
 
@@ -41,22 +41,31 @@ class Wording:
 
     request: Request
     refused: set[str] = field(default_factory=set)
+    refused_efforts: set[str] = field(default_factory=set)
     cap_name: str | None = None
     room: int | None = None
     room_is_models_limit: bool = False
     enlarged: bool = False
-    # The token cap and the optional parameters, as last sent.
+    # The level of effort, the token cap and the optional parameters, as last sent.
+    effort: str | None = None
     settings: Json = field(default_factory=dict)
 
 
 class Dialect:
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, connection: Connection) -> None:
+        service = adapter.endpoint.service
         self._adapter = adapter
-        self._cap_name = adapter.endpoint.service.cap_name
-        self._refused: set[str] = set()
+        self._cap_name = service.cap_name
+        self._asked_effort = connection.effort
+        self._refused = set(service.lacks)
+        self._refused_efforts = set(service.lacks_efforts)
+        if (without := connection.measured_without) is not None:
+            self._refused &= set(without)
+            if set(without) & set(EFFORT_PARAMETERS):
+                self._refused_efforts = set(EFFORTS)
         self._room = THINKING_TOKENS
         named_as_thinker = bool(_THINKS_BY_DEFAULT.search(adapter.endpoint.model))
-        self._needs_room = adapter.effort != "none" if adapter.effort else named_as_thinker
+        self._needs_room = named_as_thinker and not connection.effort
         self._seen_thinking = False
         self._is_llama_server = False
 
@@ -70,9 +79,11 @@ class Dialect:
     def body(self, wording: Wording, most_tokens: int | None) -> Json:
         request, cap = wording.request, self.cap(wording).wanted
         wording.refused |= self._refused
+        wording.effort = self._effort(wording)
         wording.settings = {
             wording.cap_name or self._cap_name: min(cap, most_tokens or cap),
             **self._adapter.optional(request, wording.refused),
+            **(self._adapter.effort_settings(wording.effort) if wording.effort else {}),
         }
         if grammar := self._grammar(wording):
             wording.settings["grammar"] = grammar
@@ -91,6 +102,7 @@ class Dialect:
 
     def accepted(self, wording: Wording, *, thought: bool, server: str) -> None:
         self._refused |= wording.refused
+        self._refused_efforts |= wording.refused_efforts
         self._cap_name = wording.cap_name or self._cap_name
         if wording.room_is_models_limit and wording.room is not None:
             self._room = wording.room
@@ -110,7 +122,12 @@ class Dialect:
             wanted["grammar"] = True
         if self._wants_schema(wording.request) and "grammar" not in wording.settings:
             wanted[_SCHEMA] = True
-        return tuple(sorted(wording.refused & wanted.keys()))
+        dropped = wording.refused & wanted.keys()
+        if (asked := self._asked_effort) and wording.effort is None:
+            dropped |= self._adapter.effort_settings(asked).keys()
+        elif wording.effort != asked:
+            dropped.add(f"effort {asked} ({wording.effort} was used instead)")
+        return tuple(sorted(dropped))
 
     def reword(self, wording: Wording, fault: Fault) -> bool:
         """Change the call so as to avoid `fault`, or say that nothing is left to change."""
@@ -144,12 +161,20 @@ class Dialect:
             if in_use and re.search(mention, fault.said, re.IGNORECASE):
                 wording.refused.add(name)
                 return True
+        if wording.effort and NAMES_EFFORT.search(fault.said):
+            wording.refused_efforts |= ruled_out(wording.effort, fault.said)
+            return True
         return False
+
+    def _effort(self, wording: Wording) -> str | None:
+        refused = self._refused_efforts | wording.refused_efforts
+        return nearest(self._asked_effort, refused) if self._asked_effort else None
 
     def _room_for(self, wording: Wording) -> int:
         if wording.room is not None:
             return wording.room
-        return self._room if self._needs_room else 0
+        may_think = self._asked_effort and self._effort(wording) != "none"
+        return self._room if self._needs_room or may_think else 0
 
     def _shrink_room(self, wording: Wording) -> bool:
         room = self._room_for(wording)

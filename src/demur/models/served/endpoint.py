@@ -6,6 +6,7 @@ from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
+from demur.core.question import require_text
 from demur.errors import InputError, setting
 from demur.models.base import Connection
 from demur.models.served.services import COMPATIBLE, SERVICES, Service
@@ -33,16 +34,18 @@ class Endpoint:
     login: str = field(repr=False)
 
     @property
+    def key_variable(self) -> str:
+        """The one that holds the key, or else the one that should."""
+        names = self.service.key_variables
+        return next((name for name in names if os.environ.get(name, "").strip()), names[0])
+
+    @property
     def key(self) -> str:
-        keys = (os.environ.get(name, "").strip() for name in self.service.key_variables)
-        return next(filter(None, keys), "")
+        return header_from(self.key_variable)
 
     def require_key(self) -> None:
-        variable = self.service.key_variables[0]
-        if self.service.needs_key and not self.key:
-            raise InputError(f"there is no key for {self.service.name}; set {variable}")
-        if not re.fullmatch(r"[ -~]*", self.key):
-            raise InputError(f"the key holds a character that no key has; set {variable} again")
+        if not self.key and self.service.needs_key:
+            raise InputError(f"there is no key for {self.service.name}; set {self.key_variable}")
 
     def headers(self) -> dict[str, str]:
         """What to send besides the API's usual header for the key."""
@@ -60,6 +63,12 @@ class Endpoint:
         return sorted(filter(None, found), key=len, reverse=True)
 
 
+def header_from(variable: str) -> str:
+    if not re.fullmatch(r"[ -~]*", value := os.environ.get(variable, "").strip()):
+        raise InputError(f"{variable} holds a character that no key or id has; set it again")
+    return value
+
+
 def hide_keys(text: str, secrets: list[str]) -> str:
     """A short secret, such as the key "none" for a local server, may well be an ordinary word."""
     for secret in secrets:
@@ -70,6 +79,7 @@ def hide_keys(text: str, secrets: list[str]) -> str:
 
 def split_model(spec: str) -> tuple[str, str]:
     """The provider and the model's name in `provider:name`."""
+    require_text(spec, "a model's name")
     provider, _, name = spec.partition(":")
     provider, name = provider.strip().lower(), name.strip()
     if provider not in ("local", *SERVICES) or not name:
@@ -83,12 +93,14 @@ def split_model(spec: str) -> tuple[str, str]:
 def find_endpoint(connection: Connection) -> Endpoint:
     provider, model = split_model(connection.model)
     service = SERVICES[provider]
-    given = connection.base_url or _address_from_environment(service)
+    given = connection.base_url or own_address(service)
     if not (address := given or service.url):
         raise InputError(
             f"there is no address for {provider}; "
             f"give {setting('base_url')} or set {service.url_variable}"
         )
+    if not connection.base_url:
+        require_text(address, str(service.url_variable))
     parts = parse_address(address.strip(), "base_url", "http://localhost:8000/v1")
     if provider == "openai" and given:
         service = _compatible_service(parts)
@@ -106,7 +118,8 @@ def find_endpoint(connection: Connection) -> Endpoint:
     )
 
 
-def _address_from_environment(service: Service) -> str:
+def own_address(service: Service) -> str:
+    """What the service's own variable holds."""
     address = os.environ.get(service.url_variable or "", "").strip()
     if service.api == "ollama" and address and "://" not in address:
         # Ollama's own variable is usually a bare host.

@@ -24,6 +24,7 @@ class FaultKind(Enum):
     TOO_LONG = auto()
     REJECTED = auto()
     DECLINED = auto()
+    OVERSIZED = auto()
 
 
 class Fault(Exception):
@@ -123,7 +124,13 @@ def read_fault(
     text = text[:_LONGEST_ERROR]
     from_api = isinstance(document, dict)
     client_error = 400 <= status < 500 and status != 429
+    wait = _retry_after(headers, text)
 
+    # OpenRouter holds back credit for the calls in flight, and frees it as they end.
+    if status == 402 and "in_flight_budget_exhausted" in text:
+        cause = "has too little credit for so many calls at once"
+        remedy = f"lower {setting('concurrency')}, or add credit"
+        return Fault(FaultKind.THROTTLED, cause, remedy, said, wait)
     if status == 402 or _NO_QUOTA.search(text) or (client_error and _NO_CREDIT.search(text)):
         return Fault(
             FaultKind.FATAL, "has no credit or quota left", "add some, then run again", said
@@ -154,7 +161,6 @@ def read_fault(
     if status in (403, 407) and "logprobs" not in text:
         remedy = f"check {key_variable} and what it may use"
         return Fault(FaultKind.FATAL, f"denied access (HTTP {status})", remedy, said)
-    wait = _retry_after(headers, text)
     if status == 429:
         remedy = f"lower {setting('concurrency')} or the requests per minute"
         return Fault(FaultKind.THROTTLED, "is limiting the rate of calls", remedy, said, wait)

@@ -11,6 +11,7 @@ from demur.errors import ModelError, setting
 from demur.models.base import CallFailed, Connection, Model
 from demur.models.served.apis.adapter import UNREADABLE, Adapter, Bill, Draft, Json, text_of
 from demur.models.served.dialect import Dialect, Wording
+from demur.models.served.efforts import why_no_logprobs
 from demur.models.served.endpoint import hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
 from demur.models.served.grammar import ran_past_limit, without_cue
@@ -40,6 +41,7 @@ class ServedModel(Model):
     def __init__(self, connection: Connection, adapter: Adapter, budget: Budget) -> None:
         self.name = connection.model
         self.gives_logprobs = adapter.endpoint.service.gives_logprobs
+        self.why_no_logprobs = why_no_logprobs(adapter.endpoint.model, connection.effort)
         self._connection = connection
         self._adapter = adapter
         self._endpoint = adapter.endpoint
@@ -47,14 +49,14 @@ class ServedModel(Model):
         self._budget = budget
         self._prices = Prices(self._endpoint, connection.price)
         self._purse = Purse(budget, lambda read, written: self._prices.cost(Bill(read, written)))
-        self._dialect = Dialect(adapter)
+        self._dialect = Dialect(adapter, connection)
         self._transport = Transport(adapter)
         self._throttle = Throttle(connection.concurrency, connection.requests_per_minute)
         self._health = Health(connection.timeout)
 
     def identity(self) -> dict[str, str]:
         identity = {"model": self.name, "endpoint": self._endpoint.url}
-        return identity | ({"effort": self._adapter.effort} if self._adapter.effort else {})
+        return identity | ({"effort": effort} if (effort := self._connection.effort) else {})
 
     async def aclose(self) -> None:
         await self._transport.aclose()

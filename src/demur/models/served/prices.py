@@ -15,6 +15,10 @@ class Prices:
     def cost(self, bill: Bill, served_model: str = "") -> float | None:
         if bill.cost is not None:
             return bill.cost
+        tokens = self._of_tokens(bill, served_model)
+        return None if tokens is None else tokens + bill.fee
+
+    def _of_tokens(self, bill: Bill, served_model: str) -> float | None:
         if self._given is not None:
             return (bill.input_tokens * self._given[0] + bill.output_tokens * self._given[1]) / 1e6
         # An alias or an Azure deployment has the price of the model that served it.

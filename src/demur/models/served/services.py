@@ -24,6 +24,9 @@ class Service:
     cap_name: str = "max_tokens"
     gives_logprobs: bool = True
     takes_schema: bool = True
+    # Optional parameters and levels of effort that its API does not have.
+    lacks: tuple[str, ...] = ()
+    lacks_efforts: tuple[str, ...] = ()
     effort_style: Literal["openai", "deepseek", "openrouter"] = "openai"
     extra_body: dict[str, object] = field(default_factory=dict)
 
@@ -91,6 +94,8 @@ SERVICES = {
             key_variables=("ANTHROPIC_API_KEY",),
             domains=("api.anthropic.com",),
             price_list="anthropic",
+            lacks=("temperature",),
+            lacks_efforts=("minimal",),
             gives_logprobs=False,
         ),
         Service(

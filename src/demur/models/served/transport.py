@@ -15,9 +15,12 @@ import httpx2
 from demur.errors import ModelError, setting
 from demur.models.served.apis.adapter import Adapter, Json
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind
+from demur.models.served.reply_limits import Oversized, check_values, read_within
 from demur.version import __version__
 
 CONNECT_SECONDS = 4.0
+# Once unpacked. A token takes a few bytes, or some kilobytes with its 20 alternatives.
+_MOST_MB, _MOST_MB_WITH_LOGPROBS = 8, 64
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
@@ -88,18 +91,24 @@ class Transport:
         self._url = httpx2.URL(endpoint.url + adapter.path).copy_merge_params(endpoint.query)
 
     async def send(self, body: Json) -> Response:
+        most_mb = _MOST_MB_WITH_LOGPROBS if body.get("logprobs") else _MOST_MB
         try:
             with self._clients.lend() as client:
-                response = await client.post(self._url, json=body)
+                async with client.stream("POST", self._url, json=body) as response:
+                    content = await read_within(response, most_mb)
+            check_values(content)
+        except Oversized as what:
+            remedy = f"check {setting('base_url')}"
+            raise Fault(FaultKind.OVERSIZED, f"sent {what}", remedy) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             remedy = f"check that it is running, and {setting('base_url')}"
             raise Fault(FaultKind.UNREACHABLE, "cannot be reached", remedy, str(error)) from None
         except (httpx2.RequestError, OSError) as error:
             raise Fault(FaultKind.OVERLOADED, "broke off the call", TRY_LATER, str(error)) from None
         try:
-            document = json.loads(response.content)
+            document = json.loads(content)
         except (ValueError, RecursionError):
-            document = response.content.decode(errors="replace")
+            document = content.decode(errors="replace")
         return Response(response.status_code, response.headers, document)
 
     async def aclose(self) -> None:

@@ -22,6 +22,8 @@ class Bill:
     cache_write_tokens: int = 0
     # The service's own figure, in US dollars.
     cost: float | None = None
+    # What a go-between charged on top of the tokens' price, where it gave no figure for those.
+    fee: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,8 @@ class Adapter(ABC):
     # Where calls go, under the endpoint's address.
     path: str
 
-    def __init__(self, endpoint: Endpoint, effort: str | None) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.effort = effort
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if (key := self.endpoint.key) else {}
@@ -72,8 +73,6 @@ class Adapter(ABC):
         settings: Json = {"temperature": 1 if request.sample else 0}
         if request.logprobs and self.endpoint.service.gives_logprobs and "logprobs" not in refused:
             settings |= {"logprobs": True, "top_logprobs": 20}
-        if self.effort:
-            settings |= self.effort_settings(self.effort)
         kept = {name: value for name, value in settings.items() if name not in refused}
         if "logprobs" in kept:
             # Services that refuse 20 alternatives give 5.

@@ -1,10 +1,10 @@
 """OpenAI's chat completions, and the services and servers that copy them."""
 
 import math
-import os
 
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
+from demur.models.served.endpoint import header_from
 from demur.models.served.faults import Fault, FaultKind
 from demur.models.served.tokens import read_tokens
 
@@ -15,7 +15,9 @@ class OpenAIAdapter(Adapter):
     path = "/chat/completions"
 
     def headers(self) -> dict[str, str]:
-        account = {name: os.getenv(variable, "").strip() for name, variable in _ACCOUNT.items()}
+        if self.endpoint.service.name != "openai":
+            return super().headers()
+        account = {name: header_from(variable) for name, variable in _ACCOUNT.items()}
         return super().headers() | {name: value for name, value in account.items() if value}
 
     def body(self, prompt: str, settings: Json) -> Json:
@@ -63,15 +65,27 @@ class OpenAIAdapter(Adapter):
 def _bill(usage: Json) -> Bill:
     read = count(usage["prompt_tokens"])
     details = usage.get("prompt_tokens_details") or {}
-    cost = usage.get("cost")
+    cost, fee = _dollars(usage.get("cost")), 0.0
+    # With the user's own key for the upstream, OpenRouter's `cost` is only its fee.
+    if usage.get("is_byok") is True:
+        costs = usage.get("cost_details")
+        upstream = (
+            _dollars(costs.get("upstream_inference_cost")) if isinstance(costs, dict) else None
+        )
+        cost, fee = (None, cost or 0.0) if upstream is None else (upstream + (cost or 0.0), 0.0)
     return Bill(
         read,
         # Gemini leaves thinking out of the completion's count, and bills it.
         max(count(usage.get("completion_tokens")), count(usage.get("total_tokens")) - read),
         count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")),
         count(details.get("cache_write_tokens")),
-        float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+        cost,
+        fee,
     )
+
+
+def _dollars(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
 
 
 def _fault(choice: Json, message: Json) -> Fault | None:
