@@ -20,9 +20,9 @@ from demur.evaluation.grading.rules.match import is_correct
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.support import oversized  # noqa: E402
-from tests.support.capped import run_capped  # noqa: E402
-from tests.support.server import StandIn  # noqa: E402
+from tests.support import oversized
+from tests.support.capped import run_capped
+from tests.support.server import StandIn
 
 # In full, since each command runs in a folder of its own.
 SOURCE = Path(demur.__file__).resolve().parents[1]
