@@ -62,7 +62,7 @@ class Demur:
         requests_per_minute: The most calls to start in a minute.
         timeout: Seconds for one call, with its retries.
         price: US dollars per million input and output tokens.
-        budget: Stop once this many dollars are spent.
+        budget: Stop before the cost could pass this many dollars.
 
     Wrong arguments raise `InputError`. One object may be shared by threads and event loops.
 

@@ -2,7 +2,9 @@
 
 import json
 import random
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +97,16 @@ def test_a_runs_total_holds_its_billed_failures_without_a_budget_too(tmp_path):
     assert json.loads((run / "summary.json").read_text())["usage"]["cost"] == pytest.approx(
         till.bill
     )
+
+
+def test_a_stored_total_of_version_1_counts_against_the_budget(tmp_path):
+    (tmp_path / "out.csv.progress").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "fixtures/v1/spent.json", tmp_path / "out.csv.progress")
+    quiz, options = write_quiz(tmp_path / "quiz.jsonl", 2), ("--budget", 0.04, *PRICED)
+    with StandIn(Till()) as server:
+        done = run_demur("answer", quiz, "-o", tmp_path / "out.csv", *options, server=server)
+    assert "$0.0347 was billed, calls that got no bill may have cost $0.0090" in done.stderr
+    assert server.count == 0
 
 
 def test_a_small_budget_shortens_the_room_to_think_and_is_kept():

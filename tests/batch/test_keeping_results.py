@@ -21,7 +21,9 @@ def contents(folder, *names):
 
 
 def results(run):
-    return contents(run, "manifest.json", "records.jsonl")
+    """Records are stored in the order in which they were finished."""
+    files = contents(run, "manifest.json", "records.jsonl")
+    return {name: sorted(content.splitlines()) for name, content in files.items()}
 
 
 def grades(run):
@@ -64,6 +66,22 @@ def test_a_judge_that_fails_part_way_leaves_the_run_and_is_not_paid_twice(run, f
     assert [server.prompts.count(prompt) for prompt in paid] == [1, 1, 1]
     assert grades(run) == {True}
     assert "openai:judge" in json.loads((run / "manifest.json").read_text())["graded_by"]
+    assert not (run / "incomplete-run").exists()
+
+
+def test_a_judge_that_never_grades_one_answer_gives_a_run_that_a_label_completes(run, tmp_path):
+    before, aside = results(run), run / "incomplete-run"
+    with StandIn(lambda prompt, _: "Hmm." if "box 3?" in prompt else "Yes") as server:
+        done = run_demur(*regrade(run, server))
+    assert (done.returncode, results(run), grades(aside)) == (1, before, {True, None})
+    assert f"{aside} is the incomplete new run" in done.stderr
+    (id,) = (id for id, one in load_run(aside).questions.items() if "box 3?" in one.question.text)
+    (tmp_path / "labels.csv").write_text(f"id,correct\n{id},no\n")
+    report = tmp_path / "report"
+    run_demur("report", aside, "--labels", tmp_path / "labels.csv", "-o", report)
+    summary = json.loads((report / "summary.json").read_text())
+    assert summary["complete"]
+    assert [(one["correct"], one["wrong"]) for one in summary["conditions"]] == [(11, 1)]
 
 
 def test_a_kill_while_grading_again_leaves_the_run(run):
@@ -143,6 +161,8 @@ def test_failed_rows_replace_only_other_failed_rows(tmp_path, name):
         failing.clear()
         done, whole = work()
         assert (done.returncode, len({two_failed, one_failed, whole})) == (0, 3)
+        paid = [prompt for prompt in server.prompts if "box 2?" in prompt]
+        assert len(paid) == len(set(paid)) > 0
         failing.add("box 0?")
         done, kept = work()
     aside = tmp_path / "out.csv.progress" / "incomplete.csv"

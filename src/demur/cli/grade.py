@@ -28,13 +28,14 @@ def grade(
     layout: Layout,
 ) -> None:
     """Mark open answers right or wrong, in a new column named correct."""
+    from demur.batch.journal import Journal
     from demur.batch.ledger import Ledger
     from demur.batch.progress import progress_of
     from demur.cli.running import open_judge, run_and_close
-    from demur.core.decision import Usage
     from demur.evaluation.grading.answer_sheet import AnswerSheet, grade_sheet
     from demur.evaluation.grading.grader import NOT_BY_RULES, Grader
     from demur.files.output import check_output
+    from demur.formats.calls import JUDGES_PROGRESS_FILE
     from demur.models.wrappers.budget import Budget
 
     check_output(output, file)
@@ -46,10 +47,14 @@ def grade(
         )
     budget = Budget(settings.budget)
     model = open_judge(judge, settings, budget, same_provider=True) if judge else None
-    grader = Grader(model, sheet.full)
     with progress_of(output) as kept:
-        with closing(Ledger(kept.folder, Usage())) as ledger, progress(sheet.size) as advance:
+        with (
+            closing(Journal(kept.folder / JUDGES_PROGRESS_FILE, with_prompts=False)) as journal,
+            closing(Ledger(kept.folder, journal.sent)) as ledger,
+            progress(sheet.size) as advance,
+        ):
             ledger.keep(budget)
+            grader = Grader(model and journal.around(model), sheet.full)
             work = grade_sheet(sheet, kept.rows, grader, settings.concurrency, advance)
             tally = run_and_close(work, grader.judge)
         rows = kept.deliver(whole=not tally["not graded"])

@@ -139,8 +139,15 @@ class Experiment:
             models = self._journal.around_each(absent_models(plan))
             questions = list(run.questions.values())
             await self._record(plan, models, own_signals, questions, grader, concurrency, keep)
-        _refuse_losses(run, records)
         manifest = manifest.model_copy(update=changes)
+        if causes := _losses(run, records):
+            # A judge may never give a verdict on some answer, and the others were paid for.
+            aside = runs.set_aside(run, manifest, records.values())
+            raise DemurError(
+                f"{run.folder} is left as it was, since {len(causes):,} questions would lose their "
+                f"result, first because {causes[0]}. The same command retries the failed calls, "
+                f"and {aside} is the incomplete new run"
+            )
         runs.replace_records(run.folder, manifest, records.values())
         run.manifest, run.records = manifest, records
 
@@ -180,13 +187,8 @@ def _as_run_today(plan: Plan) -> Plan:
     return Plan(arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms])
 
 
-def _refuse_losses(run: Run, records: dict[tuple[str, str], Record]) -> None:
-    causes = [cause for key, old in run.records.items() if (cause := _loss(old, records[key]))]
-    if causes:
-        raise DemurError(
-            f"{run.folder} is left as it was, since {len(causes):,} questions would lose their "
-            f"result, first because {causes[0]}. The same command retries just those"
-        )
+def _losses(run: Run, records: dict[tuple[str, str], Record]) -> list[str]:
+    return [cause for key, old in run.records.items() if (cause := _loss(old, records[key]))]
 
 
 def _loss(old: Record, new: Record) -> str | None:

@@ -8,6 +8,7 @@ from demur.core.calls import Reply, Request, Token
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Part, Shape
 from demur.stored import digest
 
+JUDGES_PROGRESS_FILE = "verdicts.v1.jsonl"
 _REPLY_FIELDS_V1 = (
     *("text", "input_tokens", "output_tokens", "cost", "tokens"),
     *("thinking", "truncated", "served_model", "dropped"),

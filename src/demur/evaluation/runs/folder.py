@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -31,6 +32,7 @@ QUESTIONS = "questions.jsonl"
 CALLS = "calls.jsonl"
 RECORDS = "records.jsonl"
 SUMMARY = "summary.json"
+_INCOMPLETE = "incomplete-run"
 LABELS = "labels.jsonl"
 LOCK = ".lock"
 # In an export: a run of the whole audit, marked or not.
@@ -213,6 +215,18 @@ def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record])
     _write_lines(_next(folder / RECORDS), records)
     _save_manifest(_next(folder / MANIFEST), manifest)
     finish_replacing(folder)
+    with suppress(OSError):  # there is none, or it holds files of the user's
+        for name in (MANIFEST, RECORDS, QUESTIONS):
+            (folder / _INCOMPLETE / name).unlink()
+        (folder / _INCOMPLETE).rmdir()
+
+
+def set_aside(run: Run, manifest: Manifest, records: Iterable[Record]) -> Path:
+    """Write records that may not replace the run's own as a run inside it."""
+    folder = run.folder / _INCOMPLETE
+    folder.mkdir(exist_ok=True)
+    write_run(folder, manifest, run.questions.values(), records)
+    return folder
 
 
 def finish_replacing(folder: Path) -> None:

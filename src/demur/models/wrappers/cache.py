@@ -27,7 +27,7 @@ _LOCK_STEP_SECONDS = 0.02
 
 def default_cache_path() -> Path:
     if given := os.environ.get("DEMUR_CACHE"):
-        return Path(given).expanduser()
+        return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for an unknown user
     folder = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(folder) / "demur" / "replies.sqlite"
 
