@@ -20,6 +20,7 @@ from demur.evaluation.grading.rules.match import is_correct
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.models import swollen
 from tests.support import oversized
 from tests.support.capped import run_capped
 from tests.support.server import StandIn
@@ -44,6 +45,10 @@ def refusals(only):
                 arguments = oversized.arguments_for(case, Path(folder))
                 size = f" ({Path(folder, case.file).stat().st_size:,} bytes)" if case.file else ""
                 yield case.name + size, case.limit, arguments, {"cwd": folder, "stdin": stdin}
+    if only in (name := "A gzipped reply that grows to 1.5 GB"):
+        reply = swollen.gzipped_reply()
+        with StandIn(lambda *_: reply) as server:
+            yield name, swollen.LIMIT, ["ask", "Why?", "--base-url", server.url], {}
 
 
 def print_refusals(only):
