@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -110,17 +111,18 @@ def test_a_run_stops_at_its_budget_and_resumes(cluster, tmp_path):
             *more,
             server=server,
         )
-        return done.returncode, json.loads((tmp_path / name / "summary.json").read_text())
+        return done, json.loads((tmp_path / name / "summary.json").read_text())
 
     with StandIn(respond) as server:
         _, alone = evaluate("alone")
         needed, budget, broken = server.count, alone["usage"]["cost"] / 2, True
-        status, stopped = evaluate("ray", "--ray", cluster, "--budget", budget)
-        assert (status, stopped["complete"]) == (1, False)
-        assert 0.9 * budget < stopped["usage"]["cost"] <= budget
+        done, stopped = evaluate("ray", "--ray", cluster, "--budget", budget)
+        assert (done.returncode, stopped["complete"]) == (1, False)
+        next_call = float(re.search(r"the next call could cost \$([\d.]+)", done.stderr)[1])
+        assert 0.8 * budget < budget - next_call < stopped["usage"]["cost"] <= budget
         broken = False
-        status, resumed = evaluate("ray", "--ray", cluster)
-    assert (status, resumed["conditions"]) == (0, alone["conditions"])
+        done, resumed = evaluate("ray", "--ray", cluster)
+    assert (done.returncode, resumed["conditions"]) == (0, alone["conditions"])
     assert refused
     assert server.count - len(refused) == 2 * needed
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from demur.errors import DemurError
+from demur.stored import stored_lines
 
 
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -12,11 +13,10 @@ def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     if not path.exists():
         return
     offset = 0
-    with path.open("rb", buffering=2**20) as file:
-        for line in file:
-            if line.endswith(b"\n") and line.strip():
-                yield offset, line
-            offset += len(line)
+    for line in stored_lines(path):
+        if line.endswith(b"\n") and line.strip():
+            yield offset, line
+        offset += len(line)
 
 
 class Appender:

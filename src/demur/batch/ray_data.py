@@ -166,7 +166,7 @@ async def fill_journal(
         if stopped and (budget.limit is None or not shares.ran_short):
             raise ModelError(stopped)
         if stopped and is_last:
-            budget.refuse()
+            budget.refuse(shares.refused)
         is_last = journal.sent.calls == calls_before or budget.left < (shares.each or 0.0)
     return failures
 

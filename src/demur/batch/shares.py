@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from demur.models.wrappers.budget import Budget
+from demur.models.wrappers.budget import Budget, Quote
 
 # Of the whole budget, in one deal. A kill can forfeit this much.
 _PART = 0.25
@@ -18,14 +18,14 @@ class Spending:
     spent: float = 0.0
     unbilled: float = 0.0
     known: bool = True
-    ran_short: bool = False
+    refused: Quote | None = None
     # It was restarted, and cannot say what it spent before.
     lost: bool = False
 
     @classmethod
     def taken_from(cls, budget: Budget, worker: str, *, lost: bool) -> "Spending":
         counts = (budget.input_tokens, budget.output_tokens, budget.spent, budget.unbilled)
-        return cls(worker, *counts, budget.known, budget.has_refused or lost, lost)
+        return cls(worker, *counts, budget.known, budget.refused, lost)
 
 
 class Shares:
@@ -38,6 +38,7 @@ class Shares:
         self._held = 0.0
         self.each: float | None = None
         self.ran_short = False
+        self.refused: Quote | None = None
         if budget.limit is not None:
             self._held = min(budget.left, budget.limit * (1 if all_that_is_left else _PART))
             self.each = self._held / workers
@@ -47,7 +48,8 @@ class Shares:
         return self
 
     def settle(self, now: Spending) -> None:
-        self.ran_short |= now.ran_short
+        self.refused = now.refused or self.refused
+        self.ran_short |= now.lost or now.refused is not None
         if now.lost:
             self._lost.add(now.worker)
             return

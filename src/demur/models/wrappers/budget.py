@@ -38,11 +38,12 @@ class Budget:
         self.calls = self.input_tokens = self.output_tokens = 0
         # Called before money is put at risk, and after it is accounted for.
         self.on_change: Callable[[], None] = lambda: None
+        # The call that stopped the job.
+        self.refused: Quote | None = None
         self._many_jobs = many_jobs
         self._holds: list[float] = []
         self._releases = 0
         self._has_been_billed = False
-        self._refused: Quote | None = None
 
     @property
     def held(self) -> float:
@@ -52,10 +53,6 @@ class Budget:
     def left(self) -> float:
         """What may still be spent, if the calls in flight turn out free."""
         return math.inf if self.limit is None else self.limit - self.spent - self.unbilled
-
-    @property
-    def has_refused(self) -> bool:
-        return self._refused is not None
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
         self.input_tokens += input_tokens
@@ -74,13 +71,13 @@ class Budget:
             if not self.known or self.left <= 0 or asked.shortest > self.left:
                 if self._many_jobs:
                     self.refuse(asked)
-                self._refused = self._refused or asked
+                self.refused = self.refused or asked
             if not self._holds:
-                if self._refused:
-                    self.refuse(self._refused)
+                if self.refused:
+                    self.refuse(self.refused)
                 return self.hold(min(asked.full, self.left))
             # The first call goes alone, since its bill shows whether quotes can be trusted.
-            if self._has_been_billed and not self._refused and asked.full <= self.left - self.held:
+            if self._has_been_billed and not self.refused and asked.full <= self.left - self.held:
                 return self.hold(asked.full)
             while seen == self._releases:
                 await asyncio.sleep(_POLL_SECONDS)
