@@ -53,6 +53,12 @@ def _within_limit(data: bytes, path: Path, verb: str) -> bytes:
     return data
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """lxml and expat, each with a code of its own, report it as an error of syntax."""
+    kind = type(error).__name__, getattr(error, "code", None)
+    return isinstance(error, MemoryError) or kind in (("XMLSyntaxError", 2), ("ParseError", 1))
+
+
 def out_of_memory(name: str) -> DemurError:
     """Not an `InputError`, for nothing is wrong with the file."""
     return DemurError(f"memory ran out while reading {name}; split it, or give demur more memory")

@@ -109,9 +109,12 @@ def test_a_folder_that_has_gone_fails_the_search(folder):
     assert "cannot read the folder" in decision.reason
 
 
-def test_a_build_that_was_killed_resumes(tmp_path):
-    pages = {f"{n}.txt": f"Locker {n} holds towels. " * 40 for n in range(300)}
-    folder = write_folder(tmp_path / "docs", pages)
+@pytest.mark.parametrize("earlier", [0, 3])
+def test_a_build_that_was_killed_resumes_and_keeps_the_earlier_index(earlier, tmp_path):
+    folder = tmp_path / "docs"
+    if earlier:
+        assert "3 read" in index(write_folder(folder)).stdout
+    write_folder(folder, {f"{n}.txt": f"Locker {n} holds towels. " * 40 for n in range(300)})
 
     def files_done():
         try:
@@ -121,10 +124,43 @@ def test_a_build_that_was_killed_resumes(tmp_path):
             return 0
 
     with subprocess.Popen(command("index", folder, "--search", "words")) as build:
-        wait_until(files_done)
+        wait_until(lambda: files_done() > earlier)
         build.kill()
     kept = files_done()
-    assert f"{300 - kept} read, {kept} unchanged" in index(folder).stdout
+    assert kept > earlier
+    assert f"{300 + earlier - kept} read, {kept} unchanged" in index(folder).stdout
+
+
+@pytest.mark.parametrize("in_its_place", [{}, {"refunds.md": b"\0", "a.docx": b"PK"}])
+def test_a_folder_with_no_text_does_not_empty_the_index(in_its_place, folder, tmp_path):
+    index(folder)
+    away = folder.rename(tmp_path / "away")
+    folder.mkdir()
+    assert "holds no text" in index(write_folder(folder, in_its_place)).stderr
+    folder.rename(tmp_path / "hollow")
+    away.rename(folder)
+    assert "0 read, 3 unchanged, 0 removed" in index(folder).stdout
+
+
+def test_an_update_that_fails_keeps_the_earlier_passages(folder, monkeypatch):
+    index(folder)
+    (folder / "refunds.md").write_text("Refunds take nine days. " * 500)
+    with monkeypatch.context() as patched, pytest.raises(InputError, match="more than 3 passages"):
+        patched.setattr(building, "MAX_PASSAGES", 3)
+        scripted(docs=folder)
+    write_folder(folder)
+    assert "0 read, 3 unchanged, 0 removed" in index(folder).stdout
+    with scripted(docs=folder) as gate:
+        assert gate.ask(REFUNDS).answer == "Refunds take five days."
+
+
+def test_an_open_gate_cites_nothing_from_a_folder_that_was_emptied(folder):
+    with scripted(docs=folder) as gate:
+        for name in HANDBOOK:
+            (folder / name).unlink()
+        assert gate.ask(REFUNDS).cause == "no_passages"
+        write_folder(folder, {"gym.txt": "The gym closes at ten."})
+        wait_until(lambda: sources(gate, "Refunds at the gym?") == ["gym.txt"], 10)
 
 
 def test_gates_share_an_index_while_it_changes(folder):

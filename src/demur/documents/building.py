@@ -40,7 +40,6 @@ def update(store: Store, folder: Path, listing: Listing, embedder: "Embedder | N
         done.passages -= store.remove(name)
         done.removed += 1
         del done.files[name]
-    store.commit()
     # A file that could not be read is tried again once the extra `docs` is installed.
     readers = " ".join(one for one in ("pypdfium2", "docx", "lxml") if find_spec(one))
     stale = [
@@ -55,11 +54,15 @@ def update(store: Store, folder: Path, listing: Listing, embedder: "Embedder | N
                 known = known._replace(stamp=f"{known.stamp} {readers}")
             store.note(name, known)
             done.files[name] = known
-            store.commit()
+            if known.content and done.passages:
+                store.commit()
             advance()
-    if embedder:
+    if not done.passages:
+        # An index is never emptied: the folder's disk may only be away for a while.
+        store.rollback()
+    elif embedder:
         _embed(store, embedder)
-    if stale or done.removed:
+    if done.passages and (stale or done.removed):
         store.drop_unused_vectors()
         store.commit()
     unread = {name: known.problem for name, known in done.files.items() if known.problem}

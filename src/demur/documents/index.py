@@ -71,6 +71,8 @@ class FolderIndex:
                 self.meaning.embedder.close()
 
     def _best(self, asked: Sequence[Query], limit: int) -> list[tuple[str, Passage, float]]:
+        if not self.latest.passages:
+            return []
         scores = match(self._store.database, asked)
         if self.meaning:
             scores = self.meaning.added_to(scores, asked, self._store)

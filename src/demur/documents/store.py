@@ -120,3 +120,6 @@ class Store:
 
     def commit(self) -> None:
         self.database.commit()
+
+    def rollback(self) -> None:
+        self.database.rollback()

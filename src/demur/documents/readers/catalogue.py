@@ -6,7 +6,7 @@ from pathlib import PurePath
 from demur.documents.document import Document, UnreadableDocument
 from demur.documents.readers.limits import MAX_CHARACTERS, MAX_FILE_BYTES, check_limit, check_size
 from demur.errors import InputError, require_extra
-from demur.stored import out_of_memory
+from demur.stored import is_out_of_memory, out_of_memory
 
 __all__ = ["MAX_FILE_BYTES", "SUFFIXES", "check_size", "read_document", "unread_format"]
 
@@ -48,9 +48,9 @@ def read_document(name: str, data: bytes) -> Document:
         document: Document = read(data)
     except UnreadableDocument:
         raise
-    except MemoryError as error:
-        raise out_of_memory(name) from error
     except Exception as error:  # the libraries pass on whatever a damaged part makes them trip over
+        if is_out_of_memory(error):
+            raise out_of_memory(name) from error
         raise UnreadableDocument(
             f"it is damaged or not a {suffix} file; open it and save it again"
         ) from error

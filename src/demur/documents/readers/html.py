@@ -12,6 +12,7 @@ from lxml import etree
 from demur.documents.document import Document, Page, UnreadableDocument
 from demur.documents.readers import markdown
 from demur.documents.readers.limits import (
+    MAX_CELLS,
     MAX_COLUMNS,
     MAX_MARKUP_BYTES,
     Allowance,
@@ -34,6 +35,7 @@ _BLOCK = re.compile(
     "address|article|aside|blockquote|body|caption|center|d[dlt]|details|div|fieldset|figcaption"
     "|figure|footer|form|h[1-6r]|header|legend|li|main|[ou]l|p|pre|section|summary|table|t[dhr]"
 )
+_CELL = re.compile(r"<[tT][dhDH][\s>]")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all", re.I)
 _LIST_TYPES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -53,6 +55,8 @@ def read_html(data: bytes) -> Document:
         raise UnreadableDocument(
             "it is not in the encoding that it declares; correct its charset"
         ) from error
+    # Before the tree is built, which takes far longer.
+    check_limit(_CELL.subn("", text, MAX_CELLS + 1)[1], MAX_CELLS, "table cells")
     # The parser drops what follows these end tags, and a browser does not.
     text = re.sub(r"(?i)</(?:body|html)\s*+>", "", text)
     parser = etree.HTMLParser(

@@ -5,6 +5,8 @@ from demur.documents.document import UnreadableDocument
 MAX_FILE_BYTES = 200_000_000
 # Of HTML, or of a Word file's XML once unpacked. Its tree takes up to thirty times the memory.
 MAX_MARKUP_BYTES = 50_000_000
+# In a Word file's XML: for any file, and for each byte of a larger one.
+TAGS, TAGS_PER_BYTE = 1_000_000, 10
 # Of a PDF without its pictures, once unpacked: for any file, and for each byte of a larger one.
 PDF_BYTES, PDF_BYTES_PER_BYTE = 10_000_000, 100
 MAX_PAGES = 10_000

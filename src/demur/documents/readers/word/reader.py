@@ -12,7 +12,14 @@ from lxml import etree
 
 from demur.documents.document import Document, Page, UnreadableDocument
 from demur.documents.readers import markdown
-from demur.documents.readers.limits import MAX_COLUMNS, MAX_MARKUP_BYTES, Allowance, check_limit
+from demur.documents.readers.limits import (
+    MAX_COLUMNS,
+    MAX_MARKUP_BYTES,
+    TAGS,
+    TAGS_PER_BYTE,
+    Allowance,
+    check_limit,
+)
 from demur.documents.readers.tables import Row, table_by_page
 from demur.documents.readers.word.lists import Lists
 from demur.documents.readers.word.pages import page_marks
@@ -45,7 +52,7 @@ def read_word(data: bytes) -> Document:
 
 def _without_media(data: bytes) -> io.BytesIO:
     """python-docx would unpack every picture, and trust each part to be as small as it claims."""
-    slim = io.BytesIO()
+    slim, tags, allowance = io.BytesIO(), 0, Allowance()
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(slim, "w") as copy:
         parts = {part.filename: part for part in archive.infolist()}
         sizes = {name: parts[name].file_size for name in parts if name.endswith((".xml", ".rels"))}
@@ -55,7 +62,10 @@ def _without_media(data: bytes) -> io.BytesIO:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise zipfile.BadZipFile("Word uses no other compression")
             with archive.open(part) as content:
-                copy.writestr(name, content.read(sizes.get(name, 0)))
+                copy.writestr(name, xml := content.read(sizes.get(name, 0)))
+            tags += xml.count(b"<")
+            allowance.spend(cells=xml.count(b"</w:tc>"))
+    check_limit(tags, max(TAGS, TAGS_PER_BYTE * len(data)), "XML tags, the limit for its size")
     return slim
 
 
