@@ -11,9 +11,7 @@ import pytest
 
 from demur.errors import InputError
 from demur.files import expansion
-from demur.files.source import read_source
 from demur.files.table import read_table
-from demur.stored import stored_lines
 from tests.support import oversized
 from tests.support.capped import assert_refused, run_capped
 from tests.support.oversized import HEADER, MB, far_cell, repeated, write_parquet, write_sheet
@@ -49,6 +47,15 @@ def test_running_out_of_memory_is_not_called_damage(file, demur, tmp_path):
     assert_refused(ended, f"memory ran out while reading {file}", code=1)
 
 
+def test_running_out_of_memory_in_a_document_or_in_json_is_named(demur, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/a.html").write_bytes(b"<p>a" * 10 * MB)
+    ended = demur("index", "docs", "--search", "words", cap_mb=400)
+    assert_refused(ended, "memory ran out while reading a.html", code=1)
+    (tmp_path / "a.json").write_bytes(b"[" + b"[]," * 10 * MB + b"[]]")
+    assert_refused(demur("answer", "a.json", "-o", "out.csv", cap_mb=400), "memory ran out", code=1)
+
+
 def test_long_repeats_below_the_limit_are_read_a_few_rows_at_a_time(demur, tmp_path):
     table = pa.table({"question": ["Why?"] * 599 + [""], "notes": repeated("x" * MB, 600)})
     pq.write_table(table, tmp_path / "a.parquet", store_schema=False)
@@ -76,7 +83,8 @@ def test_styles_left_in_the_last_column_and_row_do_not_count_against_real_rows(t
     rng = random.Random(1)
     asked = [f"What is {rng.random()}?" for _ in range(2100)]
     rows = [
-        f'<row><c t="inlineStr"><is><t>{text}</t></is></c><c r="XFD{number}"/></row>'
+        f'<row><c t="inlineStr"><is><t>{text}</t></is></c>'
+        f'<c r="AZZ{number}"/><c r="XFD{number}"/></row>'
         for number, text in enumerate(asked, 2)
     ]
     write_sheet(tmp_path / "a.xlsx", [HEADER, *rows, far_cell(2**20, "A")])
@@ -128,11 +136,13 @@ def test_a_long_cell_with_many_separators_reads(saved):
     assert values(path) == [{"question": "Why?", "context": context}] * 8
 
 
-def test_a_reader_may_set_a_lower_limit(saved):
-    with pytest.raises(InputError, match="larger than 1 MB"):
-        read_source(saved("a.txt", "x" * (MB + 1)), MB)
-
-
-def test_a_stored_line_that_never_ends_is_refused():
-    with pytest.raises(InputError, match="has a line larger than 100 MB"):
-        next(stored_lines(Path("/dev/zero")))
+def test_a_quote_that_is_left_open_in_a_large_file(saved):
+    rows = [
+        ["question", *"bcdefghijklmnopqrst"],
+        ['"Why', *"x" * 19],
+        *[["How?", *"x" * 19]] * 60_000,
+    ]
+    tabs = saved("a.tsv", "\n".join(map("\t".join, rows)))
+    assert [row["question"] for row in values(tabs)] == [row[0] for row in rows[1:]]
+    with pytest.raises(InputError, match=r"row 2 .* close a quote"):
+        values(saved("a.csv", "\n".join(map(",".join, rows))))

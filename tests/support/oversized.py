@@ -1,15 +1,19 @@
 """Files that are past one of demur's limits, for the tests and for benchmarks/limits.py."""
 
 import io
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from tests.support.documents import docx_bytes, with_part
 
 _XMLNS = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _STRINGS = (
@@ -18,6 +22,7 @@ _STRINGS = (
 )
 HEADER = '<row><c t="inlineStr"><is><t>question</t></is></c></row>'
 MB = 10**6
+_RUN = Path(__file__).parents[1] / "fixtures/v2/run"
 
 
 def write_sheet(path, rows, shared="", sheets=1):
@@ -73,6 +78,14 @@ def packed_pdf(content):
     )
 
 
+def word_file(body):
+    """A Word file that starts with this XML."""
+    start = b"<w:body>"
+    return with_part(
+        docx_bytes("Hello."), "word/document.xml", lambda xml: xml.replace(start, start + body)
+    )
+
+
 def _sparse(path, size):
     with path.open("wb") as file:
         file.truncate(size)
@@ -80,6 +93,11 @@ def _sparse(path, size):
 
 def _endless(path):
     path.symlink_to("/dev/zero")
+
+
+def _huge_in_a_run(path):
+    shutil.copytree(_RUN, path.parent, dirs_exist_ok=True)
+    _sparse(path, 10**10)
 
 
 class Case(NamedTuple):
@@ -106,9 +124,14 @@ def _text(name, limit, text):
     return Case(name, limit, "a.csv", lambda path: path.write_text(text(), encoding="utf-8"))
 
 
+def _document(name, limit, file, content):
+    return Case(name, limit, f"docs/{file}", lambda path: path.write_bytes(content()), _INDEX)
+
+
 _COLUMNS, _CELLS, _TAGS = "1,000 columns", "cells, the limit", "1,000,000 XML tags"
 _REPEATS, _UNPACKS, _ROW = "to over 1,000 MB", "unpacks to over 100 MB", "20,000,000 characters"
 _INDEX = "index docs --search words"
+_LABEL = "label run -o policy.json --max-risk 0.1"
 CASES = [
     _sheet("workbook, a 0 in XFD1048576", _COLUMNS, lambda: [HEADER, far_cell(2**20, "XFD", 0)]),
     _sheet(
@@ -125,6 +148,11 @@ CASES = [
         "workbook, ten million cells between far-off ones",
         _CELLS,
         lambda: [HEADER, *['<row><c r="ALL2"><v>1</v></c></row>'] * 10_000],
+    ),
+    _sheet(
+        "workbook, one wide row among 20,000",
+        _CELLS,
+        lambda: [HEADER, far_cell(2, "ALL", 1), *["<row><c><v>1</v></c></row>"] * 20_000],
     ),
     _sheet("workbook, row 2,000,000,000", "1,048,576 rows", lambda: [far_cell(2 * 10**9, "A", 1)]),
     _sheet(
@@ -168,21 +196,40 @@ CASES = [
     Case("questions from /dev/zero", "500 MB", command="answer /dev/zero -o out.csv"),
     Case("endless standard input", "500 MB", command="answer - -o out.csv", stdin="/dev/zero"),
     Case("--policy /dev/zero", "100 MB", command="ask Why? --policy /dev/zero"),
-    Case("a blend from /dev/zero", "100 MB", "a.json", _endless, "ask Why? --signal {}"),
-    Case(
-        "a run's manifest of 10 GB",
-        "100 MB",
-        "manifest.json",
-        lambda path: _sparse(path, 10**10),
-        "report . -o report",
+    Case("--context /dev/zero", "10 MB", command="ask Why? --context /dev/zero"),
+    *(
+        Case(f"a run's {file} of 10 GB", "100 MB", f"run/{file}", _huge_in_a_run, _LABEL)
+        for file in ("manifest.json", "questions.jsonl", "records.jsonl", "labels.jsonl")
     ),
+    Case("a blend from /dev/zero", "100 MB", "a.json", _endless, "ask Why? --signal {}"),
     Case("a document of 10 GB", "200 MB", "docs/a.md", lambda path: _sparse(path, 10**10), _INDEX),
-    Case(
+    _document("a text of 100 MB", "30,000,000 characters", "a.txt", lambda: b"why " * 25 * MB),
+    _document(
+        "HTML, ten million cells",
+        "1,000,000 table cells",
+        "a.html",
+        lambda: b"<table>" + (b"<tr>" + b"<td>" * 100) * 100_000,
+    ),
+    _document(
+        "Word, 60 MB of XML", "50,000,000 bytes of XML", "a.docx", lambda: word_file(b" " * 60 * MB)
+    ),
+    _document(
+        "Word, eight million paragraphs",
+        "XML tags, the limit",
+        "a.docx",
+        lambda: word_file(b"<w:p/>" * 8 * MB),
+    ),
+    _document(
+        "Word, 1.5 million cells",
+        "1,000,000 table cells",
+        "a.docx",
+        lambda: word_file(b"<w:tbl>%s</w:tbl>" % (b"<w:tr><w:tc></w:tc></w:tr>" * 1_500_000)),
+    ),
+    _document(
         "a PDF whose page unpacks to 60 MB",
         "10,000,000 bytes once unpacked",
-        "docs/a.pdf",
-        lambda path: path.write_bytes(packed_pdf(b"BT /F 9 Tf " + b"(a)Tj " * 10 * MB)),
-        _INDEX,
+        "a.pdf",
+        lambda: packed_pdf(b"BT /F 9 Tf " + b"(a)Tj " * 10 * MB),
     ),
 ]
 

@@ -10,7 +10,7 @@ from demur.errors import InputError
 from demur.evaluation.runs.folder import LABELS, Run
 from demur.formats.document import first_problem
 from demur.formats.run import LabelV2
-from demur.stored import replacing
+from demur.stored import read_stored, replacing
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class SavedLabels:
         self.path = run.folder / LABELS
         self._run, self._model, self._arm, self._target = run, model, arm, target
         self._labels: dict[tuple[str, str, str], LabelV2] = {}
-        lines = self.path.read_bytes().splitlines() if self.path.exists() else []
+        lines = read_stored(self.path).splitlines() if self.path.exists() else []
         for number, line in enumerate(lines, 1):
             if line.strip():
                 label = self._read(line, number)

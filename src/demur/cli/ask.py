@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from demur.core.decision import Claim, Decision, FoundPassage, Sentence
 
 _NEAREST = 3
+# More than the longest context takes in any encoding.
+_MAX_CONTEXT_BYTES = 10_000_000
 
 
 @shared("settings", model_flags)
@@ -54,7 +56,7 @@ def ask(
 
     passages = [
         Passage(
-            decode(*read_source(file), encoding).lines().read(),
+            decode(*read_source(file, _MAX_CONTEXT_BYTES), encoding).lines().read(),
             source=file.name.encode(errors="replace").decode(),
         )
         for file in context or ()

@@ -91,6 +91,9 @@ def main() -> None:
             f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
         )
         sys.exit(1)
+    except MemoryError:
+        _say("error: memory ran out; split the input, or give demur more memory")
+        sys.exit(1)
     except SystemExit as ending:
         if ending.code == 130:
             _say("interrupted; the same command carries on from here")

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from demur.errors import InputError
 from demur.files.grid import Header, Line, find_header, grid_table, top
 from demur.files.rows import Row, Table
-from demur.files.source import MAX_COLUMNS, Text, check_width
+from demur.files.source import MAX_COLUMNS, Text
 
 MAX_ROW_CHARACTERS = 20_000_000
 # Those inside quotes count too. A row is measured before it is split, which takes far more memory.
 MAX_ROW_SEPARATORS = 1_000_000
+_GUESSED_FROM = 100_000
 SEPARATORS = ",\t;|"
 # For a lone column, whose commas are text whether or not they were put in quotes.
 NO_SEPARATOR = "\x1f"
@@ -126,7 +127,7 @@ def _table(text: Text, separator: str, expected: Set[str]) -> Table:
 
 
 def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True) -> Iterator[Line]:
-    """Unless `strict`, the separator is only a guess, so a row may be of any width."""
+    """Unless `strict`, the separator is only a guess, so a row that is too large is cut."""
     number = characters = separators = 0
 
     def measured() -> Iterator[str]:
@@ -134,16 +135,14 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
         for line in iter(partial(text.lines().readline, MAX_ROW_CHARACTERS + 1), ""):
             characters += len(line)
             separators += line.count(separator)
-            if separators > MAX_ROW_SEPARATORS:
-                check_width(text.name, separators)
-            if characters > MAX_ROW_CHARACTERS:
-                raise InputError(
-                    f"{text.name}, row {number + 1} is longer than {MAX_ROW_CHARACTERS:,} "
-                    "characters; shorten it, or close a quote that is left open"
-                )
+            if characters > MAX_ROW_CHARACTERS or separators > MAX_ROW_SEPARATORS:
+                if strict:
+                    raise _too_large(f"{text.name}, row {number + 1}", characters)
+                yield line[:_GUESSED_FROM]
+                return
             yield line
 
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    csv.field_size_limit(MAX_ROW_CHARACTERS + _GUESSED_FROM)
     reader = csv.reader(
         measured(),
         delimiter=separator,
@@ -168,3 +167,9 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
             f"{text.name}, row {number + 1}: a quote is not closed at the end of its cell; "
             'put the whole cell in quotes, and write a quote inside it as ""'
         ) from error
+
+
+def _too_large(row: str, characters: int) -> InputError:
+    is_long = characters > MAX_ROW_CHARACTERS
+    limit = f"{MAX_ROW_CHARACTERS:,} characters" if is_long else f"{MAX_COLUMNS:,} columns"
+    return InputError(f"{row} has more than {limit}; shorten it, or close a quote that is open")

@@ -17,7 +17,7 @@ from typing import Any
 
 import openpyxl
 from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
 from openpyxl.writer.excel import ExcelWriter
@@ -29,7 +29,7 @@ from demur.files.grid import Line, filled, find_header, grid_table, top
 from demur.files.rows import Table, shown
 from demur.files.source import MAX_COLUMNS, check_width
 from demur.files.surrogates import without_halves
-from demur.stored import out_of_memory
+from demur.stored import is_out_of_memory, out_of_memory
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576
@@ -58,12 +58,13 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str])
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part makes it trip over
-        if isinstance(error, MemoryError) or str(error).startswith("out of memory"):
+        if is_out_of_memory(error):
             raise out_of_memory(name) from error
         raise InputError(
             f"{name} is damaged or not an Excel workbook; save it again as .xlsx or .csv"
         ) from error
     width = max((len(cells) for _, cells in lines), default=0)
+    Expansion(name, len(data)).add_cells(width * len(lines))
 
     def padded() -> Iterator[Line]:
         return ((number, cells + [""] * (width - len(cells))) for number, cells in lines)
@@ -116,29 +117,18 @@ def _titles(sheets: Sequence[Any]) -> str:
 def _lines(name: str, expansion: Expansion, sheet: Any) -> Iterator[Line]:
     # Some programs state a sheet's size wrongly, which would cut rows off.
     sheet.reset_dimensions()
+    # openpyxl would fill the gap before a far-off cell, even one that has only a style.
+    sheet._get_row = lambda stored, *_: [ReadOnlyCell(sheet, **cell) for cell in stored]
     for number, row in enumerate(sheet.iter_rows(), 1):
         if number > MAX_ROWS:
             raise InputError(
                 f"{name} has more than the {MAX_ROWS:,} rows of a sheet; save it again as .xlsx"
             )
-        # openpyxl fills the gaps before a far-off cell, even one that has only a style.
-        expansion.add_cells(min(len(row), MAX_COLUMNS) or _CELLS_IN_A_SKIPPED_ROW)
-        if not row:
-            continue
-        if _has_value(row[MAX_COLUMNS:]):
-            check_width(name, len(row))
-        cells = ["" if cell is EMPTY_CELL else _value(cell) for cell in row[:MAX_COLUMNS]]
-        expansion.add_text(sum(len(cell) for cell in filter(None, cells) if isinstance(cell, str)))
-        while cells and cells[-1] == "":
-            cells.pop()
-        if cells:
-            yield number, cells
-
-
-def _has_value(cells: Sequence[Any]) -> bool:
-    """Most often all but the last are filling, which `count` passes over quickly."""
-    only_last = cells[:-1].count(EMPTY_CELL) == len(cells) - 1
-    return any(_value(cell) != "" for cell in (cells[-1:] if only_last else cells))
+        expansion.add_cells(min(row[-1].column, MAX_COLUMNS) if row else _CELLS_IN_A_SKIPPED_ROW)
+        if row and (values := {cell.column: one for cell in row if (one := _value(cell)) != ""}):
+            check_width(name, width := max(values))
+            expansion.add_text(sum(len(one) for one in values.values() if isinstance(one, str)))
+            yield number, [values.get(column, "") for column in range(1, width + 1)]
 
 
 @lru_cache(maxsize=4096)
