@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+import cProfile
 import random
 
 import pytest
@@ -235,3 +236,34 @@ def test_any_text_gets_a_grade_that_ignores_the_order_of_aliases():
             " ".join(rng.choices(words, k=rng.randrange(6))) for _ in range(4)
         )
         assert is_correct(question, gold, answer) is is_correct(question, gold[::-1], answer)
+
+
+def _long_case(size):
+    """Gold answers that are all near misses of a reply of about `size` words."""
+    letters = str.maketrans("0123456789", "bcfghjkmpt")
+    words = [f"{number:06}".translate(letters) for number in range(size // 8)]
+    gold = [f"G{word} Smith" for word in words] + [
+        f"Apollo {3000 + 2 * n}" for n in range(size // 8)
+    ]
+    gold += [" ".join(f"g{word}" for word in words), " and ".join(f"G{word}" for word in words)]
+    said = (
+        f"N{word} Smith saw w{word} on Apollo {3001 + 2 * n} today." for n, word in enumerate(words)
+    )
+    return gold, " ".join(said)
+
+
+def test_a_long_answer_is_read_to_its_end():
+    gold, said = _long_case(2000)
+    assert not is_correct("Who were they?", gold, said)
+    assert is_correct("Who were they?", gold, f"{said} It was {gold[100]}.")
+    assert not is_correct("Who were they?", gold, f"{said} It was not {gold[100]}.")
+
+
+def test_the_calls_made_grow_in_proportion_to_the_length():
+    def calls(size):
+        with cProfile.Profile() as profile:
+            assert not is_correct("Who were they?", *_long_case(size))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    # Four times the length would take sixteen times the calls if each gold word met each word.
+    assert calls(1600) < 6 * calls(400)
