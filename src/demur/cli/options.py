@@ -112,7 +112,9 @@ def model_flags(
     price: Annotated[
         Text, _option("IN,OUT", "Dollars per million input and output tokens.")
     ] = None,
-    budget: Annotated[float | None, _option("DOLLARS", "Stop before the cost could pass this.")] = None,
+    budget: Annotated[
+        float | None, _option("DOLLARS", "Stop before the cost could pass this.")
+    ] = None,
 ) -> Settings:
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other; give one")
