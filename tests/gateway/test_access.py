@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from demur.errors import InputError
-from demur.gateway.middleware import MAX_BODY_BYTES
+from demur.gateway.limits import MAX_BODY_BYTES
 from tests.gateway.serving import SURE, UNSURE, eventually, planets
 
 JSON = {"content-type": "application/json"}
