@@ -34,7 +34,7 @@ class ModelError(DemurError):
     >>> gate = Demur("ollama:llama3", base_url="http://127.0.0.1:9", price=(1, 1), budget=0)
     >>> gate.ask_many(["Which planet is red?"])
     Traceback (most recent call last):
-    demur.errors.ModelError: the budget of $0 is spent; raise budget and run again
+    demur.errors.ModelError: the budget of $0 is too small; raise budget and run again
     """
 
 
