@@ -4,6 +4,7 @@ from collections.abc import Sized
 
 from demur.errors import InputError
 from demur.gateway.refusals import Refusal
+from demur.models.served.reply_limits import separators_in
 
 MAX_PASSAGES = 10_000
 MAX_MESSAGES = 10_000
@@ -28,17 +29,13 @@ def check_size(size: int, limit: int) -> None:
 
 def check_values(body: bytes, limit: int) -> None:
     """Before it is parsed, which no thread could do without holding up the others."""
-    if _separators(body) <= limit:
+    if separators_in(body) <= limit:
         return
     # Each value has at most two strings, with its name. So what is left unsplit is too much.
     pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * limit + 1)
-    if len(pieces) > 4 * limit + 1 or sum(_separators(one) for one in pieces[::2]) > limit:
+    if len(pieces) > 4 * limit + 1 or sum(map(separators_in, pieces[::2])) > limit:
         message = (
             f"the body holds more than {limit:,} JSON values; "
             f"send fewer, with {MAX_PASSAGES:,} passages at most"
         )
         raise Refusal(413, "request_too_large", message)
-
-
-def _separators(text: bytes) -> int:
-    return text.count(b",") + text.count(b"[") + text.count(b"{")

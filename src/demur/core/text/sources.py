@@ -82,8 +82,9 @@ class Sources:
     def _known_with(self, question: str, has_initials: bool) -> set[str]:
         if (question, has_initials) not in self._known:
             known = self.stems | content(question)
-            for text in [question, *(one.statement for one in self.segments)] * has_initials:
-                known |= initials(text)
+            if has_initials:
+                for text in (question, *(one.statement for one in self.segments)):
+                    known |= initials(text)
             self._known[question, has_initials] = known
         return self._known[question, has_initials]
 

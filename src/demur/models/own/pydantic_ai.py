@@ -16,7 +16,7 @@ from demur.models.own.function import FunctionModel
 from demur.models.own.naming import fingerprint
 from demur.models.served.apis.adapter import Bill, text_of
 from demur.models.served.dialect import LEAST_THINKING_TOKENS, THINKING_TOKENS
-from demur.models.served.prices import published
+from demur.models.served.prices import at_price, published
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Cap, Purse
 from demur.stored import digest
@@ -91,7 +91,7 @@ class PydanticAIModel(FunctionModel):
 
     def _price(self, read: int, written: int) -> float | None:
         if price := self._connection.price:
-            return (read * price[0] + written * price[1]) / 1e6
+            return at_price(Bill(read, written), price)
         try:
             return published(Bill(read, written), self._model.model_name, self._model.system)
         except (LookupError, ValueError):

@@ -20,7 +20,7 @@ class Prices:
 
     def _of_tokens(self, bill: Bill, served_model: str) -> float | None:
         if self._given is not None:
-            return (bill.input_tokens * self._given[0] + bill.output_tokens * self._given[1]) / 1e6
+            return at_price(bill, self._given)
         # An alias or an Azure deployment has the price of the model that served it.
         for model in (served_model, self._model):
             if self._price_list and model and model not in self._unlisted:
@@ -29,6 +29,10 @@ class Prices:
                 except LookupError:
                     self._unlisted.add(model)
         return None
+
+
+def at_price(bill: Bill, per_million: tuple[float, float]) -> float:
+    return (bill.input_tokens * per_million[0] + bill.output_tokens * per_million[1]) / 1e6
 
 
 def published(bill: Bill, model: str, price_list: str) -> float:

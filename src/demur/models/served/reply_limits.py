@@ -31,7 +31,11 @@ async def read_within(response: httpx2.Response, most_mb: int) -> bytearray:
     return content
 
 
+def separators_in(json: bytes | bytearray) -> int:
+    return json.count(b",") + json.count(b"[") + json.count(b"{")
+
+
 def check_values(content: bytes | bytearray) -> None:
     """Commas and brackets inside strings count too, which is quick and errs on the safe side."""
-    if len(content) > MOST_VALUES and sum(map(content.count, b",[{")) > MOST_VALUES:
+    if len(content) > MOST_VALUES and separators_in(content) > MOST_VALUES:
         raise Oversized(f"a reply that is past the limit of {MOST_VALUES:,} JSON values")

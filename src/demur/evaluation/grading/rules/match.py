@@ -56,11 +56,8 @@ def _states(reply: AnswerTerms, alias: Alias, mentions: Mentions) -> bool:
         clause = reply.wording.clause_of.get(reply.terms[start])
         if not clause or clause[-1] is not reply.terms[stop - 1]:
             continue
-        alone = clause[0] is reply.terms[start] or reply.terms[start - 1].word in (
-            "is",
-            "was",
-            "by",
-        )
+        opens = clause[0] is reply.terms[start]
+        alone = opens or reply.terms[start - 1].word in ("is", "was", "by")
         if alone and mentions.asserted.discounted.isdisjoint(reply.terms[start:stop]):
             return True
     return False
