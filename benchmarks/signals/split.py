@@ -1,7 +1,8 @@
 """Write the fixed split of the signals measurement: python split.py DATA_FOLDER OUT_FOLDER
 
 TriviaQA goes in thirds and TruthfulQA in halves. TruthfulQA is built to mislead, so ordinary
-science questions join it in the part that the multiple-choice formula is fitted on.
+science questions join it in the part that the multiple-choice formula is fitted on. The questions
+left over make the part "untouched", on which nothing was chosen.
 """
 
 import json
@@ -31,10 +32,10 @@ def main(data, out):
     for name, (file, size, parts) in SETS.items():
         items = list(read_questions(data / file, labelled=True))
         random.Random(SEED).shuffle(items)
-        items = items[:size]
-        for index, part in enumerate(parts):
-            lines = [json.dumps(row(name, item)) for item in balance(items[index :: len(parts)])]
-            (out / f"{name}-{part}.jsonl").write_text("\n".join(lines) + "\n")
+        chosen = {part: items[index : size : len(parts)] for index, part in enumerate(parts)}
+        for part, some in (chosen | {"untouched": items[size:]}).items():
+            lines = [json.dumps(row(name, item)) + "\n" for item in balance(some)]
+            (out / f"{name}-{part}.jsonl").write_text("".join(lines))
 
 
 if __name__ == "__main__":
