@@ -1,4 +1,4 @@
-"""Rewrites commands.md from the commands' own help."""
+"""Rewrites reference/commands.md from the commands' own help."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from typer.main import get_command
 
 from demur.cli.main import app
 
-PAGE = Path(__file__).with_name("commands.md")
+PAGE = Path(__file__).parent / "reference/commands.md"
 HEAD = """# Commands
 
 Results go to standard output; progress and warnings go to standard error. The exit status is 0 for

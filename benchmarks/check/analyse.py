@@ -1,4 +1,4 @@
-"""The figures in docs/check.md, from the committed scores. Intervals resample questions."""
+"""The figures in docs/measurements/check.md, from the committed scores, resampled by question."""
 
 import csv
 from pathlib import Path

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every run behind the figures in docs/check.md: measure.sh DATA_FOLDER WORK_FOLDER
+# Every run behind the figures in docs/measurements/check.md: measure.sh DATA_FOLDER WORK_FOLDER
 # About twenty minutes on two cores. Run it again to resume.
 set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2

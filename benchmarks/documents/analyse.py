@@ -1,4 +1,4 @@
-"""Prints the figures of docs/documents.md from scores.csv, with 95% intervals."""
+"""Prints the figures of docs/measurements/documents.md from scores.csv, with 95% intervals."""
 
 import csv
 from pathlib import Path

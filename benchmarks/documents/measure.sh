@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The runs behind the figures in docs/documents.md: measure.sh DATA_FOLDER WORK_FOLDER
+# The runs behind the figures in docs/measurements/documents.md: measure.sh DATA_FOLDER WORK_FOLDER
 # About an hour on two cores. Run it again to resume.
 set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2

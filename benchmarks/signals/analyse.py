@@ -1,4 +1,4 @@
-"""The figures and the picture of docs/signals.md, from the committed scores: python analyse.py"""
+"""The figures and the picture of docs/measurements/signals.md, from the committed scores."""
 
 import csv
 from pathlib import Path

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every run behind docs/signals.md: measure.sh DATA_FOLDER WORK_FOLDER [demur flags]
+# Every run behind docs/measurements/signals.md: measure.sh DATA_FOLDER WORK_FOLDER [demur flags]
 # About three hours on two cores. Run it again to resume. The test parts come after the blend is fixed.
 set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2

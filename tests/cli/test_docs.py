@@ -22,19 +22,19 @@ def example_in(page, holding=""):
 
 def test_the_guarantees_example_runs():
     names = {}
-    exec(example_in("docs/guarantee.md"), names)
+    exec(example_in("docs/reference/guarantee.md"), names)
     assert names["policy"].threshold == 0.9
 
 
 def test_the_python_example_runs(monkeypatch, capsys):
     with StandIn(scripted()) as server:
         monkeypatch.setenv("DEMUR_BASE_URL", server.url)
-        exec(example_in("docs/python.md"), {})
+        exec(example_in("docs/reference/python.md"), {})
     assert capsys.readouterr().out == "answered Mars mean confidence 0.95 reaches 0.90\n"
 
 
 def test_the_checks_example_runs(capsys):
-    exec(example_in("docs/check.md"), {})
+    exec(example_in("docs/guides/check.md"), {})
     assert capsys.readouterr().out == "answered terms.pdf\n"
 
 
@@ -43,7 +43,7 @@ def test_the_folders_example_runs(tmp_path, monkeypatch, capsys):
     with StandIn(librarian) as server:
         monkeypatch.setenv("DEMUR_MODEL", "openai:m")
         monkeypatch.setenv("DEMUR_BASE_URL", server.url)
-        exec(example_in("docs/documents.md"), {})
+        exec(example_in("docs/guides/documents.md"), {})
     assert capsys.readouterr().out == "To get a refund, write to us.\n"
 
 
@@ -53,14 +53,14 @@ def test_the_own_signal_example_runs(tmp_path, monkeypatch):
     (tmp_path / "labelled.csv").write_text(f"question,gold\n{rows}")
     model = Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"}).text)
     names = {"model": model, "PRODUCT_NAMES": {str(1000 + n) for n in range(300)}}
-    exec(example_in("docs/python.md", "in_catalogue"), names)
+    exec(example_in("docs/reference/python.md", "in_catalogue"), names)
     assert names["evaluation"].auroc["in_catalogue"] == 1
 
 
 def test_links_lead_somewhere():
     broken = [
         (page.name, target)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
         if not (page.parent / target).exists()
     ]

@@ -1,4 +1,4 @@
-"""Thresholds with a finite-sample guarantee; docs/guarantee.md has the argument.
+"""Thresholds with a finite-sample guarantee; docs/reference/guarantee.md has the argument.
 
 A gate answers when score >= threshold. A score of None or NaN marks a question that no threshold
 answers; it still counts as a question.

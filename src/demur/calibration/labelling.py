@@ -1,4 +1,4 @@
-"""Asking for only the labels that the proof needs. docs/guarantee.md has the argument."""
+"""Asking for only the labels that the proof needs. docs/reference/guarantee.md has the argument."""
 
 from collections.abc import Callable
 from numbers import Integral

@@ -1,4 +1,4 @@
-"""Fixed-sequence walks down the thresholds. docs/guarantee.md proves what is done here.
+"""Fixed-sequence walks down the thresholds. docs/reference/guarantee.md proves what is done here.
 
 The proof lets a walk's start and level depend on the target, the confidence and the number of
 scored questions. They must never depend on the labels or on the scores' values.

@@ -1,4 +1,4 @@
-"""Whether an open answer gives one of the gold answers. The rules are in docs/grading.md."""
+"""Whether an open answer gives one of the gold answers. See docs/reference/grading.md."""
 
 from collections.abc import Sequence
 from itertools import pairwise
