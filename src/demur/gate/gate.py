@@ -19,6 +19,7 @@ from demur.gate.settings import Settings
 from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
+from demur.tracing.decisions import decided, decision_span
 
 _SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
 
@@ -86,7 +87,16 @@ class Gate:
         """With `always_answer`, the assessment holds the candidate even if the decision withholds
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
         self.require_suitable(question)
-        calls = {} if calls is None else calls
+        with decision_span(self.spec.variant):
+            decision, assessment = await self._decide(
+                question, always_answer, {} if calls is None else calls
+            )
+            decided(decision)
+        return decision, assessment
+
+    async def _decide(
+        self, question: Question, always_answer: bool, calls: Calls
+    ) -> tuple[Decision, Assessment]:
         lowest = self.lowest_threshold
         context = Context(question, self.spec, self.models, lowest, self.own_signals, calls)
         assessment = await assess(context, always_answer=always_answer)
@@ -138,11 +148,13 @@ class Gate:
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None
     ) -> tuple[Decision, Assessment]:
         """Outside a batch, a model that can serve no more fails just this question."""
-        try:
-            return await self.decide(question, always_answer=always_answer, calls=calls)
-        except ModelError as error:
-            failure = Assessment(stop=Stop(outcome="failed", reason=str(error)))
-            return release(question, failure, self.spec, self.threshold, Usage(), False), failure
+        with decision_span(self.spec.variant):
+            try:
+                return await self.decide(question, always_answer=always_answer, calls=calls)
+            except ModelError as error:
+                failure = Assessment(stop=Stop(outcome="failed", reason=str(error)))
+            decided(failed := release(question, failure, self.spec, self.threshold, Usage(), False))
+        return failed, failure
 
     async def aclose(self) -> None:
         for model in self.models.values():

@@ -16,6 +16,7 @@ from demur.steps.context import Calls, Context, Measure, Models, together, usage
 from demur.steps.replies.text import Unreadable
 from demur.steps.score import record, score_name
 from demur.steps.signals.catalogue import signal_named
+from demur.tracing.decisions import evaluation_span, step_span
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ async def assess(
         return assessment
     try:
         for step in context.gate.steps:
-            await STEPS[step.name](assessment, context, **step.parameters)
+            with step_span(step.name, context.gate.variant):
+                await STEPS[step.name](assessment, context, **step.parameters)
             if assessment.stop or (not always_answer and assessment.stops_early(context.threshold)):
                 break
         else:
@@ -85,14 +87,16 @@ def _warn_of_flat_tokens(model: str) -> None:
 
 
 async def assess_plan(
-    plan: Plan,
-    question: Question,
-    models: Models,
-    own_signals: Mapping[str, Measure],
-    calls: Calls | None = None,
+    plan: Plan, question: Question, models: Models, own_signals: Mapping[str, Measure]
 ) -> list[Assessment]:
-    """One assessment for each arm. The calls that were made are added to `calls`."""
-    calls = {} if calls is None else calls
+    """One assessment for each arm."""
+    with evaluation_span():
+        return await _assess_arms(plan, question, models, own_signals, {})
+
+
+async def _assess_arms(
+    plan: Plan, question: Question, models: Models, own_signals: Mapping[str, Measure], calls: Calls
+) -> list[Assessment]:
     work = []
     for arm in plan.arms:
         lowest = min((tau for tau in arm.taus if tau is not None), default=None)
@@ -113,5 +117,5 @@ async def make_calls(plan: Plan, question: Question, models: Models) -> Calls:
 
     calls: Calls = {}
     own_signals = {name: skipped for arm in plan.arms for name in arm.gate.own_signals}
-    await assess_plan(plan, question, models, own_signals, calls)
+    await _assess_arms(plan, question, models, own_signals, calls)
     return calls

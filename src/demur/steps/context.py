@@ -20,6 +20,7 @@ from demur.steps.prompt import Prompt
 from demur.steps.replies.given import Given
 from demur.steps.replies.text import Unreadable
 from demur.steps.templates import question_fields, with_own
+from demur.tracing.calls import complete
 
 Value = TypeVar("Value")
 Models = Mapping[ModelRole, Model]
@@ -107,7 +108,9 @@ class Context:
         """The reply, unread. Raises `CallFailed`."""
         role = role if role in self.models else "answerer"
         if (role, request) not in self.calls:
-            self.calls[role, request] = asyncio.ensure_future(self.models[role].complete(request))
+            self.calls[role, request] = asyncio.ensure_future(
+                complete(self.models[role], role, request)
+            )
         reply = await self.calls[role, request]
         self.accounts.setdefault(account, {})[request] = reply
         return reply

@@ -1,0 +1,1 @@
+"""OpenTelemetry spans. Nothing here imports OpenTelemetry until the program has done so itself."""

@@ -1,0 +1,119 @@
+"""Starting and ending spans, and keeping users' text and keys out of them."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from demur.version import __version__
+
+if TYPE_CHECKING:
+    from opentelemetry import trace
+
+Attributes = Mapping[str, str | bool | int | float | None]
+Kind = Literal["INTERNAL", "CLIENT", "SERVER"]
+
+_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_CAPTURES_IN_SPANS = ("true", "span_only", "span_and_event")
+_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SHORTEST_SECRET = 8
+
+
+class Span:
+    def __init__(self, span: "trace.Span") -> None:
+        self._span = span
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._span.is_recording()
+
+    @property
+    def takes_text(self) -> bool:
+        """Whether the operator asked for users' text."""
+        return self.is_recorded and os.getenv(_CAPTURE, "").strip().lower() in _CAPTURES_IN_SPANS
+
+    def set(self, attributes: Attributes) -> None:
+        self._span.set_attributes(_known(attributes))
+
+    def fail(self, error_type: str) -> None:
+        """With no message, since one may quote a user."""
+        from opentelemetry.trace import StatusCode
+
+        self._span.set_attribute("error.type", error_type)
+        self._span.set_status(StatusCode.ERROR)
+
+
+MaybeSpan = AbstractContextManager[Span | None]
+NO_SPAN: MaybeSpan = nullcontext()
+# demur's innermost open span.
+current = ContextVar[Span | None]("demur_span", default=None)
+
+
+def is_on() -> bool:
+    """Whether the program has set up an SDK."""
+    if "opentelemetry.trace" not in sys.modules:
+        return False
+    from opentelemetry import trace
+
+    idle = trace.ProxyTracerProvider, trace.NoOpTracerProvider
+    return not isinstance(trace.get_tracer_provider(), idle)
+
+
+@contextmanager
+def span(
+    name: str,
+    attributes: Attributes,
+    kind: Kind = "INTERNAL",
+    headers: Mapping[str, str] | None = None,
+) -> Iterator[Span]:
+    """Only while `is_on`. Its parent is the one that `headers` name, or else the current span."""
+    from opentelemetry import propagate, trace
+
+    with _tracer(trace.get_tracer_provider()).start_as_current_span(
+        name,
+        None if headers is None else propagate.extract(headers),
+        trace.SpanKind[kind],
+        _known(attributes),
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as started:
+        token = current.set(own := Span(started))
+        try:
+            yield own
+        except BaseException as error:
+            own.fail(type(error).__name__)
+            raise
+        finally:
+            current.reset(token)
+
+
+def trace_headers() -> dict[str, str]:
+    """What joins a service's spans to the current one. Baggage is left out: it may name users."""
+    headers: dict[str, str] = {}
+    if current.get():
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(headers)
+    return headers
+
+
+def without_keys(text: str) -> str:
+    """A user may paste a key into a question, and a service may echo one."""
+    for name, value in os.environ.items():
+        if _SECRET_VARIABLE.search(name.upper()) and len(key := value.strip()) >= _SHORTEST_SECRET:
+            text = text.replace(key, "[hidden]")
+    # Half of a surrogate pair would make the exporter drop the whole batch.
+    return text.encode(errors="replace").decode()
+
+
+@cache
+def _tracer(provider: "trace.TracerProvider") -> "trace.Tracer":
+    return provider.get_tracer("demur", __version__)
+
+
+def _known(attributes: Attributes) -> dict[str, str | bool | int | float]:
+    return {name: value for name, value in attributes.items() if value is not None}
