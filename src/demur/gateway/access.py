@@ -14,7 +14,7 @@ from demur.gateway.refusals import Refusal
 
 MAX_NAME = 80
 # These hold no data.
-_PUBLIC = ("/", "/review", "/healthz", "/docs", "/openapi.json")
+_PUBLIC = ("/", "/review", "/healthz", "/readyz", "/docs", "/openapi.json")
 
 
 class Access:

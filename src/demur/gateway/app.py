@@ -1,8 +1,7 @@
 """The routes, the page and the middleware, put together."""
 
-import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,13 @@ from starlette.exceptions import HTTPException
 from demur.errors import DemurError, InputError
 from demur.gateway.access import Access
 from demur.gateway.middleware import Admission
+from demur.gateway.probes import probe_routes
 from demur.gateway.refusals import Error, Refusal, invalid, unstored
 from demur.gateway.routes.desk import desk_routes
 from demur.gateway.routes.native import native_routes
 from demur.gateway.routes.review import review_routes
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import outbox, patience
+from demur.gateway.storage import outbox
 from demur.version import __version__
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,12 @@ _DESCRIPTION = (
 )
 
 
-def build_app(service: DecisionService, access: Access, for_apps: Sequence[APIRouter]) -> FastAPI:
+def build_app(
+    service: DecisionService,
+    access: Access,
+    for_apps: Sequence[APIRouter],
+    is_stopping: Callable[[], bool],
+) -> FastAPI:
     """`for_apps` are the routes that OpenAI's clients call."""
     app = FastAPI(
         title="demur",
@@ -45,33 +50,22 @@ def build_app(service: DecisionService, access: Access, for_apps: Sequence[APIRo
         redoc_url=None,
         redirect_slashes=False,
         responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+        # FastAPI's own would hold the query, which may be a reviewer's search, and error messages.
+        telemetry={"tracing": False, "logs": False},
     )
     for_reviewers = review_routes(service), desk_routes(service, access)
-    for routes in (*for_apps, native_routes(service), *for_reviewers):
+    probes = probe_routes(service, is_stopping)
+    for routes in (*for_apps, native_routes(service), *for_reviewers, probes):
         app.include_router(routes)
-    _add_operations(app, service)
+    _add_metrics(app, service)
     _add_pages(app, access)
     for kind in (RequestValidationError, HTTPException, DemurError, SQLAlchemyError):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Admission, access, service.metrics, service.options)
+    app.add_middleware(Admission, access, service.metrics, service.options, is_stopping)
     return app
 
 
-def _add_operations(app: FastAPI, service: DecisionService) -> None:
-    checking: asyncio.Task[None] | None = None
-
-    @app.get("/healthz", tags=["Operations"])
-    async def health() -> dict[str, str]:
-        """200 while a decision could be stored, else 503. It needs no key, and calls no model."""
-        nonlocal checking
-        # Shared, so that probes of a database that hangs do not use up the connections.
-        if checking is None or checking.done():
-            checking = asyncio.create_task(asyncio.to_thread(service.store.check_health))
-            # Or asyncio would log a failure that came too late for every probe.
-            checking.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await patience.within(patience.SECONDS_FOR_HEALTH, asyncio.shield(checking))
-        return {"status": "ok"}
-
+def _add_metrics(app: FastAPI, service: DecisionService) -> None:
     @app.get("/metrics", tags=["Operations"], response_class=Response)
     def metrics() -> Response:
         """This process's counts, and each promise's verdict, for Prometheus."""

@@ -59,6 +59,10 @@ class ServedGate:
         if bound or self._parts:
             self.uncertified = self.ledger.model_copy(update=apart | {"policy": None})
 
+    @property
+    def is_loaded(self) -> bool:
+        return all(model.is_loaded for model in self.gate.models.values())
+
     def filing(self, question: Question, assessment: Assessment) -> tuple[Ledger, int | None]:
         """The ledger that a decision belongs in, and the place of its part in the policy."""
         part = self.gate.part_for(question, assessment)
@@ -166,12 +170,29 @@ class ServedGates:
             # A cached reply would load nothing.
             while isinstance(model, Wrapper):
                 model = model.inner
-            # A model that cannot chat fails the call, but only once it has loaded.
-            with suppress(CallFailed):
-                if isinstance(model, FolderRetriever):
+            if isinstance(model, FolderRetriever):
+                try:
                     await model.complete(Request(_FIRST_SEARCH, 0))
-                elif model.name.startswith("local:"):
+                except CallFailed as error:
+                    raise DemurError(str(error)) from error
+            elif not model.is_loaded:
+                # A model that cannot chat fails the call, but only once it has loaded.
+                with suppress(CallFailed):
                     await model.complete(Request("Hello", 1))
+
+    @property
+    def are_loaded(self) -> bool:
+        """Of the gates that open at the start."""
+        return all(served.is_loaded for served in self.by_name.values())
+
+    @property
+    def not_yet_loaded(self) -> list[str]:
+        """The gates that open at their first request, until their weights are in."""
+        names = {"cite": CITED} if self.cites_apart else {}
+        if not any(served.gate.spec.checks for served in self.by_name.values()):
+            names["check"] = self._check_name
+        loaded = {purpose for purpose, one in self._opened_later.items() if one.is_loaded}
+        return [name for purpose, name in names.items() if purpose not in loaded]
 
     async def aclose(self) -> None:
         for model in self._models.values():

@@ -1,8 +1,9 @@
-"""What every request passes through: access, limits, protective headers, a log line and a count."""
+"""What every request passes through: access, limits, protective headers, and its records."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,8 +12,10 @@ from demur.background import json_beside_the_loop
 from demur.gateway import limits
 from demur.gateway.access import Access
 from demur.gateway.metrics import Metrics
-from demur.gateway.refusals import Refusal
+from demur.gateway.probes import READINESS_PATH
+from demur.gateway.refusals import Refusal, shutting_down
 from demur.gateway.settings import ServerSettings
+from demur.tracing import spans
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +33,42 @@ _HEADERS = [
 
 class Admission:
     def __init__(
-        self, app: ASGIApp, access: Access, metrics: Metrics, options: ServerSettings
+        self,
+        app: ASGIApp,
+        access: Access,
+        metrics: Metrics,
+        options: ServerSettings,
+        is_stopping: Callable[[], bool],
     ) -> None:
         self._app = app
         self._access = access
         self._metrics = metrics
         self._max_requests = options.max_requests
         self._guards = options.guard is not None
+        self._is_stopping = is_stopping
         self._in_flight = 0
         metrics.in_flight.set_function(lambda: self._in_flight)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, path = Request(scope, receive), scope["path"]
+        if not (path in _ASKING and request.method == "POST" and spans.is_on()):
+            await self._serve(request, send)
+            return
+        attributes = {
+            "http.request.method": "POST",
+            "http.route": path,
+            "url.path": path,
+            "url.scheme": scope["scheme"],
+        }
+        with spans.span(f"POST {path}", attributes, "SERVER", request.headers) as span:
+            span.set({"http.response.status_code": (status := await self._serve(request, send))})
+            if status >= 500:
+                span.fail(str(status))
+
+    async def _serve(self, request: Request, send: Send) -> int:
+        """Returns the status."""
+        scope, receive = request.scope, request.receive
         started, status = time.monotonic(), _CLIENT_LEFT
-        request = Request(scope, receive)
         # Routes add to it. It never holds a question, an answer or a key.
         request.state.logged = logged = {"method": scope["method"]}
 
@@ -54,12 +80,20 @@ class Admission:
             await send(message)
 
         try:
+            if self._is_stopping() and scope["path"] != READINESS_PATH:
+                raise shutting_down()
             request.state.reviewer = self._access.check(request)
             await self._admit(request, reply)
         except Refusal as refusal:
             await refusal.response()(scope, receive, reply)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:
+            if not self._is_stopping():
+                raise
+            # The time to finish is up. A reply that has begun is broken off instead.
+            if status == _CLIENT_LEFT:
+                await shutting_down().response()(scope, receive, reply)
         except Exception:
             log.exception("a request failed")
             failure = Refusal(500, "internal_error", "demur failed; its log says where")
@@ -70,6 +104,7 @@ class Admission:
             self._metrics.requested(route, status, seconds)
             fields = {**logged, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
             log.info("request", extra={"fields": fields})
+        return status
 
     async def _admit(self, request: Request, send: Send) -> None:
         asks = request.scope["path"] in _ASKING

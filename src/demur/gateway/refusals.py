@@ -75,6 +75,12 @@ def unstored(error: SQLAlchemyError) -> Refusal:
     return Refusal(503, "unavailable", f"the database is {state}; try again")
 
 
+def shutting_down() -> Refusal:
+    """Closing the connection sends the client's next try to another replica."""
+    headers = {"retry-after": "1", "connection": "close"}
+    return Refusal(503, "shutting_down", "demur is shutting down; try again", headers=headers)
+
+
 def not_json() -> Refusal:
     message = "the body is not a JSON object; send one, as Content-Type: application/json"
     return Refusal(400, "invalid_json", message)

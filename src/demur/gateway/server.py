@@ -9,25 +9,25 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
-from types import FrameType
 
-import uvicorn
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
 from demur.gate.settings import Settings
 from demur.gateway.access import Access
 from demur.gateway.app import build_app
+from demur.gateway.exporting import exporting_spans
 from demur.gateway.gates import ServedGates
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.enforcing import Enforcer
 from demur.gateway.guard.shadow import SECONDS_TO_FINISH as SECONDS_FOR_SHADOWED
 from demur.gateway.guard.shadow import Shadow
 from demur.gateway.guard.upstream import Upstream
+from demur.gateway.http_server import HttpServer
 from demur.gateway.routes.chat import chat_routes
 from demur.gateway.routes.guarded import guarded_routes
 from demur.gateway.routes.models import model_routes
@@ -45,8 +45,6 @@ _SECONDS_TO_FINISH = 60
 _SECONDS_TO_CLOSE = 5
 # While a thread reads a long text, the event loop waits this long after each of its system calls.
 _SECONDS_BETWEEN_THREADS = 0.0005
-# Longer than clients and load balancers keep a connection, so that they are the ones to close it.
-_SECONDS_KEPT_ALIVE = 75
 _SECONDS_BETWEEN_PURGES = 3600
 _SECONDS_BETWEEN_LOOKS = 60
 _SECONDS_A_DAY = 86_400
@@ -63,40 +61,63 @@ def run(settings: Settings, options: ServerSettings) -> None:
             f"cannot listen on {options.host} port {options.port}: {error}; "
             "give another --host or --port"
         ) from error
-    with listener:
-        # Before the event loop, which would hold back a Ctrl-C until the folder is indexed.
-        gates = ServedGates(settings, options.policies, options.guard)
+    # A container's first process ignores SIGTERM unless it has a handler.
+    signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+    # Asyncio sets this only on sockets of its own. Without it a reply can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    url = f"http://{_in_url(options.host)}:{listener.getsockname()[1]}"
+    with listener, exporting_spans(), asyncio.Runner() as runner:
+        server = _http_server(options)
+        serving = runner.get_loop().create_task(server.serve([listener]))
+        with _running_aside(runner.get_loop()):
+            gates = ServedGates(settings, options.policies, options.guard)
+
+        async def serve() -> None:
+            async with opened(gates, options, access, server) as (service, _):
+                for ending in (signal.SIGINT, signal.SIGTERM):
+                    signal.signal(ending, server.handle_exit)
+                _log_as_json()
+                _announce(url, service, access)
+                await serving
+
         sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
-        asyncio.run(_serve(gates, options, access, listener))
+        runner.run(serve())
 
 
-async def _serve(
-    gates: ServedGates, options: ServerSettings, access: Access, listener: socket.socket
-) -> None:
-    async with opened(gates, options, access) as (service, server):
-        # Uvicorn raises the signal again once it is done, which would skip closing the service.
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(ending, server.handle_exit)
-        _log_as_json()
-        _announce(f"http://{_in_url(options.host)}:{listener.getsockname()[1]}", service, access)
-        # Asyncio sets this only on sockets of its own. Without it a reply can wait 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        await server.serve([listener])
+@contextmanager
+def _running_aside(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """It answers probes while the main thread, which Ctrl-C can stop, downloads and indexes."""
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+
+
+def _http_server(options: ServerSettings) -> HttpServer:
+    shadowed = SECONDS_FOR_SHADOWED if options.guard and options.guard.shadow else 0
+    given = options.shutdown_timeout
+    return HttpServer(_SECONDS_TO_FINISH + shadowed if given is None else given, _SECONDS_TO_CLOSE)
 
 
 @asynccontextmanager
 async def opened(
-    gates: ServedGates, options: ServerSettings, access: Access
-) -> AsyncIterator[tuple[DecisionService, uvicorn.Server]]:
+    gates: ServedGates, options: ServerSettings, access: Access, server: HttpServer | None = None
+) -> AsyncIterator[tuple[DecisionService, HttpServer]]:
+    """`server` may be running already, to answer probes."""
+    server = server or _http_server(options)
     async with AsyncExitStack() as closing:
         closing.push_async_callback(gates.aclose)
         webhook = None if options.webhook is None else Webhook(options.webhook)
-        store = Store(open_database(options.database), announces=webhook is not None)
+        engine = await asyncio.to_thread(open_database, options.database)
+        store = Store(engine, announces=webhook is not None)
         closing.callback(store.close)
         with starting_on(store.engine):
-            store.register(gates.ledgers.values())
+            await asyncio.to_thread(store.register, gates.ledgers.values())
         service = DecisionService(gates, store, options, webhook)
-        for_apps = _routes_for_apps(service, closing)
+        for_apps = _routes_for_apps(service, server, closing)
         await gates.warm()
         if options.retain_days:
             purging = _keep_purging(service, options.retain_days)
@@ -106,10 +127,13 @@ async def opened(
             delivering = asyncio.create_task(webhook.keep_delivering(store.engine, service.metrics))
             closing.push_async_callback(asyncio.wait, [delivering])
             closing.callback(delivering.cancel)
-        yield service, _HttpServer(build_app(service, access, for_apps), options)
+        server.open(build_app(service, access, for_apps, lambda: server.should_exit))
+        yield service, server
 
 
-def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[APIRouter]:
+def _routes_for_apps(
+    service: DecisionService, server: HttpServer, closing: AsyncExitStack
+) -> list[APIRouter]:
     gates, options = service.gates, service.options
     if options.guard is None:
         return [chat_routes(service), model_routes(gates.by_name, gates.named)]
@@ -118,41 +142,12 @@ def _routes_for_apps(service: DecisionService, closing: AsyncExitStack) -> list[
     checker = Checker(service, options.guard)
     guard: Enforcer | Shadow = Enforcer(upstream, checker)
     if options.guard.shadow:
-        guard = Shadow(upstream, checker, options.max_requests)
+        guard = Shadow(upstream, checker, options.max_requests, server.seconds_left)
         closing.push_async_callback(guard.aclose)
     return [
         guarded_routes(upstream, guard, options),
         model_routes(upstream.models, upstream.allowed),
     ]
-
-
-class _HttpServer(uvicorn.Server):
-    def __init__(self, app: FastAPI, options: ServerSettings) -> None:
-        config = uvicorn.Config(
-            app,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=_SECONDS_KEPT_ALIVE,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        )
-        super().__init__(config)
-        shadowed = SECONDS_FOR_SHADOWED if options.guard and options.guard.shadow else 0
-        self._seconds_to_end = _SECONDS_TO_FINISH + shadowed + _SECONDS_TO_CLOSE
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        if not self.should_exit:
-            deadline = threading.Timer(self._seconds_to_end, self._end_now)
-            deadline.daemon = True
-            deadline.start()
-        super().handle_exit(sig, frame)
-
-    def _end_now(self) -> None:
-        """Python would wait for every thread. All that a client was sent has been committed."""
-        log.error("ending with work unfinished, %g s after the signal", self._seconds_to_end)
-        os._exit(1)
 
 
 async def _keep_watching(watch: Watch) -> None:

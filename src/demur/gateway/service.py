@@ -25,6 +25,7 @@ from demur.gateway.storage.matching import request_key
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
 from demur.gateway.webhook import Webhook
+from demur.tracing.decisions import decided, decision_span
 
 Value = TypeVar("Value")
 
@@ -72,6 +73,23 @@ class DecisionService:
         end_user: str | None = None,
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
+        with decision_span(served.gate.spec.variant):
+            decision = await self._stored_decision(request, served, question, from_memory, end_user)
+        request.state.logged.update(
+            decision=decision.id, gate=served.name, outcome=decision.outcome
+        )
+        if decision.outcome in ("failed", "unparseable"):
+            raise Refusal(502, decision.outcome, decision.reason).about(decision)
+        return decision
+
+    async def _stored_decision(
+        self,
+        request: Request,
+        served: ServedGate,
+        question: Question,
+        from_memory: bool,
+        end_user: str | None,
+    ) -> Decision:
         question = replace(question, id=uuid.uuid4().hex)
         searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
 
@@ -97,11 +115,6 @@ class DecisionService:
                 decision = noting_empty_passages(decision)
         key = await key_of(decision) if decision.outcome == "abstained" else None
         await self.record(served, question, decision, assessment, is_audited=is_audited, key=key)
-        request.state.logged.update(
-            decision=decision.id, gate=served.name, outcome=decision.outcome
-        )
-        if decision.outcome in ("failed", "unparseable"):
-            raise Refusal(502, decision.outcome, decision.reason).about(decision)
         return decision
 
     async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
@@ -142,6 +155,7 @@ class DecisionService:
         stored = await beside_the_loop(characters_in(question), add)
         await patience.within(patience.SECONDS_FOR_A_DECISION, asyncio.wrap_future(stored))
         self.metrics.decided(served.name, decision)
+        decided(decision, is_stored=True)
 
     def abstention(self, served: ServedGate) -> str:
         return self.options.abstention or served.gate.abstention

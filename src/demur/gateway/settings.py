@@ -7,6 +7,8 @@ from demur.core.question import require_text
 from demur.errors import InputError
 from demur.gateway.guard.settings import GuardSettings
 
+_LONGEST_SHUTDOWN = 86_400
+
 
 @dataclass(frozen=True)
 class ServerSettings:
@@ -25,6 +27,7 @@ class ServerSettings:
     reuse_answers: bool = False
     # It may hold a secret.
     webhook: str | None = field(default=None, repr=False)
+    shutdown_timeout: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.audit_share <= 1:
@@ -33,6 +36,11 @@ class ServerSettings:
             )
         if self.retain_days is not None and not 0 < self.retain_days < math.inf:
             raise InputError(f"--retain is {self.retain_days:g}; give a number of days above 0")
+        if not 0 <= (self.shutdown_timeout or 0) <= _LONGEST_SHUTDOWN:
+            raise InputError(
+                f"--shutdown-timeout is {self.shutdown_timeout:g}; "
+                f"give seconds from 0 to {_LONGEST_SHUTDOWN}"
+            )
         if self.reuse_answers and self.guard and self.guard.shadow:
             raise InputError("--shadow changes no reply; leave out --reuse-answers")
         require_text(self.abstention or "", "--abstention")

@@ -56,6 +56,11 @@ class Model(ABC):
     async def complete(self, request: Request) -> Reply:
         """Reply, or raise `CallFailed` or `ModelError`."""
 
+    @property
+    def is_loaded(self) -> bool:
+        """False while a call would have to wait for weights, or if they failed to load."""
+        return True
+
     async def aclose(self) -> None:  # noqa: B027 - not every model holds something open
         pass
 
@@ -71,6 +76,10 @@ class Wrapper(Model):
 
     def identity(self) -> dict[str, str]:
         return self.inner.identity()
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.inner.is_loaded
 
     async def aclose(self) -> None:
         await self.inner.aclose()

@@ -15,6 +15,7 @@ from demur.gateway.protocols.base import Draft
 from demur.gateway.service import DecisionService
 from demur.steps.check.statements import statements_of
 from demur.stored import digest
+from demur.tracing.decisions import decision_span
 
 _WHY_UNCHECKED: dict[Unchecked, str] = {
     "tool_calls": "the reply only calls tools",
@@ -42,6 +43,10 @@ class Checker:
         )
 
     async def decide(self, call: Call, reading: Reading, draft: Draft) -> Decision:
+        with decision_span(self._first_gate.gate.spec.variant):
+            return await self._decide(call, reading, draft)
+
+    async def _decide(self, call: Call, reading: Reading, draft: Draft) -> Decision:
         is_structured = (
             draft.has_media
             or (reading.wants_json and bool(draft.text.strip()))
@@ -132,7 +137,8 @@ class Checker:
             reason=reason,
             guard=self._guarded(reading),
         )
-        await self.service.record(self._first_gate, question, decision, reply_id=reply_id)
+        with decision_span(self._first_gate.gate.spec.variant):
+            await self.service.record(self._first_gate, question, decision, reply_id=reply_id)
         return decision
 
     @property

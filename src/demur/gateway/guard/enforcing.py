@@ -14,6 +14,7 @@ from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.exchange import Call, UpstreamReply, read_reply
 from demur.gateway.guard.reading import Reading
 from demur.gateway.guard.relay import Outlet
+from demur.gateway.guard.traces import trace_reply
 from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.headers import decision_headers, pending_headers
 from demur.gateway.protocols import events
@@ -64,6 +65,7 @@ class Enforcer:
         try:
             async with self.upstream.post(call.api.PATH, call.body, call.headers) as response:
                 content = await whole_body(response)
+                await trace_reply(call, content)
         except Refusal as refusal:
             return _refusing(refusal.about(await self.checker.fail(call, reading, str(refusal))))
         status, headers = response.status_code, headers_of(response)

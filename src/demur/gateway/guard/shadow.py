@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from demur.errors import InputError
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.exchange import Call, read_reply
 from demur.gateway.guard.relay import Outlet, pass_through
+from demur.gateway.guard.traces import trace_reply
 from demur.gateway.guard.upstream import MAX_REPLY_BYTES, Upstream
 from demur.gateway.headers import pending_headers
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
@@ -48,10 +50,18 @@ class Copy:
 
 
 class Shadow:
-    def __init__(self, upstream: Upstream, checker: Checker, room: int) -> None:
-        """No more than `room` replies wait for their check or are in it."""
+    def __init__(
+        self,
+        upstream: Upstream,
+        checker: Checker,
+        room: int,
+        seconds_left: Callable[[], float | None],
+    ) -> None:
+        """No more than `room` replies wait for their check or are in it. `seconds_left` is what
+        remains of a shutdown, or None before one."""
         self._upstream, self._checker, self._room = upstream, checker, room
-        self._service = checker.service
+        self._service, self._seconds_left = checker.service, seconds_left
+        self._relays: set[asyncio.Task[None]] = set()
         self._checks: set[asyncio.Task[None]] = set()
         self._bytes = 0
         self._turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
@@ -61,11 +71,15 @@ class Shadow:
 
     async def serve(self, call: Call, outlet: Outlet) -> None:
         copy, headers = Copy(call), pending_headers(call.id)
+        if relay := asyncio.current_task():
+            self._relays.add(relay)
+            relay.add_done_callback(self._relays.remove)
         try:
             async with self._upstream.post(call.api.PATH, call.body, call.headers) as response:
                 if response.is_error:
                     copy.failure = f"the upstream answered {response.status_code}"
                 await pass_through(self._upstream, response, outlet, headers, copy.add)
+                await trace_reply(call, copy.content)
             copy.has_ended = True
             await outlet.write(b"", ends=True)
         except Refusal as refusal:
@@ -77,7 +91,8 @@ class Shadow:
             self._offer(copy)
 
     def _offer(self, copy: Copy) -> None:
-        if len(self._checks) >= self._room or self._bytes + copy.size > _MAX_WAITING_BYTES:
+        is_full = len(self._checks) >= self._room or self._bytes + copy.size > _MAX_WAITING_BYTES
+        if is_full or self._seconds_left() == 0:
             self._drop()
             return
         self._bytes += copy.size
@@ -133,8 +148,11 @@ class Shadow:
                 self._unsaved_drops -= count
 
     async def aclose(self) -> None:
+        # A reply that was just cut off has yet to offer its copy.
+        await asyncio.gather(*self._relays, return_exceptions=True)
         if self._checks:
-            _, unfinished = await asyncio.wait(self._checks, timeout=SECONDS_TO_FINISH)
+            seconds = SECONDS_TO_FINISH if (left := self._seconds_left()) is None else left
+            _, unfinished = await asyncio.wait(self._checks, timeout=seconds)
             for check in unfinished:
                 check.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)

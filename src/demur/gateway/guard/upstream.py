@@ -13,6 +13,7 @@ from demur.gate.connect import given_address, warn_of_stray_key
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.settings import upstream_model
+from demur.gateway.guard.traces import upstream_span
 from demur.gateway.protocols.base import Json
 from demur.gateway.refusals import Refusal
 from demur.models.base import Connection
@@ -20,6 +21,7 @@ from demur.models.served.endpoint import find_endpoint, hide_keys
 from demur.models.served.reply_limits import Oversized, check_packing, read_within
 from demur.models.served.transport import Clients
 from demur.models.wrappers.budget import Budget
+from demur.tracing.spans import trace_headers
 
 _MAX_REPLY_MB = 64
 MAX_REPLY_BYTES = _MAX_REPLY_MB * 10**6
@@ -83,7 +85,8 @@ class Upstream:
         content = json.dumps({name: one for name, one in body.items() if name not in _ADDRESSES})
         own = {name: headers[name].encode("latin-1") for name in self._passed_on if name in headers}
         try:
-            with self._clients.lend() as client:
+            with upstream_span(self._endpoint, path, body) as span, self._clients.lend() as client:
+                own |= {name: one.encode() for name, one in trace_headers().items()}
                 async with client.stream(
                     "POST",
                     self.url + path,
@@ -94,6 +97,8 @@ class Upstream:
                     if 300 <= response.status_code < 400:
                         raise failure("redirected the request; give its new address as --base-url")
                     check_packing(response)
+                    if span and response.is_error:
+                        span.fail(str(response.status_code))
                     yield response
         except Oversized as what:
             raise failure(f"sent {what}") from None

@@ -12,9 +12,10 @@ SECONDS_FOR_A_LOCK = 10.0
 SECONDS_FOR_A_STATEMENT = 60.0
 # For an export's query, and for another replica's migration.
 SECONDS_FOR_LONG_WORK = 600.0
-# These two include the wait for a thread and a connection.
+# These include the wait for a thread and a connection.
 SECONDS_FOR_A_DECISION = 15.0
 SECONDS_FOR_HEALTH = 5.0
+SECONDS_FOR_READINESS = 2.0
 
 _LOCK_NOT_AVAILABLE = "55P03"
 

@@ -40,6 +40,11 @@ class LocalModel(Model):
         identity = {"model": self.name, "revision": self._location[1], "dtype": self._dtype}
         return identity | {"kind": ENTAILMENT} if self._is_classifier else identity
 
+    @property
+    def is_loaded(self) -> bool:
+        loading = self._loading
+        return bool(loading and loading.done() and not (loading.cancelled() or loading.exception()))
+
     def _load(self) -> "AnyEngine":
         log.info("loading %s as %s on %s", self.name, self._dtype, self._device)
         if self._task:

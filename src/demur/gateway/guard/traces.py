@@ -1,0 +1,50 @@
+"""The span of an app's call to its model."""
+
+from contextlib import suppress
+
+from demur.background import json_beside_the_loop
+from demur.gateway.guard.exchange import Call, read_reply
+from demur.gateway.protocols.base import Json, ReportedError, UnreadableReply, text_of
+from demur.models.served.endpoint import Endpoint
+from demur.tracing.calls import call_span
+from demur.tracing.messages import add_input, add_output
+from demur.tracing.spans import NO_SPAN, MaybeSpan, Span, current
+
+_LONGEST_NAME = 200
+
+
+def upstream_span(endpoint: Endpoint, path: str, body: Json) -> MaybeSpan:
+    if current.get() is None:
+        return NO_SPAN
+    operation = "embeddings" if path == "/embeddings" else "chat"
+    name = text_of(body["model"]) if isinstance(body.get("model"), str) else ""
+    model = f"{endpoint.service.name}:{name[:_LONGEST_NAME]}"
+    return call_span(operation, model, endpoint.url, {"demur.role": "upstream"})
+
+
+async def trace_reply(call: Call, content: bytes | bytearray) -> None:
+    """Inside `upstream_span`, which ends before the check reads the reply for itself."""
+    if (span := current.get()) and span.is_recorded:
+        with suppress(UnreadableReply, ReportedError):
+            await json_beside_the_loop(len(content), lambda: _describe(span, call, bytes(content)))
+
+
+def _describe(span: Span, call: Call, content: bytes) -> None:
+    document, _, draft = read_reply(call, content)
+    span.set(
+        {
+            "gen_ai.response.id": draft.id or None,
+            "gen_ai.response.model": draft.served_model or None,
+            "gen_ai.usage.input_tokens": _count(document, "input_tokens", "prompt_tokens"),
+            "gen_ai.usage.output_tokens": _count(document, "output_tokens", "completion_tokens"),
+        }
+    )
+    if span.takes_text:
+        add_input(span, [(turn.role, turn.text) for turn in call.api.conversation(call.body).turns])
+        add_output(span, draft.text, "tool_call" if draft.calls else "stop")
+
+
+def _count(reply: Json, *names: str) -> int | None:
+    usage = reply.get("usage")
+    counts = map(usage.get, names) if isinstance(usage, dict) else ()
+    return next((count for count in counts if isinstance(count, int)), None)
