@@ -1,10 +1,12 @@
 """`demur serve`"""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
+from demur.cli.config_file import configurable
 from demur.cli.options import model_flags, shared
 from demur.errors import InputError, require_extra
 from demur.gate.settings import Settings
@@ -16,14 +18,28 @@ def _several(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=f"{help} May be repeated.")
 
 
+@configurable
 @shared("settings", model_flags, without=("policy", "concurrency"))
 def serve(
+    context: Context,
+    config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Read these options from a TOML file. Flags override it."),
+    ] = None,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs $DEMUR_API_KEY.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     database: Annotated[
-        str, Option(metavar="URL", help="A SQLite file, or postgresql://USER@HOST/NAME.")
+        str,
+        Option(
+            metavar="URL",
+            envvar="DEMUR_DATABASE_URL",
+            show_envvar=False,
+            show_default=False,
+            help="A SQLite file, or postgresql://USER@HOST/NAME. "
+            "Default: $DEMUR_DATABASE_URL, or demur.db.",
+        ),
     ] = "demur.db",
     policy: Annotated[
         list[str] | None,
@@ -55,7 +71,13 @@ def serve(
     ] = False,
     webhook: Annotated[
         str | None,
-        Option(metavar="URL", help="Post new queue items, reviewers' answers and broken promises."),
+        Option(
+            metavar="URL",
+            envvar="DEMUR_WEBHOOK_URL",
+            show_envvar=False,
+            help="Post new queue items, reviewers' answers and broken promises. "
+            "Default: $DEMUR_WEBHOOK_URL.",
+        ),
     ] = None,
     reuse_answers: Annotated[
         bool,
@@ -65,6 +87,13 @@ def serve(
         int, Option(min=1, metavar="N", help="Questions in flight at once; more get 429.")
     ] = 256,
     concurrency: Annotated[int, Option(metavar="N", help="Model calls in flight at once.")] = 256,
+    shutdown_timeout: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="For work in flight to finish after SIGTERM. Default: 60, or 90 with --shadow.",
+        ),
+    ] = None,
     guard: Annotated[
         bool, Option("--guard", help="Pass an app's requests on to --model, and check the replies.")
     ] = False,
@@ -124,5 +153,6 @@ def serve(
         guard=guarding if guard else None,
         reuse_answers=reuse_answers,
         webhook=webhook,
+        shutdown_timeout=shutdown_timeout,
     )
     run(replace(settings, concurrency=concurrency), options)
