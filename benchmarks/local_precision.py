@@ -34,7 +34,7 @@ if __name__ == "__main__":
         "input_ids"
     ]
     exact, rounded = (
-        predictions(ids, layer) for layer in (linears.PackedLinear, linears.Int8Linear)
+        predictions(ids, layer) for layer in (linears.PackedLinear, linears.int8_linear())
     )
     divergence = (exact.exp() * (exact - rounded)).sum(-1).mean()
     same = (exact.argmax(-1) == rounded.argmax(-1)).float().mean()

@@ -1,48 +1,44 @@
 """Linear layers that are fast on a CPU, where nearly all of a model's time goes."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
-from typing import cast
+from functools import cache, partial
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 
+from demur.models.local.products import Kernel, Rounded, kernels, quietly
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 # Without VNNI instructions, sums have 16 bits, so one factor must use 7 bits to avoid overflow.
-_INPUT_STEPS = 127
 _WEIGHT_STEPS = 63
 _LARGEST_BLOCK = 128
 _WEIGHTS_AT_ONCE = 2**20
 
 
-def has_int8() -> bool:
-    engines = getattr(getattr(torch.backends, "quantized", None), "supported_engines", ())
-    return "fbgemm" in engines and works(Int8Linear)
+class Weights(NamedTuple):
+    """One linear layer, under its name in the network."""
+
+    name: str
+    weight: Tensor
+    bias: Tensor | None
 
 
-def works(replacement: Callable[[nn.Linear], nn.Module]) -> bool:
-    """Both layers rest on operators that are private or deprecated, and a PyTorch may lack them."""
-    # Types are spelled out, because a model that is loading changes the default for all threads.
-    ones, linear = torch.ones(8, 8, dtype=torch.float32), nn.Linear(8, 8, False, device="meta")
-    linear.weight = nn.Parameter(ones, False)
-    try:
-        with quietly():
-            replacement(linear)(ones)
-    except (AttributeError, RuntimeError, TypeError):
-        return False
-    return True
+Linear = Callable[[Weights], nn.Module]
+Rounding = Callable[[Weights], Rounded]
 
 
 class PackedLinear(nn.Module):
     """float32, with the weights laid out once for oneDNN: several times faster on small batches."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, layer: Weights) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.float(), 64)
-        self.offset = None if linear.bias is None else linear.bias.float()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.float(), 64)
+        self.offset = _own(layer.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
@@ -59,53 +55,77 @@ class Int8Linear(nn.Module):
     unchanged. Each token is then scaled on its own, so that no call affects another.
     """
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, kernel: Kernel, rounding: Rounding, layer: Weights) -> None:
         super().__init__()
-        self.rotation = _hadamard(math.gcd(linear.in_features, _LARGEST_BLOCK))
-        self.packed = torch.ops.quantized.linear_prepack(self._rounded(linear.weight), None)
-        self.offset = None if linear.bias is None else linear.bias.float()
-
-    def _rounded(self, weight: Tensor) -> Tensor:
-        steps = torch.empty(weight.shape, dtype=torch.int8)
-        scales = torch.empty(len(weight), dtype=torch.float64)
-        # A few rows at a time stay in the processor's cache, which loads a model much faster.
-        rows = max(_WEIGHTS_AT_ONCE // weight.shape[1], 1)
-        for start in range(0, len(weight), rows):
-            rotated = self._rotated(weight[start : start + rows].float())
-            scale = _peaks(rotated) / _WEIGHT_STEPS
-            steps[start : start + rows] = rotated.mul_(1 / scale).round_()
-            scales[start : start + rows] = scale.squeeze(1)
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        return torch._make_per_channel_quantized_tensor(steps, scales, zeros, 0)
-
-    def _rotated(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, len(self.rotation)) @ self.rotation).view(rows.shape)
+        self.product = kernel(rounding(layer))
+        self.offset = _own(layer.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rotated = self._rotated(inputs)
-        peaks = _peaks(rotated)
-        outputs: Tensor = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
-            rotated.div_(peaks), 1 / _INPUT_STEPS, 128, self.packed
-        ).mul_(peaks)
+        rotated = _rotated(inputs)
+        outputs = self.product(rotated, _peaks(rotated))
         return outputs if self.offset is None else outputs.add_(self.offset)
 
 
-def replace_linears(network: nn.Module, replacement: Callable[[nn.Linear], nn.Module]) -> None:
+def rounded(layer: Weights) -> Rounded:
+    weight = layer.weight
+    steps = torch.empty(weight.shape, dtype=torch.int8)
+    scales = torch.empty(len(weight), dtype=torch.float32)
+    # A few rows at a time stay in the processor's cache, which loads a model much faster.
+    rows = max(_WEIGHTS_AT_ONCE // weight.shape[1], 1)
+    for start in range(0, len(weight), rows):
+        rotated = _rotated(weight[start : start + rows].float())
+        scale = _peaks(rotated) / _WEIGHT_STEPS
+        steps[start : start + rows] = rotated.mul_(1 / scale).round_()
+        scales[start : start + rows] = scale.squeeze(1)
+    return Rounded(steps, scales)
+
+
+def int8_linear(rounding: Rounding = rounded) -> Linear | None:
+    """None if this processor and this PyTorch have no kernel for it."""
+    usable = (one for one in kernels() if works(partial(Int8Linear, one, rounded)))
+    return next((partial(Int8Linear, kernel, rounding) for kernel in usable), None)
+
+
+def works(linear: Linear) -> bool:
+    """The layers rest on operators that are private or deprecated, and a PyTorch may lack them."""
+    # The type is spelled out, because a model that is loading changes the default for all threads.
+    ones = torch.ones(8, 8, dtype=torch.float32)
+    try:
+        with quietly():
+            linear(Weights("trial", ones, None))(ones)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return True
+
+
+def linears_of(network: nn.Module) -> list[Weights]:
+    found = network.named_modules()
+    return [Weights(name, one.weight, one.bias) for name, one in found if type(one) is nn.Linear]
+
+
+def replace_linears(network: nn.Module, linear: Linear) -> None:
     def replace(name: str) -> None:
-        network.set_submodule(name, replacement(cast(nn.Linear, network.get_submodule(name))))
+        old = cast(nn.Linear, network.get_submodule(name))
+        network.set_submodule(name, linear(Weights(name, old.weight, old.bias)))
 
-    names = [name for name, module in network.named_modules() if type(module) is nn.Linear]
-    # Packing one layer's weights uses one core. Each worker holds a few copies of them.
+    # By name, so that each layer's old weights are freed as it is replaced.
+    side_by_side(replace, [layer.name for layer in linears_of(network)])
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Converting one layer's weights uses one core. Each worker holds a few copies of them."""
     with quietly(), ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
-        list(pool.map(replace, names))
+        return list(pool.map(work, items))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without PyTorch's warning that 8-bit tensors are deprecated."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*quantized tensor creation.*")
-        yield
+def _own(bias: Tensor | None) -> Tensor | None:
+    """A copy, since a view would keep the model's whole file mapped."""
+    return None if bias is None else bias.to(torch.float32, copy=True)
+
+
+def _rotated(rows: Tensor) -> Tensor:
+    block = math.gcd(rows.shape[-1], _LARGEST_BLOCK)
+    return (rows.reshape(-1, block) @ _hadamard(block)).view(rows.shape)
 
 
 def _peaks(rows: Tensor) -> Tensor:

@@ -6,10 +6,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from demur.errors import InputError, ModelError, setting
 from demur.stored import digest
+
+if TYPE_CHECKING:
+    from demur.models.local.kept_weights import KeptWeights
+    from demur.models.local.linears import Linear
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +78,10 @@ def device_and_dtype(asked: str | None) -> tuple[str, str]:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
 
-    from demur.models.local.linears import has_int8
+    from demur.models.local.linears import int8_linear
 
     if asked == "int8":
-        if not has_int8():
+        if not int8_linear():
             raise InputError(
                 f"{setting('dtype')} int8 needs an x86 processor with AVX2, and a PyTorch that "
                 "still has its 8-bit operators; use float32"
@@ -87,7 +91,7 @@ def device_and_dtype(asked: str | None) -> tuple[str, str]:
         return "cuda", asked or ("bfloat16" if torch.cuda.is_bf16_supported() else "float16")
     if torch.backends.mps.is_available():
         return "mps", asked or "float16"
-    return "cpu", asked or ("int8" if has_int8() else "float32")
+    return "cpu", asked or ("int8" if int8_linear() else "float32")
 
 
 def is_classifier(folder: Path) -> bool:
@@ -101,34 +105,42 @@ def load(
     folder: Path, device: str, dtype: str, kind: str = "AutoModelForCausalLM"
 ) -> tuple[Any, Any]:
     """A network and its tokenizer. `kind` names one of transformers' auto classes."""
+    from demur.models.local.kept_weights import KeptWeights
+
     with _loading(folder):
-        linear = _fast_linear(device, dtype)
-        network, tokenizer = _pretrained(kind, folder, "auto" if dtype == "int8" else dtype)
+        tokenizer, kept = _tokenizer(folder), KeptWeights(folder)
+        linear = _fast_linear(device, dtype, kept)
+        if dtype == "int8" and kept.is_wanted:
+            # On its own, so that the stored and the 8-bit weights are never in memory together.
+            kept.fill(_network(kind, folder, "auto"))
+        network = _network(kind, folder, "auto" if dtype == "int8" else dtype)
         if linear and not _takes(linear, network, tokenizer):
             del network  # before its successor needs the memory
             if dtype == "int8":
                 log.warning("the model in %s cannot run in int8, and runs in float32", folder)
-            network, _ = _pretrained(kind, folder, "float32")
+            network = _network(kind, folder, "float32")
         return network.to(device).eval(), tokenizer
 
 
 def load_classifier(folder: Path, device: str, dtype: str) -> tuple[Classify, Any, dict[int, str]]:
     """A function from tokenized pairs to their logits, the tokenizer, and the labels."""
+    from safetensors.torch import load_file
     from transformers import AutoConfig
 
     from demur.models.local.deberta import PackedDeberta, is_deberta_v3
-    from demur.models.local.linears import quietly
+    from demur.models.local.kept_weights import KeptWeights
 
-    kind = "AutoModelForSequenceClassification"
     with _loading(folder):
-        linear = _fast_linear(device, dtype)
-        if linear and is_deberta_v3(AutoConfig.from_pretrained(folder, trust_remote_code=False)):
-            network, tokenizer = _pretrained(kind, folder, "auto")
-            with quietly():
-                packed = PackedDeberta(network, linear)
-            labels = network.config.id2label
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        linear, file = (
+            _fast_linear(device, dtype, KeptWeights(folder)),
+            folder / "model.safetensors",
+        )
+        if linear and is_deberta_v3(config) and file.is_file():
+            packed, labels = PackedDeberta(config, load_file(file), linear), config.id2label
+            tokenizer = _tokenizer(folder)
             return lambda pairs: packed([one["input_ids"] for one in pairs]), tokenizer, labels
-    network, tokenizer = load(folder, device, dtype, kind)
+    network, tokenizer = load(folder, device, dtype, "AutoModelForSequenceClassification")
 
     def classify(pairs: list[dict[str, list[int]]]) -> Any:
         return network(**tokenizer.pad(pairs, return_tensors="pt").to(device)).logits
@@ -136,31 +148,36 @@ def load_classifier(folder: Path, device: str, dtype: str) -> tuple[Classify, An
     return classify, tokenizer, network.config.id2label
 
 
-def _fast_linear(device: str, dtype: str) -> Any:
+def _fast_linear(device: str, dtype: str, kept: "KeptWeights") -> "Linear | None":
     from demur.models.local import linears
 
     if dtype == "int8":
-        return linears.Int8Linear
+        return linears.int8_linear(kept.rounded)
     onednn = device == "cpu" and dtype == "float32" and linears.works(linears.PackedLinear)
     return linears.PackedLinear if onednn else None
 
 
-def _pretrained(kind: str, folder: Path, dtype: str) -> tuple[Any, Any]:
+def _tokenizer(folder: Path) -> Any:
+    return _transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def _network(kind: str, folder: Path, dtype: str) -> Any:
+    """In the type that they are stored in, weights are mapped, and read only when they are used."""
+    network = getattr(_transformers(), kind).from_pretrained(
+        folder, dtype=dtype, trust_remote_code=False, use_safetensors=True
+    )
+    return network.requires_grad_(False).eval()
+
+
+def _transformers() -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    network = getattr(transformers, kind).from_pretrained(
-        folder,
-        dtype=dtype,
-        trust_remote_code=False,
-        use_safetensors=True,
-    )
-    return network.requires_grad_(False).eval(), tokenizer
+    return transformers
 
 
-def _takes(linear: Any, network: Any, tokenizer: Any) -> bool:
+def _takes(linear: "Linear", network: Any, tokenizer: Any) -> bool:
     """Put in the fast layers and try them. Some networks reach for a layer's weights themselves."""
     from demur.models.local.linears import replace_linears
 

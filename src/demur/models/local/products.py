@@ -1,0 +1,90 @@
+"""Multiplying by 8-bit weights, with whichever of PyTorch's kernels suits the processor.
+
+Each takes rows of inputs and each row's largest magnitude, rounds a row to 255 steps of that, and
+may overwrite the rows. The kernels differ in speed alone.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_INPUT_STEPS = 127
+_ZERO = 128
+# Stride, padding, dilation and groups.
+_POINTWISE = ([1, 1], [0, 0], [1, 1], 1)
+
+
+class Rounded(NamedTuple):
+    """A row of weights is its `steps` times its scale."""
+
+    steps: Tensor
+    scales: Tensor
+
+
+Product = Callable[[Tensor, Tensor], Tensor]
+Kernel = Callable[[Rounded], Product]
+
+
+def kernels() -> list[Kernel]:
+    """Those that this processor may run, the best first."""
+    has = getattr(torch.cpu, "get_capabilities", dict)()
+    # With wider instructions, oneDNN picks a layout by the number of rows and could pack anew at
+    # every call.
+    plain_avx2 = has.get("avx2") and not (has.get("avx512_f") or has.get("avx_vnni"))
+    engines = getattr(getattr(torch.backends, "quantized", None), "supported_engines", ())
+    return [by_convolution] * bool(plain_avx2) + [by_fbgemm] * ("fbgemm" in engines)
+
+
+def by_convolution(weights: Rounded) -> Product:
+    """As a 1 by 1 convolution, whose weights oneDNN packs several times as fast as FBGEMM does."""
+    outputs, inputs = weights.steps.shape
+    scales = weights.scales / _INPUT_STEPS
+    packed = torch.ops.onednn.qconv_prepack(
+        weights.steps[..., None, None], scales, 1.0, 0, *_POINTWISE, [1, inputs, 1, 16]
+    )
+    zeros = torch.zeros(outputs, dtype=torch.long)
+
+    def multiply(steps: Tensor, bias: Tensor | None) -> Tensor:
+        image = steps.view(1, 1, -1, inputs).permute(0, 3, 1, 2)
+        result: Tensor = torch.ops.onednn.qconv_pointwise(
+            *(image, 1.0, 0, packed, scales, zeros, bias, *_POINTWISE),
+            *(1.0, 0, torch.float32, "none", [], ""),
+        )
+        return result.permute(0, 2, 3, 1).reshape(*steps.shape[:-1], outputs)
+
+    # Inputs are shifted to be unsigned. Told of the shift, oneDNN would sum the weights each call.
+    shift = -multiply(torch.full((inputs,), _ZERO, dtype=torch.uint8), None)
+
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        steps = rows.div_(peaks).mul_(_INPUT_STEPS).add_(_ZERO + 0.5).to(torch.uint8)
+        return multiply(steps, shift).mul_(peaks)
+
+    return product
+
+
+def by_fbgemm(weights: Rounded) -> Product:
+    zeros = torch.zeros(len(weights.steps), dtype=torch.long)
+    packed = torch.ops.quantized.linear_prepack(
+        torch._make_per_channel_quantized_tensor(weights.steps, weights.scales.double(), zeros, 0),
+        None,
+    )
+
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        result: Tensor = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
+            rows.div_(peaks), 1 / _INPUT_STEPS, _ZERO, packed
+        )
+        return result.mul_(peaks)
+
+    return product
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without PyTorch's warning that FBGEMM's 8-bit tensors are deprecated."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*quantized tensor creation.*")
+        yield
