@@ -7,11 +7,14 @@ from typer.main import get_command
 from demur.cli.main import app
 
 PAGE = Path(__file__).parent / "reference/commands.md"
+FOR_DOCUMENTS = ("--trim", "--docs", "--retriever", "--search", "--top-k", "--style")
 HEAD = """# Commands
+
+This page lists every command and flag. It is generated from `--help`.
 
 Results go to standard output; progress and warnings go to standard error. The exit status is 0 for
 an answer or an abstention, 2 for wrong usage or input, and 1 when work failed or is incomplete.
-Keys come from each provider's usual environment variable. This page is made from `--help`.
+Keys come from each provider's usual environment variable.
 """
 
 
@@ -19,6 +22,10 @@ def row(parameter):
     value = "" if getattr(parameter, "is_flag", False) else f" {parameter.metavar or 'VALUE'}"
     flag = f"{', '.join(parameter.opts)}{value}".replace("|", "\\|")
     return f"| `{flag}` | {parameter.help or ''} |"
+
+
+def flag_of(row):
+    return row.split("`")[1].split()[0]
 
 
 def table(rows):
@@ -31,8 +38,11 @@ def page():
         name: [row(one) for one in command.params if one.param_type_name == "option"]
         for name, command in commands.items()
     }
+    calls = [one for one in rows["doctor"] if one in rows["grade"]]
     groups = {
-        "Model options": rows["doctor"],
+        "Model options": [one for one in rows["doctor"] if one not in calls],
+        "Call options": calls,
+        "Document options": [one for one in rows["ask"] if flag_of(one) in FOR_DOCUMENTS],
         "File options": [
             one
             for one in rows["eval"]
@@ -46,20 +56,16 @@ def page():
             f"## demur {' '.join([name, *(one.metavar for one in arguments)])}\n\n{command.help}\n"
         )
         parts += [f"`{one.metavar}`: {one.help}\n" for one in arguments if one.help]
-        own = rows[name]
+        own, takes = rows[name], []
         for title, shared in groups.items():
-            if len(taken := [one for one in own if one in shared]) > len(shared) / 2:
+            if len([one for one in own if one in shared]) > len(shared) / 2:
                 own = [one for one in own if one not in shared]
-                flags = {one.split("`")[1].split()[0] for one in rows[name]}
-                lacking = [
-                    f"`{flag}`"
-                    for one in shared
-                    if one not in taken and (flag := one.split("`")[1].split()[0]) not in flags
-                ]
-                but = f", except {', '.join(lacking)}" if lacking else ""
-                parts.append(
-                    f"Takes the [{title.lower()}](#{title.lower().replace(' ', '-')}){but}.\n"
-                )
+                flags = set(map(flag_of, rows[name]))
+                lacking = [f"`{flag}`" for flag in map(flag_of, shared) if flag not in flags]
+                but = f" (except {', '.join(lacking)})" if lacking else ""
+                takes.append(f"[{title.lower()}](#{title.lower().replace(' ', '-')}){but}")
+        if takes:
+            parts.append(f"Takes the {', '.join(takes)}.\n")
         parts.append(table(own))
     parts += [f"## {title}\n\n{table(shared)}" for title, shared in groups.items()]
     return "\n".join(filter(None, parts))
