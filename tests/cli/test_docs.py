@@ -7,7 +7,8 @@ from tests.support.citing import librarian, write_folder
 from tests.support.quiz import quiz_model, quiz_rows, scripted
 from tests.support.server import StandIn
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 
 
 def test_the_command_reference_is_current():
@@ -53,15 +54,38 @@ def test_the_own_signal_example_runs(tmp_path, monkeypatch):
     (tmp_path / "labelled.csv").write_text(f"question,gold\n{rows}")
     model = Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"}).text)
     names = {"model": model, "PRODUCT_NAMES": {str(1000 + n) for n in range(300)}}
-    exec(example_in("docs/reference/python.md", "in_catalogue"), names)
+    exec(example_in("docs/guides/extending.md", "in_catalogue"), names)
     assert names["evaluation"].auroc["in_catalogue"] == 1
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.S | re.M)
+
+
+def anchors_in(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_in(page):
+    """The file and the anchor of each link within the project."""
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        yield ((page.parent / path).resolve() if path else page), anchor
 
 
 def test_links_lead_somewhere():
     broken = [
-        (page.name, target)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
-        if not (page.parent / target).exists()
+        f"{page.relative_to(ROOT)}: {target.name}#{anchor}"
+        for page in PAGES
+        for target, anchor in links_in(page)
+        if not target.exists() or (anchor and anchor not in anchors_in(target))
     ]
     assert broken == []
+
+
+def test_every_page_is_in_an_index_and_every_picture_is_shown():
+    indexed = {to for page in PAGES if page.name == "README.md" for to, _ in links_in(page)}
+    linked = {to for page in PAGES for to, _ in links_in(page)}
+    assert set(PAGES) - indexed == {ROOT / "README.md"}
+    assert set(ROOT.glob("docs/images/*")) <= linked
