@@ -25,8 +25,15 @@ _callers_loop = ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", def
 @cache
 def _loop(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    loop.set_exception_handler(_report)
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
+
+
+def _report(loop: asyncio.AbstractEventLoop, problem: dict[str, Any]) -> None:
+    """A program may end without closing its `Demur`, and aiohttp would complain of that."""
+    if not problem["message"].startswith(("Unclosed client session", "Unclosed connector")):
+        loop.default_exception_handler(problem)
 
 
 @cache

@@ -103,3 +103,5 @@ def main() -> None:
     finally:
         drop_what_cannot_be_written(sys.stdout)
         drop_what_cannot_be_written(sys.stderr)
+        # Python would search every module's objects for cycles as it ends.
+        gc.freeze()

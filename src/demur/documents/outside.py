@@ -65,7 +65,7 @@ class _AtAddress(Model):
         import httpx2
 
         from demur.models.served.endpoint import parse_address
-        from demur.models.served.transport import CONNECT_SECONDS, may_use_proxy
+        from demur.models.served.network import CONNECT_SECONDS, may_use_proxy
 
         parts = parse_address(address.strip(), "retriever", "http://localhost:9000/search")
         # Without a login or a query, which may hold a key.

@@ -16,7 +16,7 @@ from demur.errors import InputError
 from demur.gateway.metrics import Metrics
 from demur.gateway.storage import outbox
 from demur.gateway.storage.patience import cause_of
-from demur.models.served.transport import Clients
+from demur.models.served.clients import Clients
 
 log = logging.getLogger(__name__)
 

@@ -17,9 +17,9 @@ from demur.gateway.guard.traces import upstream_span
 from demur.gateway.protocols.base import Json
 from demur.gateway.refusals import Refusal
 from demur.models.base import Connection
+from demur.models.served.clients import Clients
 from demur.models.served.endpoint import find_endpoint, hide_keys
 from demur.models.served.reply_limits import Oversized, check_packing, read_within
-from demur.models.served.transport import Clients
 from demur.models.wrappers.budget import Budget
 from demur.tracing.spans import trace_headers
 
@@ -96,7 +96,7 @@ class Upstream:
                 ) as response:
                     if 300 <= response.status_code < 400:
                         raise failure("redirected the request; give its new address as --base-url")
-                    check_packing(response)
+                    check_packing(response.headers)
                     if span and response.is_error:
                         span.fail(str(response.status_code))
                     yield response
@@ -129,4 +129,4 @@ def headers_of(response: httpx2.Response) -> dict[str, str]:
 
 async def whole_body(response: httpx2.Response) -> bytes:
     """To be awaited inside `Upstream.post`, which makes a `Refusal` of a body that is too long."""
-    return bytes(await read_within(response, _MAX_REPLY_MB))
+    return bytes(await read_within(response.headers, response.aiter_bytes(), _MAX_REPLY_MB))

@@ -1,5 +1,6 @@
 """The thread that owns a loaded model and serves every waiting call, a step at a time."""
 
+import atexit
 import queue
 import threading
 from collections import deque
@@ -35,6 +36,8 @@ class Engine:
         self._retried: set[Writer] = set()
         self._thread = threading.Thread(target=self._serve, name="demur-engine", daemon=True)
         self._thread.start()
+        # Python aborts if it ends while a thread is inside PyTorch.
+        atexit.register(self.close)
 
     def submit(self, request: Request) -> Future[Reply]:
         """Cancelling the future stops the call at the next step."""
@@ -43,6 +46,7 @@ class Engine:
         return future
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._inbox.put(None)
         self._thread.join()
 

@@ -15,11 +15,12 @@ from demur.models.served.efforts import why_no_logprobs
 from demur.models.served.endpoint import hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
 from demur.models.served.grammar import ran_past_limit, without_cue
+from demur.models.served.network import CONNECT_SECONDS
 from demur.models.served.prices import Prices
 from demur.models.served.retry import Health, Tries
 from demur.models.served.throttle import Throttle
 from demur.models.served.tokens import tokens_of
-from demur.models.served.transport import CONNECT_SECONDS, Response, Transport
+from demur.models.served.transport import Response, Transport
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Payment, Purse
 

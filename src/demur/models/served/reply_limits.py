@@ -1,8 +1,6 @@
 """How much of a service's reply is read, since a small compressed one can grow without end."""
 
-from contextlib import aclosing
-
-import httpx2
+from collections.abc import AsyncIterator, Mapping
 
 # A parsed value takes many times the memory of its text. A token with 20 alternatives has some 170.
 MOST_VALUES = 3_000_000
@@ -12,22 +10,24 @@ class Oversized(Exception):
     """Its message follows the word "sent"."""
 
 
-def check_packing(response: httpx2.Response) -> None:
+def check_packing(headers: Mapping[str, str]) -> None:
     """Layers multiply, so a few bytes could take hours to unpack into nothing."""
-    layers = response.headers.get_list("content-encoding", split_commas=True)
-    if sum(layer.lower() not in ("", "identity") for layer in layers) > 1:
+    named = (value for name, value in headers.items() if name.lower() == "content-encoding")
+    layers = ",".join(named).lower().split(",")
+    if sum(layer.strip() not in ("", "identity") for layer in layers) > 1:
         raise Oversized("a reply that is compressed more than once")
 
 
-async def read_within(response: httpx2.Response, most_mb: int) -> bytearray:
-    check_packing(response)
+async def read_within(
+    headers: Mapping[str, str], pieces: AsyncIterator[bytes], most_mb: int
+) -> bytearray:
+    """The client unpacks the `pieces`, a bounded one at a time."""
+    check_packing(headers)
     content = bytearray()
-    # httpx2 unpacks a megabyte at a time.
-    async with aclosing(response.aiter_bytes()) as pieces:
-        async for piece in pieces:
-            content += piece
-            if len(content) > most_mb * 10**6:
-                raise Oversized(f"a reply that is past the limit of {most_mb} MB")
+    async for piece in pieces:
+        content += piece
+        if len(content) > most_mb * 10**6:
+            raise Oversized(f"a reply that is past the limit of {most_mb} MB")
     return content
 
 
