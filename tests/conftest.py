@@ -1,13 +1,21 @@
+import os
 import signal
 import socket
 
 import pytest
 
 from demur.models.served.services import SERVICES
+from tests.support import forking
 from tests.support.browser import browser  # noqa: F401 - a fixture
 
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# demur sets this before it imports PyTorch, but the tests import that first.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+for name in [name for name in os.environ if name.startswith("OTEL_")]:
+    del os.environ[name]
+if forking.PAYS:
+    forking.start()
 
 
 @pytest.fixture(autouse=True)
@@ -45,8 +53,7 @@ def no_backoff(monkeypatch):
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path_factory):
     """A cache for each test, and none of the developer's defaults."""
-    for variable in ("DEMUR_MODEL", "DEMUR_BASE_URL", "DEMUR_API_KEY"):
-        monkeypatch.delenv(variable, raising=False)
-    for variable in ("DEMUR_REVIEW_KEY", "DEMUR_REVIEWERS", "DEMUR_WEBHOOK_SECRET"):
-        monkeypatch.delenv(variable, raising=False)
+    for variable in list(os.environ):
+        if variable.startswith("DEMUR_") and variable != "DEMUR_REQUIRE_PROGRAMS":
+            monkeypatch.delenv(variable)
     monkeypatch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))

@@ -26,7 +26,9 @@ def test_each_key_opens_its_own_routes_only(serve, monkeypatch):
         for method in methods:
             for key in ("for-apps", "for-people", "for-app", None):
                 reply = gateway.http.request(method, path, headers=key and bearer(key))
-                assert (reply.status_code == 401) == (key != own and path != "/healthz"), path
+                assert (reply.status_code == 401) == (
+                    key != own and path not in ("/healthz", "/readyz")
+                ), path
     with pytest.raises(openai.AuthenticationError):
         gateway.chat(SURE)
     assert gateway.openai.with_options(api_key="for-apps").models.list().data[0].id == "demur"

@@ -9,6 +9,7 @@ import sys
 import time
 import zlib
 
+from tests.support import forking
 from tests.support.server import Completion
 
 _STAGES = {
@@ -119,15 +120,16 @@ def command(*arguments, server=None):
 
 
 def run_demur(*arguments, server=None, stdin=None, env=None):
-    """The real command, in a process of its own."""
-    done = subprocess.run(
-        command(*arguments, server=server),
-        input=stdin,
-        capture_output=True,
-        text=True,
-        env=os.environ | (env or {}),
-        timeout=600,
-    )
+    """The real command, in a process of its own. With `env` it is a new Python, since libraries
+    read their variables as they are imported."""
+    line = command(*arguments, server=server)
+    if forking.PAYS and env is None:
+        done = forking.run_forked(line[3:], stdin, timeout=600)
+    else:
+        env = os.environ | (env or {})
+        done = subprocess.run(
+            line, input=stdin, capture_output=True, text=True, env=env, timeout=600
+        )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
