@@ -10,7 +10,8 @@ import random
 import sys
 from pathlib import Path
 
-from demur.evaluation.arrange import SEED, balance
+from demur.evaluation import SEED
+from demur.evaluation.arrange import balance
 from demur.files.questions import read_questions
 
 SETS = {

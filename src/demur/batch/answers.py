@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from demur.batch.accounts import accounted
 from demur.batch.cluster import Cluster
-from demur.batch.journal import Journal
-from demur.batch.ledger import Ledger
 from demur.batch.ordered import in_order
 from demur.batch.progress import progress_of
 from demur.batch.workers import models_for
@@ -39,20 +38,17 @@ async def answer_file(
     """Returns where the rows are, once every question has one."""
     with progress_of(output) as progress:
         calls = progress.folder / progress_file(gate.spec.max_needs)
-        with (
-            closing(Journal(calls, with_prompts=False)) as journal,
-            closing(Ledger(progress.folder, journal.sent)) as ledger,
-        ):
-            ledger.keep(gate.budget)
+        with accounted(calls, with_prompts=False) as accounts:
+            accounts.keep(gate.budget)
             asked = (item.question for item in questions)
             try:
                 gate.models = await models_for(
-                    gate, gate.plan_of_calls, asked, journal, cluster, advance
+                    gate, gate.plan_of_calls, asked, accounts.journal, cluster, advance
                 )
                 step = None if cluster else advance
                 await _write_all(gate, questions, progress.rows, totals, step)
             finally:
-                totals.sent = ledger.sent(journal.sent)
+                totals.sent = accounts.sent
         return progress.deliver(whole=not totals.first_failure)
 
 

@@ -10,7 +10,7 @@ from demur.core.assessment import Assessment, TokenFault
 from demur.core.plan import Arm, Plan
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
-from demur.evaluation.arrange import SEED
+from demur.evaluation import SEED
 from demur.evaluation.grading.awaiting import how_to_grade, is_awaiting
 from demur.evaluation.runs.folder import Example, Run
 from demur.evaluation.runs.selection import choose_arm

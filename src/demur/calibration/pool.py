@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from demur.core.question import QuestionKind
 from demur.errors import setting
-from demur.evaluation.arrange import SEED
+from demur.evaluation import SEED
 from demur.evaluation.grading.labels import YOUR_LABELS
 from demur.evaluation.statistics.independence import one_of_each
 from demur.gate.parts import group_key, kind_in_words

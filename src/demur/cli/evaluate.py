@@ -10,6 +10,7 @@ import typer
 from demur.cli import options
 from demur.cli.terminal import show, spending
 from demur.errors import InputError
+from demur.evaluation import SEED
 from demur.files.layout import Layout
 from demur.gate.settings import FOR_SOURCES, Settings
 from demur.progress import progress
@@ -46,7 +47,7 @@ def evaluate(
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Take a random sample.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For that sample.")] = 1002,
+    seed: Annotated[int, typer.Option(metavar="N", help="For that sample.")] = SEED,
     balance: Annotated[
         bool, typer.Option("--balance", help="Reorder options so that no label is favoured.")
     ] = False,

@@ -1,6 +1,5 @@
 """`demur grade`"""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -28,8 +27,7 @@ def grade(
     layout: Layout,
 ) -> None:
     """Mark open answers right or wrong, in a new column named correct."""
-    from demur.batch.journal import Journal
-    from demur.batch.ledger import Ledger
+    from demur.batch.accounts import accounted
     from demur.batch.progress import progress_of
     from demur.cli.running import open_judge, run_and_close
     from demur.evaluation.grading.answer_sheet import AnswerSheet, grade_sheet
@@ -49,12 +47,11 @@ def grade(
     model = open_judge(judge, settings, budget, same_provider=True) if judge else None
     with progress_of(output) as kept:
         with (
-            closing(Journal(kept.folder / JUDGES_PROGRESS_FILE, with_prompts=False)) as journal,
-            closing(Ledger(kept.folder, journal.sent)) as ledger,
+            accounted(kept.folder / JUDGES_PROGRESS_FILE, with_prompts=False) as accounts,
             progress(sheet.size) as advance,
         ):
-            ledger.keep(budget)
-            grader = Grader(model and journal.around(model), sheet.full)
+            accounts.keep(budget)
+            grader = Grader(model and accounts.journal.around(model), sheet.full)
             work = grade_sheet(sheet, kept.rows, grader, settings.concurrency, advance)
             tally = run_and_close(work, grader.judge)
         rows = kept.deliver(whole=not tally["not graded"])

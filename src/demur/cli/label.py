@@ -1,7 +1,6 @@
 """`demur label`"""
 
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -103,8 +102,8 @@ def _ask_a_judge(
     run: "Run",
     shown: "Callable[[Draw], tuple[Example, Assessment]]",
 ) -> None:
+    from demur.batch.accounts import accounted
     from demur.batch.journal import Journal
-    from demur.batch.ledger import Ledger
     from demur.cli.running import open_judge, run_and_close
     from demur.evaluation.grading.opinion import opinion
     from demur.evaluation.runs.folder import CALLS
@@ -129,11 +128,8 @@ def _ask_a_judge(
             advance()
 
     most = sum(walk.most for walk in labelling.walks)
-    with (
-        closing(Journal(run.folder / CALLS, with_prompts=True)) as journal,
-        closing(Ledger(run.folder, journal.sent)) as ledger,
-    ):
-        ledger.keep(budget, "label")
+    with accounted(run.folder / CALLS, with_prompts=True) as accounts:
+        accounts.keep(budget, "label")
         with progress(most, "labels at most") as advance:
-            run_and_close(work(journal, advance), model)
-        show(f"With the judge's, the run has sent {spending(ledger.sent(journal.sent))}.")
+            run_and_close(work(accounts.journal, advance), model)
+        show(f"With the judge's, the run has sent {spending(accounts.sent)}.")

@@ -112,6 +112,10 @@ class Assessment(BaseModel):
         return self.label or self.answer
 
     @property
+    def latest_score(self) -> float | None:
+        return self.early_score if self.score is None else self.score
+
+    @property
     def grounds(self) -> list[SignalValue]:
         """The parts of a cited answer's score that have been measured."""
         known = (name for name in GROUNDS if name in self.recorded)
@@ -131,7 +135,7 @@ class Assessment(BaseModel):
             return "failed", None
         if self.stop and not self.stops_early(threshold):
             return self.stop.outcome, self.stop.cause
-        score = self.early_score if self.score is None else self.score
+        score = self.latest_score
         if threshold is not None and score is not None and score < threshold:
             low = (one for name, one in GROUNDS.items() if self.recorded.get(name, 1) < threshold)
             return "abstained", next(low, "low_score")

@@ -3,8 +3,6 @@
 import asyncio
 import inspect
 import json
-import os
-import re
 import uuid
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -14,13 +12,13 @@ from demur.core.calls import Reply, Request
 from demur.core.passage import Passage, origin_of
 from demur.core.question import MAX_CONTEXT_CHARACTERS
 from demur.errors import InputError, setting
+from demur.keys import header_from
 from demur.models.base import CallFailed, Model
 from demur.models.own.calling import call
 from demur.models.own.naming import Named, fingerprint
 from demur.models.own.opening import FUNCTION, UNNAMED
 
 MAX_REPLY_BYTES = 10_000_000
-_KEY = "DEMUR_RETRIEVER_KEY"
 _WHO = "the retriever"
 _FORM = 'give a list of passages, each a text or an object with "text"'
 
@@ -71,8 +69,7 @@ class _AtAddress(Model):
         # Without a login or a query, which may hold a key.
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._address, self._timeout = address.strip(), timeout
-        if not re.fullmatch(r"[ -~]*", key := os.environ.get(_KEY, "").strip()):
-            raise InputError(f"the key holds a character that no key has; set {_KEY} again")
+        key = header_from("DEMUR_RETRIEVER_KEY")
         # A packed reply could grow past any limit before it is counted.
         headers = {"Accept-Encoding": "identity"}
         self._client = httpx2.AsyncClient(

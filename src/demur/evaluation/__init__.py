@@ -1,1 +1,4 @@
 """Benchmarks, runs, grading, metrics and statistics."""
+
+# Of every sample and resample, so that the same input gives the same figures.
+SEED = 1002

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
+from demur.evaluation import SEED
 from demur.evaluation.option_order import movable_options
 from demur.files.questions import Item
 from demur.stored import digest
 
-SEED = 1002
 # Warn when one label is right more often than chance allows at this significance level.
 _LOPSIDED_CHANCE = 0.001
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.evaluation import arrange
+from demur.evaluation import SEED, arrange
 from demur.evaluation.runs.folder import Example, is_run, load_run
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
@@ -34,7 +34,7 @@ class Selection:
     data: str
     layout: Layout
     limit: int | None = None
-    seed: int = arrange.SEED
+    seed: int = SEED
     balance: bool = False
     # Whether the file holds answers to check.
     checks: bool = False

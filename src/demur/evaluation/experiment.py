@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from demur.batch.accounts import Accounts, accounted
 from demur.batch.cluster import Cluster
-from demur.batch.journal import Absent, Journal, absent_models
-from demur.batch.ledger import Ledger
+from demur.batch.journal import Absent, absent_models
 from demur.batch.lines import Appender
 from demur.batch.lock import exclusively
 from demur.batch.ordered import in_order
@@ -77,21 +77,21 @@ class Design:
 class Experiment:
     """An open run. Each record is stored as it is made, and the summary when work stops."""
 
-    def __init__(self, run: Run, journal: Journal, ledger: Ledger) -> None:
+    def __init__(self, run: Run, accounts: Accounts) -> None:
         self.run = run
-        self._journal = journal
-        self._ledger = ledger
+        self._journal = accounts.journal
+        self._accounts = accounts
 
     @property
     def sent(self) -> Usage:
-        return self._ledger.sent(self._journal.sent)
+        return self._accounts.sent
 
     async def fill(
         self, design: Design, cluster: Cluster | None, advance: Callable[[], None]
     ) -> None:
         """Run what has not been reached, and again what has failed."""
         grader = self._grader(design.judge)
-        self._ledger.keep(design.models[0][0].budget)
+        self._accounts.keep(design.models[0][0].budget)
         # The stored plans, which an earlier release may have made with other steps.
         for (gate, _), plan in zip(design.models, self.run.manifest.plans, strict=True):
             left = [
@@ -122,7 +122,7 @@ class Experiment:
         run, manifest, own_signals = self.run, self.run.manifest, OwnSignals()
         for arm in (arm for plan in manifest.plans for arm in plan.arms):
             own_signals.require(arm.gate.own_signals, "the run")
-        self._ledger.keep(budget, "regrade")
+        self._accounts.keep(budget, "regrade")
         judge = judge or (Absent(manifest.judge) if manifest.judge else None)
         grader = self._grader(judge)
         changes: dict[str, object] = {"plans": list(map(_as_run_today, manifest.plans))}
@@ -238,11 +238,8 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
         run = runs.load_run(folder)
         if design:
             _check_same(run, design, fresh)
-        with (
-            closing(Journal(folder / runs.CALLS, with_prompts=True)) as journal,
-            closing(Ledger(folder, journal.sent)) as ledger,
-        ):
-            experiment = Experiment(run, journal, ledger)
+        with accounted(folder / runs.CALLS, with_prompts=True) as accounts:
+            experiment = Experiment(run, accounts)
             _summarise(run, experiment.sent)
             try:
                 yield experiment

@@ -38,7 +38,7 @@ def release(
         outcome=outcome,
         answer=assessment.answer if outcome == "answered" else None,
         label=assessment.label if outcome == "answered" else None,
-        score=(assessment.early_score if is_early else _score(assessment)) if scored else None,
+        score=(assessment.early_score if is_early else assessment.latest_score) if scored else None,
         threshold=threshold,
         certified=certified,
         reason=reason_at(assessment, threshold),
@@ -92,15 +92,11 @@ def _notes(assessment: Assessment) -> list[str]:
     ]
 
 
-def _score(assessment: Assessment) -> float | None:
-    return assessment.early_score if assessment.score is None else assessment.score
-
-
 def reason_at(assessment: Assessment, threshold: float | None) -> str:
     outcome, cause = assessment.outcome_at(threshold)
     if assessment.stop and cause not in BELOW_THRESHOLD:
         return assessment.stop.reason
-    score = _score(assessment)
+    score = assessment.latest_score
     if score is None or threshold is None:
         return "this baseline has no gate"
     # A gate that only checks has one part, which is its score.

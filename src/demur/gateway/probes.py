@@ -64,12 +64,9 @@ def probe_routes(service: DecisionService, is_stopping: Callable[[], bool]) -> A
         """200 while the models are loaded and the database answers, else 503. It needs no key."""
         answers = None if is_stopping() else await database_answers()
         loaded = service.gates.are_loaded
+        serving: Literal["ready", "unavailable"] = "ready" if loaded and answers else "unavailable"
         return Readiness(
-            status="stopping"
-            if is_stopping()
-            else "ready"
-            if loaded and answers
-            else "unavailable",
+            status="stopping" if is_stopping() else serving,
             models_loaded=loaded,
             database_answers=answers,
             not_yet_loaded=service.gates.not_yet_loaded,

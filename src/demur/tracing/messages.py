@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from demur.tracing.spans import Span, without_keys
+from demur.keys import without_keys
+from demur.tracing.spans import Span
 
 
 def add_input(span: Span, turns: Iterable[tuple[str, str]]) -> None:
@@ -21,8 +22,13 @@ def add_output(span: Span, text: str, finish_reason: str = "stop") -> None:
 
 def add_text(span: Span, attribute: str, text: str) -> None:
     if span.takes_text:
-        span.set({attribute: without_keys(text)})
+        span.set({attribute: _exportable(text)})
 
 
 def _message(role: str, text: str) -> dict[str, object]:
-    return {"role": role, "parts": [{"type": "text", "content": without_keys(text)}]}
+    return {"role": role, "parts": [{"type": "text", "content": _exportable(text)}]}
+
+
+def _exportable(text: str) -> str:
+    """A user may paste a key into a question, and half a character would cost the whole batch."""
+    return without_keys(text).encode(errors="replace").decode()

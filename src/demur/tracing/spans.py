@@ -1,7 +1,6 @@
-"""Starting and ending spans, and keeping users' text and keys out of them."""
+"""Starting and ending spans, and keeping users' text out of them."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -19,8 +18,6 @@ Kind = Literal["INTERNAL", "CLIENT", "SERVER"]
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CAPTURES_IN_SPANS = ("true", "span_only", "span_and_event")
-_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
-_SHORTEST_SECRET = 8
 
 
 class Span:
@@ -99,15 +96,6 @@ def trace_headers() -> dict[str, str]:
 
         TraceContextTextMapPropagator().inject(headers)
     return headers
-
-
-def without_keys(text: str) -> str:
-    """A user may paste a key into a question, and a service may echo one."""
-    for name, value in os.environ.items():
-        if _SECRET_VARIABLE.search(name.upper()) and len(key := value.strip()) >= _SHORTEST_SECRET:
-            text = text.replace(key, "[hidden]")
-    # Half of a surrogate pair would make the exporter drop the whole batch.
-    return text.encode(errors="replace").decode()
 
 
 @cache

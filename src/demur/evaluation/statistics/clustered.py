@@ -4,11 +4,11 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from demur.evaluation import SEED
 from demur.evaluation.statistics.intervals import Estimate, rate
 from demur.evaluation.statistics.ranking import auroc
 
 _RESAMPLES = 1_000
-_SEED = 1002
 
 
 def clustered_rate(hits: Sequence[bool], groups: Sequence[Hashable]) -> Estimate:
@@ -38,7 +38,7 @@ def clustered_auroc(
         return Estimate(value)
     ranks, right = np.unique(scores, return_inverse=True)[1], np.array(correct)
     number, found = places.max() + 1, []
-    chance = np.random.default_rng(_SEED)
+    chance = np.random.default_rng(SEED)
     for _ in range(_RESAMPLES):
         weights = np.bincount(chance.integers(number, size=number), minlength=number)[places]
         good, bad = (np.bincount(ranks, weights * mask) for mask in (right, ~right))

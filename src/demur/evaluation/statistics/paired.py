@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from demur.evaluation import SEED
 from demur.evaluation.runs.results import Graded
 from demur.evaluation.statistics.intervals import Estimate
 
-_SEED = 1002
 _MODEL_RESAMPLES = 10_000
 _QUESTION_RESAMPLES = 2_000
 _BATCH_VALUES = 200_000
@@ -71,7 +71,7 @@ def _signed_rank_p(changes: NDArray[np.float64]) -> float:
         permutation_type="samples",
         alternative="greater",
         n_resamples=_SIGN_PATTERNS,
-        rng=np.random.default_rng(_SEED),
+        rng=np.random.default_rng(SEED),
     )
     return float(test.pvalue)
 
@@ -112,7 +112,7 @@ def _bootstrap(values: NDArray[Any], statistic: Callable[..., Any], resamples: i
             n_resamples=resamples,
             batch=max(1, _BATCH_VALUES // len(values)),
             method="percentile",
-            rng=np.random.default_rng(_SEED),
+            rng=np.random.default_rng(SEED),
         ).confidence_interval
 
 

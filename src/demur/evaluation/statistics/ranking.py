@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from demur.evaluation import SEED
+
 Floats = NDArray[np.float64]
 Ranks = NDArray[np.intp]
 
 _RESAMPLES = 2_000
-_SEED = 1002
 # Values resampled at once: this many stay in the processor's cache.
 _BATCH_VALUES = 100_000
 
@@ -71,7 +72,7 @@ def auroc_interval(
         batch=max(1, _BATCH_VALUES // len(ranks)),
         confidence_level=confidence,
         method="percentile",
-        rng=np.random.default_rng(_SEED),
+        rng=np.random.default_rng(SEED),
     ).confidence_interval
     return float(low), float(high)
 

@@ -87,4 +87,4 @@ def _read(file: Path) -> Rounded | None:
 
 
 def _checksum(weights: Rounded) -> Tensor:
-    return torch.tensor([zlib.crc32(part.numpy()) for part in weights])
+    return torch.tensor([zlib.crc32(part.numpy().data) for part in weights])

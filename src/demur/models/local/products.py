@@ -31,12 +31,13 @@ Kernel = Callable[[Rounded], Product]
 
 def kernels() -> list[Kernel]:
     """Those that this processor may run, the best first."""
-    has = getattr(torch.cpu, "get_capabilities", dict)()
+    has: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     # With wider instructions, oneDNN picks a layout by the number of rows and could pack anew at
     # every call.
     plain_avx2 = has.get("avx2") and not (has.get("avx512_f") or has.get("avx_vnni"))
     engines = getattr(getattr(torch.backends, "quantized", None), "supported_engines", ())
-    return [by_convolution] * bool(plain_avx2) + [by_fbgemm] * ("fbgemm" in engines)
+    suited: dict[Kernel, object] = {by_convolution: plain_avx2, by_fbgemm: "fbgemm" in engines}
+    return [kernel for kernel, suits in suited.items() if suits]
 
 
 def by_convolution(weights: Rounded) -> Product:

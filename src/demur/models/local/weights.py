@@ -132,10 +132,8 @@ def load_classifier(folder: Path, device: str, dtype: str) -> tuple[Classify, An
 
     with _loading(folder):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        linear, file = (
-            _fast_linear(device, dtype, KeptWeights(folder)),
-            folder / "model.safetensors",
-        )
+        linear = _fast_linear(device, dtype, KeptWeights(folder))
+        file = folder / "model.safetensors"
         if linear and is_deberta_v3(config) and file.is_file():
             packed, labels = PackedDeberta(config, load_file(file), linear), config.id2label
             tokenizer = _tokenizer(folder)

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import inspect
-import os
 import re
 import threading
 from collections.abc import Awaitable, Callable
@@ -12,11 +11,10 @@ from typing import Any
 
 from demur.background import on_callers_loop
 from demur.errors import setting
+from demur.keys import without_keys
 from demur.models.base import CallFailed
 
 _LONGEST_QUOTE = 300
-_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
-_SHORTEST_SECRET = 8
 _LIKE_A_KEY = re.compile(
     r"(?i)\bsk-[\w*-]{8,}|(?<=bearer )\S+|(?<=://)[^/\s]+(?=@)|(?:(?<=key=)|(?<=token=))[^\s&]+"
 )
@@ -70,10 +68,7 @@ def _on_a_thread(function: Callable[[Any], Any], argument: object, who: str) -> 
 
 def describe(error: BaseException) -> str:
     """A decision's reason is stored, so anything in the error that looks like a key is hidden."""
-    text = str(error)
-    for name, value in os.environ.items():
-        if _SECRET_VARIABLE.search(name.upper()) and len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, "[hidden]")
+    text = without_keys(str(error))
     text = _LIKE_A_KEY.sub("[hidden]", " ".join(text[: 10 * _LONGEST_QUOTE].split()))
     text = "".join(filter(str.isprintable, text))[:_LONGEST_QUOTE]
     return f"raised {type(error).__name__}" + (f": {text}" if text else "")

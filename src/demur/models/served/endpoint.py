@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from demur.core.question import require_text
 from demur.errors import InputError, setting
+from demur.keys import header_from
 from demur.models.base import Connection
 from demur.models.served.services import COMPATIBLE, SERVICES, Service
 
@@ -61,12 +62,6 @@ class Endpoint:
         in_query = [value for name, value in self.query.items() if name != _PUBLIC_QUERY]
         found = [self.key, password or user, b64encode(self.login.encode()).decode(), *in_query]
         return sorted(filter(None, found), key=len, reverse=True)
-
-
-def header_from(variable: str) -> str:
-    if not re.fullmatch(r"[ -~]*", value := os.environ.get(variable, "").strip()):
-        raise InputError(f"{variable} holds a character that no key or id has; set it again")
-    return value
 
 
 def hide_keys(text: str, secrets: list[str]) -> str:

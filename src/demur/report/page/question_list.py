@@ -110,11 +110,7 @@ def _score(result: Result) -> float | None:
     assessment = result.assessment
     if assessment is None:
         return None
-    return (
-        assessment.early_score
-        if result.cause in BELOW_THRESHOLD and assessment.score is None
-        else assessment.score
-    )
+    return assessment.latest_score if result.cause in BELOW_THRESHOLD else assessment.score
 
 
 def _entry(cell: Cell, number: int) -> list[Any]:

@@ -2,9 +2,9 @@
 
 import math
 
+from demur.keys import header_from
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
-from demur.models.served.endpoint import header_from
 from demur.models.served.faults import Fault, FaultKind
 from demur.models.served.tokens import read_tokens
 

@@ -1,10 +1,13 @@
 """What one piece of work has cost in all its processes, with the calls that left no reply."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import Literal
 
+from demur.batch.journal import Journal
 from demur.core.decision import Usage
 from demur.errors import DemurError, InputError
 from demur.formats.document import load_json
@@ -22,12 +25,24 @@ _BYTES = 1024
 Account = Literal["main", "regrade", "label"]
 
 
-class Ledger:
-    def __init__(self, folder: Path, replies: Usage) -> None:
-        """`replies` is the cost of the stored replies, which is all that an older folder has."""
+@contextmanager
+def accounted(calls: Path, *, with_prompts: bool) -> Iterator["Accounts"]:
+    """The journal in the file `calls`, with the accounts that lie beside it."""
+    with (
+        closing(Journal(calls, with_prompts=with_prompts)) as journal,
+        closing(Accounts(calls.parent, journal)) as accounts,
+    ):
+        yield accounts
+
+
+class Accounts:
+    def __init__(self, folder: Path, journal: Journal) -> None:
+        self.journal = journal
         self._path = folder / _FILE
         self._file: FileIO | None = None
         self._accounts = self._load()
+        # The cost of the stored replies is all that an older folder has.
+        replies = journal.sent
         main, total = self._accounts.get("main", AccountV1()), self._total()
         self._accounts["main"] = AccountV1(
             input_tokens=main.input_tokens + max(replies.input_tokens - total.input_tokens, 0),
@@ -76,9 +91,10 @@ class Ledger:
 
         budget.on_change = write_down
 
-    def sent(self, replies: Usage) -> Usage:
+    @property
+    def sent(self) -> Usage:
         """The stored replies, with the tokens and cost of all that was billed."""
-        total = self._total()
+        replies, total = self.journal.sent, self._total()
         return Usage(
             calls=replies.calls,
             input_tokens=max(replies.input_tokens, total.input_tokens),
