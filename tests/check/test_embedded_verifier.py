@@ -105,6 +105,17 @@ def test_the_packed_network_gives_the_logits_of_transformers(tmp_path):
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
 
 
+def test_a_verifier_that_lacks_some_weights_fails_the_check(tmp_path):
+    config = transformers.AutoConfig.from_pretrained(default_folder())
+    network = small_model(tmp_path, config, ["entailment", "neutral", "contradiction"])
+    del network.classifier
+    network.save_pretrained(tmp_path)
+    with Demur(verifier=str(tmp_path), threshold=0) as gate:
+        decision = gate.check("", "Refunds take five days.", PASSAGES)
+    assert decision.outcome == "failed"
+    assert "no weights named classifier.weight" in decision.reason
+
+
 @pytest.mark.parametrize(
     ("labels", "outcome"),
     [(["not_entailment", "ENTAILMENT"], "answered"), (["negative", "positive"], "failed")],

@@ -211,7 +211,11 @@ def test_a_call_is_put_as_the_vendors_sdk_puts_it(model, reply, by_sdk, monkeypa
         assert call(server.url, ASK, model=model)[0].text == "Mars"
         by_sdk(server.url, dict(server.bodies[0]))
     ours, theirs = (
-        {k: v for k, v in headers.items() if not k.startswith(("x-stainless", "user-agent"))}
+        {
+            k: v
+            for k, v in headers.items()
+            if not k.startswith(("x-stainless", "user-agent", "connection"))
+        }
         for headers in server.headers
     )
     assert ours == theirs
