@@ -11,6 +11,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.forking import popen
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Completion, HangUp, Raw, StandIn
 
@@ -178,7 +179,7 @@ def test_faults_and_kills_end_with_a_clean_runs_decisions(tmp_path):
         needed = server.count
     with StandIn(unreliable, record=False) as server:
         for share in (0.2, 0.45, 0.7):
-            process = subprocess.Popen(command(*arguments("out.jsonl"), server=server))
+            process = popen(command(*arguments("out.jsonl"), server=server))
             wait_until(lambda share=share: len(served) > share * needed)
             process.kill()
             process.wait()

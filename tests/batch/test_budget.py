@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from demur.core.calls import Reply, Request
 from demur.models.wrappers.budget import Budget
 from tests.models.calling import call
 from tests.support.billing import PRICE, PRICED, Till
+from tests.support.forking import popen
 from tests.support.quiz import command, quiz_model, quiz_rows, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
 
@@ -52,7 +52,7 @@ def test_no_mix_of_sizes_failures_kills_and_reruns_passes_the_budget(tmp_path, s
     with StandIn(till) as server:
         for calls in [random.Random(seed + kill).randint(2, 12) for kill in range(3)]:
             until = server.count + calls
-            process = subprocess.Popen(command(*arguments, "--concurrency", calls, server=server))
+            process = popen(command(*arguments, "--concurrency", calls, server=server))
             wait_until(lambda: server.count >= until or process.poll() is not None)  # noqa: B023
             process.kill()
             process.wait()

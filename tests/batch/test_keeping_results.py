@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from demur.evaluation.runs.folder import load_run
+from tests.support.forking import popen
 from tests.support.quiz import command, quiz_model, run_demur, scripted, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
 
@@ -87,7 +88,7 @@ def test_a_judge_that_never_grades_one_answer_gives_a_run_that_a_label_completes
 def test_a_kill_while_grading_again_leaves_the_run(run):
     before = results(run)
     with StandIn(scripted(judge=lambda _: "yes"), delay=0.2) as server:
-        process = subprocess.Popen(command(*regrade(run, server)))
+        process = popen(command(*regrade(run, server)))
         wait_until(lambda: server.count >= 3)
         process.kill()
         process.wait()

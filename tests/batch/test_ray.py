@@ -4,13 +4,13 @@ import json
 import os
 import re
 import signal
-import subprocess
 
 import pytest
 
 from demur.models.local.weights import locate
 from tests.support.billing import PRICED, Till
 from tests.support.citing import flags_for, librarian, write_folder
+from tests.support.forking import popen
 from tests.support.judging import judge, labelled_rows, served_by, write_rows
 from tests.support.quiz import command, quiz_model, run_demur, wait_until, write_quiz
 from tests.support.server import Raw, StandIn
@@ -72,7 +72,7 @@ def test_answers_equal_one_processs_also_when_a_worker_is_killed(cluster, tmp_pa
     with StandIn(quiz_model) as server:
         run_demur(*arguments, tmp_path / "alone.jsonl", server=server)
         needed, server.delay, server.peak_in_flight = server.count, 0.05, 0
-        process = subprocess.Popen(
+        process = popen(
             command(*arguments, tmp_path / "ray.jsonl", "--ray", cluster, server=server)
         )
         wait_until(
@@ -167,7 +167,7 @@ def test_killed_workers_and_drivers_do_not_pass_the_budget(cluster, tmp_path):
     options = ("--ray", cluster, "--budget", 0.4, "--concurrency", 4, *PRICED)
     arguments = ("answer", quiz, "-o", tmp_path / "out.csv", *options)
     with StandIn(till, delay=0.1) as server:
-        process = subprocess.Popen(command(*arguments, server=server))
+        process = popen(command(*arguments, server=server))
         wait_until(lambda: server.count > 10)
         os.kill(workers()[0]["Pid"], signal.SIGKILL)
         wait_until(lambda: till.bill > 0.15)

@@ -21,6 +21,7 @@ from demur.gateway.access import Access
 from demur.gateway.gates import ServedGates
 from demur.gateway.server import opened
 from demur.gateway.settings import ServerSettings
+from tests.support.forking import popen
 from tests.support.quiz import command, scripted
 
 DEFAULTS = ServerSettings("127.0.0.1", 0, "", (), None, 1.0, None, (), 256)
@@ -118,8 +119,7 @@ def gateway_processes(upstream, log, *arguments, count=1):
     line = command("serve", "--port", 0, "--no-cache", *arguments, server=upstream)
     with log.open("a") as errors:
         processes = [
-            subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors, text=True, cwd=log.parent)
-            for _ in range(count)
+            popen(line, stdout=subprocess.PIPE, stderr=errors, cwd=log.parent) for _ in range(count)
         ]
     try:
         gateways = []

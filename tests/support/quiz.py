@@ -9,7 +9,7 @@ import sys
 import time
 import zlib
 
-from tests.support import forking
+from tests.support.forking import popen
 from tests.support.server import Completion
 
 _STAGES = {
@@ -123,10 +123,12 @@ def run_demur(*arguments, server=None, stdin=None, env=None):
     """The real command, in a process of its own. With `env` it is a new Python, since libraries
     read their variables as they are imported."""
     line = command(*arguments, server=server)
-    if forking.PAYS and env is None:
-        done = forking.run_forked(line[3:], stdin, timeout=600)
+    if env is None:
+        process = popen(line, **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE))
+        written = process.communicate(stdin, timeout=600)
+        done = subprocess.CompletedProcess(line, process.returncode, *written)
     else:
-        env = os.environ | (env or {})
+        env = os.environ | env
         done = subprocess.run(
             line, input=stdin, capture_output=True, text=True, env=env, timeout=600
         )

@@ -3,9 +3,9 @@
 import os
 import pty
 import select
-import subprocess
 from contextlib import contextmanager
 
+from tests.support.forking import popen
 from tests.support.quiz import command
 
 PROMPT = "[q]uit > "
@@ -48,7 +48,7 @@ class Terminal:
 @contextmanager
 def terminal(*arguments):
     ours, theirs = pty.openpty()
-    process = subprocess.Popen(command(*arguments), stdin=theirs, stdout=theirs, stderr=theirs)
+    process = popen(command(*arguments), stdin=theirs, stdout=theirs, stderr=theirs)
     os.close(theirs)
     try:
         yield Terminal(process, ours)
