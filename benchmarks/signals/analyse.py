@@ -1,11 +1,9 @@
-"""The figures and the picture of docs/measurements/signals.md, from the committed scores."""
+"""Each signal on the test splits, from the committed scores."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from scipy.stats import binomtest, bootstrap
 
 from demur.evaluation.statistics.ranking import auroc, auroc_interval, risk_of_best
@@ -14,7 +12,6 @@ from demur.models.providers import DEFAULT_MODEL
 from demur.steps.signals.catalogue import SIGNALS
 
 HERE = Path(__file__).parent
-PICTURE = HERE.parents[1] / "docs/images/risk-coverage.png"
 SCORERS = {
     "default": ("grounded", "default"),
     **{name: ("grounded", name) for name in SIGNALS},
@@ -24,11 +21,6 @@ SCORERS = {
     "one-call, by claim-tokens": ("one-call", "claim-tokens"),
     "one-call, by source-tokens": ("one-call", "source-tokens"),
     "one-call, by the default blend": ("one-call", "default"),
-}
-DRAWN = {
-    "default": ("demur's default", "#0072b2", "-"),
-    "direct, by answer-tokens": ("One direct call, by its token probabilities", "#009e73", "--"),
-    "stated": ("Stated confidence, the paper's signal", "#d55e00", "-."),
 }
 
 
@@ -94,7 +86,7 @@ def report(rows, part):
     for staged in ("stated", "claim-tokens", "source-tokens", "default"):
         one_call = scored(rows, part, "one-call", staged)
         print(f"one-call over grounded, by {staged}: {lead(one_call, found[staged])}")
-    tau = preset_for(DEFAULT_MODEL).tau
+    tau = preset_for(DEFAULT_MODEL).threshold
     asked = len({row["id"] for row in rows if row["part"] == part})
     given = [correct for score, correct in found["default"].values() if score >= tau]
     print(f"at the preset's {tau}: {len(given)} of {asked} answered, {sum(given)} right")
@@ -105,42 +97,9 @@ def report(rows, part):
             for name in ("calls", "input_tokens", "output_tokens")
         }
         print(condition, *(f"{value} {name}" for name, value in means.items()), sep=", ")
-    return found, asked
-
-
-def draw(found, asked):
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    for name, (label, colour, style) in DRAWN.items():
-        scores, correct = np.array(list(found[name].values())).T
-        # The first few answers' error rate is mostly noise.
-        counts = np.arange(10, len(scores) + 1)
-        label = f"{label} (AUROC {auroc(scores, correct):.2f})"
-        axes.plot(
-            counts / asked,
-            risk_of_best(scores, correct)[counts - 1],
-            style,
-            color=colour,
-            label=label,
-        )
-    at_random = 1 - np.mean([correct for _, correct in found["default"].values()])
-    axes.axhline(at_random, color="grey", linewidth=1, linestyle=":", label="Abstaining at random")
-    axes.set(
-        xlim=(0, 1),
-        ylim=(0, 0.7),
-        xlabel="Questions answered",
-        ylabel="Wrong, of the answers given",
-    )
-    axes.set_title(f"SmolLM2-1.7B on {asked} held-out TriviaQA questions")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right", fontsize=9)
-    PICTURE.parent.mkdir(exist_ok=True)
-    figure.savefig(PICTURE, dpi=130)
 
 
 if __name__ == "__main__":
     all_rows = read("scores.csv")
-    draw(*report(all_rows, "triviaqa-test"))
+    report(all_rows, "triviaqa-test")
     report(all_rows, "truthfulqa-test")

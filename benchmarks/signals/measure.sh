@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every run behind docs/measurements/signals.md: measure.sh DATA_FOLDER WORK_FOLDER [demur flags]
-# About three hours on two cores. Run it again to resume. The test parts come after the blend is fixed.
+# About four hours on two cores. Run it again to resume. The test parts come after the blend is fixed.
 set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2
 shift 2
@@ -21,4 +21,5 @@ demur blend "$work/fit" --signals stated,rating-tokens,source-tokens,direct-toke
 measure triviaqa-calibrate direct,grounded direct-tokens
 measure triviaqa-test direct,stated-once,grounded,one-call direct-tokens,agreement,verify,verify-claims
 measure truthfulqa-test direct,stated-once,grounded,one-call direct-tokens
-python "$here/export.py" "$work"/{fit,triviaqa-calibrate,triviaqa-test,truthfulqa-test} > "$here/scores.csv"
+measure triviaqa-untouched direct,grounded,one-call direct-tokens
+python "$here/export.py" "$work"/{fit,triviaqa-calibrate,triviaqa-test,truthfulqa-test,triviaqa-untouched} > "$here/scores.csv"

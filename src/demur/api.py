@@ -36,9 +36,9 @@ class Demur:
             `model`. To check or cite it may also be an entailment model on the Hub or in a
             folder, and is by default an embedded one.
         base_url: The address of the model's server.
-        variant: The gate's steps: `cited` (the default with sources), `grounded` (the default
-            without), `critical`, `adaptive`, `binary`, `one-call`, or a baseline. With `check`, it
-            only checks.
+        variant: The gate's steps: `cited`, `grounded`, `critical`, `adaptive`, `binary`,
+            `one-call`, or a baseline. With `check`, it only checks. The default is `cited` with
+            sources, and otherwise the preset's, or `grounded`.
         threshold: Answer from this score up. `tau` is another name for it.
         signal: What to score with: a signal's name, a blend's file, or your own function of a
             `Candidate`.

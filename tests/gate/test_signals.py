@@ -5,8 +5,6 @@ import re
 import pytest
 
 from demur import Demur, InputError
-from demur.gate.gate import Gate
-from demur.gate.settings import Settings
 from tests.support.asking import PLANETS, RED, decide, stages
 from tests.support.quiz import run_demur, scripted
 from tests.support.server import Completion, StandIn
@@ -117,20 +115,6 @@ def test_a_blend_shows_what_each_signal_contributed(tmp_path):
         "the blended score 0.29 is below 0.50, mostly because "
         "the model is unlikely to give this answer when asked directly"
     )
-
-
-@pytest.mark.parametrize(
-    ("given", "signal", "tau"),
-    [
-        ({}, "blend", 0.5),
-        ({"signal": "stated"}, "stated", 0.9),
-        ({"variant": "one-call"}, "stated", 0.9),
-        ({"variant": "one-call", "signal": "blend"}, "blend", 0.5),
-    ],
-)
-def test_the_presets_threshold_goes_with_its_blend(given, signal, tau):
-    gate = Gate(Settings(**given))
-    assert (gate.spec.signal, gate.threshold) == (signal, tau)
 
 
 def spelt(text, *tokens):

@@ -67,7 +67,7 @@ def evaluate(
 ) -> None:
     """Measure models on questions, into a run folder."""
     from demur.cli.running import cluster_at, open_judge, run_and_close, show_estimate
-    from demur.evaluation.conditions import PAPER, listed, open_plan
+    from demur.evaluation.conditions import PAPER, listed, open_plan, with_one_variant
     from demur.evaluation.datasets import Selection
     from demur.evaluation.experiment import Design, opened
     from demur.gate.gate import with_loaded_policy
@@ -85,6 +85,8 @@ def evaluate(
     selection = selection.read_for(settings, conditions=bool(wanted))
     if not (wanted or compare) and (first := selection.choosing_question(output)):
         settings = suited_to(first, settings)
+    if not wanted:
+        settings = with_one_variant(settings, output, len(set(model or ())))
     models = [
         open_plan(replace(settings, model=name or None), budget, wanted, listed(compare or ()))
         for name in dict.fromkeys(model or [""])

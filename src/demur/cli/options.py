@@ -45,9 +45,9 @@ def model_flags(
         Text,
         _option(
             "NAME",
-            "cited (default with sources), grounded (default without), critical, adaptive, binary, "
-            "one-call, check; "
-            "or a baseline: direct, cot, cot-abstain, stated-once.",
+            "cited, grounded, critical, adaptive, binary, one-call, check; or a baseline: direct, "
+            "cot, cot-abstain, stated-once. Default: cited with sources; else the preset's, or "
+            "grounded.",
         ),
     ] = None,
     threshold: Annotated[

@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from demur.core.plan import Arm, Plan
 from demur.core.spec import MAX_NEEDS, GateSpec
 from demur.errors import InputError, setting
+from demur.evaluation.runs.folder import is_run, load_run
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
+from demur.gate.purposes import NAME_A_GATE, main_purpose
 from demur.gate.resolve import check_signal
 from demur.gate.settings import Settings, check_threshold
 from demur.gate.variants import VARIANTS, baseline_of, usual_threshold, variant_named
@@ -26,6 +29,14 @@ _PAPER_VARIANTS = ("grounded", "critical", "adaptive")
 def listed(values: Sequence[str]) -> list[str]:
     """A flag may be repeated, or hold several values between commas."""
     return [part.strip().lower() for value in values for part in value.split(",") if part.strip()]
+
+
+def with_one_variant(settings: Settings, output: Path, models: int = 1) -> Settings:
+    """A preset's variant gives way to `grounded` among several models, and in a run begun so."""
+    if settings.given(*NAME_A_GATE) or main_purpose(settings) != "answer":
+        return settings
+    begun = load_run(output).manifest.plans[0].arms[-1].gate.variant if is_run(output) else None
+    return replace(settings, variant="grounded") if models > 1 or begun == "grounded" else settings
 
 
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:

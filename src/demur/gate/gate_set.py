@@ -47,11 +47,15 @@ class GateSet:
             raise InputError("this Demur only checks answers; make another to ask questions")
         return self._opened.get(purpose) or await asyncio.to_thread(self._open, purpose)
 
+    def beside(self, settings: Settings) -> Gate:
+        """A gate that shares the others' models and budget."""
+        return Gate(settings, self._budget, self._models)
+
     def _open(self, purpose: Purpose) -> Gate:
         with self._opening:
             if purpose not in self._opened:
                 settings = only_for(purpose, self.settings)
-                self._opened[purpose] = Gate(settings, self._budget, self._models)
+                self._opened[purpose] = self.beside(settings)
             return self._opened[purpose]
 
     async def aclose(self) -> None:

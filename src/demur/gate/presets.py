@@ -1,4 +1,4 @@
-"""A signal and a threshold that suit a model. A preset promises nothing."""
+"""A variant, a signal and a threshold that suit a model. A preset promises nothing."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +10,17 @@ from demur.models.providers import DEFAULT_MODEL
 
 @dataclass(frozen=True)
 class Preset:
+    variant: str
     blend: Blend
     threshold: float
 
 
 # The score estimates the chance of being right, so 0.5 answers what is likelier right than wrong.
-_PRESETS = {DEFAULT_MODEL: ("SmolLM2-1.7B-Instruct.json", 0.5)}
+_PRESETS = {DEFAULT_MODEL: ("one-call", "SmolLM2-1.7B-Instruct.json", 0.5)}
 
 
 def preset_for(model: str) -> Preset | None:
     if model not in _PRESETS:
         return None
-    file, threshold = _PRESETS[model]
-    return Preset(load_blend(Path(__file__).parent / "blends" / file), threshold)
+    variant, file, threshold = _PRESETS[model]
+    return Preset(variant, load_blend(Path(__file__).parent / "blends" / file), threshold)

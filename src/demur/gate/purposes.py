@@ -17,8 +17,8 @@ Purpose = Literal["answer", "cite", "check"]
 # Only Chain-of-Self-Questioning uses these.
 FOR_CLAIMS = ("signal", "signals", "keep", "max_needs")
 FOR_ANSWERING = ("variant", "prompts", "effort", "dtype", *FOR_CLAIMS, *FOR_SOURCES)
-# With plain passages, any of these keeps the gate that a question without passages gets.
-_CHOOSE_A_GATE = ("variant", "threshold", "tau", "prompts", "policy", *FOR_CLAIMS)
+# Each was chosen for one gate, so with any of them the variant stays `grounded` unless it is named.
+NAME_A_GATE = ("variant", "signal", "threshold", "tau", "prompts", "policy")
 _PURPOSES: dict[str, Purpose] = {"check": "check", "cited": "cite"}
 
 
@@ -34,7 +34,7 @@ def main_purpose(settings: Settings) -> Purpose:
 def purpose_of(question: Question, settings: Settings) -> Purpose:
     if question.answer is not None:
         return "check"
-    if question.kind.passages and not settings.given(*_CHOOSE_A_GATE):
+    if question.kind.passages and not settings.given(*NAME_A_GATE, *FOR_CLAIMS):
         return "cite"
     return main_purpose(settings)
 

@@ -12,7 +12,7 @@ from demur.formats.blend import load_blend
 from demur.gate.connect import ROLE_SETTINGS, would_void
 from demur.gate.policy import Policy
 from demur.gate.presets import preset_for
-from demur.gate.purposes import FOR_CLAIMS, main_purpose
+from demur.gate.purposes import FOR_CLAIMS, NAME_A_GATE, main_purpose
 from demur.gate.settings import FOR_SOURCES, Settings, check_threshold
 from demur.gate.variants import (
     TOP_K,
@@ -121,10 +121,8 @@ def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> G
         raise InputError(f"{setting('trim')} is for a checked answer; leave it out")
     if settings.style:
         raise InputError(f"{setting('style')} is for the variant cited; leave out one of the two")
-    variant = variant_named(settings.variant or "grounded")
-    # The blend costs a call of its own, so one-call uses it only when asked to.
-    usual = BLEND if preset_for(answerer.name) and variant.has_step("claims") else "stated"
-    spec = variant.scored_by(*named_signal(settings.signal or usual, answerer.name))
+    variant, signal = _variant_and_signal(settings, answerer.name)
+    spec = variant.scored_by(*named_signal(signal, answerer.name))
     for name in spec.signal_names():
         check_signal(name, spec, answerer)
     if spec.blend and "stated" in spec.signal_names() and usual_threshold(spec.variant) is None:
@@ -140,6 +138,16 @@ def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> G
             "structured": not (spec.baseline or settings.prompts),
         }
     )
+
+
+def _variant_and_signal(settings: Settings, model: str) -> tuple[GateSpec, object]:
+    preset = preset_for(model)
+    if preset and not settings.given(*NAME_A_GATE):
+        return variant_named(preset.variant), BLEND
+    variant = variant_named(settings.variant or "grounded")
+    # Whoever names one-call wants one call, and the blend costs another.
+    usual = BLEND if preset and variant.has_step("claims") else "stated"
+    return variant, settings.signal or usual
 
 
 def _threshold(spec: GateSpec, model: str, given: float | None, name: str) -> float | None:
