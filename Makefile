@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# More than two cores can use, since many tests wait.
+WORKERS ?= 4
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -8,7 +10,7 @@ demo: .venv/local
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -83,7 +83,9 @@ def test_a_model_runs_where_nothing_can_be_kept(model, request, caplog):
     assert caplog.text.count("set HF_ASSETS_CACHE") == 1
 
 
-@pytest.mark.parametrize("kernel", [products.by_convolution, products.by_fbgemm])
+@pytest.mark.parametrize(
+    "kernel", [products.by_convolution, products.by_fbgemm, products.without_packing]
+)
 @pytest.mark.parametrize("rows", [1, 7, 130])
 def test_each_kernel_gives_the_product_of_the_rounded_numbers(kernel, rows):
     torch.manual_seed(rows)
@@ -96,6 +98,25 @@ def test_each_kernel_gives_the_product_of_the_rounded_numbers(kernel, rows):
         found = kernel(weights)(inputs, peaks)
     # An input that lies halfway between two steps may round either way.
     torch.testing.assert_close(found, expected, atol=0.1, rtol=0)
+
+
+@pytest.mark.skipif(products.without_packing not in products.kernels(), reason="no AVX-512 VNNI")
+def test_a_layer_gives_the_very_same_numbers_before_and_after_it_is_packed():
+    torch.manual_seed(0)
+    weights = linears.rounded(linears.Weights("layer", torch.randn(48, 2048), None))
+    inputs, packed = torch.randn(1, 500, 2048), []
+    peaks = inputs.abs().amax(-1, keepdim=True)
+
+    def pack(weights):
+        packed.append(weights)
+        return products.by_fbgemm(weights)
+
+    product = products.packing_later(pack, weights)
+    first = product(inputs.clone(), peaks)
+    assert not packed
+    with products.quietly():
+        assert all(product(inputs.clone(), peaks).equal(first) for _ in range(100))
+    assert len(packed) == 1
 
 
 def test_a_program_that_never_closes_its_model_ends_cleanly(model):

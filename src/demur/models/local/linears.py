@@ -9,7 +9,14 @@ from typing import NamedTuple, TypeVar, cast
 import torch
 from torch import Tensor, nn
 
-from demur.models.local.products import Kernel, Rounded, kernels, quietly
+from demur.models.local.products import (
+    Kernel,
+    Rounded,
+    kernels,
+    packing_later,
+    quietly,
+    without_packing,
+)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -82,8 +89,10 @@ def rounded(layer: Weights) -> Rounded:
 
 def int8_linear(rounding: Rounding = rounded) -> Linear | None:
     """None if this processor and this PyTorch have no kernel for it."""
-    usable = (one for one in kernels() if works(partial(Int8Linear, one, rounded)))
-    return next((partial(Int8Linear, kernel, rounding) for kernel in usable), None)
+    usable = [one for one in kernels() if works(partial(Int8Linear, one, rounded))]
+    if without_packing in usable[1:]:
+        return partial(Int8Linear, partial(packing_later, usable[0]), rounding)
+    return partial(Int8Linear, usable[0], rounding) if usable else None
 
 
 def works(linear: Linear) -> bool:

@@ -4,6 +4,7 @@ Each takes rows of inputs and each row's largest magnitude, rounds a row to 255 
 may overwrite the rows. The kernels differ in speed alone.
 """
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ _INPUT_STEPS = 127
 _ZERO = 128
 # Stride, padding, dilation and groups.
 _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)
+# Packing a layer costs about as much as it saves in this many products. Each layer takes its own
+# number, so that no one step waits for them all.
+_PRODUCTS_BEFORE_PACKING = itertools.cycle(range(32, 96))
 
 
 class Rounded(NamedTuple):
@@ -36,7 +40,11 @@ def kernels() -> list[Kernel]:
     # every call.
     plain_avx2 = has.get("avx2") and not (has.get("avx512_f") or has.get("avx_vnni"))
     engines = getattr(getattr(torch.backends, "quantized", None), "supported_engines", ())
-    suited: dict[Kernel, object] = {by_convolution: plain_avx2, by_fbgemm: "fbgemm" in engines}
+    suited: dict[Kernel, object] = {
+        by_convolution: plain_avx2,
+        by_fbgemm: "fbgemm" in engines,
+        without_packing: has.get("avx512_vnni"),
+    }
     return [kernel for kernel, suits in suited.items() if suits]
 
 
@@ -79,6 +87,35 @@ def by_fbgemm(weights: Rounded) -> Product:
             rows.div_(peaks), 1 / _INPUT_STEPS, _ZERO, packed
         )
         return result.mul_(peaks)
+
+    return product
+
+
+def without_packing(weights: Rounded) -> Product:
+    """Ready at once, and half as fast as FBGEMM. Without AVX-512 VNNI it is far slower."""
+    columns, scales = weights.steps.t(), weights.scales * (1 / _INPUT_STEPS)
+    shift = torch._int_mm(torch.full((1, len(columns)), _ZERO, dtype=torch.uint8), columns)
+
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        # In one fused operation, so that halves round as they do in FBGEMM.
+        torch.add(_ZERO, rows.div_(peaks), alpha=_INPUT_STEPS, out=rows)
+        steps = rows.round_().to(torch.uint8)
+        sums = torch._int_mm(steps.view(-1, len(columns)), columns).sub_(shift)
+        return (sums * scales).view(*rows.shape[:-1], -1).mul_(peaks)
+
+    return product
+
+
+def packing_later(kernel: Kernel, weights: Rounded) -> Product:
+    """Packing takes longer than one question does, so it waits until more work has come."""
+    current, left = without_packing(weights), [weights]
+    countdown = itertools.count(next(_PRODUCTS_BEFORE_PACKING), -1)
+
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        nonlocal current
+        if next(countdown) == 0:
+            current = kernel(left.pop())
+        return current(rows, peaks)
 
     return product
 
