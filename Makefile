@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# More than two cores can use, since many tests wait.
-WORKERS ?= 4
+# One more than two cores, since many tests wait.
+WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 

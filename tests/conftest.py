@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import socket
@@ -16,6 +17,12 @@ for name in [name for name in os.environ if name.startswith("OTEL_")]:
     del os.environ[name]
 if forking.PAYS:
     forking.start()
+# Searching all that the tests import for cycles takes a second each time.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
