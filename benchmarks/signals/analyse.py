@@ -17,8 +17,6 @@ SCORERS = {
     **{name: ("grounded", name) for name in SIGNALS},
     "stated-once": ("stated-once", "stated"),
     "direct, by answer-tokens": ("direct", "answer-tokens"),
-    "one-call, by stated": ("one-call", "stated"),
-    "one-call, by claim-tokens": ("one-call", "claim-tokens"),
     "one-call, by source-tokens": ("one-call", "source-tokens"),
     "one-call, by the default blend": ("one-call", "default"),
 }
@@ -83,12 +81,10 @@ def report(rows, part):
     for other in found:
         if other in ("stated", "stated-once", "direct, by answer-tokens") or "UQLM" in other:
             print(f"default over {other}: {lead(found['default'], found[other])}")
-    for staged in ("stated", "claim-tokens", "source-tokens", "default"):
-        one_call = scored(rows, part, "one-call", staged)
-        print(f"one-call over grounded, by {staged}: {lead(one_call, found[staged])}")
     tau = preset_for(DEFAULT_MODEL).threshold
     asked = len({row["id"] for row in rows if row["part"] == part})
-    given = [correct for score, correct in found["default"].values() if score >= tau]
+    preset = found["one-call, by the default blend"].values()
+    given = [correct for score, correct in preset if score >= tau]
     print(f"at the preset's {tau}: {len(given)} of {asked} answered, {sum(given)} right")
     for condition in dict.fromkeys(row["condition"] for row in rows if row["part"] == part):
         own = [row for row in rows if (row["part"], row["condition"]) == (part, condition)]
