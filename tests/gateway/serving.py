@@ -114,12 +114,13 @@ def gateway_thread(flags, database, *, as_if_on="127.0.0.1", **options):
 
 
 @contextmanager
-def gateway_processes(upstream, log, *arguments, count=1):
+def gateway_processes(upstream, log, *arguments, count=1, forked=True):
     """Starts them all at once. Their standard error goes to the file `log`."""
     line = command("serve", "--port", 0, "--no-cache", *arguments, server=upstream)
     with log.open("a") as errors:
         processes = [
-            popen(line, stdout=subprocess.PIPE, stderr=errors, cwd=log.parent) for _ in range(count)
+            popen(line, forked, stdout=subprocess.PIPE, stderr=errors, cwd=log.parent)
+            for _ in range(count)
         ]
     try:
         gateways = []

@@ -171,7 +171,7 @@ def capped(tmp_path_factory):
     log = tmp_path_factory.mktemp("capped") / "log"
     with (
         StandIn(model, record=False) as server,
-        gateway_processes(server, log, "--verifier", "openai:quiz") as (gateway,),
+        gateway_processes(server, log, "--verifier", "openai:quiz", forked=False) as (gateway,),
     ):
         resource.prlimit(gateway.process.pid, resource.RLIMIT_DATA, (MOST_MB * 10**6,) * 2)
         yield gateway

@@ -101,6 +101,7 @@ def test_without_8_bit_operators_the_default_is_float32(tmp_path, monkeypatch, o
     expected = replies(tmp_path, [request], dtype="float32")
     monkeypatch.setattr(owner, name, None)
     monkeypatch.setattr(torch.ops, "onednn", None)
+    monkeypatch.setattr(torch, "_int_mm", None)
     assert replies(tmp_path, [request], dtype=None) == expected
     assert open_model(Connection(f"local:{tmp_path}"), cache=None).identity()["dtype"] == "float32"
     with pytest.raises(InputError, match="8-bit operators; use float32"):

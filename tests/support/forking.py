@@ -24,9 +24,12 @@ def start():
     forkserver.ensure_running()
 
 
-def popen(line, **how):
-    """As `subprocess.Popen` with `text`, for a line that `command` made."""
-    return _Forked(line, **how) if PAYS else subprocess.Popen(line, text=True, **how)
+def popen(line, forked=True, **how):
+    """As `subprocess.Popen` with `text`, for a line that `command` made.
+
+    A forked command holds all that was imported, so a test of its memory needs a new one.
+    """
+    return _Forked(line, **how) if PAYS and forked else subprocess.Popen(line, text=True, **how)
 
 
 class _Forked:
