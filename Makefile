@@ -4,6 +4,9 @@ WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# Containers often set this, and each of the tests' commands would then compile demur again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: .venv/local
