@@ -19,8 +19,6 @@ def served(monkeypatch, tmp_path):
     started = []
     monkeypatch.setattr("demur.gateway.server.run", lambda *settings: started.append(settings))
     monkeypatch.chdir(tmp_path)
-    for variable in ("DEMUR_DATABASE_URL", "DEMUR_WEBHOOK_URL"):
-        monkeypatch.delenv(variable, raising=False)
 
     def serve(content, *flags, file="demur.toml"):
         if content is not None:

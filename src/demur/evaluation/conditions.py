@@ -8,7 +8,7 @@ from pathlib import Path
 from demur.core.plan import Arm, Plan
 from demur.core.spec import MAX_NEEDS, GateSpec
 from demur.errors import InputError, setting
-from demur.evaluation.runs.folder import is_run, load_run
+from demur.evaluation.runs.folder import begun_gate
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate
 from demur.gate.purposes import NAME_A_GATE, main_purpose
@@ -35,8 +35,8 @@ def with_one_variant(settings: Settings, output: Path, models: int = 1) -> Setti
     """A preset's variant gives way to `grounded` among several models, and in a run begun so."""
     if settings.given(*NAME_A_GATE) or main_purpose(settings) != "answer":
         return settings
-    begun = load_run(output).manifest.plans[0].arms[-1].gate.variant if is_run(output) else None
-    return replace(settings, variant="grounded") if models > 1 or begun == "grounded" else settings
+    is_grounded = models > 1 or ((begun := begun_gate(output)) and begun.variant == "grounded")
+    return replace(settings, variant="grounded") if is_grounded else settings
 
 
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:

@@ -8,7 +8,7 @@ from pathlib import Path
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.evaluation import SEED, arrange
-from demur.evaluation.runs.folder import Example, is_run, load_run
+from demur.evaluation.runs.folder import Example, begun_gate, load_run
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
 from demur.files.questions import ItemFile, read_questions
@@ -56,11 +56,9 @@ class Selection:
         a run that was started with another gate than `cited` must resume with that one."""
         if self.checks:
             return None
-        if not is_run(output):
+        if not (begun := begun_gate(output)):
             return self.questions()[0][0].question
-        run = load_run(output)
-        cites = run.manifest.plans[0].arms[-1].gate.cites
-        return next(iter(run.questions.values())).question if cites else None
+        return next(iter(load_run(output).questions.values())).question if begun.cites else None
 
     @property
     def is_benchmark(self) -> bool:

@@ -63,8 +63,9 @@ class KeptWeights:
 
     def _write(self, file: Path, weights: Rounded) -> None:
         try:
-            for stale in set(self._folder.parent.glob("*")) - {self._folder}:
-                shutil.rmtree(stale, ignore_errors=True)
+            if not self._folder.is_dir():
+                for stale in set(self._folder.parent.glob("*")) - {self._folder}:
+                    shutil.rmtree(stale, ignore_errors=True)
             with replacing(file) as draft:
                 save_file({**weights._asdict(), "checksum": _checksum(weights)}, draft)
         except (OSError, SafetensorError) as error:
