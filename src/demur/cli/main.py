@@ -77,8 +77,9 @@ def main() -> None:
     name_flags_in_messages()
     # Charts go to files. Jupyter names a backend that only its own Python can load.
     os.environ.pop("MPLBACKEND", None)
-    # A batch makes millions of short-lived objects; looking for cycles every 700 slows it.
-    gc.set_threshold(50_000)
+    # Searches for cycles would take a tenth of a batch's time, and find none among the imports.
+    gc.set_threshold(100_000)
+    gc.freeze()
     logging.getLogger("demur").handlers = [_OneLine()]
     logging.getLogger("demur").setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     try:

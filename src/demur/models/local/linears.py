@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import compress
 from typing import NamedTuple, TypeVar, cast
 
 import torch
@@ -89,7 +90,8 @@ def rounded(layer: Weights) -> Rounded:
 
 def int8_linear(rounding: Rounding = rounded) -> Linear | None:
     """None if this processor and this PyTorch have no kernel for it."""
-    usable = [one for one in kernels() if works(partial(Int8Linear, one, rounded))]
+    tried = side_by_side(works, [partial(Int8Linear, one, rounded) for one in kernels()])
+    usable = list(compress(kernels(), tried))
     if without_packing in usable[1:]:
         return partial(Int8Linear, partial(packing_later, usable[0]), rounding)
     return partial(Int8Linear, usable[0], rounding) if usable else None
@@ -138,7 +140,9 @@ def _rotated(rows: Tensor) -> Tensor:
 
 
 def _peaks(rows: Tensor) -> Tensor:
-    return rows.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
+    # Twice as fast as `abs`, which would copy the rows.
+    peaks = rows.amax(-1, keepdim=True).maximum(rows.amin(-1, keepdim=True).neg_())
+    return peaks.clamp_min_(1e-12)
 
 
 @cache

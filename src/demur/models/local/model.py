@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,7 +63,10 @@ class LocalModel(Model):
 
     async def complete(self, request: Request) -> Reply:
         if self._loading is None:
-            self._loading = asyncio.ensure_future(asyncio.to_thread(self._load))
+            # On a thread that then ends, and takes its OpenMP threads with it: see `threads`.
+            loader = ThreadPoolExecutor(1, "demur-loader")
+            self._loading = asyncio.wrap_future(loader.submit(self._load))
+            loader.shutdown(wait=False)
         engine = await asyncio.shield(self._loading)
         return await asyncio.wrap_future(engine.submit(request))
 

@@ -1,7 +1,8 @@
 """Multiplying by 8-bit weights, with whichever of PyTorch's kernels suits the processor.
 
 Each takes rows of inputs and each row's largest magnitude, rounds a row to 255 steps of that, and
-may overwrite the rows. The kernels differ in speed alone.
+may overwrite the rows. The kernels give the same numbers, except that `by_convolution` rounds
+halves up and the others round them to even.
 """
 
 import itertools
@@ -15,6 +16,8 @@ from torch import Tensor
 
 _INPUT_STEPS = 127
 _ZERO = 128
+# Added to a float32, it rounds that into the lowest byte, and wakes no thread as `round` would.
+_NO_FRACTIONS = 2.0**23
 # Stride, padding, dilation and groups.
 _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)
 # Packing a layer costs about as much as it saves in this many products. Each layer takes its own
@@ -99,9 +102,9 @@ def without_packing(weights: Rounded) -> Product:
     def product(rows: Tensor, peaks: Tensor) -> Tensor:
         # In one fused operation, so that halves round as they do in FBGEMM.
         torch.add(_ZERO, rows.div_(peaks), alpha=_INPUT_STEPS, out=rows)
-        steps = rows.round_().to(torch.uint8)
+        steps = rows.add_(_NO_FRACTIONS).view(torch.int32).to(torch.uint8)
         sums = torch._int_mm(steps.view(-1, len(columns)), columns).sub_(shift)
-        return (sums * scales).view(*rows.shape[:-1], -1).mul_(peaks)
+        return sums.float().mul_(scales).view(*rows.shape[:-1], -1).mul_(peaks)
 
     return product
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from demur.errors import InputError, ModelError, setting
+from demur.models.local.threads import sleep_while_waiting
 from demur.stored import digest
 
 if TYPE_CHECKING:
@@ -74,8 +75,7 @@ def _download(name: str) -> Path:
 def device_and_dtype(asked: str | None) -> tuple[str, str]:
     if asked is not None and asked not in DTYPES:
         raise InputError(f"{setting('dtype')} {asked} is unknown; choose from {', '.join(DTYPES)}")
-    # Threads that spin while they wait slow everything when another program wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    sleep_while_waiting()
     import torch
 
     from demur.models.local.linears import int8_linear

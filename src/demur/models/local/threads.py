@@ -1,0 +1,28 @@
+"""How PyTorch's OpenMP threads wait between operations. It reads this once, as it is imported.
+
+A thread that sleeps is slow to wake, which costs a fifth of a question's time in a virtual machine.
+One that spins can double that time when another program wants its core.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+_POLICY = "OMP_WAIT_POLICY"
+# Under a millisecond, which bridges the gaps within one step of a model.
+_SPINS = 30_000
+
+
+def sleep_while_waiting() -> None:
+    os.environ.setdefault(_POLICY, "PASSIVE")
+
+
+def spin_first_if_idle() -> None:
+    """For a command that ends in seconds, since the machine may not stay idle.
+
+    OpenMP spins only while a single living thread has started its threads.
+    """
+    with suppress(OSError):  # only Linux has this file, and this OpenMP
+        running = Path("/proc/loadavg").read_text().split()[3]
+        if running.startswith("1/") and _POLICY not in os.environ:
+            os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS))
