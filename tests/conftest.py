@@ -13,6 +13,8 @@ from tests.support.browser import browser  # noqa: F401 - a fixture
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # demur sets this before it imports PyTorch, but the tests import that first.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# NumPy's threads spin as they start, in every process, and the tests' arrays are small.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 for name in [name for name in os.environ if name.startswith("OTEL_")]:
     del os.environ[name]
 if forking.PAYS:

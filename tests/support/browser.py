@@ -1,5 +1,6 @@
 """A real Chromium, driven by Playwright."""
 
+import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -13,7 +14,8 @@ _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCL
 
 @pytest.fixture(scope="module")
 def browser():
-    program = require_program("chromium")
+    # The shell has the same engine and no windows, and takes a third of the processor time.
+    program = shutil.which("chromium-headless-shell") or require_program("chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         running = playwright.chromium.launch(

@@ -10,7 +10,8 @@ from safetensors import deserialize
 def convert(folder, target):
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    # A build with no vector instructions takes several times as long over 16-bit weights.
+    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
     _add_dimensions(writer, config)
     _add_tokenizer(writer, folder, config)
     _add_weights(writer, folder, config)
@@ -64,5 +65,4 @@ def _add_weights(writer, folder, config):
             # Transformers rotates each head's two halves; llama.cpp rotates neighbouring rows.
             halves = np.arange(len(weights)).reshape(-1, 2, head_size // 2)
             weights = weights[halves.transpose(0, 2, 1).ravel()]
-        stored = weights.astype(np.float16) if weights.ndim == 2 else weights
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), stored)
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights)

@@ -36,7 +36,7 @@ def require_program(name):
 
 
 def small_gguf():
-    target = TOOLS / "models" / "SmolLM2-135M-Instruct.gguf"
+    target = TOOLS / "models" / "SmolLM2-135M-Instruct-F32.gguf"
     if not target.exists():
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
