@@ -90,6 +90,7 @@ def rounded(layer: Weights) -> Rounded:
 
 def int8_linear(rounding: Rounding = rounded) -> Linear | None:
     """None if this processor and this PyTorch have no kernel for it."""
+    # Not on this thread, which would keep OpenMP threads of its own: see `threads`.
     tried = side_by_side(works, [partial(Int8Linear, one, rounded) for one in kernels()])
     usable = list(compress(kernels(), tried))
     if without_packing in usable[1:]:
@@ -102,8 +103,7 @@ def works(linear: Linear) -> bool:
     # The type is spelled out, because a model that is loading changes the default for all threads.
     ones = torch.ones(8, 8, dtype=torch.float32)
     try:
-        with quietly():
-            linear(Weights("trial", ones, None))(ones)
+        linear(Weights("trial", ones, None))(ones)
     except (AttributeError, RuntimeError, TypeError):
         return False
     return True

@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _POLICY = "OMP_WAIT_POLICY"
+# Its fourth field, such as 1/126, counts the threads that want a core now, and all threads.
+_LOAD = Path("/proc/loadavg")
 # Under a millisecond, which bridges the gaps within one step of a model.
 _SPINS = 30_000
 
@@ -20,9 +22,10 @@ def sleep_while_waiting() -> None:
 def spin_first_if_idle() -> None:
     """For a command that ends in seconds, since the machine may not stay idle.
 
-    OpenMP spins only while a single living thread has started its threads.
+    OpenMP stops spinning once it has more threads than cores, and it keeps a set for each living
+    thread that has used PyTorch. So only a model's own thread should.
     """
     with suppress(OSError):  # only Linux has this file, and this OpenMP
-        running = Path("/proc/loadavg").read_text().split()[3]
+        running = _LOAD.read_text().split()[3]
         if running.startswith("1/") and _POLICY not in os.environ:
             os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS))
