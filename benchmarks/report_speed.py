@@ -113,7 +113,8 @@ def time_command(run, output):
 
 def time_page(path):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        browser = playwright.chromium.launch(executable_path=program)
         page = browser.new_page()
 
         def timed(what, action):

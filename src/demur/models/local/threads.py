@@ -1,7 +1,7 @@
 """How PyTorch's OpenMP threads wait between operations. It reads this once, as it is imported.
 
-A thread that sleeps is slow to wake, which costs a fifth of a question's time in a virtual machine.
-One that spins can double that time when another program wants its core.
+A thread that sleeps is slow to wake, most of all in a virtual machine. One that spins can double
+a question's time when another program wants its core.
 """
 
 import os
