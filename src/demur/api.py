@@ -132,7 +132,7 @@ class Demur:
             budget=budget,
         )
         self._gates = gates = GateSet(settings)
-        self._closing = weakref.finalize(self, lambda: background.submit(gates.aclose()))
+        self._closing = weakref.finalize(self, lambda: background.submit_closing(gates.aclose()))
         self._closing.atexit = False
 
     @classmethod

@@ -2,10 +2,11 @@
 notebook's running loop; and threads for the work that would hold a loop up."""
 
 import asyncio
+import atexit
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ Value = TypeVar("Value")
 
 _THREAD = "demur"
 _SECONDS_TO_TIDY_UP = 1.0
+_SECONDS_TO_CLOSE = 10.0
 _CHARACTERS_IN_PLACE = 5_000
 # Each character of a text takes about as long as this many bytes of JSON.
 _BYTES_A_CHARACTER = 20
@@ -60,6 +62,28 @@ def submit(work: Coroutine[Any, Any, Value]) -> Future[Value]:
     with _starting:
         loop = _loop(os.getpid())  # a forked process has none of its parent's threads
     return asyncio.run_coroutine_threadsafe(work, loop)
+
+
+def submit_closing(work: Coroutine[Any, Any, None]) -> Future[None]:
+    """The program waits for it before it ends. Python aborts if a model is still being freed."""
+    closing, unfinished = submit(work), _closings(os.getpid())
+    unfinished.add(closing)
+    closing.add_done_callback(unfinished.discard)
+    return closing
+
+
+@cache
+def _closings(process: int) -> set[Future[None]]:
+    unfinished: set[Future[None]] = set()
+
+    @atexit.register
+    def finish() -> None:
+        if os.getpid() == process:
+            wait(unfinished.copy(), _SECONDS_TO_CLOSE)
+            # One more turn of the loop, in which it lets go of what they held.
+            wait([submit(asyncio.sleep(0))], _SECONDS_TO_CLOSE)
+
+    return unfinished
 
 
 async def run_async(work: Coroutine[Any, Any, Value]) -> Value:

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -152,3 +154,12 @@ def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypat
     assert together == pytest.approx([one for one, _ in json.loads(alone.result().text)], abs=1e-3)
     assert together[0] > 0.9 > 0.1 > together[1]
     assert isinstance(broken.exception(), CallFailed)
+
+
+def test_a_program_that_drops_its_verifier_as_it_ends_exits_cleanly():
+    program = (
+        "from demur import Demur; text = 'Refunds take five days.'; "
+        "print(Demur().check('', text, [text]).outcome)"
+    )
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "answered\n", "")
