@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -19,6 +19,10 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOOLS = Path(__file__).parents[2] / ".tools"
 CONTEXT_TOKENS = 2048
 _STARTUP_SECONDS = 120
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+# Above those of Ray's workers, and below 32768, where the system starts to hand them out.
+_OWN_PORTS = iter(range(20_000 + _WORKER, 32_768, _WORKERS))
 _CHAT_TEMPLATE = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
     "<|im_start|>assistant\n"
@@ -81,8 +85,11 @@ def ollama_server():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free: no other worker is given it, and no server that asks for any port."""
+    for port in _OWN_PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("this worker has used all its ports")
 
 
 def _add_to_ollama(url, name, weights):
