@@ -16,7 +16,7 @@ METHODS = {
 
 
 def my_model(prompt):
-    if "Refunds" in prompt or "Sentences of the answer" in prompt:
+    if "Refunds" in prompt or "Sentences of the reply" in prompt:
         return librarian(prompt)
     return scripted(answer="B" if "B) Mars" in prompt else "Answer: Mars")(prompt, None)
 

@@ -12,14 +12,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from statistics import fmean, quantiles
 
+from demur.steps.check.entailment import evidence_for
+from demur.steps.check.statements import statements_of
 from parts import examples
 
 from demur import Demur
 from demur.core.text.sources import Sources
 from demur.models.providers import DEFAULT_VERIFIER
-from demur.steps.check.entailment import evidence_for
 from demur.steps.check.evidence import Index
-from demur.steps.check.statements import statements_of
 
 EACH = 30
 

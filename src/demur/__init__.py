@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from demur.evaluation.from_python import Evaluation
     from demur.gate.policy import Policy
     from demur.models.own.naming import Named
+    from demur.models.own.scorer import Scorer
     from demur.steps.signals.own import Candidate
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "Passage",
     "Policy",
     "Question",
+    "Scorer",
     "Sentence",
     "SignalValue",
     "Usage",
@@ -64,6 +66,7 @@ _HOMES = {
     "Candidate": "steps.signals.own",
     "Evaluation": "evaluation.from_python",
     "Named": "models.own.naming",
+    "Scorer": "models.own.scorer",
     **dict.fromkeys(
         ["Citation", "Claim", "Decision", "FoundPassage", "Sentence", "SignalValue", "Usage"],
         "core.decision",

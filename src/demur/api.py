@@ -32,9 +32,9 @@ class Demur:
         model: `provider:name`; a function from a prompt to text, plain or async; or a pydantic-ai
             model. Wrap a function in `Named` to cache its replies and to certify it. By default
             `$DEMUR_MODEL`, or else a small local model.
-        verifier: A model, given in the same ways, that judges claims and answers in place of
-            `model`. To check or cite it may also be an entailment model on the Hub or in a
-            folder, and is by default an embedded one.
+        verifier: A model, given in the same ways, that verifies claims and answers in place of
+            `model`. To check or cite it may also be a `Scorer`, an entailment model on the Hub or
+            in a folder, or "embedded", which is the default unless `model` is a served one.
         base_url: The address of the model's server.
         variant: The gate's steps: `cited`, `grounded`, `critical`, `adaptive`, `binary`,
             `one-call`, or a baseline. With `check`, it only checks. The default is `cited` with

@@ -180,7 +180,7 @@ def test_trimming_comes_before_the_judgment_of_relevance():
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
-    st.sampled_from([is_writing, is_on_relevance, lambda prompt: prompt.startswith("Check each")]),
+    st.sampled_from([is_writing, is_on_relevance, lambda prompt: prompt.startswith("Check an")]),
     st.sampled_from([None, "", "{", '{"relevance": 101}', '{"relevance": true}', "[90]"]),
 )
 def test_no_failed_or_unreadable_call_releases_or_scores(is_broken, reply):

@@ -44,7 +44,7 @@ _quoting = scripted(claim=f"FACT: {FACT}\nQUOTE: {FACT}\nCONFIDENCE: 95")
 def model(prompt, body=None):
     if '"relevance"' in prompt:
         return '{"relevance": 100}'
-    return trusting(prompt) if "Sentences of the answer" in prompt else _quoting(prompt, body)
+    return trusting(prompt) if "Sentences of the reply" in prompt else _quoting(prompt, body)
 
 
 def send(gateway, path, **fields):

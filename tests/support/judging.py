@@ -6,30 +6,56 @@ import re
 from demur import Demur
 
 TERMS = "Refunds take five days. Postage is not refunded. The Team plan costs $40 a month."
+_SMALL_TALK = re.compile(r"(?i)hello|hi\b|thank|let me|could you|how can i|i hope")
+_NUMBERS = {"five": "5", "ten": "10", "fifteen": "15"}
+
+
+def is_verifying(prompt):
+    return prompt.startswith("Check an assistant's reply")
 
 
 def listed(prompt, title):
-    """The numbered texts under a title of our prompt."""
+    """The texts under a title of our prompt, by their number or name."""
     block = prompt.partition(f"\n{title}:\n")[2].partition("\n\n")[0]
-    return [json.loads(line.partition(": ")[2]) for line in block.split("\n")]
+    lines = re.findall(r'(?m)^(\w+)(?: \(.*?\))?: (".*")$', block)
+    return {name: json.loads(text) for name, text in lines}
+
+
+def sentences_in(prompt):
+    return list(listed(prompt, "Sentences of the reply").values())
+
+
+def _words(text):
+    found = re.findall(r"[a-z]{3,}|\d+|[^\x00-\x7f]", re.sub(r"\[\d\]", "", text.lower()))
+    return {_NUMBERS.get(word, word) for word in found}
 
 
 def judge(prompt, body=None, *, trusting=False):
-    """Gives a sentence the share of its words that the closest source has."""
-
-    def words(text):
-        return set(re.findall(r"[a-z]{3,}|[^\x00-\x7f]", text.lower()))
-
-    sources, verdicts = [words(one) for one in listed(prompt, "Sources")], []
-    for id, sentence in enumerate(map(words, listed(prompt, "Sentences of the answer")), 1):
-        best = max(sources, key=lambda source, own=sentence: len(own & source))
-        support = 100 if trusting else round(100 * len(sentence & best) / max(len(sentence), 1))
-        verdicts.append({"id": id, "sources": [sources.index(best) + 1], "support": support})
-    return json.dumps({"sentences": verdicts})
+    """Gives a sentence the share of its words that the closest source has, if no detail differs."""
+    sources = [
+        (name, _words(one))
+        for name, text in listed(prompt, "Evidence").items()
+        for one in re.split(r"(?<=[.!?])\s+", text)
+    ]
+    lines = []
+    for sentence in sentences_in(prompt):
+        own = _words(sentence)
+        name, best = max(sources, key=lambda one: len(own & one[1]), default=("-", set()))
+        differs = any(word.isdigit() for word in own - best) or "not" in own ^ best
+        share = 100 if trusting else round(100 * len(own & best) / max(len(own), 1))
+        if _SMALL_TALK.match(sentence):
+            lines.append("no_claim 99")
+        elif sentence.startswith(("I don't know", "I cannot find")):
+            lines.append("declines 99")
+        elif differs and share >= 50 and not trusting:
+            lines.append(f"contradicted 0 {name}: the sources say otherwise")
+        else:
+            lines.append(f"{'supported' if share >= 50 else 'not_in_sources'} {share} {name}")
+    return "\n".join(f"{number} {line}" for number, line in enumerate(lines, 1))
 
 
 def trusting(prompt, body=None):
-    """Finds everything supported, so that only the rules can stop an answer."""
+    """Finds every claim supported."""
     return judge(prompt, trusting=True)
 
 

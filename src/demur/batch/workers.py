@@ -20,6 +20,7 @@ async def models_for(
 ) -> Models:
     """The models to run `plan` with. A cluster makes all the calls first and fills the journal,
     so that the decisions are then made here, by the same code as without one."""
+    await gate.require_fit_verifier()
     if cluster is None:
         return journal.around_each(gate.models)
     from demur.batch.ray_data import fill_journal

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from demur.cli.options import DryRun, Output, RayAddress, Workers, layout_flags, model_flags, shared
+from demur.cli.options import (
+    FOR_MESSAGES,
+    DryRun,
+    Output,
+    RayAddress,
+    Workers,
+    layout_flags,
+    model_flags,
+    shared,
+)
 from demur.cli.terminal import incomplete, note, show, spending
 from demur.errors import DemurError, ModelError
 from demur.files.layout import Layout
@@ -21,7 +30,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@shared("layout", layout_flags, without=("gold_column", "answer_column", "index_base"))
+@shared(
+    "layout", layout_flags, without=("gold_column", "answer_column", "index_base", *FOR_MESSAGES)
+)
 @shared("settings", model_flags)
 def answer(
     file: Annotated[

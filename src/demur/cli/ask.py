@@ -122,7 +122,7 @@ def _sentence_lines(sentence: "Sentence") -> str:
 
     text = " ".join(sentence.text.split())
     if sentence.score is None:
-        return f"  {'not checked':<17}  {text}"
+        return f"  {'no claim' if sentence.verdict else 'not checked':<17}  {text}"
     lines = [
         f"  {'supported' if sentence.supported else 'UNSUPPORTED':<12}{sentence.score:5.0%}  {text}"
     ]

@@ -21,6 +21,7 @@ _NOT_FOR_SCORES = (
     "context_column",
     "answer_column",
     "index_base",
+    *options.FOR_MESSAGES,
 )
 
 

@@ -18,7 +18,7 @@ def check(
         str,
         typer.Argument(
             metavar="FILE",
-            help="Rows of answer, context and, if any, question; or - for standard input.",
+            help="Rows of answer with context and any question, or with messages. - is stdin.",
         ),
     ],
     output: Output,

@@ -1,30 +1,61 @@
 """`demur doctor`"""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from demur.cli.options import model_flags, shared
 from demur.cli.terminal import show, spending
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError
 from demur.gate.settings import FOR_SOURCES, Settings
+
+if TYPE_CHECKING:
+    from demur.gate.gate import Gate
 
 
 @shared("settings", model_flags, without=("trim", *FOR_SOURCES))
 def doctor(*, settings: Settings) -> None:
-    """Check that a model can be reached and can follow each stage."""
+    """Check that a model can be reached, follows each stage, and can verify answers."""
+    from demur.gate.gate import Gate, with_loaded_policy
+    from demur.gate.purposes import main_purpose, only_for
+    from demur.gate.verifiers import only_verifies, served_model
+
+    # A stored reply would say nothing about the service as it is now.
+    settings = with_loaded_policy(replace(settings, cache=False))
+    if main_purpose(settings) != "answer":
+        _try_verifier(Gate(settings))
+        return
+    if settings.model or not only_verifies(settings.verifier):
+        _try_stages(Gate(only_for("answer", settings)))
+    if not settings.policy and (settings.verifier or served_model(settings)):
+        gate = Gate(only_for("check", settings))
+        _try_verifier(gate, must_pass=bool(settings.verifier))
+
+
+def _try_verifier(gate: "Gate", *, must_pass: bool = True) -> None:
+    """A model that nobody named as the verifier may be meant only for answering."""
+    from demur.cli.running import run_and_close
+    from demur.gate.examples import EXAMPLES, mistakes_of
+    from demur.gate.verifiers import shown_name
+
+    mistakes = run_and_close(mistakes_of(gate.spec, gate.models), *gate.models.values())
+    show(f"verifier: {shown_name(gate.verifier)}")
+    for name in EXAMPLES:
+        show(f"  {name}: {f'WRONG, it {mistakes[name]} it' if name in mistakes else 'ok'}")
+    remedy = "to check or cite, give --verifier a stronger model, or embedded"
+    if mistakes and must_pass:
+        raise DemurError(f"{gate.verifier} cannot verify answers; {remedy}")
+    if mistakes:
+        show(f"warning: {gate.verifier} cannot verify answers; {remedy}")
+
+
+def _try_stages(gate: "Gate") -> None:
     from demur.cli.running import run_and_close
     from demur.evaluation.statistics.saturation import saturation_warning
     from demur.gate.checkup import check_model
-    from demur.gate.gate import Gate
     from demur.steps.context import usage_of
     from demur.steps.signals.catalogue import SIGNALS
     from demur.steps.signals.own import installed_signals
 
-    # A stored reply would say nothing about the service as it is now.
-    gate = Gate(replace(settings, cache=False))
-    if gate.spec.cites:
-        raise InputError("doctor tries the stages of a gate with claims; try this one with ask")
-    if gate.spec.checks:
-        raise InputError("doctor tries a model that answers; try a verifier with ask --answer")
     for identity in gate.spec.identities.values():
         show(", ".join(f"{name} {value}" for name, value in identity.items()))
     found = run_and_close(check_model(gate), *gate.models.values())

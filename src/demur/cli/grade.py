@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from demur.cli.options import NOT_FOR_A_JUDGE, Judge, Output, layout_flags, model_flags, shared
+from demur.cli.options import (
+    FOR_MESSAGES,
+    NOT_FOR_A_JUDGE,
+    Judge,
+    Output,
+    layout_flags,
+    model_flags,
+    shared,
+)
 from demur.cli.terminal import incomplete, show
 from demur.errors import DemurError, InputError
 from demur.files.layout import Layout
@@ -15,7 +23,14 @@ from demur.progress import progress
 @shared(
     "layout",
     layout_flags,
-    without=("id_column", "option_column", "context_column", "answer_column", "index_base"),
+    without=(
+        "id_column",
+        "option_column",
+        "context_column",
+        "answer_column",
+        "index_base",
+        *FOR_MESSAGES,
+    ),
 )
 @shared("settings", model_flags, without=NOT_FOR_A_JUDGE)
 def grade(

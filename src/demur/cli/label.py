@@ -1,6 +1,7 @@
 """`demur label`"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from demur.calibration.pool import Draw
     from demur.core.assessment import Assessment
     from demur.evaluation.runs.folder import Example, Run
+    from demur.gate.policy import Policy
 
 
 @options.shared("settings", options.model_flags, without=(*options.NOT_FOR_A_JUDGE, "style"))
@@ -38,6 +40,10 @@ def label(
         str | None,
         typer.Option(metavar="PROVIDER:NAME", help="Have this model label, in place of a person."),
     ] = None,
+    renew: Annotated[
+        Path | None,
+        typer.Option(metavar="POLICY", help="Check the run again, for this policy's target."),
+    ] = None,
     model: options.RunModel = None,
     variant: options.RunVariant = None,
     signal: options.RunSignal = None,
@@ -56,14 +62,21 @@ def label(
     from demur.evaluation.grading.labels import only_peoples_grades
     from demur.evaluation.runs import folder as runs
     from demur.evaluation.runs.selection import choose_arm
+    from demur.gate.policy import read_policy_file
     from demur.stored import check_json_output
 
+    policy = read_policy_file(renew) if renew else None
+    if policy and max_risk is None and max_hr is None:
+        asked = policy.evidence
+        max_risk, max_hr = (asked.bound if asked.measure == one else None for one in ("risk", "hr"))
+        confidence, by = asked.confidence, by or policy.by
     if (max_risk is None) == (max_hr is None):
         raise InputError("give one target: --max-risk or --max-hr")
     target = Target(max_risk, max_hr, confidence=confidence)
     check_json_output(output, "promise")
     whole = folder / runs.POOL
-    run = only_peoples_grades(runs.load_run(whole if runs.is_run(whole) else folder))
+    run = runs.load_run(whole if runs.is_run(whole) else folder)
+    run = _rechecked(run, policy, settings) if policy else only_peoples_grades(run)
     pool = pool_from_run(run, Scoring(model, variant, signal), by=by, live=live, graded=False)
     pool = pool.at_most(limit).to_be_labelled_by(judge and THE_JUDGE + judge)
     plan, arm = choose_arm(run, model, variant)
@@ -93,6 +106,17 @@ def label(
     show_policy(policy, str(output))
     if labelling.current:
         show("The same command carries on from here, and may answer more.")
+
+
+def _rechecked(run: "Run", policy: "Policy", settings: Settings) -> "Run":
+    from demur.calibration.renewal import rechecked
+    from demur.cli.running import run_and_close
+    from demur.gate.gate import Gate
+
+    if not (policy.gate and policy.gate.has_step("support")):
+        raise InputError("--renew is for a policy that checks answers; leave it out")
+    gate = Gate(replace(settings, policy=policy))
+    return run_and_close(rechecked(run, gate), *gate.models.values())
 
 
 def _ask_a_judge(

@@ -4,13 +4,16 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from demur.errors import InputError
 from demur.files.layout import Layout
 from demur.gate.settings import Settings
+
+if TYPE_CHECKING:
+    from demur.conversation.reading import AppLayout
 
 Command = Callable[..., None]
 Text = str | None
@@ -24,6 +27,12 @@ Search = Annotated[
     Text,
     _option("words|hybrid", "By words, or by meaning too. Default: hybrid, with the extra local."),
 ]
+ContextTags = Annotated[
+    list[str] | None, _option("NAME", "The tag around the app's sources. May be repeated.")
+]
+UserSources = Annotated[
+    bool, Option("--user-sources", help="The app puts its documents in the user's message.")
+]
 
 
 def model_flags(
@@ -34,8 +43,8 @@ def model_flags(
         Text,
         _option(
             "MODEL",
-            "Judges claims and answers. Default: the model itself. To check or cite, also "
-            "an entailment model on the Hub or in a folder. Default: an embedded one.",
+            "Verifies claims and answers. Default: the served model that was named. To check or "
+            "cite, also embedded, the default with no such model, or an entailment model.",
         ),
     ] = None,
     base_url: Annotated[
@@ -156,6 +165,9 @@ def _price(text: str) -> tuple[float, float]:
     return per_input, per_output
 
 
+FOR_MESSAGES = ("context_tag", "user_sources")
+
+
 def layout_flags(
     encoding: Annotated[Text, _option("NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None,
     sheet: Annotated[Text, _option("NAME", "Which sheet of a workbook to read.")] = None,
@@ -170,6 +182,8 @@ def layout_flags(
     index_base: Annotated[
         int | None, Option(min=0, max=1, help="Where the key's numbers start.", show_default=False)
     ] = None,
+    context_tag: ContextTags = None,
+    user_sources: UserSources = False,
 ) -> Layout:
     return Layout(
         encoding=encoding,
@@ -181,7 +195,17 @@ def layout_flags(
         context=context_column,
         index_base=index_base,
         answer=answer_column,
+        app=app_layout(context_tag, user_sources) if context_tag or user_sources else None,
     )
+
+
+def app_layout(
+    tags: list[str] | None, user_sources: bool, answer_tools: list[str] | None = None
+) -> "AppLayout":
+    from demur.conversation.reading import AppLayout
+
+    names = tuple(tag.strip(" </>") for tag in tags or ())
+    return AppLayout(names, user_sources, tuple(answer_tools or ()))
 
 
 def shared(

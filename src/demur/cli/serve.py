@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from demur.cli.config_file import configurable
-from demur.cli.options import model_flags, shared
+from demur.cli.options import ContextTags, UserSources, app_layout, model_flags, shared
 from demur.errors import InputError, require_extra
 from demur.gate.settings import Settings
 
@@ -100,7 +100,8 @@ def serve(
     shadow: Annotated[
         bool, Option("--shadow", help="With --guard: withhold nothing, and check afterwards.")
     ] = False,
-    context_tag: Annotated[Several, _several("NAME", "The tag around the app's sources.")] = None,
+    context_tag: ContextTags = None,
+    user_sources: UserSources = False,
     allow_model: Annotated[Several, _several("NAME", "Another model for the app to use.")] = None,
     varies: Annotated[
         Several, _several("REGEX", "A part of the app's prompt that a policy is not to bind.")
@@ -126,16 +127,15 @@ def serve(
 
     guarding = GuardSettings(
         shadow=shadow,
-        context_tags=tuple(tag.strip(" </>") for tag in context_tag or ()),
+        app=app_layout(context_tag, user_sources, answer_tool),
         allowed_models=tuple(allow_model or ()),
         unchecked=(unchecked or "decline").strip().lower(),
         varies=tuple(varies or ()),
-        answer_tools=tuple(answer_tool or ()),
     )
     if not guard and (unchecked or guarding != GuardSettings()):
         raise InputError(
-            "--shadow, --context-tag, --allow-model, --varies, --answer-tool and --unchecked are "
-            "for guarding an app; add --guard"
+            "--shadow, --context-tag, --user-sources, --allow-model, --varies, --answer-tool and "
+            "--unchecked are for guarding an app; add --guard"
         )
     if audit_share is None:
         audit_share = 1.0 if shadow else 0.1

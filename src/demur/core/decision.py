@@ -20,9 +20,11 @@ Cause = Literal[
     "not_in_passages",
     "no_passages",
     "nothing_to_check",
+    "other_language",
 ]
 # The other causes are vetoes, which hold at every threshold.
 BELOW_THRESHOLD = ("low_score", "nothing_relevant", "not_an_answer")
+Verdict = Literal["supported", "contradicted", "not_in_sources", "wrong_citation", "no_claim"]
 # Where in an app's request its sources were found.
 FoundIn = Literal["passages", "tool_results", "context_tag", "tags", "dashes", "label", "system"]
 # Why an app's reply was not checked.
@@ -98,20 +100,22 @@ class Citation(Frozen):
 class Sentence(Frozen):
     """The `text` from `start` to `end` of a checked answer, and what supports it.
 
-    A greeting or a heading is not `checked`, and has no `score`. A sentence is `supported` if its
-    score reaches the threshold, and only then has `citations`. `reason` names a changed detail.
+    `verdict` is `supported`, `contradicted`, `not_in_sources`, `wrong_citation` or `no_claim`, and
+    `reason` says why a sentence failed. Small talk is not `checked`, and has no `score`. A sentence
+    is `supported` if its score reaches the threshold, and only then has `citations`.
 
     >>> terms = Passage("Refunds take five days.", source="terms.pdf")
     >>> decision = Demur(verifier=my_model).check("", "Refunds take 5 days.", passages=[terms])
     >>> sentence = decision.sentences[0]
-    >>> sentence.supported, sentence.citations[0].source, sentence.citations[0].text
-    (True, 'terms.pdf', 'Refunds take five days.')
+    >>> sentence.verdict, sentence.citations[0].source, sentence.citations[0].text
+    ('supported', 'terms.pdf', 'Refunds take five days.')
     """
 
     start: int
     end: int
     text: str
     checked: bool
+    verdict: Verdict | None = None
     score: float | None = None
     supported: bool | None = None
     reason: str | None = None

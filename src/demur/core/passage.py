@@ -1,8 +1,11 @@
 """A passage that knows where it came from."""
 
-from typing import Self
+from typing import Literal, Self
 
 from demur.errors import InputError
+
+Origin = Literal["document", "tool", "instruction"]
+_PLACE = ("source", "page", "url")
 
 
 class Passage(str):
@@ -38,5 +41,39 @@ class Passage(str):
 
 def origin_of(passage: str) -> dict[str, str | int]:
     """Those of `source`, `page` and `url` that it has."""
-    found = {name: getattr(passage, name, None) for name in ("source", "page", "url")}
+    found = {name: getattr(passage, name, None) for name in _PLACE}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+class Piece(Passage):
+    """A passage from a chat request, which also knows who wrote it."""
+
+    origin: Origin = "document"
+    # The number or id by which a reply cites it, where the request gives one.
+    label: str | None = None
+    # Of a tool's result: the tool's name and arguments, which the model wrote.
+    call: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        passage: str,
+        origin: Origin = "document",
+        label: str | None = None,
+        call: str | None = None,
+    ) -> Self:
+        piece = cls(passage, *(getattr(passage, name, None) for name in _PLACE))
+        piece.origin, piece.label, piece.call = origin, label, call
+        return piece
+
+
+def piece_of(passage: str) -> Piece:
+    return passage if isinstance(passage, Piece) else Piece.of(passage)
+
+
+def authorship(passage: str) -> dict[str, str]:
+    """What a `Piece` knows beyond a plain document."""
+    origin = getattr(passage, "origin", "document")
+    found = {name: getattr(passage, name, None) for name in ("label", "call")}
+    found["origin"] = None if origin == "document" else origin
     return {name: value for name, value in found.items() if value is not None}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from string import ascii_uppercase
 
-from demur.core.passage import origin_of
+from demur.core.passage import authorship, origin_of
 from demur.errors import InputError
 from demur.stored import digest
 
@@ -106,7 +106,7 @@ class Question:
     @property
     def origins(self) -> tuple[dict[str, str | int], ...]:
         """Where each passage came from, or nothing if none says."""
-        origins = tuple(map(origin_of, self.passages))
+        origins = tuple(origin_of(one) | authorship(one) for one in self.passages)
         return origins if any(origins) else ()
 
     @property
@@ -122,7 +122,7 @@ class Question:
         if self.answer is not None:
             from demur.core.text.language import is_english
 
-            # No system message reaches a verifier.
+            # A system message is evidence here, and so may differ from one answer to the next.
             foreign = not (is_english(self.answer) and is_english(" ".join(self.passages)))
             return QuestionKind(False, True, bool(self.history), None, foreign, self.app)
         return QuestionKind(

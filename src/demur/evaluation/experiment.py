@@ -51,7 +51,11 @@ class Design:
         selection, plans = self.selection, [plan for _, plan in self.models]
         named = selection.is_benchmark or selection.data == "-"
         # A field that the first release lacked counts only if it is set, so that its runs resume.
-        layout = {k: v for k, v in vars(selection.layout).items() if k != "answer" or v}
+        layout = {
+            k: v for k, v in vars(selection.layout).items() if k not in ("answer", "app") or v
+        }
+        if selection.layout.app:
+            layout["app"] = vars(selection.layout.app)
         grader = Grader(self.judge, selection.full)
         is_used = any(one.gold and grader.can_grade(one) for one in questions)
         graded_by = grader.name if is_used else "the key"

@@ -1,12 +1,15 @@
-"""Files of answers to check, each with its passages and, if there was one, its question."""
+"""Files of answers to check, each with its passages and any question, or with a chat request."""
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from demur.conversation.reading import AppLayout, read
+from demur.conversation.turns import chat_conversation
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy
+from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy, unpack
 from demur.files.columns import CATEGORY, ID, QUESTION
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.groups import short_cells
@@ -43,17 +46,23 @@ class AnswerFile:
         self._labels = SupportLabels(table, layout.gold) if labelled else None
         taken = {self._answer, self._asked, self._id}
         taken |= set(self._labels.columns if self._labels else ())
-        remedy = "name the column of passages with --context-column"
-        table.require(
-            *([layout.context] if layout.context else ["context", *CONTEXT]), remedy=remedy
-        )
-        self._context = choose_context(
-            table, self._column(layout.context, "", ()), taken, "nothing can be checked"
-        )
-        self._system, self._history = choose_conversation(
-            table, self._asked or self._answer, taken | {self._context}
-        )
-        self._taken = taken | {self._context, self._system, self._history}
+        self._app = layout.app or AppLayout()
+        has_context = bool(layout.context or table.find_all("context", *CONTEXT))
+        self._messages = None if has_context and self._asked else table.find("messages")
+        self._context = self._system = self._history = None
+        if has_context or not self._messages:
+            remedy = "name the column of passages with --context-column"
+            table.require(
+                *([layout.context] if layout.context else ["context", *CONTEXT]), remedy=remedy
+            )
+            self._context = choose_context(
+                table, self._column(layout.context, "", ()), taken, "nothing can be checked"
+            )
+        if not self._messages:
+            self._system, self._history = choose_conversation(
+                table, self._asked or self._answer, taken | {self._context}
+            )
+        self._taken = taken | {self._context, self._system, self._history, self._messages}
         self._joined_by_bars = joins_with_bars(table, self._context)
         self._length = self._check()
 
@@ -87,11 +96,12 @@ class AnswerFile:
         if not count:
             raise InputError(f"{self.name} has no answers; add some below its header")
         problems.refuse_any()
-        if bare == count:
+        if bare == count and not self._messages:
             raise InputError(f"{self.name} has no passages to check against; add some")
         if bare:
             log.warning(
-                "%s: %d of %d answers have no passage, and will be declined", self.name, bare, count
+                "%s: %d of %d answers have no passage, and will be declined if they claim anything",
+                *(self.name, bare, count),
             )
         return count
 
@@ -102,14 +112,10 @@ class AnswerFile:
         # Not tidied: spans count into it, and it is released as it is.
         answer = "" if is_blank(cell) else as_text(cell)
         refuse_sheet_errors(answer)
-        asked = row.values[self._asked] if self._asked else ""
-        text, system, history = read_conversation(row, asked, self._system, self._history)
-        context = row.values[self._context] if self._context else None
-        passages = cited_passages_in(context, joined_by_bars=self._joined_by_bars)
         id = self._text(row, self._id) or str(position)
         supported, spans = self._labels.of(row, answer) if self._labels else (None, None)
         return Item(
-            question=Question(text, (), passages, id, system, history, answer=answer),
+            question=replace(self._question(row), id=id, answer=answer),
             category=self._text(row, self._category) or None,
             row=row.values,
             supported=supported,
@@ -118,10 +124,35 @@ class AnswerFile:
             columns=short_cells(row.values, self._taken) if self._labels else {},
         )
 
+    def _question(self, row: Row) -> Question:
+        context = row.values[self._context] if self._context else None
+        passages = cited_passages_in(context, joined_by_bars=self._joined_by_bars)
+        if not self._messages:
+            asked = row.values[self._asked] if self._asked else ""
+            text, system, history = read_conversation(row, asked, self._system, self._history)
+            return Question(text, (), passages, None, system, history, answer="")
+        cell = unpack(row.values[self._messages])
+        request = cell if isinstance(cell, dict) else {"messages": cell}
+        conversation = chat_conversation(request)
+        if not conversation.turns or len(conversation.turns) != len(request["messages"]):
+            raise InputError(
+                "the messages are not a chat request; give a list in which each has a content "
+                "and the role system, user, assistant or tool"
+            )
+        return read(conversation, passages or None, self._app).question
+
     def _text(self, row: Row, column: str | None) -> str:
         return tidy(row.values[column]) if column else ""
 
 
 def read_answers(source: str | Path, layout: Layout, *, labelled: bool) -> AnswerFile:
-    expected = (*ANSWER, *CONTEXT, *QUESTION, *ID, *SUPPORTED, *filter(None, [layout.answer]))
+    expected = (
+        *ANSWER,
+        *CONTEXT,
+        *QUESTION,
+        *ID,
+        *SUPPORTED,
+        "messages",
+        *filter(None, [layout.answer]),
+    )
     return AnswerFile(read_table(source, layout, expected=expected), layout, labelled=labelled)

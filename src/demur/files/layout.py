@@ -1,8 +1,12 @@
 """What a user can say about a file, where its own layout does not."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from demur.errors import InputError
+
+if TYPE_CHECKING:
+    from demur.conversation.reading import AppLayout
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Layout:
     index_base: int | None = None
     # The column of answers to check.
     answer: str | None = None
+    # For rows that hold a whole chat request.
+    app: "AppLayout | None" = None
 
     def __post_init__(self) -> None:
         if self.index_base not in (None, 0, 1):

@@ -217,7 +217,7 @@ def _decision_cells(decision: Decision, ours: dict[str, str]) -> dict[str, Any]:
 
 def _sentence_text(sentence: Sentence) -> str:
     if sentence.score is None:
-        return f"{sentence.text} (not checked)"
+        return f"{sentence.text} ({'no claim' if sentence.verdict else 'not checked'})"
     verdict = "supported" if sentence.supported else "UNSUPPORTED"
     notes = [f"{sentence.score:.2f}", verdict, sentence.reason]
     notes += [f"{place_of(one)} at {one.start}-{one.end}" for one in sentence.citations]

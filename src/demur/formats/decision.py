@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from demur.core.passage import Passage
+from demur.core.passage import Origin, Passage, Piece
 from demur.core.question import App, Question
 from demur.formats.document import Stored, is_none
 
@@ -27,6 +27,16 @@ class OriginV2(Stored):
     url: str | None = None
 
 
+class PieceV2(OriginV2):
+    origin: Origin | None = Field(default=None, exclude_if=is_none)
+    label: str | None = Field(default=None, exclude_if=is_none)
+    call: str | None = Field(default=None, exclude_if=is_none)
+
+    def around(self, text: str) -> Piece:
+        passage = Passage(text, self.source, self.page, self.url)
+        return Piece.of(passage, self.origin or "document", self.label, self.call)
+
+
 class AppV2(Stored):
     model: str
     served_model: str
@@ -38,7 +48,7 @@ class QuestionV2(QuestionV1):
     answer: str | None = None
     group: str | None = Field(default=None, exclude_if=is_none)
     # One for each passage, or none.
-    origins: tuple[OriginV2, ...] = ()
+    origins: tuple[PieceV2, ...] = ()
     app: AppV2 | None = Field(default=None, exclude_if=is_none)
 
     def read(self) -> Question:
@@ -46,7 +56,7 @@ class QuestionV2(QuestionV1):
         fields["app"] = self.app and App(**dict(self.app))
         if origins := fields.pop("origins"):
             pairs = zip(self.passages, origins, strict=False)
-            fields["passages"] = tuple(Passage(text, **dict(origin)) for text, origin in pairs)
+            fields["passages"] = tuple(origin.around(text) for text, origin in pairs)
         return Question(**fields)
 
 
@@ -67,6 +77,7 @@ class SentenceV2(Stored):
     end: int
     text: str
     checked: bool
+    verdict: str | None = None
     score: float | None = None
     supported: bool | None = None
     reason: str | None = None

@@ -15,7 +15,7 @@ from demur.stored import digest
 _TEMPLATES_OF_SEARCHING_GATES = (
     *TEMPLATES_V1,
     *("cited_full", "cited_short", "cited_mc", "earlier", "verbatim"),
-    *("check", "relevance", "decline"),
+    *("verify_reply", "relevance", "decline"),
 )
 
 
@@ -81,7 +81,7 @@ def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
         return digest([policy_digest, True])[:12]
     if plan.gate.checks:
         steps = [[step.name, step.version, step.parameters] for step in plan.gate.steps]
-        measured = [plan.gate.identities, steps, plan.gate.templates.get("check")]
+        measured = [plan.gate.identities, steps, plan.gate.templates.get("verify_reply")]
         return digest([policy_digest, *measured, plan.arms[0].taus])[:12]
     if plan.gate.cites or plan.gate.searches:
         gate = plan.gate

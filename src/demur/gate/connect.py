@@ -11,11 +11,12 @@ from demur.errors import InputError, setting
 from demur.gate.policy import Policy
 from demur.gate.purposes import main_purpose
 from demur.gate.settings import Settings
-from demur.gate.verifiers import full_name, verifier_for_checks, verifier_for_citing
-from demur.models.base import ENTAILMENT, Connection, Model
+from demur.gate.verifiers import full_name, served_model, verifier_in
+from demur.models.base import Connection, Model
 from demur.models.own.opening import is_own_name, open_own
+from demur.models.own.scorer import Scorer
 from demur.models.providers import DEFAULT_MODEL, DEFAULT_RANKER, DEFAULT_READER, open_model
-from demur.models.served.endpoint import split_model
+from demur.models.served.endpoint import find_endpoint, split_model
 from demur.models.served.stray_keys import KeyWatch
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.cache import default_cache_path
@@ -47,6 +48,8 @@ def open_models(
     without = tuple(binding.dropped) if binding else None
 
     def add(role: ModelRole, model: object, connection: Connection) -> None:
+        if isinstance(model, Scorer) and role != "verifier":
+            raise InputError("a Scorer writes no answers; give it as verifier")
         if not isinstance(model, str):
             models[role] = open_own(model, connection, cache_path(settings), budget)
         elif connection in opened:
@@ -67,8 +70,8 @@ def open_models(
         if isinstance(model, str) and split_model(model)[0] != "local":
             warn_of_stray_key(connection, source, budget)
     verifier = models["verifier"].identity() if "verifier" in models else {}
-    # A chat verifier judges relevance too. An entailment model cannot.
-    if main_purpose(settings) == "cite" and verifier.get("kind") == ENTAILMENT:
+    # A chat verifier judges relevance too. One that scores pairs cannot.
+    if main_purpose(settings) == "cite" and verifier.get("kind"):
         for role, usual in _RELEVANCE_MODELS.items():
             measured = usual | (bound.identities.get(role, {}) if bound else {})
             connection = Connection(measured["model"], dtype=measured.get("dtype"), task=role)
@@ -82,12 +85,14 @@ def _given_models(settings: Settings, bound: GateSpec | None) -> dict[ModelRole,
     if not checks and main_purpose(replace(settings, policy=None)) == "check":
         raise InputError("this policy is for answering questions; calibrate another for check")
     if checks and not bound:
-        return {"verifier": verifier_for_checks(settings)}
+        return {"verifier": verifier_in(settings)}
     named = {"answerer": settings.model, "verifier": settings.verifier}
     if checks:
         named = {"verifier": full_name(settings.verifier) or settings.model}
     elif purpose == "cite":
-        named["verifier"] = full_name(settings.verifier) if bound else verifier_for_citing(settings)
+        # A gate with no verifier of its own has its answerer verify.
+        is_set = bound or served_model(settings)
+        named["verifier"] = full_name(settings.verifier) if is_set else verifier_in(settings)
     given: dict[ModelRole, object] = {}
     for role, name in ROLE_SETTINGS.items():
         model = named.get(role)
@@ -140,10 +145,18 @@ def _connection(
         timeout=settings.timeout,
         price=settings.price if takes_address or is_main else None,
     )
+    if settings.forwards_key and providers[role] and _is_upstream(connection, settings):
+        connection = replace(connection, borrows_key=True)
     if not is_main:
         return connection, source
     effort, dtype = settings.effort or connection.effort, settings.dtype or connection.dtype
     return replace(connection, effort=effort, dtype=dtype), source
+
+
+def _is_upstream(connection: Connection, settings: Settings) -> bool:
+    """Whether it is at the guarded service, for which demur has no key of its own."""
+    upstream = find_endpoint(Connection(str(settings.model), given_address(settings)[0]))
+    return find_endpoint(connection).url == upstream.url and not (upstream.key or upstream.login)
 
 
 def given_address(settings: Settings) -> tuple[str | None, str | None]:

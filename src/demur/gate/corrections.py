@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 from demur.core.question import QuestionKind
 from demur.core.spec import GateSpec
+from demur.steps.catalogue import VERSIONS
 from demur.steps.signals.catalogue import uses_tokens
+
+
+def has_earlier_check(gate: GateSpec) -> bool:
+    return any(step.name == "support" and step.version < VERSIONS["support"] for step in gate.steps)
 
 
 def corrections_since(gate: GateSpec, kinds: Sequence[QuestionKind]) -> list[str]:
@@ -27,5 +32,6 @@ def corrections_since(gate: GateSpec, kinds: Sequence[QuestionKind]) -> list[str
         "token probabilities are no longer overstated": (
             is_before(2, "score") and uses_tokens(gate.signal_names())
         ),
+        "the check now reads the whole conversation, and scores otherwise": has_earlier_check(gate),
     }
     return [change for change, applies in changes.items() if applies]

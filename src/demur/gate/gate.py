@@ -1,5 +1,6 @@
 """A gate that is ready to use: what `ask`, `answer`, `serve` and the Python interface all call."""
 
+import asyncio
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.errors import InputError, ModelError, setting
 from demur.gate.connect import OpenModels, open_models
+from demur.gate.examples import mistakes_of
 from demur.gate.parts import Part, group_key
 from demur.gate.policy import Policy
 from demur.gate.release import release
@@ -16,12 +18,18 @@ from demur.gate.resolve import own_signals_in, resolve
 from demur.gate.run import assess
 from demur.gate.searching import OTHER, collection_in, drift, open_search
 from demur.gate.settings import Settings
+from demur.gate.verifiers import served_model
 from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
 from demur.tracing.decisions import decided, decision_span
 
 _SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
+_CHECKED_OTHERWISE = "not certified, because the policy was measured with an earlier check"
+
+
+class UnfitVerifier(ModelError):
+    """The model that became the verifier by default got a built-in example wrong."""
 
 
 def with_loaded_policy(settings: Settings) -> Settings:
@@ -63,6 +71,29 @@ class Gate:
             self.models = {**self.models, "retriever": retriever}
             identities = self.spec.identities | {"retriever": retriever.identity()}
             self.spec = self.spec.model_copy(update={"identities": identities})
+        is_chosen = settings.verifier or bound or not served_model(settings)
+        self._is_on_trial = self.spec.has_step("support") and not is_chosen
+        self._trial, self._mistakes = asyncio.Lock(), dict[str, str]()
+
+    @property
+    def verifier(self) -> str:
+        identities = self.spec.identities
+        return (identities.get("verifier") or identities["answerer"])["model"]
+
+    async def require_fit_verifier(self) -> None:
+        """Nobody chose a default verifier, so it must first pass the built-in examples.
+
+        Raises `UnfitVerifier` if it does not, and `ModelError` if it cannot be asked yet.
+        """
+        async with self._trial:
+            if self._is_on_trial:
+                self._mistakes = await mistakes_of(self.spec, self.models)
+                self._is_on_trial = False
+        for example, mistake in self._mistakes.items():
+            raise UnfitVerifier(
+                f"{self.verifier} cannot verify answers: in demur's built-in examples it {mistake} "
+                f"{example}; give {setting('verifier')} a stronger model, or embedded"
+            )
 
     @property
     def plan(self) -> Plan:
@@ -87,6 +118,7 @@ class Gate:
         """With `always_answer`, the assessment holds the candidate even if the decision withholds
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
         self.require_suitable(question)
+        await self.require_fit_verifier()
         with decision_span(self.spec.variant):
             decision, assessment = await self._decide(
                 question, always_answer, {} if calls is None else calls
@@ -104,6 +136,8 @@ class Gate:
             self.policy.check(assessment)
             if not self.policy.scored_alike(assessment):
                 assessment.notes.append(_SCORED_OTHERWISE)
+            if self.policy.has_earlier_check:
+                assessment.notes.append(_CHECKED_OTHERWISE)
             if changed := drift(self._calibrated_on, assessment.collection):
                 assessment.notes.append(changed)
             assessment.notes += _about_the_group(self.policy, question.group)
@@ -119,7 +153,7 @@ class Gate:
     def part_for(self, question: Question, assessment: Assessment) -> Part | None:
         """The policy's part that covers the question, unless it was scored in another way."""
         policy = self.policy
-        if not (policy and policy.scored_alike(assessment)):
+        if not (policy and policy.scored_alike(assessment)) or policy.has_earlier_check:
             return None
         if drift(self._calibrated_on, assessment.collection) == OTHER:
             return None

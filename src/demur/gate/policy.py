@@ -13,7 +13,7 @@ from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
 from demur.formats.plan import TEMPLATES_V1, plan_v1, plan_v2, read_plan
 from demur.formats.policy import PolicyV1, PolicyV2, StoredPolicy
-from demur.gate.corrections import corrections_since
+from demur.gate.corrections import corrections_since, has_earlier_check
 from demur.gate.parts import Part
 from demur.gate.served_models import MEASURE_ANEW, mixture
 from demur.steps.catalogue import check_stored
@@ -83,12 +83,11 @@ class Policy(Frozen):
         Raises `InputError` if the file is not a policy, or is from a later release. The class has
         an example.
         """
-        policy = read_policy(load_json(Path(path), "policy", _VERSIONS))
-        if policy.gate:
-            check_stored(policy.gate, path)
-        warn_of_corrections(
-            policy, f"the policy {path}", "run eval into a new folder, and calibrate again"
-        )
+        policy = read_policy_file(path)
+        remedy = "run eval into a new folder, and calibrate again"
+        if policy.has_earlier_check:
+            remedy = f"it certifies nothing until you run: demur label RUN --renew {path} -o NEW"
+        warn_of_corrections(policy, f"the policy {path}", remedy)
         _warn_of_mixtures(policy, path)
         return policy
 
@@ -107,6 +106,11 @@ class Policy(Frozen):
     @property
     def digest(self) -> str:
         return digest(stored_policy(self).model_dump(mode="json"))[:16]
+
+    @property
+    def has_earlier_check(self) -> bool:
+        """If so, its threshold was chosen for other scores, and promises nothing."""
+        return self.gate is not None and has_earlier_check(self.gate)
 
     def covers(self, kind: QuestionKind) -> bool:
         return self.bound_to is not None and kind in self.bound_to.kinds
@@ -149,6 +153,13 @@ class Policy(Frozen):
                 f"the service now serves {min(others)} and the policy was measured on "
                 f"{', '.join(measured)}; name that model, or {MEASURE_ANEW}"
             )
+
+
+def read_policy_file(path: str | Path) -> Policy:
+    policy = read_policy(load_json(Path(path), "policy", _VERSIONS))
+    if policy.gate:
+        check_stored(policy.gate, path)
+    return policy
 
 
 def _warn_of_mixtures(policy: Policy, path: str | Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from demur.core.question import Question
 from demur.gate.policy import Policy
 from demur.gate.settings import FOR_SOURCES, Settings
-from demur.gate.verifiers import is_bare
+from demur.gate.verifiers import only_verifies
 
 Purpose = Literal["answer", "cite", "check"]
 
@@ -46,9 +46,9 @@ def suited_to(question: Question, settings: Settings) -> Settings:
 
 
 def only_for(purpose: Purpose, settings: Settings) -> Settings:
-    """Without what only concerns the other gates."""
+    """Return the settings with the other jobs' options cleared."""
     if purpose == "answer":
-        verifier = None if is_bare(settings.verifier) else settings.verifier
+        verifier = None if only_verifies(settings.verifier) else settings.verifier
         return replace(settings, verifier=verifier, trim=False)
     if purpose == "cite":
         return settings if main_purpose(settings) == "cite" else replace(settings, variant="cited")

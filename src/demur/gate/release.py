@@ -16,6 +16,7 @@ _SHORTFALLS = {
     SUPPORT: "the answer is unsupported: the weakest sentence's support",
     ANSWER_RELEVANCE: "the answer is supported, but may not answer the question: its relevance",
 }
+_UNSURE = "the verifier is not sure enough that the sources say this"
 _NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
 
 
@@ -57,8 +58,13 @@ def sentences_at(assessment: Assessment, threshold: float | None) -> list[Senten
         if sentence.score is None:
             return sentence
         supported = sentence.supported is not False and sentence.score >= (threshold or 0.0)
-        citations = sentence.citations if supported else []
-        return sentence.model_copy(update={"supported": supported, "citations": citations})
+        if supported:
+            found: dict[str, object] = {"verdict": "supported", "reason": None}
+        elif sentence.verdict == "supported":
+            found = {"verdict": "not_in_sources", "reason": _UNSURE, "citations": []}
+        else:
+            found = {"citations": []}
+        return sentence.model_copy(update=found | {"supported": supported})
 
     return list(map(judged, assessment.sentences))
 

@@ -50,6 +50,8 @@ class Settings:
     timeout: float = 300.0
     price: tuple[float, float] | None = None
     budget: float | None = None
+    # In the guard: whether the app's key goes to `model`'s service, if demur has none for it.
+    forwards_key: bool = False
 
     def __post_init__(self) -> None:
         if None not in (self.threshold, self.tau) and self.threshold != self.tau:

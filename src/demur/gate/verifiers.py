@@ -1,42 +1,45 @@
-"""Which model judges an answer's sentences."""
+"""Which model verifies an answer's sentences."""
 
-import logging
 import os
 from pathlib import Path
 
-from demur.errors import setting
 from demur.gate.settings import Settings
-from demur.models.providers import DEFAULT_VERIFIER, has_local
+from demur.models.own.scorer import Scorer
+from demur.models.providers import DEFAULT_VERIFIER
 
-log = logging.getLogger(__name__)
+EMBEDDED = "embedded"
 
 
-def verifier_for_checks(settings: Settings) -> object:
-    """The one that was named; or else the default, or the model where that cannot run."""
+def verifier_in(settings: Settings) -> object:
+    """The one that was named; or else the served model that was named; or else the embedded one."""
     if settings.verifier not in (None, ""):
         return full_name(settings.verifier)
+    return served_model(settings) or DEFAULT_VERIFIER
+
+
+def served_model(settings: Settings) -> object:
+    """A user's own function counts as served. A model that runs in this process is too small."""
     model = settings.model or os.environ.get("DEMUR_MODEL")
-    if model and not has_local():
-        return model
-    if settings.model:
-        log.warning(
-            "answers are checked by the embedded verifier; to use your model, give it as %s",
-            setting("verifier"),
-        )
-    return DEFAULT_VERIFIER
-
-
-def verifier_for_citing(settings: Settings) -> object:
-    """None where the model must judge its own answers."""
-    return full_name(settings.verifier) or (DEFAULT_VERIFIER if has_local() else None)
+    return None if isinstance(model, str) and model.strip().lower().startswith("local:") else model
 
 
 def full_name(verifier: object) -> object:
     """A name on the Hub, or a folder, needs no `local:`."""
-    return f"local:{verifier}" if is_bare(verifier) else verifier
+    if isinstance(verifier, str) and verifier.strip().lower() == EMBEDDED:
+        return DEFAULT_VERIFIER
+    return f"local:{verifier}" if _is_bare(verifier) else verifier
 
 
-def is_bare(verifier: object) -> bool:
+def only_verifies(verifier: object) -> bool:
+    """Whether it cannot chat, and so is of no use to a gate with claims."""
+    return isinstance(verifier, Scorer) or full_name(verifier) is not verifier
+
+
+def shown_name(model: str) -> str:
+    return f"the {EMBEDDED} verifier" if model == DEFAULT_VERIFIER else model
+
+
+def _is_bare(verifier: object) -> bool:
     if not isinstance(verifier, str):
         return isinstance(verifier, Path)
     return ("/" in verifier and ":" not in verifier) or (bool(verifier) and Path(verifier).is_dir())

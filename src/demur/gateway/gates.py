@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from itertools import count
@@ -10,10 +11,10 @@ from demur.core.assessment import Assessment
 from demur.core.calls import Request
 from demur.core.question import Question
 from demur.documents.retrievers import FolderRetriever
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, ModelError
 from demur.formats.gateway import guard_ledger_id, ledger_id
 from demur.gate.connect import OpenModels
-from demur.gate.gate import Gate
+from demur.gate.gate import Gate, UnfitVerifier
 from demur.gate.purposes import Purpose, main_purpose, only_for, purpose_of
 from demur.gate.settings import Settings
 from demur.gateway.guard.settings import GuardSettings
@@ -21,12 +22,16 @@ from demur.gateway.policies import settings_by_name
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
 from demur.models.base import CallFailed, Wrapper
+from demur.models.served.endpoint import find_endpoint
 from demur.models.wrappers.budget import Budget
+
+log = logging.getLogger(__name__)
 
 DEFAULT = "demur"
 CITED = "demur-cited"
 _WITH_PASSAGES = Question("?", needs_passages=True)
 _FIRST_SEARCH = json.dumps({"question": "Hello", "history": [], "limit": 1})
+_SECONDS_FOR_A_TRIAL = 120
 
 Register = Callable[[list[Ledger]], None]
 
@@ -74,6 +79,19 @@ class ServedGate:
 def _free(name: str, taken: Container[str]) -> str:
     """A policy owns its name, so a gate that demur adds gives way."""
     return next(one for n in count(1) if (one := f"{name}-{n}" if n > 1 else name) not in taken)
+
+
+async def _try_verifier(gate: Gate) -> None:
+    """One that cannot be asked yet is tried at the first request, before any reply is released."""
+    borrowing = [one for one in gate.connections.values() if one.borrows_key]
+    if any(find_endpoint(one).service.needs_key for one in borrowing):
+        return
+    try:
+        await asyncio.wait_for(gate.require_fit_verifier(), _SECONDS_FOR_A_TRIAL)
+    except UnfitVerifier:
+        raise
+    except (ModelError, TimeoutError):
+        log.warning("%s cannot be asked yet, and will be tried at the first request", gate.verifier)
 
 
 class ServedGates:
@@ -165,7 +183,9 @@ class ServedGates:
         return served
 
     async def warm(self) -> None:
-        """Load local weights now, so that no client waits for them."""
+        """Try a default verifier and load local weights now, so that no client waits for either."""
+        for gate in dict.fromkeys(served.gate for served in self.by_name.values()):
+            await _try_verifier(gate)
         for model in self._models.values():
             # A cached reply would load nothing.
             while isinstance(model, Wrapper):

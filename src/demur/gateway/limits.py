@@ -1,24 +1,14 @@
-"""How much a request may hold. Stored questions are not held to these, so old ones still open."""
+"""How large a request's body may be."""
 
-from collections.abc import Sized
-
-from demur.errors import InputError
+from demur.conversation.turns import MAX_PASSAGES
 from demur.gateway.refusals import Refusal
 from demur.models.served.reply_limits import separators_in
 
-MAX_PASSAGES = 10_000
-MAX_MESSAGES = 10_000
 MAX_BODY_BYTES = 4 * 2**20
 MAX_JSON_VALUES = 200_000
 # A guarded app's requests may hold pictures, and texts to embed as lists of tokens.
 MAX_GUARDED_BODY_BYTES = 32 * 2**20
 MAX_GUARDED_JSON_VALUES = 1_000_000
-MAX_GUARDED_CHARACTERS = 4_000_000
-
-
-def check_count(things: Sized, limit: int, name: str) -> None:
-    if len(things) > limit:
-        raise InputError(f"{len(things):,} {name} are too many; send {limit:,} at most")
 
 
 def check_size(size: int, limit: int) -> None:

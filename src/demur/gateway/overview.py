@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from demur.conversation.reading import UNUSED_SOURCES
 from demur.core.decision import Frozen
 from demur.evaluation.statistics.independence import carried_by_a_few
 from demur.gate.policy import Evidence
@@ -136,6 +137,10 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
             "covers only prompts that it has seen. Put the sources in a --context-tag, or mark "
             "what else changes with --varies."
         )
+    if count := samples.noting(
+        store, [ledger.id, ledger.id + UNCERTIFIED], UNUSED_SOURCES, _RECENT
+    ):
+        messages.append(f"In {count} of the latest requests, {UNUSED_SOURCES}.")
     alerts = [Alert(kind="prompt", message=message) for message in messages]
     if guard.dropped:
         message = (

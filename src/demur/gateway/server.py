@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
 from demur.gate.settings import Settings
+from demur.gate.verifiers import shown_name
 from demur.gateway.access import Access
 from demur.gateway.app import build_app
 from demur.gateway.exporting import exporting_spans
@@ -184,6 +185,8 @@ def _announce(url: str, service: DecisionService, access: Access) -> None:
     if guard := service.options.guard:
         model = service.gates.first.gate.settings.model
         serves = f"shadowing {model}; nothing is withheld" if guard.shadow else f"guarding {model}"
+    if (first := service.gates.first.gate).spec.has_step("support"):
+        serves += f"; verified by {shown_name(first.verifier)}"
     print(f"API:    {url}/v1 ({serves})\nReview: {review}", flush=True)
     if secret := service.webhook and service.webhook.one_off_secret:
         print(f"Webhook secret, until DEMUR_WEBHOOK_SECRET is set: {secret}", flush=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from demur.core.calls import Reply, Request
 
-# The `kind` in the identity of a model that judges pairs of texts, and cannot chat.
-ENTAILMENT = "entailment"
+# The `kind` in the identity of a model that judges pairs of texts, and cannot chat: a local one,
+# or the user's `Scorer`.
+ENTAILMENT, SCORER = "entailment", "scorer"
 
 
 class CallFailed(Exception):
@@ -35,6 +36,8 @@ class Connection:
     served_as: tuple[str, ...] = ()
     # Under a policy, the parameters that its measured calls went without. Calls are put as then.
     measured_without: tuple[str, ...] | None = None
+    # Whether calls carry the key that the guarded app sent, since demur has none for the service.
+    borrows_key: bool = False
 
 
 class Model(ABC):

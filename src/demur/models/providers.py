@@ -72,7 +72,8 @@ def _served(connection: Connection, budget: Budget) -> Model:
     if connection.effort not in (None, *EFFORTS):
         raise InputError(f"{connection.effort!r} is no effort; use one of {', '.join(EFFORTS)}")
     endpoint = find_endpoint(connection)
-    endpoint.require_key()
+    if not connection.borrows_key:
+        endpoint.require_key()
     needs_price = budget.limit is not None and not endpoint.service.reports_cost
     if needs_price and estimate(connection, 1, 1) is None:
         raise InputError(

@@ -14,7 +14,6 @@ from demur.core.question import Question, characters_in
 from demur.core.spec import GateSpec, ModelRole
 from demur.core.text.memory import kept_property
 from demur.models.base import CallFailed, Model
-from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.passages import Passages
 from demur.steps.prompt import Prompt
 from demur.steps.replies.given import Given
@@ -42,8 +41,6 @@ class Context:
     # The replies that this gate used, by what they count towards: "claims", "answer" or a signal.
     accounts: dict[str, dict[Request, Reply]] = field(default_factory=dict)
     reasked: int = 0
-    # Whether an answer is being written in, or from, another language than English.
-    other_language: bool = False
 
     async def reading(self, work: Callable[[], Value]) -> Value:
         """For work that grows with the question or its passages, so that it holds up no other."""
@@ -54,23 +51,18 @@ class Context:
         return Passages(self.question) if self.question.passages else None
 
     @property
-    def judge(self) -> ModelRole:
-        """The default verifier knows only English. A served answerer then does better."""
-        identities = self.gate.identities
-        if "verifier" not in identities:
-            return "answerer"
-        is_lost = self.other_language and identities["verifier"]["model"] == DEFAULT_VERIFIER
-        return "answerer" if is_lost and not self.gate.model.startswith("local:") else "verifier"
+    def verifier_role(self) -> ModelRole:
+        return "verifier" if "verifier" in self.gate.identities else "answerer"
 
     @property
     def verifier(self) -> dict[str, str]:
-        """The identity of the model that judges."""
-        return self.gate.identities[self.judge]
+        """The identity of the model that verifies."""
+        return self.gate.identities[self.verifier_role]
 
     @property
     def has_encoders(self) -> bool:
         """Whether the ranker and the reader judge relevance. If not, a chat model does."""
-        return "ranker" in self.gate.identities and self.judge == "verifier"
+        return "ranker" in self.gate.identities
 
     @cached_property
     def given(self) -> Given:
@@ -116,7 +108,7 @@ class Context:
         return reply
 
     def fill(self, template: str, **fields: str) -> str:
-        return self._templates[template].format(**self._question_fields, **fields)
+        return self._templates[template].format(**self._question_fields | fields)
 
     async def _call(
         self, prompt: Prompt[Value], text: str, account: str, sample: int

@@ -3,6 +3,7 @@
 from dataclasses import fields
 
 from demur import Named
+from demur.conversation.reading import AppLayout
 from demur.gate.settings import Settings
 from demur.gateway.guard.settings import GuardSettings
 from tests.gateway.serving import eventually, gateway_thread
@@ -20,6 +21,8 @@ SEARCH = {"name": "search", "parameters": {"type": "object", "properties": {}}}
 
 def guarding(url, database, *, verifier=judge, settings=None, **options):
     own = {one.name: options.pop(one.name) for one in fields(GuardSettings) if one.name in options}
+    told = {one.name: options.pop(one.name) for one in fields(AppLayout) if one.name in options}
+    own["app"] = AppLayout(**told)
     # Without a name, a function would be another verifier after each restart.
     verifier = Named("judge", verifier) if callable(verifier) else verifier
     flags = Settings(f"openai:{MODEL}", verifier, url, cache=False, **settings or {})

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from demur.gateway.guard.reading import read
+from demur.conversation.reading import read
 from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.protocols import chat
 from tests.gateway.guard.app import ABSTENTION, INVENTED, QUESTION, decision_of, post, said

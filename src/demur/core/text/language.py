@@ -1,4 +1,7 @@
-"""Telling English from other languages, by its script and its small words."""
+"""Telling English from other languages."""
+
+from functools import cache
+from typing import Any
 
 from demur.core.text.memory import remembered
 from demur.core.text.terms import word_set
@@ -8,15 +11,9 @@ _ENGLISH = word_set(
     "the of and to is are that for with it you be this have has not or by from at can your which "
     "what when where who why how did does"
 )
-# Common in German, French, Spanish, Italian, Portuguese, Dutch, the Nordic languages, Polish,
-# Czech, Turkish, Finnish, Indonesian or Vietnamese, and rare in English.
-_OTHER = word_set(
-    "der die das und ist nicht ein eine mit fur von zu auf dem den werden wird sind sie im le les "
-    "la des du est et une pour dans que qui sont sur pas el los las es y en por con para una se "
-    "del il di che sono della gli em um uma nao os sao het een van zijn niet och att ar er og "
-    "det som pa til jest sie nie na je ve bir bu icin ja ei yang dan dengan untuk cua va khong"
-)
-_SAMPLE = 20_000
+_SAMPLE = 5_000
+# Below this, the identifier's best guess is too often a list of English names or some code.
+_SURE = 0.3
 
 
 def is_english(text: str) -> bool:
@@ -29,5 +26,15 @@ def _is_english(sample: str) -> bool:
     found = [word for word in words(sample) if not word[0].isdigit()]
     if 3 * sum(word[0] > "\u024f" for word in found) > len(found):
         return False
-    english, other = (sum(word in small for word in found) for small in (_ENGLISH, _OTHER))
-    return other <= max(english, 1)
+    # The identifier takes most of a second to load, and plain English can do without it.
+    if len(found) < 3 or 6 * sum(word in _ENGLISH for word in found) >= len(found):
+        return True
+    language, chance = _identifier().classify(" ".join(sample.split()))
+    return bool(language in ("en", "zxx") or chance < _SURE)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

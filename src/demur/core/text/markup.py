@@ -11,7 +11,8 @@ _NOT_A_VALUE = r"(?<!\b[a-z])(?<![=:] )" + "".join(
     rf"(?<!\b{word} )" for word in ("is", "are", "be", "of", "to", "range", "interval", "returns")
 )
 CITATION = re.compile(
-    rf"(?=\[){_NOT_A_VALUE}\[\^?\d{{1,3}}{_MORE}\^?\](?:\([^()\s]{{1,500}}\))?|【\d[^】]{{0,40}}】"
+    rf"(?=\[){_NOT_A_VALUE}\[\^?\d{{1,3}}{_MORE}\^?\](?:\([^()\s]{{1,500}}\))?"
+    r"|【\d{1,3}(?::\d{1,3})?(?:†(?:source|L[\dL-]{1,12}|[\w-]{1,40}\.\w{2,4}))?】"
     rf"|[\[(] ?(?:(?:see|from|in|per) )?{_SOURCE}{_MORE}[\])]",
     re.IGNORECASE,
 )

@@ -65,16 +65,23 @@ def _split(text: str) -> Iterator[Segment]:
     at = 0
     while at < len(lines):
         if end := _code_end(lines, at):
-            start, stop = _trimmed(text, lines[at].start(), lines[end - 1].end())
+            start, stop = trimmed(text, lines[at].start(), lines[end - 1].end())
             inside = text[lines[at].end() : stop].rstrip("`~").strip()
             yield Segment(start, stop, "code", inside or text[start:stop].strip("`~"))
         elif end := _table_end(lines, at):
             yield from _table(text, lines[at:end])
         else:
             end = _paragraph_end(lines, at)
-            for start, stop in _between_numbers(text, lines[at].start(), lines[end - 1].end()):
-                yield from _paragraph(text, start, stop)
+            yield from _items(text, lines[at].start(), lines[end - 1].end())
         at = end
+
+
+def prose(text: str, start: int, end: int) -> Iterator[Segment]:
+    """Of a part that has no code and no table. Sentences with no letter or digit are kept."""
+    lines, at = [line for line in _LINE.finditer(text, start, end) if line[0]], 0
+    while at < len(lines):
+        first, at = at, _paragraph_end(lines, at)
+        yield from _items(text, lines[first].start(), lines[at - 1].end())
 
 
 def leads(split: Sequence[Segment]) -> list[int | None]:
@@ -102,29 +109,29 @@ def _code_end(lines: list[re.Match[str]], at: int) -> int | None:
 
 
 def _table_end(lines: list[re.Match[str]], at: int) -> int | None:
-    width, end = len(_cells(lines[at][0])), at + 1
-    while width > 1 and end < len(lines) and len(_cells(lines[end][0])) == width:
+    width, end = len(cells_of(lines[at][0])), at + 1
+    while width > 1 and end < len(lines) and len(cells_of(lines[end][0])) == width:
         end += 1
     return end if end > at + 1 else None
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
     return _CELL_BORDER.split(line.strip().removeprefix("|").removesuffix("|"))
 
 
 def _table(text: str, lines: list[re.Match[str]]) -> Iterator[Segment]:
-    names = [plain(cell) for cell in _cells(lines[0][0])]
+    names = [plain(cell) for cell in cells_of(lines[0][0])]
     if sum(map(len, names)) * len(lines) > _MOST_GROWTH * (lines[-1].end() - lines[0].start()):
         for line in lines:
             yield from _paragraph(text, *line.span())
         return
-    header = Segment(*_trimmed(text, *lines[0].span()), "header", ", ".join(filter(None, names)))
+    header = Segment(*trimmed(text, *lines[0].span()), "header", ", ".join(filter(None, names)))
     yield header
     for line in lines[1:]:
         if not _RULE.fullmatch(line[0]):
-            cells = tuple(zip(names, map(plain, _cells(line[0])), strict=True))
+            cells = tuple(zip(names, map(plain, cells_of(line[0])), strict=True))
             said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in cells if cell)
-            yield Segment(*_trimmed(text, *line.span()), "row", f"{said}.", header, cells)
+            yield Segment(*trimmed(text, *line.span()), "row", f"{said}.", header, cells)
 
 
 def _paragraph_end(lines: list[re.Match[str]], at: int) -> int:
@@ -138,13 +145,14 @@ def _paragraph_end(lines: list[re.Match[str]], at: int) -> int:
     return len(lines)
 
 
-def _between_numbers(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The items of a list that is run into one line: "Do this: 1. Mix it. 2. Bake it." """
+def _items(text: str, start: int, end: int) -> Iterator[Segment]:
+    """A paragraph may be a list that is run into one line: "Do this: 1. Mix it. 2. Bake it." """
     numbers: list[int] = []
     for number in _NUMBER_IN_A_LINE.finditer(text, start, end):
         if int(number[1]) == len(numbers) + 1:
             numbers.append(number.start())
-    return pairwise([start, *(numbers if len(numbers) > 1 else ()), end])
+    for span in pairwise([start, *(numbers if len(numbers) > 1 else ()), end]):
+        yield from _paragraph(text, *span)
 
 
 def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:
@@ -173,13 +181,13 @@ def _sentences(text: str, start: int, end: int, kind: Kind) -> Iterator[Segment]
     for stop in [*(one["end_index"] for one in get_sentence_boundaries("en", line)), len(line)]:
         # A citation mark after the full stop belongs to the sentence before it.
         if stop > done and (marks := _TRAILING.match(line, len(line[:stop].rstrip()))):
-            first, last = _trimmed(text, start + done, start + max(marks.end(), done))
+            first, last = trimmed(text, start + done, start + max(marks.end(), done))
             if first < last:
                 yield Segment(first, last, kind, plain(text[first:last]))
             done = max(marks.end(), done)
 
 
-def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+def trimmed(text: str, start: int, end: int) -> tuple[int, int]:
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())

@@ -3,23 +3,24 @@
 from dataclasses import dataclass, replace
 
 from demur.background import beside_the_loop, json_beside_the_loop
+from demur.conversation.reading import UNUSED_SOURCES, Reading, read
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
-from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question, characters_in
+from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
 from demur.gateway.gates import ServedGate
 from demur.gateway.guard.coverage import gate_for, why_uncertified
 from demur.gateway.guard.exchange import Call
-from demur.gateway.guard.reading import Reading, read
 from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.guard.upstream import APP_CREDENTIALS
 from demur.gateway.protocols.base import Draft
 from demur.gateway.service import DecisionService
-from demur.steps.check.statements import statements_of
+from demur.models.served.endpoint import app_credentials
 from demur.stored import digest
 from demur.tracing.decisions import decision_span
 
 _WHY_UNCHECKED: dict[Unchecked, str] = {
     "tool_calls": "the reply only calls tools",
-    "no_claims": "the reply states nothing",
+    "no_claims": "the reply is empty",
     "structured_output": "the reply is structured output",
     "no_sources": "the request holds no sources",
 }
@@ -39,12 +40,18 @@ class Checker:
     async def read(self, call: Call) -> Reading:
         """Raises `InputError` if the request is too long to check."""
         return await beside_the_loop(
-            call.size, lambda: read(call.api.conversation(call.body), call.passages, self.options)
+            call.size,
+            lambda: read(call.api.conversation(call.body), call.passages, self.options.app),
         )
 
     async def decide(self, call: Call, reading: Reading, draft: Draft) -> Decision:
-        with decision_span(self._first_gate.gate.spec.variant):
-            return await self._decide(call, reading, draft)
+        signed = {name: call.headers[name] for name in APP_CREDENTIALS if name in call.headers}
+        lent = app_credentials.set(signed)
+        try:
+            with decision_span(self._first_gate.gate.spec.variant):
+                return await self._decide(call, reading, draft)
+        finally:
+            app_credentials.reset(lent)
 
     async def _decide(self, call: Call, reading: Reading, draft: Draft) -> Decision:
         is_structured = (
@@ -56,7 +63,7 @@ class Checker:
         if len(text) > MAX_ANSWER_CHARACTERS:
             reason = f"the reply is longer than the {MAX_ANSWER_CHARACTERS:,} characters checked"
             return await self.fail(call, reading, reason, draft.id)
-        app = App(call.body["model"], draft.served_model, reading.prompt)
+        app = App(call.body["model"], draft.served_model, self.options.masked(reading.prompt))
         question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
         # A person's words cannot stand for a call to a tool, or for JSON.
         is_prose = not (is_structured or draft.calls)
@@ -68,7 +75,7 @@ class Checker:
         if draft.is_refusal:
             refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
             return await self._checked(key, question, reading, draft, Assessment(stop=refused))
-        kind = "structured_output" if is_structured else await _unchecked(question, reading, draft)
+        kind = "structured_output" if is_structured else self._unchecked(reading, draft)
         if kind is None:
             return await self._checked(key, question, reading, draft)
         is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
@@ -83,6 +90,11 @@ class Checker:
         )
         await self.service.record(self._first_gate, question, decision, reply_id=draft.id, key=key)
         return decision
+
+    def _unchecked(self, reading: Reading, draft: Draft) -> Unchecked | None:
+        if not draft.text.strip():
+            return "tool_calls" if draft.calls else "no_claims"
+        return "no_sources" if self.options.unchecked == "pass" and not reading.found_in else None
 
     async def _reused(
         self, key: str, question: Question, reading: Reading, draft: Draft
@@ -113,7 +125,10 @@ class Checker:
             decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
         notes = [*decision.notes, *why_uncertified(question, gate.policy)]
         notes += [_REASONING] * (draft.has_reasoning and decision.outcome == "answered")
+        notes += [UNUSED_SOURCES] * (reading.has_unused_sources and decision.outcome == "abstained")
         guard = self._guarded(reading, checked=decision.score is not None)
+        if decision.cause == "no_passages" and not reading.found_in:
+            guard = self._guarded(reading, unchecked="no_sources")
         decision = decision.model_copy(update={"guard": guard, "notes": notes})
         await self.service.record(
             served,
@@ -154,15 +169,6 @@ class Checker:
             sources=reading.found_in if reading else None,
             shadow=self.options.shadow,
         )
-
-
-async def _unchecked(question: Question, reading: Reading, draft: Draft) -> Unchecked | None:
-    statements = await beside_the_loop(
-        characters_in(question), lambda: statements_of(question, draft.text)
-    )
-    if not any(one.parts or one.declines for one in statements):
-        return "tool_calls" if draft.calls else "no_claims"
-    return None if reading.found_in else "no_sources"
 
 
 def _as_reviewers_see(draft: Draft) -> str:

@@ -9,16 +9,17 @@ from typing import NamedTuple
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.background import json_beside_the_loop
+from demur.conversation.reading import Reading
+from demur.conversation.turns import Json
 from demur.core.decision import Decision
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.exchange import Call, UpstreamReply, read_reply
-from demur.gateway.guard.reading import Reading
 from demur.gateway.guard.relay import Outlet
 from demur.gateway.guard.traces import trace_reply
 from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.headers import decision_headers, pending_headers
 from demur.gateway.protocols import events
-from demur.gateway.protocols.base import Json, ReportedError, UnreadableReply
+from demur.gateway.protocols.base import ReportedError, UnreadableReply
 from demur.gateway.refusals import Refusal, unstored
 
 # Under the 5 s after which some HTTP clients give up on a silent connection.

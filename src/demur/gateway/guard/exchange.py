@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from demur.conversation.turns import Json
 from demur.core.passage import origin_of
-from demur.gateway.protocols.base import Api, Draft, Json, UnreadableReply
+from demur.gateway.protocols.base import Api, Draft, UnreadableReply
 from demur.gateway.protocols.events import Event, read_events, read_object
 from demur.models.served.reply_limits import Oversized, check_values
 from demur.stored import digest

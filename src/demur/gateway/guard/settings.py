@@ -2,36 +2,32 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from demur.conversation.reading import AppLayout
 from demur.core.question import QuestionKind
 from demur.errors import InputError
 from demur.gate.policy import Policy
 from demur.gate.settings import FOR_SOURCES, Settings
 from demur.gateway.storage.records import GuardMode
-from demur.models.providers import DEFAULT_VERIFIER, has_local
 
 _VARIES = "{varies}"
-_TAG_NAME = re.compile(r"[^\W\d][\w.:-]*")
 
 
 @dataclass(frozen=True)
 class GuardSettings:
     shadow: bool = False
-    context_tags: tuple[str, ...] = ()
+    app: AppLayout = field(default_factory=AppLayout)
     # Besides that of `--model`.
     allowed_models: tuple[str, ...] = ()
     # What becomes of structured output, and of a reply to a request with no sources.
     unchecked: str = "decline"
     # Regular expressions for the parts of the prompt that a policy is not to bind.
     varies: tuple[str, ...] = ()
-    answer_tools: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.unchecked not in ("pass", "decline"):
             raise InputError(f"--unchecked is {self.unchecked!r}; give pass or decline")
-        if wrong := [tag for tag in self.context_tags if not _TAG_NAME.fullmatch(tag)]:
-            raise InputError(f"--context-tag is {wrong[0]!r}; give a tag's name, such as sources")
         for pattern in self.varies:
             try:
                 matches_nothing = re.search(pattern, "")
@@ -64,12 +60,11 @@ class GuardSettings:
         bound = policy.gate if policy else None
         if settings.trim or (bound and bound.has_step("trim")):
             raise InputError("--guard sends a reply whole or not at all; leave out --trim")
-        model = upstream_model(settings)
-        usual = DEFAULT_VERIFIER if has_local() else model
         return replace(
             settings,
-            model=model,
-            verifier=settings.verifier or (bound.model if bound else usual),
+            model=upstream_model(settings),
+            verifier=settings.verifier or (bound.model if bound else None),
+            forwards_key=not os.environ.get("DEMUR_API_KEY", "").strip(),
             variant="check",
             policy=policy and self._masking(policy),
         )

@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
+from demur.conversation.turns import Json
 from demur.core.question import require_text
 from demur.gate.connect import given_address, warn_of_stray_key
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.settings import upstream_model
 from demur.gateway.guard.traces import upstream_span
-from demur.gateway.protocols.base import Json
 from demur.gateway.refusals import Refusal
 from demur.models.base import Connection
 from demur.models.served.clients import Clients
@@ -26,7 +26,7 @@ from demur.tracing.spans import trace_headers
 _MAX_REPLY_MB = 64
 MAX_REPLY_BYTES = _MAX_REPLY_MB * 10**6
 _ASKED_WITH = ("openai-beta", "idempotency-key", "traceparent", "http-referer", "x-title")
-_APP_CREDENTIALS = ("authorization", "api-key", "openai-organization", "openai-project")
+APP_CREDENTIALS = ("authorization", "api-key", "openai-organization", "openai-project")
 _ANSWERED_WITH = re.compile(
     r"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.*|openai-.*"
 )
@@ -47,7 +47,7 @@ class Upstream:
         has_own_key = endpoint.key or endpoint.login or os.environ.get("DEMUR_API_KEY", "").strip()
         if has_own_key:
             endpoint.require_key()
-        self._passed_on = _ASKED_WITH if has_own_key else (*_ASKED_WITH, *_APP_CREDENTIALS)
+        self._passed_on = _ASKED_WITH if has_own_key else (*_ASKED_WITH, *APP_CREDENTIALS)
         # The other services speak OpenAI's protocol beside their own.
         self.url = endpoint.url + ("" if endpoint.service.api == "openai" else "/v1")
         provider = f"{endpoint.service.name}:"

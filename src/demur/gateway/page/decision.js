@@ -19,6 +19,15 @@ const SHORTFALLS = {
   low_score: "Unsupported",
   not_an_answer: "Beside the question",
   nothing_to_check: "Nothing to check",
+  other_language: "Another language",
+};
+
+const VERDICTS = {
+  supported: "Supported",
+  contradicted: "Contradicted",
+  not_in_sources: "Not in the sources",
+  wrong_citation: "Wrong citation",
+  no_claim: "No claim",
 };
 
 export const shortfall = ({ sentences, cause, guard }) =>
@@ -95,9 +104,9 @@ function rating(share, tone, threshold) {
   return h(".rating", h("strong", shown), h(`.meter.${tone}`, level));
 }
 
-function sentenceRow({ text, score, supported, reason, citations }, passages, threshold) {
+function sentenceRow({ text, verdict, score, supported, reason, citations }, passages, threshold) {
   const tone = supported ? "good" : supported === false ? "bad" : "";
-  const label = { good: "Supported", bad: "Unsupported" }[tone] ?? "Not checked";
+  const label = VERDICTS[verdict] ?? { good: "Supported", bad: "Unsupported" }[tone] ?? "Not checked";
   return h(
     `li.claim.sentence.${supported === false ? "weakest.bad" : ""}`,
     h(".row.quiet", h(`span.tag.${tone}`, label), reason && h("span.said", sentence(reason))),

@@ -9,15 +9,6 @@ export const UNCHECKED = {
   no_sources: "No sources",
 };
 
-export const FOUND_IN = {
-  tool_results: "Sources, from tool results",
-  context_tag: "Sources, from the context tag",
-  tags: "Sources, from tags in the prompt",
-  dashes: "Sources, set off by dashes in the prompt",
-  label: "Sources, after a label in the prompt",
-  system: "The system message, as no other source was found",
-};
-
 export const wasSentAnyway = ({ outcome, guard }) => outcome === "abstained" && guard?.shadow;
 
 export function appPrompt({ app }) {

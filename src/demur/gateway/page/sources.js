@@ -1,7 +1,6 @@
 // Passages, and the citations that point into them.
 
 import { h } from "./dom.js";
-import { FOUND_IN } from "./guard.js";
 
 /** What a citation's `passage` counts into: those that a search found, or else those given. */
 export function passagesOf({ question, origins, decision }) {
@@ -9,8 +8,9 @@ export function passagesOf({ question, origins, decision }) {
   return question.passages.map((text, at) => ({ text, ...origins?.[at] }));
 }
 
-function place({ source, page, url, section }, at) {
-  const name = source || url || `Passage ${at + 1}`;
+function place({ source, page, url, section, origin, call }, at) {
+  const kind = { instruction: "The app's instructions", tool: `The result of ${call}` }[origin];
+  const name = source || url || kind || `Passage ${at + 1}`;
   const link = { href: url, target: "_blank", rel: "noreferrer" };
   return h(
     "span.place.said",
@@ -45,10 +45,11 @@ function folded(summary, text, spans, open) {
 }
 
 export function citation(cited, passages) {
+  const passage = passages[cited.passage];
   return h(
     ".citation",
     h("blockquote.said", { dir: "auto" }, cited.text),
-    folded(place(cited, cited.passage), passages[cited.passage].text, [cited], false),
+    folded(place({ ...passage, ...cited }, cited.passage), passage.text, [cited], false),
   );
 }
 
@@ -64,7 +65,7 @@ export function passageList(entry, { citations = [], closed = false } = {}) {
     const opening = h("span.opening", { dir: "auto" }, afterHeadings);
     return h("li", folded([place(passage, at), opening], passage.text, spans, open));
   };
-  const given = FOUND_IN[entry.decision.guard?.sources] ?? "The passages given";
+  const given = entry.decision.guard ? "The evidence in the request" : "The passages given";
   const title = wereFound ? "The nearest passages" : given;
   return h(
     "section.stack.tight",

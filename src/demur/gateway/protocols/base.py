@@ -1,32 +1,10 @@
 """What the guard needs to know of a request and of a reply, in either protocol."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
+from demur.conversation.turns import Conversation, Json
 from demur.gateway.protocols.events import Event
-
-Json = dict[str, Any]
-SYSTEM_ROLES = ("system", "developer")
-
-
-class Turn(NamedTuple):
-    role: Literal["system", "user", "assistant", "tool"]
-    text: str
-    # Of a tool's result.
-    tool: str | None = None
-
-
-@dataclass(frozen=True)
-class Conversation:
-    turns: list[Turn]
-    tools: list[Json]
-    wants_json: bool
-    # The function that the model is made to call.
-    forced_tool: str | None
-    # Whether it must call one tool or another, and so cannot answer in text.
-    needs_a_call: bool
-    # What else instructs the model, and so belongs to the app's prompt.
-    also_prompt: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -80,18 +58,6 @@ class Api(Protocol):
 
     def error_event(self, body: Json) -> Event:
         """`body` is what the error's response would have held."""
-
-
-def objects(value: object) -> list[Json]:
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
-
-
-def text_of(content: object) -> str:
-    """Of a text, or of a list of parts. Half of an emoji, as JavaScript cuts one, becomes "?"."""
-    if not isinstance(content, str):
-        parts = (part.get("text") for part in objects(content))
-        content = "\n".join(text for text in parts if isinstance(text, str))
-    return content.encode(errors="replace").decode()
 
 
 def picked(source: Json, *names: str) -> Json:

@@ -3,18 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from demur.gateway.protocols.base import (
-    SYSTEM_ROLES,
-    Conversation,
-    Draft,
-    Json,
-    ReportedError,
-    Turn,
-    UnreadableReply,
-    objects,
-    picked,
-    text_of,
-)
+from demur.conversation.turns import Json, called, chat_conversation, field_of, objects, text_of
+from demur.gateway.protocols.base import Draft, ReportedError, UnreadableReply, picked
 from demur.gateway.protocols.events import Event
 
 PATH = "/chat/completions"
@@ -22,46 +12,7 @@ _ABOUT_THE_REPLY = ("id", "created", "model", "system_fingerprint", "service_tie
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details")
 _MEDIA = ("audio", "images")
 
-
-def conversation(body: Json) -> Conversation:
-    turns, tools_by_call = [], {}
-    for message in objects(body.get("messages")):
-        role, text = message.get("role"), text_of(message.get("content"))
-        for call in objects(message.get("tool_calls")):
-            tools_by_call[str(call.get("id"))] = _called(call)[0]
-        if role in ("tool", "function"):
-            tool = tools_by_call.get(str(message.get("tool_call_id")), text_of(message.get("name")))
-            turns.append(Turn("tool", text, tool))
-        elif role in SYSTEM_ROLES:
-            turns.append(Turn("system", text))
-        elif role == "user" or role == "assistant":
-            turns.append(Turn(role, text))
-    tools = [_function(tool) for tool in objects(body.get("tools"))] + objects(
-        body.get("functions")
-    )
-    choice, count = body.get("tool_choice") or body.get("function_call"), body.get("n")
-    return Conversation(
-        turns,
-        tools,
-        wants_json=_field(body.get("response_format"), "type") not in (None, "text"),
-        forced_tool=_called(choice)[0] if isinstance(choice, dict) else None,
-        needs_a_call=choice == "required",
-        also_prompt=[f"{count} choices"] if isinstance(count, int) and count > 1 else [],
-    )
-
-
-def _field(value: object, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def _function(holder: Json) -> Json:
-    inner = holder.get("function") or holder.get("custom")
-    return inner if isinstance(inner, dict) else holder
-
-
-def _called(call: Json) -> tuple[str, str]:
-    function = _function(call)
-    return text_of(function.get("name")), text_of(function.get("arguments", function.get("input")))
+conversation = chat_conversation
 
 
 def assemble(events: list[Event]) -> Json:
@@ -131,7 +82,7 @@ def draft(reply: Json) -> Draft:
         id=text_of(reply.get("id")),
         served_model=text_of(reply.get("model")),
         text=text_of("\n\n".join(filter(None, texts))),
-        calls=list(map(_called, calls)),
+        calls=list(map(called, calls)),
         is_refusal=any(one.get("refusal") for one in messages),
         has_media=any(one.get(name) for one in messages for name in _MEDIA),
         has_reasoning=any(one.get(name) for one in messages for name in _REASONING),
@@ -167,7 +118,7 @@ def as_events(reply: Json, body: Json) -> list[Event]:
         said.append({"index": index, "delta": delta, "finish_reason": None})
         ended.append({"index": index, "delta": {}, "finish_reason": choice["finish_reason"]})
     chunks: list[Json] = [{"choices": [choice]} for choice in (*said, *ended)]
-    if _field(body.get("stream_options"), "include_usage") and "usage" in reply:
+    if field_of(body.get("stream_options"), "include_usage") and "usage" in reply:
         chunks.append({"choices": [], "usage": reply["usage"]})
     about = {name: value for name, value in reply.items() if name != "usage"}
     about["object"] = "chat.completion.chunk"

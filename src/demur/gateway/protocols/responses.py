@@ -4,18 +4,16 @@ import json
 import uuid
 from collections.abc import Iterator
 
-from demur.gateway.protocols.base import (
+from demur.conversation.turns import (
     SYSTEM_ROLES,
     Conversation,
-    Draft,
     Json,
-    ReportedError,
     Turn,
-    UnreadableReply,
+    called,
     objects,
-    picked,
     text_of,
 )
+from demur.gateway.protocols.base import Draft, ReportedError, UnreadableReply, picked
 from demur.gateway.protocols.events import Event
 
 PATH = "/responses"
@@ -38,13 +36,13 @@ def input_items(body: Json) -> list[Json]:
 
 def conversation(body: Json) -> Conversation:
     turns = [Turn("system", text_of(body.get("instructions")))]
-    tools_by_call: dict[str, str] = {}
+    calls: dict[str, tuple[str, str]] = {}
     for item in input_items(body):
         role, kind, call = item.get("role"), text_of(item.get("type")), str(item.get("call_id"))
         if kind.endswith("_call_output"):
-            turns.append(Turn("tool", text_of(item.get("output")), tools_by_call.get(call)))
+            turns.append(Turn("tool", text_of(item.get("output")), *calls.get(call, ())))
         elif kind.endswith("_call"):
-            tools_by_call[call] = text_of(item.get("name"))
+            calls[call] = called(item)
         elif role in SYSTEM_ROLES:
             turns.append(Turn("system", text_of(item.get("content"))))
         elif role == "user" or role == "assistant":
@@ -99,7 +97,7 @@ def draft(reply: Json) -> Draft:
         text=text_of("\n\n".join(map("".join, _messages(reply)))),
         # The service's own tools have run already. Only these wait for the app.
         calls=[
-            (text_of(item.get("name")), text_of(item.get("arguments", item.get("input"))))
+            called(item)
             for item in items
             if "call_id" in item or item["type"] == "mcp_approval_request"
         ],

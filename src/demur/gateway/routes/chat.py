@@ -8,10 +8,11 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from demur.conversation.turns import Json
 from demur.core.decision import Decision
 from demur.gateway.headers import decision_headers
 from demur.gateway.protocols import chat, events, responses
-from demur.gateway.protocols.base import Api, Json
+from demur.gateway.protocols.base import Api
 from demur.gateway.routes.chat_request import ChatRequest
 from demur.gateway.routes.groups import group_in
 from demur.gateway.routes.responses_request import ResponsesRequest

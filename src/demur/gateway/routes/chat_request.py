@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.conversation.turns import MAX_MESSAGES, SYSTEM_ROLES
 from demur.core.question import Question
-from demur.gateway.limits import MAX_MESSAGES
-from demur.gateway.protocols.base import SYSTEM_ROLES
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list

@@ -8,13 +8,14 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 
 from demur.background import json_beside_the_loop
+from demur.conversation.turns import Json
 from demur.gateway.guard.enforcing import Enforcer
 from demur.gateway.guard.exchange import Call
 from demur.gateway.guard.relay import Outlet, Relayed, pass_through
 from demur.gateway.guard.shadow import Shadow
 from demur.gateway.guard.upstream import Upstream
 from demur.gateway.protocols import chat, responses
-from demur.gateway.protocols.base import Api, Json
+from demur.gateway.protocols.base import Api
 from demur.gateway.protocols.events import read_object
 from demur.gateway.refusals import Refusal, not_json
 from demur.gateway.routes.groups import group_in

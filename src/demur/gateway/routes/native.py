@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.conversation.turns import MAX_PASSAGES, check_count
 from demur.core.decision import Decision
 from demur.core.passage import Passage
 from demur.core.question import Question
 from demur.gateway.gates import DEFAULT
-from demur.gateway.limits import MAX_PASSAGES, check_count
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.groups import group_in
 from demur.gateway.service import DecisionService

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from demur.gateway.limits import MAX_MESSAGES
+from demur.conversation.turns import MAX_MESSAGES
 from demur.gateway.protocols.responses import input_items
 from demur.gateway.routes.chat_request import (
     END_USER_FIELDS,

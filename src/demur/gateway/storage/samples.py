@@ -94,6 +94,13 @@ def latest_notes(store: Store, ids: list[str], count: int) -> list[list[str]]:
     return [DecisionV2.model_validate_json(text).notes for text in texts]
 
 
+def noting(store: Store, ids: list[str], note: str, count: int) -> int:
+    """How many of each ledger's latest decisions have the note, whether checked or not."""
+    query = sa.select(_column.decision).order_by(_column.number.desc()).limit(count)
+    rows = (row for id in ids for row in store.rows(query.where(_column.ledger == id)))
+    return sum(note in DecisionV2.model_validate_json(row.decision).notes for row in rows)
+
+
 def latest_apps(store: Store, ledger: str, count: int) -> list[App]:
     questions = map(read_question, _latest(store, "question", [ledger], count))
     return [question.app for question in questions if question.app]

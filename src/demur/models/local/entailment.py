@@ -136,6 +136,11 @@ class EntailmentEngine:
 
 
 def _places(labels: dict[int, str], folder: Path) -> tuple[int, int | None]:
+    if len(labels) < 2:
+        raise ModelError(
+            f"the model in {folder} has one output, so it gives no probability of entailment; "
+            "name an entailment model, or wrap this one in a Scorer"
+        )
     named = {name.lower(): place for place, name in labels.items()}
     for name in ("entailment", "entailed", "supported", "supports", "consistent"):
         if name in named:

@@ -9,6 +9,7 @@ from demur.errors import InputError, setting
 from demur.models.base import Connection, Model
 from demur.models.own.function import FunctionModel
 from demur.models.own.naming import Named
+from demur.models.own.scorer import Scorer, ScorerModel
 from demur.models.providers import check_numbers, with_cache
 from demur.models.wrappers.budget import Budget
 
@@ -34,7 +35,11 @@ def open_own(given: object, connection: Connection, cache: Path | None, budget: 
     # Whoever holds a pydantic-ai model has imported the library, so demur need not depend on it.
     library = sys.modules.get("pydantic_ai.models")
     model: Model
-    if library and isinstance(target, library.Model):
+    if isinstance(given, Scorer):
+        # Such a model runs in this process, and its tokenizer is seldom safe for two threads.
+        connection = replace(connection, model=FUNCTION + given.name, concurrency=1)
+        model = ScorerModel(given, connection, budget)
+    elif library and isinstance(target, library.Model):
         from demur.models.own.pydantic_ai import PydanticAIModel, name_of
 
         name = name or name_of(target)

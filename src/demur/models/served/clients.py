@@ -66,10 +66,12 @@ class ThroughProxy:
         self._clients = Clients(url, headers)
         self._url = httpx2.URL(url).copy_merge_params(query)
 
-    async def post(self, content: bytes, most_mb: int) -> Received:
+    async def post(self, content: bytes, most_mb: int, headers: Mapping[str, str]) -> Received:
         try:
             with self._clients.lend() as client:
-                async with client.stream("POST", self._url, content=content) as response:
+                async with client.stream(
+                    "POST", self._url, content=content, headers=headers
+                ) as response:
                     body = await read_within(response.headers, response.aiter_bytes(), most_mb)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise Unreachable(str(error)) from None

@@ -41,10 +41,10 @@ class Direct:
             )
         return self._sessions[loop]
 
-    async def post(self, content: bytes, most_mb: int) -> Received:
+    async def post(self, content: bytes, most_mb: int, headers: Mapping[str, str]) -> Received:
         try:
             async with self._session().post(
-                self._url, params=self._query, data=content, allow_redirects=False
+                self._url, params=self._query, data=content, headers=headers, allow_redirects=False
             ) as response:
                 body = await read_within(response.headers, response.content.iter_any(), most_mb)
         # The text of several of these errors quotes the address, whose query may hold a key.

@@ -3,6 +3,8 @@
 import os
 import re
 from base64 import b64encode
+from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -20,6 +22,8 @@ _ENDINGS = {
 }
 _PUBLIC_QUERY = "api-version"
 _SHORTEST_REAL_KEY = 12
+# The headers with which the guarded app signed the request that is being checked.
+app_credentials: ContextVar[Mapping[str, str] | None] = ContextVar("app_credentials", default=None)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from demur.core.calls import Reply, Request
@@ -12,7 +13,7 @@ from demur.models.base import CallFailed, Connection, Model
 from demur.models.served.apis.adapter import UNREADABLE, Adapter, Bill, Draft, Json, text_of
 from demur.models.served.dialect import Dialect, Wording
 from demur.models.served.efforts import why_no_logprobs
-from demur.models.served.endpoint import hide_keys
+from demur.models.served.endpoint import app_credentials, hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
 from demur.models.served.grammar import ran_past_limit, without_cue
 from demur.models.served.network import CONNECT_SECONDS
@@ -46,7 +47,7 @@ class ServedModel(Model):
         self._connection = connection
         self._adapter = adapter
         self._endpoint = adapter.endpoint
-        self._secrets = self._endpoint.secrets()
+        self._own_secrets = self._endpoint.secrets()
         self._budget = budget
         self._prices = Prices(self._endpoint, connection.price)
         self._purse = Purse(budget, lambda read, written: self._prices.cost(Bill(read, written)))
@@ -58,6 +59,14 @@ class ServedModel(Model):
     def identity(self) -> dict[str, str]:
         identity = {"model": self.name, "endpoint": self._endpoint.url}
         return identity | ({"effort": effort} if (effort := self._connection.effort) else {})
+
+    @property
+    def _borrowed(self) -> Mapping[str, str]:
+        return (app_credentials.get() if self._connection.borrows_key else None) or {}
+
+    @property
+    def _secrets(self) -> list[str]:
+        return [*self._own_secrets, *(one.rpartition(" ")[2] for one in self._borrowed.values())]
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -111,7 +120,7 @@ class ServedModel(Model):
         payment.may_be_billed = True
         try:
             async with asyncio.timeout(tries.seconds_left):
-                return await self._transport.send(body)
+                return await self._transport.send(body, self._borrowed)
         except TimeoutError:
             # If this attempt had almost no time left, the previous fault is the real cause.
             if tries.last_fault and tries.seconds_left < CONNECT_SECONDS:

@@ -42,10 +42,11 @@ class Transport:
             endpoint.url + adapter.path, endpoint.query, headers
         )
 
-    async def send(self, body: Json) -> Response:
+    async def send(self, body: Json, credentials: Mapping[str, str]) -> Response:
         most_mb = _MOST_MB_WITH_LOGPROBS if body.get("logprobs") else _MOST_MB
         try:
-            status, headers, content = await self._client.post(_encode(body).encode(), most_mb)
+            sent = _encode(body).encode()
+            status, headers, content = await self._client.post(sent, most_mb, credentials)
             check_values(content)
         except Oversized as what:
             remedy = f"check {setting('base_url')}"

@@ -5,7 +5,4 @@ from demur.steps.context import Context
 
 
 async def given_answer(assessment: Assessment, context: Context) -> None:
-    question = context.question
-    assessment.answer = question.answer
-    if not question.passages:
-        assessment.veto("no_passages", "there is no passage to check the answer against")
+    assessment.answer = context.question.answer

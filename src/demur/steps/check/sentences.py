@@ -1,34 +1,22 @@
-"""The step `sentences`: split the answer, and stop if it has nothing to check."""
+"""The step `sentences`: split the answer, and stop if it is empty."""
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Sentence
 from demur.core.text.sources import TooMuchText
-from demur.steps.check.statements import statements_of
+from demur.steps.check.reply import read_reply
 from demur.steps.context import Context
 
-MAX_CLAIMS = 2_000
+MAX_SENTENCES = 2_000
+NOTHING_TO_CHECK = "the answer holds nothing that could be checked"
 
 
 async def sentences(assessment: Assessment, context: Context) -> None:
-    answer = assessment.answer or ""
-    found = await context.reading(lambda: statements_of(context.question, answer))
-    if sum(len(one.parts) for one in found) > MAX_CLAIMS:
-        raise TooMuchText(f"the answer has more than {MAX_CLAIMS:,} sentences to check")
+    reply = await context.reading(lambda: read_reply(assessment.answer or ""))
+    if len(reply.sentences) > MAX_SENTENCES:
+        raise TooMuchText(f"the answer has more than {MAX_SENTENCES:,} sentences to check")
     assessment.sentences = [
-        Sentence(
-            start=one.segment.start,
-            end=one.segment.end,
-            text=answer[one.segment.start : one.segment.end],
-            checked=bool(one.parts),
-        )
-        for one in found
+        Sentence(start=one.start, end=one.end, text=reply.written(one), checked=False)
+        for one in reply.sentences
     ]
-    if any(one.parts and not one.declines for one in found):
-        return
-    assessment.sentences = [
-        one.model_copy(update={"checked": False}) for one in assessment.sentences
-    ]
-    if any(one.declines for one in found):
-        assessment.veto("model_abstained", "the answer is a refusal")
-    else:
-        assessment.veto("nothing_to_check", "the answer holds nothing that could be checked")
+    if not reply.sentences:
+        assessment.veto("nothing_to_check", NOTHING_TO_CHECK)

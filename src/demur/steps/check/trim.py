@@ -8,8 +8,9 @@ from demur.core.decision import Sentence
 from demur.core.text.language import is_english
 from demur.core.text.negation import has_negation
 from demur.core.text.quantities import quantities
+from demur.core.text.segments import Segment
 from demur.core.text.words import search_terms
-from demur.steps.check.statements import Statement, statements_of
+from demur.steps.check.reply import read_reply
 from demur.steps.context import Context
 
 _QUALIFIES = re.compile(
@@ -38,8 +39,9 @@ async def trim(assessment: Assessment, context: Context, *, below: float) -> Non
     weak = {at for at, one in enumerate(sentences) if one.score is not None and one.score < below}
     if not weak:
         return
-    found = await context.reading(lambda: statements_of(context.question, answer))
-    if obstacle := await context.reading(lambda: _obstacle(context.question.text, found, weak)):
+    kept = [at for at, one in enumerate(sentences) if one.checked and at not in weak]
+    asked, found = context.question.text, read_reply(answer).sentences
+    if obstacle := await context.reading(lambda: _obstacle(asked, found, kept, weak)):
         assessment.notes.append(f"nothing was trimmed, because {obstacle}")
         return
     assessment.answer = _without(answer, [sentences[at] for at in sorted(weak)])
@@ -48,15 +50,16 @@ async def trim(assessment: Assessment, context: Context, *, below: float) -> Non
     assessment.notes.append(f"{len(weak)} of {len(sentences)} sentences were trimmed")
 
 
-def _obstacle(question: str, found: Sequence[Statement], weak: Set[int]) -> str | None:
-    texts = [one.segment.statement for one in found]
-    kept = [at for at, one in enumerate(found) if one.parts and at not in weak]
+def _obstacle(
+    question: str, found: Sequence[Segment], kept: list[int], weak: Set[int]
+) -> str | None:
+    texts = [one.statement for one in found]
     dropped, left = (" ".join(texts[at] for at in sorted(some)) for some in (weak, kept))
     if not kept:
         return "no sentence is supported"
     if not is_english(" ".join(texts)):
         return "a warning can be recognised only in English"
-    if any(found[at].segment.kind != "sentence" or texts[at].endswith(":") for at in weak):
+    if any(found[at].kind != "sentence" or texts[at].endswith(":") for at in weak):
         return "a list, a table or code would lose a part"
     if _ASKS_FOR_STEPS.search(question):
         return "an unsupported sentence may be a step"
@@ -64,7 +67,7 @@ def _obstacle(question: str, found: Sequence[Statement], weak: Set[int]) -> str 
         return "an unsupported sentence may be a warning, a condition or a step"
     if any(_LEANS_BACK.search(texts[at]) for at in kept if at > min(weak)):
         return "a later sentence refers to an unsupported one"
-    if any(at and not found[at - 1].parts and texts[at - 1].endswith(":") for at in weak):
+    if any(at and texts[at - 1].endswith(":") for at in weak):
         return "an introduction would lead nowhere"
     asked, first = search_terms(question), min(*kept, *weak)
     loses_topic = asked & search_terms(dropped) - search_terms(left)

@@ -13,7 +13,7 @@ from demur.core.calls import Request
 from demur.core.question import Question
 from demur.core.shape import Fixed
 from demur.core.spec import ModelRole
-from demur.steps.check.statements import standalone
+from demur.steps.check.pairs.claims import standalone
 from demur.steps.context import Context, together
 
 # In characters, counted from the end, which is where a long message usually asks.

@@ -22,7 +22,7 @@ async def rank(assessment: Assessment, context: Context) -> None:
     question = context.question
     texts = question.text, " ".join(question.passages)
     is_foreign = not await context.reading(lambda: all(map(is_english, texts)))
-    assessment.other_language = context.other_language = is_foreign
+    assessment.other_language = is_foreign
     scores = await context.reading(lambda: _searched(assessment, context))
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     if context.has_encoders:

@@ -9,8 +9,8 @@ from demur.core.decision import Citation
 from demur.core.question import Question
 from demur.core.shape import Fixed, OneOf
 from demur.core.text.words import content, search_terms, words
-from demur.steps.check.judge import quoted, quoted_turns
-from demur.steps.check.statements import asks_yes_or_no
+from demur.steps.check.chat import quoted, quoted_turns
+from demur.steps.check.pairs.assent import asks_yes_or_no
 from demur.steps.cited.encoders import Scale, ranked, spans_in
 from demur.steps.cited.write import asks_for_a_span
 from demur.steps.context import Context
@@ -104,14 +104,14 @@ async def _as_sentences(answer: str, cited: list[Citation], best: float, context
 
 async def _by_a_chat_model(answer: str, cited: list[Citation], context: Context) -> float:
     prompt = Prompt(
-        "relevance", read_relevance, _SHAPE, 256, _FORM, role=context.judge, schema=_SCHEMA
+        "relevance", read_relevance, _SHAPE, 256, _FORM, role=context.verifier_role, schema=_SCHEMA
     )
     value, _ = await context.ask(
         prompt,
         ANSWER_RELEVANCE,
         asked=quoted_turns(context.question),
-        answer=quoted([answer]),
-        sources=quoted([_joined([one]) for one in cited]),
+        answer=quoted(answer),
+        sources="\n".join(quoted(_joined([one])) for one in cited),
     )
     return value
 

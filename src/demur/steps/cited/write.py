@@ -9,7 +9,7 @@ from demur.core.question import Question
 from demur.core.shape import Fixed, Free
 from demur.core.text.chunks import LONGEST
 from demur.core.text.segments import leads, segments
-from demur.steps.check.statements import asks_yes_or_no
+from demur.steps.check.pairs.assent import asks_yes_or_no
 from demur.steps.cited.encoders import Span, spans_in
 from demur.steps.context import Context
 from demur.steps.cosq.answer import answer_prompt, answer_schema, set_candidate, veto_if_declined

@@ -1,51 +1,54 @@
 """Reading a chat model's verdicts on an answer."""
 
 import re
+from collections.abc import Set
+from typing import NamedTuple
 
 from demur.steps.replies.given import Given
-from demur.steps.replies.text import Unreadable, as_json, visible
+from demur.steps.replies.text import Unreadable, as_json, undecorated, visible
 
-Verdict = tuple[float, list[int]]
+VERDICTS = ("supported", "no_claim", "declines", "contradicted", "not_in_sources", "wrong_citation")
+_LINE = re.compile(
+    rf"(\d{{1,4}})[.:]? +({'|'.join(VERDICTS)}),? +(100|\d\d?)%?"
+    r"((?:[ ,]++(?:[A-Z]\d{0,5}|-))*+) *+(?::(.*))?"
+)
+_LONGEST_REASON = 300
 
 
-def read_support(reply: str, given: Given, *, sentences: int, sources: int) -> list[Verdict]:
-    """For each sentence, its support from 0 to 1 and the numbers of the sources for it."""
-    document = _document(reply, given)
-    listed = document.get("sentences") if isinstance(document, dict) else document
-    if not isinstance(listed, list) or not all(isinstance(one, dict) for one in listed):
-        raise Unreadable("it is not the JSON that was asked for")
-    by_id = {_whole(one.get("id"), sentences): one for one in listed}
-    if len(listed) != sentences or sorted(by_id) != list(range(1, sentences + 1)):
-        raise Unreadable("it does not give one verdict for each sentence")
-    return [_verdict(by_id[number], sources) for number in sorted(by_id)]
+class Line(NamedTuple):
+    verdict: str
+    score: float
+    sources: frozenset[str]
+    reason: str
+
+
+def read_support(reply: str, given: Given, *, sentences: int, sources: Set[str]) -> list[Line]:
+    """Every line must be a verdict, since one after an introduction may be quoted from a source."""
+    written = filter(None, map(str.strip, undecorated(visible(reply, given)).splitlines()))
+    found = [_LINE.fullmatch(line) for line in written]
+    if [line and int(line[1]) for line in found] != list(range(1, sentences + 1)):
+        raise Unreadable("it does not give one verdict for each sentence, and nothing else")
+    lines = []
+    for line in filter(None, found):
+        # The only source of its kind may go without its number.
+        named = {
+            one if one in sources else f"{one}1" if len(one) == 1 else one
+            for one in re.findall(r"\w+", line[4])
+        }
+        if not named <= sources:
+            raise Unreadable("it names a source that there is not")
+        reason = (line[5] or "").strip()[:_LONGEST_REASON]
+        lines.append(Line(line[2], int(line[3]) / 100, frozenset(named), reason))
+    return lines
 
 
 def read_relevance(reply: str, given: Given) -> float:
-    document = _document(reply, given)
-    if not isinstance(document, dict):
-        raise Unreadable("it is not the JSON that was asked for")
-    return _whole(document.get("relevance"), 100) / 100
-
-
-def _document(reply: str, given: Given) -> object:
     text = visible(reply, given)
     document = as_json(text)
     if document is None and (inside := re.search(r"\{.*\}", text, re.S)):
         # After an introduction, it may be a quotation from the passages and not a verdict.
-        return None if given.holds(inside[0]) else as_json(inside[0])
-    return document
-
-
-def _verdict(verdict: dict[str, object], sources: int) -> Verdict:
-    cited = verdict.get("sources")
-    if not isinstance(cited, list):
-        raise Unreadable("a verdict has no list of sources")
-    numbers = dict.fromkeys(_whole(number, sources) for number in cited)
-    # Source 0 is how a model that is held to a form cites none.
-    return _whole(verdict.get("support"), 100) / 100, [number for number in numbers if number]
-
-
-def _whole(value: object, most: int) -> int:
-    if not isinstance(value, str) or not re.fullmatch(r"[0-9]{1,9}", value) or int(value) > most:
-        raise Unreadable(f"it has {str(value)[:20]!r} where a number from 0 to {most} belongs")
-    return int(value)
+        document = None if given.holds(inside[0]) else as_json(inside[0])
+    value = document.get("relevance") if isinstance(document, dict) else None
+    if not isinstance(value, str) or not re.fullmatch(r"100|[0-9]{1,2}", value):
+        raise Unreadable("it is not the JSON that was asked for, with a number from 0 to 100")
+    return int(value) / 100

@@ -31,7 +31,7 @@ async def _stated(assessment: Assessment, context: Context) -> float:
 
 async def weakest_sentence(assessment: Assessment, context: Context) -> float:
     kept = (one for one in assessment.sentences if one.supported is not False)
-    return min(one.score for one in kept if one.score is not None)
+    return min((one.score for one in kept if one.score is not None), default=1.0)
 
 
 async def _least(assessment: Assessment, context: Context) -> float:

@@ -6,13 +6,20 @@ from demur.core.text.memory import remembered
 from demur.core.text.negation import has_negation
 from demur.core.text.terms import word_set
 from demur.core.text.words import content, recurring_content, words
-from demur.steps.check.courtesy import FRAME
 
 # In characters. A longer sentence is judged in pieces, which must all be supported.
 LONGEST_PIECE = 400
 VERB = (
     r"is|are|was|were|has|have|had|can|could|will|would|may|might|must|should|does|do|did|isn't"
     r"|aren't|doesn't|don't|won't|can't|cannot"
+)
+# The words with which a heading or an introduction announces what follows.
+FRAME = content(
+    "here following follow below step some few several way method tip example option instruction "
+    "ingredient direction note summary overview answer response question detail information list "
+    "include key main general different various common possible point reason type you your i we "
+    "how why when where need use try consider make take simple thing brief about my guide given "
+    "based difference between"
 )
 # In words of content. A sentence longer than these says enough to find its own source.
 _LONGEST_FRAGMENT = 4
@@ -25,6 +32,7 @@ _SUBJECT = re.compile(
     rf"(?i)((?:(?:the|an?) )?(?:[\w'-]+ ){{1,5}}?)(?:{VERB}|(?-i:[a-z]{{2,}}(?:ed|[^su' ]s)))\b"
     rf"(?! (?:{VERB}|of|and)\b)"
 )
+_ORDER = re.compile(r"[A-Z][a-z]+ (?:the|an?|your|it) ")
 _NO_SUBJECT = word_set(
     "i we you it they he she there this that these those to if when in on for by as of most some"
 )
@@ -45,7 +53,9 @@ def in_context(text: str, question: str, previous: str, above: str, *, is_item: 
     is_vague = pronoun and size <= _LONGEST_VAGUE
     if is_vague and previous:
         return f"{previous[-LONGEST_PIECE:]} {text}"
-    if question and (is_vague or (is_fragment and (not previous or (is_item and not above)))):
+    is_order = bool(_ORDER.match(text))
+    is_bare = is_fragment and not is_order and (not previous or (is_item and not above))
+    if question and (is_vague or is_bare):
         return f"{question.rstrip('?？.')}? {text}"
     return text
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from demur.core.decision import FoundIn
-from demur.core.passage import Passage
+from demur.core.passage import Passage, Piece
 from demur.core.text.pieces import LONGEST_STRETCH
 
 _ITEM_TAGS = ("document", "doc", "source", "passage")
@@ -137,7 +137,8 @@ def _item(opening: re.Match[str], inner: str) -> Passage:
     source = about.get("source") or about.get("name") or about.get("title")
     page = about.get("page", "")
     number = int(page) if page.isdecimal() and len(page) < 9 else None
-    return Passage(inner.strip(), source, number, about.get("url"))
+    passage = Passage(inner.strip(), source, number, about.get("url"))
+    return Piece.of(passage, label=about.get("id") or about.get("index"))
 
 
 def _passages_in(block: str) -> list[str]:
@@ -165,7 +166,17 @@ def _dashed(text: str, holds_question: bool) -> list[Block]:
     later = [rule for rule in later if not asked or rule.start() < asked.start()]
     between = zip([first, *later], later, strict=False)
     passages = [one for a, b in between for one in _passages_in(text[a.end() : b.start()])]
+    # Where each passage follows its dashes, none follow the last, which opens as the others do.
+    rest = _open_block(text, later[-1].start(), later[-1].end(), holds_question)
+    if rest and _opening(passages[-1:]) and _opening(passages[-1:]) == _opening(rest[0].passages):
+        return [Block(first.start(), rest[0].end, passages + rest[0].passages)]
     return [Block(first.start(), later[-1].end(), passages)]
+
+
+def _opening(passages: list[str]) -> str:
+    """The label or the mark that the first starts with, such as "ID:", without its number."""
+    mark = passages and re.match(r"[^\W\d][\w ]{0,20}:|[#\[<]+|[^\W\d]+ \d+", passages[0])
+    return re.sub(r"\d+", "", mark[0]) if mark else ""
 
 
 def _underlines(text: str, rule: re.Match[str]) -> bool:

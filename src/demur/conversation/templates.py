@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from demur.conversation.layouts import QUESTION_LABEL, QUESTION_TAG, Block
 from demur.core.passage import origin_of
-from demur.gateway.guard.layouts import QUESTION_LABEL, QUESTION_TAG, Block
 
 SOURCES, QUESTION = "{sources}", "{question}"
 # What an app writes between two passages, such as "[2] From:", is no longer than this.

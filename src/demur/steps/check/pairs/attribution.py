@@ -26,11 +26,20 @@ _CONNECTIVE = re.compile(
     r"(?:however|additionally|also|furthermore|moreover|in addition|finally|lastly|overall|first"
     r"|firstly|second|secondly|third|next|then|therefore|thus|so|for (?:example|instance)"
     r"|in (?:summary|conclusion|short)|alternatively|on the other hand|note|answer)[,:] "
-    r"|(?:method|option|step|tip) \d\d?(?:[.:] | (?=\())"
+    r"|(?:method|option|step|tip) \d\d?(?:[.:] |:$| (?=\())"
     r"|(?:it(?:'s| is) (?:also )?(?:important to note|worth noting)|(?:please )?note) that ",
     re.IGNORECASE,
 )
-_OPENER = re.compile(r"(?:hi|hello|sure|certainly|of course|okay|ok)[,!] ", re.IGNORECASE)
+_OPENER = re.compile(
+    r"(?:hi|hello|sure|certainly|of course|okay|ok|unfortunately|(?:good|great) news)[,:!] "
+    r"|i'm afraid (?:that )?|(?:just |please )+(?:(?:be|make) sure to |remember to )?",
+    re.IGNORECASE,
+)
+
+
+def cited_numbers(sentence: str) -> tuple[str, ...]:
+    named = re.findall(rf"(?i)\b(?:passages?|sources?|documents?) ({_NUMBERS})\b", sentence)
+    return tuple(re.findall(r"\d+", " ".join(named)))
 
 
 def without_connective(sentence: str) -> str:

@@ -1,0 +1,1 @@
+"""Reading a chat request: its sources, its question, and the app's own words."""

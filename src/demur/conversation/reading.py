@@ -1,0 +1,222 @@
+"""What a request holds for the check: its evidence, its question, and the app's prompt."""
+
+import json
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from demur.conversation.echoes import asserted, result_of, without_drafts, without_echoes
+from demur.conversation.layouts import QUESTION_LABEL, Block, Layout, own_tags, usual_layout
+from demur.conversation.templates import QUESTION, SOURCES, asked_in, places_of, without
+from demur.conversation.turns import (
+    MAX_CHARACTERS,
+    MAX_MESSAGES,
+    MAX_PASSAGES,
+    Conversation,
+    Turn,
+    check_count,
+    text_of,
+)
+from demur.core.decision import FoundIn
+from demur.core.passage import Piece, authorship, origin_of
+from demur.core.question import Question
+from demur.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# The tools through which pydantic-ai, smolagents and inspect_ai take a final answer.
+_ANSWER_TOOLS = re.compile(r"final_(?:result|answer)\w*|submit(?:_answer)?")
+_TAG_NAME = re.compile(r"[^\W\d][\w.:-]*")
+_LONGEST_CALL = 1_000
+UNUSED_SOURCES = (
+    "the user's message seems to hold documents, which count as the customer's own words; if your "
+    "app puts them there, give --user-sources, or --context-tag with their tag's name"
+)
+
+
+@dataclass(frozen=True)
+class AppLayout:
+    """What the operator says of how the app writes its requests."""
+
+    context_tags: tuple[str, ...] = ()
+    # Whether the app puts its documents in the user's message, where a customer could type some.
+    user_sources: bool = False
+    answer_tools: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if wrong := [tag for tag in self.context_tags if not _TAG_NAME.fullmatch(tag)]:
+            raise InputError(f"--context-tag is {wrong[0]!r}; give a tag's name, such as sources")
+
+
+@dataclass(frozen=True)
+class Reading:
+    # With the documents, the tools' results and the instructions as its passages.
+    question: Question
+    # The main place of its sources. None if it has none.
+    found_in: FoundIn | None
+    # Whether the user's message seems to hold the documents, which were therefore not used.
+    has_unused_sources: bool
+    prompt: str
+    wants_json: bool
+    is_answer_tool: Callable[[str], bool]
+
+
+def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayout) -> Reading:
+    """`given` is the field `passages`. Raises `InputError` if the request is too long to check."""
+    check_count(conversation.turns, MAX_MESSAGES, "messages")
+    if sum(len(turn.text) for turn in conversation.turns) > MAX_CHARACTERS:
+        raise InputError(
+            f"the messages are longer than {MAX_CHARACTERS:,} characters; shorten them"
+        )
+    turns = [turn for turn in conversation.turns if turn.text.strip() or turn.role == "tool"]
+    last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=-1)
+    turns = [_own_words(turn, turns, last, app) for turn in turns]
+
+    def is_answer_tool(name: str) -> bool:
+        # LangChain names its answer tool after a class, and lets the model only call tools.
+        is_class = conversation.needs_a_call and name[:1].isupper()
+        return is_class or name in app.answer_tools or bool(_ANSWER_TOOLS.fullmatch(name))
+
+    # Some frameworks give a final answer back as its tool's result.
+    results = [turn for turn in turns if turn.role == "tool" and not is_answer_tool(turn.tool)]
+    layouts = _layouts(turns, last, app)
+    if given or results:
+        layouts = {
+            at: one for at, one in layouts.items() if _is_no_instruction(turns[at], one, given)
+        }
+    history, templates, instructions, text = [], [], [], ""
+    spoken = asserted(turns)
+    for at, turn in enumerate(turns):
+        blocks = layouts[at].blocks if at in layouts else _given_in(turn, given)
+        said, template = _taken_apart(turn, blocks, _holds_question(turns, at, last), at == last)
+        if template not in ("", QUESTION):
+            templates.append(f"[{turn.role}]\n{template}")
+        if turn.role == "system":
+            instructions.append(without_echoes(template.replace(SOURCES, "").strip(), spoken))
+        if at == last:
+            text = said
+        elif at < last and said:
+            history.append((turn.role, said))
+    found = (
+        one for layout in layouts.values() for block in layout.blocks for one in block.passages
+    )
+    documents = [*(given or ()), *(one for one in found if not _holds_any(one, given))]
+    passages = _distinct(
+        *documents,
+        *(_result(turn, spoken) for turn in results),
+        *(Piece.of(one, "instruction") for one in instructions),
+    )
+    check_count(passages, MAX_PASSAGES, "passages")
+    has_unused = given is None and not layouts and _has_layout(turns, last)
+    if has_unused:
+        _warn_of_unused_sources()
+    described = (json.dumps(one, sort_keys=True, ensure_ascii=False) for one in conversation.tools)
+    templates += [f"[tool]\n{tool}" for tool in described]
+    return Reading(
+        Question(text, passages=passages, history=tuple(history), answer=""),
+        _main_place(given, results, layouts, any(instructions)),
+        has_unused,
+        text_of("\n\n".join(dict.fromkeys([*templates, *conversation.also_prompt]))),
+        conversation.wants_json,
+        lambda name: is_answer_tool(name) or name == conversation.forced_tool,
+    )
+
+
+def _own_words(turn: Turn, turns: list[Turn], last: int, app: AppLayout) -> Turn:
+    """An app may paste the question, the earlier turns or a draft into its prompt."""
+    if turn.role == "user" and (app.user_sources or app.context_tags):
+        return turn._replace(text=without_drafts(turn.text) or turn.text)
+    if turn.role != "system":
+        return turn
+    text, question = turn.text, turns[last].text.strip() if last >= 0 else ""
+    for label in list(QUESTION_LABEL.finditer(text))[-1:] if question else ():
+        if (rest := text[label.end() :].lstrip()).startswith(question):
+            text = text[: label.start()] + rest[len(question) :]
+    return turn._replace(text=without_drafts(text))
+
+
+def _holds_question(turns: list[Turn], at: int, last: int) -> bool:
+    """A user's message right before another may hold only sources."""
+    return turns[at].role == "user" and (at == last or turns[at + 1].role != "user")
+
+
+def _layouts(turns: list[Turn], last: int, app: AppLayout) -> dict[int, Layout]:
+    """By the turn's place. A customer can type a layout, so theirs counts only if it was named."""
+
+    def found_in(role: str, *, usual: bool) -> dict[int, Layout]:
+        found = {}
+        for at, turn in enumerate(turns):
+            if turn.role == role:
+                holds = _holds_question(turns, at, last)
+                layout = own_tags(turn.text, app.context_tags, holds_question=holds)
+                if layout := layout or (
+                    usual_layout(turn.text, holds_question=holds) if usual else None
+                ):
+                    found[at] = layout
+        return found
+
+    # An app that has a tag of its own uses it in one place.
+    tagged = found_in("system", usual=False) or found_in("user", usual=False)
+    of_users = found_in("user", usual=True) if app.user_sources else {}
+    return tagged or found_in("system", usual=True) | of_users
+
+
+def _has_layout(turns: list[Turn], last: int) -> bool:
+    return any(
+        usual_layout(turn.text, holds_question=_holds_question(turns, at, last))
+        for at, turn in enumerate(turns)
+        if turn.role == "user"
+    )
+
+
+@cache
+def _warn_of_unused_sources() -> None:
+    log.warning(UNUSED_SOURCES)
+
+
+def _is_no_instruction(turn: Turn, layout: Layout, given: tuple[str, ...] | None) -> bool:
+    """With the sources elsewhere, what follows dashes or a label may as well be the app's rules."""
+    inside = "\n".join(passage for block in layout.blocks for passage in block.passages)
+    is_set_apart = layout.name in ("context_tag", "tags") or (turn.role == "user" and not given)
+    return is_set_apart or _holds_any(inside, given)
+
+
+def _holds_any(text: str, given: tuple[str, ...] | None) -> bool:
+    return any(passage.strip() in text or text.strip() in passage for passage in given or ())
+
+
+def _given_in(turn: Turn, given: tuple[str, ...] | None) -> list[Block]:
+    return places_of(given, turn.text) if given and turn.role in ("system", "user") else []
+
+
+def _taken_apart(
+    turn: Turn, blocks: list[Block], holds_question: bool, is_last: bool
+) -> tuple[str, str]:
+    """What the turn adds to the conversation, and what to the prompt."""
+    if turn.role == "tool":
+        return "", ""
+    if turn.role == "system" or (blocks and not holds_question):
+        return "", without(turn.text, blocks)
+    return asked_in(turn.text, blocks) if blocks or is_last else (turn.text, "")
+
+
+def _result(turn: Turn, spoken: list[str]) -> Piece:
+    call = f"{turn.tool}({turn.arguments[:_LONGEST_CALL]})"
+    return Piece.of(result_of(turn, spoken).strip() or "(nothing)", "tool", call=call)
+
+
+def _distinct(*passages: str) -> tuple[str, ...]:
+    keys = ((one, *origin_of(one).values(), *authorship(one).values()) for one in passages)
+    return tuple(key[0] for key in dict.fromkeys(keys) if str(key[0]).strip())  # type: ignore[misc]
+
+
+def _main_place(
+    given: tuple[str, ...] | None, results: list[Turn], layouts: dict[int, Layout], is_told: bool
+) -> FoundIn | None:
+    if given is not None:
+        return "passages"
+    if results:
+        return "tool_results"
+    return layouts[max(layouts)].name if layouts else "system" if is_told else None

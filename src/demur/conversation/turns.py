@@ -1,0 +1,94 @@
+"""A chat request's messages, whichever protocol they came in."""
+
+from collections.abc import Sized
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from demur.errors import InputError
+
+Json = dict[str, Any]
+SYSTEM_ROLES = ("system", "developer")
+# Stored questions are not held to these, so old ones still open.
+MAX_PASSAGES = 10_000
+MAX_MESSAGES = 10_000
+MAX_CHARACTERS = 4_000_000
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    # Of a tool's result: the call that the model made.
+    tool: str = ""
+    arguments: str = ""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    turns: list[Turn]
+    tools: list[Json]
+    wants_json: bool
+    # The function that the model is made to call.
+    forced_tool: str | None
+    # Whether it must call one tool or another, and so cannot answer in text.
+    needs_a_call: bool
+    # What else instructs the model, and so belongs to the app's prompt.
+    also_prompt: list[str] = field(default_factory=list)
+
+
+def check_count(things: Sized, limit: int, name: str) -> None:
+    if len(things) > limit:
+        raise InputError(f"{len(things):,} {name} are too many; send {limit:,} at most")
+
+
+def objects(value: object) -> list[Json]:
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """Of a text, or of a list of parts. Half of an emoji, as JavaScript cuts one, becomes "?"."""
+    if not isinstance(content, str):
+        parts = (part.get("text") for part in objects(content))
+        content = "\n".join(text for text in parts if isinstance(text, str))
+    return content.encode(errors="replace").decode()
+
+
+def chat_conversation(body: Json) -> Conversation:
+    """Of a request for Chat Completions. It skips what is malformed."""
+    turns: list[Turn] = []
+    calls: dict[str, tuple[str, str]] = {}
+    for message in objects(body.get("messages")):
+        role, text = message.get("role"), text_of(message.get("content"))
+        calls |= {str(call.get("id")): called(call) for call in objects(message.get("tool_calls"))}
+        if isinstance(older := message.get("function_call"), dict):
+            calls[str(None)] = called(older)
+        if role in ("tool", "function"):
+            unknown = text_of(message.get("name")), ""
+            turns.append(Turn("tool", text, *calls.get(str(message.get("tool_call_id")), unknown)))
+        elif role in SYSTEM_ROLES:
+            turns.append(Turn("system", text))
+        elif role == "user" or role == "assistant":
+            turns.append(Turn(role, text))
+    choice, count = body.get("tool_choice") or body.get("function_call"), body.get("n")
+    return Conversation(
+        turns,
+        [*map(_function, objects(body.get("tools"))), *objects(body.get("functions"))],
+        wants_json=field_of(body.get("response_format"), "type") not in (None, "text"),
+        forced_tool=called(choice)[0] if isinstance(choice, dict) else None,
+        needs_a_call=choice == "required",
+        also_prompt=[f"{count} choices"] if isinstance(count, int) and count > 1 else [],
+    )
+
+
+def field_of(value: object, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _function(holder: Json) -> Json:
+    inner = holder.get("function") or holder.get("custom")
+    return inner if isinstance(inner, dict) else holder
+
+
+def called(call: Json) -> tuple[str, str]:
+    """A call's name and arguments."""
+    function = _function(call)
+    return text_of(function.get("name")), text_of(function.get("arguments", function.get("input")))

@@ -1,0 +1,164 @@
+"""Searching the passages for the few sentences that bear on a claim."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+from demur.core.text.markup import plain
+from demur.core.text.pieces import piece_spans
+from demur.core.text.segments import Segment, leads
+from demur.core.text.sources import Sources, check_amount, refers_back
+from demur.core.text.words import search_terms
+
+_LONGEST_EXCERPT = 450
+_LONGEST_CONTEXT = 160
+_CANDIDATES = 60
+# A word that the evidence already has is worth this share of one that it lacks.
+_REPEAT = 0.25
+# An excerpt with no new word must be worth this share of the whole claim.
+_LEAST_GAIN = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """A sentence or row of a passage, or a piece of a very long one."""
+
+    passage: int
+    segment: Segment
+    # With its heading, or the sentence that its "it" refers to.
+    text: str
+    context: str
+    terms: frozenset[str]
+    # The last heading before it.
+    section: str = ""
+
+
+class Index:
+    def __init__(self, sources: Sources, of_json: Set[int]) -> None:
+        """`of_json` are the passages made from JSON, in which "it" is never the line before."""
+        self.sources = sources
+        self.excerpts: list[Excerpt] = []
+        self._holding: dict[str, list[int]] = defaultdict(list)
+        characters = 0
+        for place, excerpt in enumerate(_excerpts(sources, of_json)):
+            characters += len(excerpt.text)
+            check_amount(place + 1, characters)
+            self.excerpts.append(excerpt)
+            for term in excerpt.terms:
+                self._holding[term].append(place)
+
+    def __contains__(self, term: str) -> bool:
+        return term in self._holding
+
+    def holding(self, terms: Set[str]) -> list[int]:
+        """The places of the excerpts that have any of these."""
+        return sorted({place for term in terms for place in self._holding.get(term, ())})
+
+    def search(
+        self, claim: str, *, most: int, characters: int, among: Set[int] | None = None
+    ) -> list[int]:
+        """The places of the excerpts that together have most of its rarer words, best first.
+
+        Past `most`, only one that adds a word is taken. `among` are the passages to search.
+        """
+        holding = {term: self._holding.get(term, []) for term in sorted(search_terms(claim))}
+        if among is not None:
+            holding = {
+                term: [place for place in places if self.excerpts[place].passage in among]
+                for term, places in holding.items()
+            }
+        worth = {
+            term: math.log(1 + len(self.excerpts) / len(places))
+            for term, places in holding.items()
+            if places
+        }
+        totals: dict[int, float] = defaultdict(float)
+        for term, value in worth.items():
+            for place in holding[term]:
+                totals[place] += value
+        # The holders of a rare word stay in, however many excerpts match the other words better.
+        candidates = {*heapq.nlargest(_CANDIDATES, totals, key=totals.__getitem__)}
+        candidates |= {max(holding[term], key=totals.__getitem__) for term in worth}
+
+        def gain(place: int) -> float:
+            return sum(value for term, value in worth.items() if term in self.excerpts[place].terms)
+
+        chosen: list[int] = []
+        least, unmet = _LEAST_GAIN * sum(worth.values()), set(worth)
+        while candidates:
+            best = max(sorted(candidates), key=gain)
+            if chosen and gain(best) < least and not self.excerpts[best].terms & unmet:
+                break
+            chosen.append(best)
+            unmet -= self.excerpts[best].terms
+            characters -= len(self.excerpts[best].text)
+            for term in self.excerpts[best].terms & worth.keys():
+                worth[term] *= _REPEAT
+            said = self.excerpts[best].text
+            candidates = {
+                place
+                for place in candidates
+                if len(self.excerpts[place].text) <= characters
+                and self.excerpts[place].text != said
+                and (len(chosen) < most or self.excerpts[place].terms & unmet)
+            }
+        return chosen
+
+    def premise(self, places: Sequence[int]) -> str:
+        """In the passages' own order, with no context given twice."""
+        texts: dict[str, None] = {}
+        context = None
+        for place in sorted(places):
+            excerpt = self.excerpts[place]
+            is_given = excerpt.context == context
+            is_given |= any(text.endswith(excerpt.context) for text in texts)
+            context = excerpt.context
+            text = excerpt.segment.statement if is_given else excerpt.text
+            texts[text if text[-1] in ".!?:。" else f"{text}."] = None
+        return " ".join(texts)
+
+
+def _excerpts(sources: Sources, of_json: Set[int]) -> Iterator[Excerpt]:
+    # Each term is held once, however many sentences have it.
+    spellings: dict[str, str] = {}
+    for passage, split in enumerate(sources.by_passage):
+        lead_of = leads(split)
+        # What lies under a heading or a table's header repeats it, and is better evidence.
+        repeated = {split[lead] for lead in lead_of if lead is not None}
+        repeated |= {segment.header for segment in split if segment.header}
+        contexts = {
+            lead: f"{split[lead].statement.rstrip(':')}:"[-2 * _LONGEST_CONTEXT :]
+            for lead in set(lead_of)
+            if lead is not None
+        }
+        section = ""
+        for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
+            section = segment.statement[:_LONGEST_CONTEXT] if segment.kind == "heading" else section
+            is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
+            if is_title and segment in repeated:
+                continue
+            context = "" if lead is None else contexts[lead]
+            before = split[at - 1].statement if at and lead != at - 1 else ""
+            if (
+                passage not in of_json
+                and refers_back(segment.statement)
+                and len(before) <= _LONGEST_CONTEXT
+            ):
+                context = f"{context} {before}".strip()
+            context = context[-2 * _LONGEST_CONTEXT :]
+            for piece in _cut(segment, sources.passages[passage]):
+                text = f"{context} {piece.statement}".strip()
+                terms = frozenset(spellings.setdefault(one, one) for one in search_terms(text))
+                yield Excerpt(passage, piece, text, context, terms, section)
+
+
+def _cut(segment: Segment, passage: str) -> Iterator[Segment]:
+    if len(segment.statement) <= _LONGEST_EXCERPT:
+        yield segment
+        return
+    text = passage[segment.start : segment.end]
+    for start, end in piece_spans(text, _LONGEST_EXCERPT):
+        if said := plain(text[start:end]):
+            yield Segment(segment.start + start, segment.start + end, "sentence", said)

@@ -1,0 +1,77 @@
+"""What a "Yes", a "False" or a "Sure!" claims: that which the customer asked or said."""
+
+import re
+from typing import NamedTuple
+
+from demur.core.text.words import words
+from demur.steps.check.pairs.references import LONGEST_PIECE, VERB
+
+_YES_OR_NO = re.compile(
+    r"(?i)(?:(?:unfortunately|sadly|i'm afraid|actually|good news)[,:]? )?"
+    r"(?:(?:that(?:'s| is)|this is) )?(?:(yes|yep|yeah|true|correct|right|ja|oui|sí)"
+    r"|(no|nope|false|incorrect|not (?:yet|true|quite)|nein|non))(?:[,.!;:]+\s*| [-–—] |$)"
+)
+_TRUE_OR_FALSE = re.compile(r"(?i)\W*(?:is (?:it|this) true(?: or false)? that|true or false)\W*")
+_POLITE = r"(?:can|could|would|will) you (?:please )?"
+_ASKS_TO_BE_TOLD = re.compile(
+    r"(?i)\b(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|thanks?|hello|hi|hey|bye|tell|explain|describe"
+    r"|show|list|summari[sz]e|clarify|remind|walk me|break (?:\w+ )?down|help|check|look|find"
+    r"|know|question|information|details|steps|instructions|overview)\b"
+)
+_OPENS_WITH_A_VERB = re.compile(
+    rf"(?i)(?:^|[,.?!] )(?!{_POLITE}(?:\w+ )?{_ASKS_TO_BE_TOLD.pattern[4:]})(?:{VERB}|am) "
+)
+_WANTS = re.compile(rf"(?i)(?:^|[,.?!] )(?:{_POLITE}|please|i (?:want|need|would like)|i'd like)\b")
+# Any other short opening, after a request or a yes-or-no question, is taken for a yes.
+_COMMITS_TO_NOTHING = re.compile(
+    r"(?i)\b(?:hello|hi|hey|dear|welcome|morning|afternoon|evening|thank\w*|sorry|apolog\w+|question"
+    r"|understand\w*|congrat\w+|condolences|check|look|see|moment|depends|not|afraid|unable|news"
+    r"|frustrating|oh|here(?:'s| is| are) (?:how|what|the))\b|n't\b|[?:]$"
+)
+_LONGEST_ASSENT = 7
+_OTHER_WAY = {"i": "you", "my": "your", "me": "you", "you": "we", "your": "our", "we": "you"}
+_INVERTED = re.compile(rf"(?i)({VERB}) (i|you|we|it|there) (?:please )?(.*)")
+
+
+class Assent(NamedTuple):
+    hypothesis: str
+    # What the sentence goes on to say.
+    rest: str
+
+
+def asks_yes_or_no(question: str) -> bool:
+    question = question[-LONGEST_PIECE:]
+    is_open = _ASKS_TO_BE_TOLD.search(question)
+    is_asked = question.endswith("?") and not is_open
+    return bool(_OPENS_WITH_A_VERB.search(question) or _TRUE_OR_FALSE.match(question) or is_asked)
+
+
+def plain_assent(sentence: str, question: str) -> Assent | None:
+    if not (found := _YES_OR_NO.match(sentence)):
+        return None
+    rest = sentence[found.end() :]
+    if rest and not asks_yes_or_no(question):
+        return None
+    return Assent(_hypothesis(question, is_yes=bool(found[1])), rest)
+
+
+def courteous_assent(talk: str, question: str) -> str | None:
+    """What an opening that would otherwise be small talk agrees to."""
+    wants = _WANTS.search(question) and not _ASKS_TO_BE_TOLD.search(question)
+    if not (wants or asks_yes_or_no(question)) or _COMMITS_TO_NOTHING.search(talk):
+        return None
+    return _hypothesis(question, is_yes=True) if len(words(talk)) <= _LONGEST_ASSENT else None
+
+
+def _hypothesis(question: str, *, is_yes: bool) -> str:
+    last = re.split(r"(?<=[.!?]) ", question)[-1].rstrip("?. ")
+    if opening := _TRUE_OR_FALSE.match(question):
+        said = question[opening.end() :].rstrip("?. ")
+    elif inverted := _INVERTED.fullmatch(last):
+        verb, subject, rest = inverted.groups()
+        said = " ".join(
+            _OTHER_WAY.get(one.lower(), one) for one in (subject, verb.lower(), *rest.split())
+        )
+    else:
+        return f"{question} {'Yes' if is_yes else 'No'}."
+    return f"{said.capitalize()}." if is_yes else f"It is not true that {said}."

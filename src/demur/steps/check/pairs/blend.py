@@ -1,0 +1,104 @@
+"""One score from the default model's verdict, the rules, and the words that the sources lack.
+
+On long, reworded sentences the model often errs, and the words tell more. They never lift a short
+claim, a near copy, a contradiction or a changed detail to a pass.
+"""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from demur.core.text.words import search_terms, stem, words
+from demur.steps.check.evidence import Evidence
+from demur.steps.check.pairs.claims import Statement
+from demur.steps.check.verifier import EVEN
+
+# From benchmarks/check/fit.py, for the default model alone. Changing any of these calls for a new
+# version of the step `support`.
+INTERCEPT = 1.57
+WEIGHTS = {
+    "entailment": 0.25,
+    "missing words": -0.94,
+    "share of words": 0.55,
+    "sums up remarks": 1.62,
+    "quantity": -1.82,
+    "new name": -1.3,
+    "negation": -0.46,
+    "dropped condition": -1.45,
+    "lacking field": -4.04,
+}
+# In words of content.
+_SHORT = 4
+_PHRASE = 3
+# The model is right about a near copy that it all but rules out, and a claim that it is sure of.
+_RULED_OUT, _SURE = 0.1, 0.9
+_ADDRESSES_SOMEONE = re.compile(r"(?i)\b(?:your?|i|we|our|will)\b")
+
+
+class Chances(NamedTuple):
+    entailment: float
+    # None from a model that has no such label.
+    contradiction: float | None
+
+
+def features(
+    claim: Statement,
+    places: Sequence[int],
+    chances: Chances,
+    changes: Collection[str],
+    evidence: Evidence,
+) -> dict[str, float]:
+    terms = search_terms(claim.text or claim.hypothesis)
+    missing = sum(term not in evidence.index for term in terms)
+    # A summary of a record's reviews or notes shares few of their words, however true it is.
+    sums_up = evidence.has_remarks(places[0]) and not _ADDRESSES_SOMEONE.search(claim.text)
+    chance = min(max(chances.entailment, 1e-4), 1 - 1e-4)
+    return {
+        "entailment": math.log(chance / (1 - chance)),
+        "missing words": math.log1p(missing),
+        "share of words": 1 - missing / max(len(terms), 1),
+        "sums up remarks": sums_up and len(terms) > _SHORT,
+        **dict.fromkeys(changes, 1.0),
+    }
+
+
+def blended(
+    claim: Statement,
+    places: Sequence[int],
+    chances: Chances,
+    changes: Collection[str],
+    evidence: Evidence,
+) -> float:
+    found = features(claim, places, chances, changes, evidence)
+    odds = INTERCEPT + sum(WEIGHTS[name] * value for name, value in found.items())
+    score = 1 / (1 + math.exp(-odds))
+    if changes:
+        return 0.45 * score
+    is_denied = (chances.contradiction or 0) >= EVEN
+    is_quoted = words(claim.hypothesis) == words(
+        evidence.index.excerpts[places[0]].segment.statement
+    )
+    if (is_quoted and not is_denied) or (
+        chances.entailment >= _SURE and found["missing words"] < 1
+    ):
+        return max(score, EVEN)
+    is_short = not claim.text or len(search_terms(claim.text)) <= _SHORT
+    is_copy = _is_near_copy(claim.text, evidence.index.premise(places))
+    is_refused = (
+        (is_short and chances.entailment < EVEN)
+        or (is_copy and chances.entailment < _RULED_OUT)
+        or is_denied
+    )
+    # Those that are refused keep their order, for a policy with a low threshold.
+    return min(score, 0.4 + 0.09 * score) if is_refused else score
+
+
+def _is_near_copy(claim: str, premise: str) -> bool:
+    said, had = _phrases(claim), set(_phrases(premise))
+    return 2 * sum(phrase in had for phrase in said) >= len(said)
+
+
+def _phrases(text: str) -> list[tuple[str, ...]]:
+    stems = list(map(stem, words(text)))
+    return [tuple(stems[at : at + _PHRASE]) for at in range(len(stems) - _PHRASE + 1)]

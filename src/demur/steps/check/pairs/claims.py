@@ -1,0 +1,152 @@
+"""What each sentence of a reply claims, worded so that it can be judged by itself."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from demur.core.question import Question
+from demur.core.text.negation import has_negation
+from demur.core.text.pieces import pieces
+from demur.core.text.segments import Segment, leads
+from demur.core.text.sources import refers_back
+from demur.core.text.words import content, words
+from demur.steps.check.evidence import Evidence
+from demur.steps.check.pairs.assent import courteous_assent, plain_assent
+from demur.steps.check.pairs.attribution import cited_numbers, own_claim
+from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, in_context
+from demur.steps.check.pairs.small_talk import is_small_talk
+from demur.steps.check.reply import Reply, inline
+
+_PARENTHESIS = re.compile(r" ?\(([^()]{0,200})\)")
+_FIRST_CLAUSE = re.compile(r"(.{2,60}?)(?:[,:!]| [-–—]|—) ?(?:and |but |so )?(?=\w)(?!\d{3})")
+# As in "Thanks, Dana!"
+_ADDRESSED = re.compile(r"(?<=[a-z]), [A-Z][a-z]+(?=[!.]$)")
+_POINTS_AHEAD = re.compile(r"(?i)\b(?:how|steps|ways|methods|tips|as follows)\b")
+_LONGEST_LABEL = 4
+_OPENS_KINDLY = re.compile(r"(?i)i(?:'m| am| understand| apolog| know)|so sorry|sorry|thank|happy")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A claim that is judged by itself."""
+
+    # Empty for a bare yes or no.
+    text: str
+    # The same, with its context.
+    hypothesis: str
+    is_code: bool = False
+    # The numbers of the sources that it cites, and where its links lead.
+    cites: tuple[str, ...] = ()
+    addresses: tuple[str, ...] = ()
+    # The sentence with its neighbours, which may explain a bare yes or give a condition.
+    around: str = ""
+
+
+def standalone(question: Question) -> str:
+    """A follow-up, such as "And on Sundays?", means something only after the turn before it."""
+    is_follow_up = len(content(question.text)) <= 2 or refers_back(question.text)
+    earlier = [text for role, text in question.history if role == "user"][-1:]
+    return " ".join([*earlier * is_follow_up, question.text]).strip()
+
+
+def statements_in(reply: Reply, evidence: Evidence) -> list[list[Statement]]:
+    """For each sentence. Small talk has none."""
+    return list(_Reader(reply, evidence).statements())
+
+
+class _Reader:
+    def __init__(self, reply: Reply, evidence: Evidence) -> None:
+        question = evidence.question
+        self._reply = reply
+        self._question = standalone(question)[-LONGEST_PIECE:].replace("’", "'")
+        customer = [text for role, text in question.history if role == "user"]
+        self._asked = content(" ".join([*customer, question.text]))
+        self._titles = [set(words(title)) for title in evidence.titles]
+        self._previous = ""
+
+    def statements(self) -> Iterator[list[Statement]]:
+        split = self._reply.sentences
+        texts, lead_of = [self._own_words(one.statement) for one in split], leads(split)
+        first_under = {lead: at for at, lead in reversed(list(enumerate(lead_of)))}
+        # The lead-ins that tell nothing about what follows them.
+        idle: set[int] = set()
+        has_rows = {one.header for one in split}
+        for at, (segment, text, lead) in enumerate(zip(split, texts, lead_of, strict=True)):
+            if segment.kind == "code":
+                yield [Statement(segment.statement, segment.statement[:LONGEST_PIECE], True)]
+                continue
+            if segment in has_rows:
+                said = []  # each row is judged with the names of its columns
+            elif at in first_under:
+                said = self._introduction(segment, text, texts[first_under[at]])
+                idle |= {at} if not said and len(words(text)) > _LONGEST_LABEL else set()
+            else:
+                is_idle = lead is None or (lead in idle and not has_negation(texts[lead]))
+                said = self._sentence(segment, text, "" if is_idle else texts[lead or 0])
+            self._previous = said[-1][1] if said else self._previous
+            _, addresses, cites = inline(self._reply.written(segment))
+            cites += cited_numbers(segment.statement)
+            if addresses and not said:
+                said = [("", " ".join(addresses))]
+            around = " ".join([texts[lead or 0], *texts[max(at - 1, 0) : at + 2]])
+            yield [Statement(*one, False, cites, addresses, around) for one in said]
+
+    def _own_words(self, sentence: str) -> str:
+        def unless_a_title(aside: re.Match[str]) -> str:
+            named = set(words(aside[1])) - {"see", "source", "p", "page"}
+            is_title = not named or any(named <= title for title in self._titles)
+            return "" if is_title else aside[0]
+
+        return own_claim(_PARENTHESIS.sub(unless_a_title, sentence))
+
+    def _is_talk(self, text: str) -> bool:
+        text = _ADDRESSED.sub("", text.replace("’", "'"))
+        return not words(text) or is_small_talk(text, self._asked)
+
+    def _introduction(self, segment: Segment, text: str, under: str) -> list[tuple[str, str]]:
+        """A heading or a lead-in is no whole claim until what follows ends it."""
+        opening = [] if self._previous else self._assent(segment.statement)
+        is_label = content(text) <= self._asked | FRAME
+        is_label &= len(words(text)) <= _LONGEST_LABEL or bool(_POINTS_AHEAD.search(text))
+        if is_label or self._is_talk(segment.statement):
+            return opening[:1]
+        whole = f"{self._without_talk(text).rstrip(':')}: {under[:LONGEST_PIECE]}"
+        return opening[:1] + [(one, one) for one in pieces(whole, 2 * LONGEST_PIECE)]
+
+    def _sentence(self, segment: Segment, text: str, above: str) -> list[tuple[str, str]]:
+        if not self._previous and (opening := self._assent(segment.statement)):
+            return opening
+        # An item is part of what its lead-in claims, however harmless it looks alone.
+        is_listed = segment.kind in ("item", "row") and not text.endswith("?")
+        if not words(text) or (not is_listed and self._is_talk(segment.statement)):
+            return []
+        text = text if is_listed else self._without_talk(text)
+        is_item = segment.kind == "item"
+        return [
+            (one, in_context(one, self._question, self._previous, above, is_item=is_item))
+            for one in pieces(text, LONGEST_PIECE)
+        ]
+
+    def _assent(self, sentence: str) -> list[tuple[str, str]]:
+        sentence, question = sentence.replace("’", "'"), self._question
+        if plain := plain_assent(sentence, question):
+            agreed, rest = plain
+        else:
+            clause = _FIRST_CLAUSE.match(sentence)
+            talk, rest = (clause[1], sentence[clause.end() :]) if clause else (sentence, "")
+            if not (found := self._is_talk(talk) and courteous_assent(talk, question)):
+                return []
+            agreed = found
+        more: Sequence[str] = []
+        if not self._is_talk(rest):
+            more = pieces(self._own_words(rest), LONGEST_PIECE)
+        context = question, "", ""
+        return [("", agreed), *((one, in_context(one, *context, is_item=False)) for one in more)]
+
+    def _without_talk(self, text: str) -> str:
+        """ "I'm sorry, but it has shipped" claims only that it has shipped."""
+        clause = _FIRST_CLAUSE.match(text)
+        if clause and _OPENS_KINDLY.match(text) and self._is_talk(clause[1]):
+            text = text[clause.end() :]
+            return text[:1].upper() + text[1:]
+        return text

@@ -1,0 +1,129 @@
+"""The changed details that an entailment model overlooks."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from demur.core.text.negation import changed_negation, has_negation
+from demur.core.text.quantities import Quantity, quantities
+from demur.core.text.quantity_changes import changed_quantities
+from demur.core.text.segments import Segment
+from demur.core.text.words import search_terms, words
+from demur.steps.check.evidence import Evidence
+from demur.steps.check.index import Excerpt
+from demur.steps.check.pairs.claims import Statement
+
+# Text that is right only to the letter: an address, a flag, a path, an identifier.
+_LITERAL = re.compile(
+    r"https?://[^\s<>()\"]*[\w/]|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?<![\w-])--[a-z][\w-]*"
+    r"|\b[a-zA-Z][a-zA-Z0-9]*(?:_[a-zA-Z0-9]+)+"
+)
+_CONDITION = re.compile(r"(?i)(?<!even )\b(?:if|provided that|as long as) [^,;:.—()]++")
+_CLAUSE_END = re.compile(r"[;.] |\b(?:but|although|though|while|however)\b")
+
+# It gives the reason why these excerpts cannot support the claim, if it can tell.
+Rule = Callable[[Statement, Sequence[int], Evidence], str | None]
+
+
+def unspelt(claim: Statement, evidence: Evidence) -> str | None:
+    """An address or a line of code that the sources do not have to the letter."""
+    literals = [*claim.addresses, *_LITERAL.findall(claim.text)]
+    for literal in claim.text.splitlines() if claim.is_code else literals:
+        is_spelt = evidence.has_literally(literal.removeprefix("mailto:").removeprefix("tel:"))
+        if not (is_spelt or (claim.is_code and _is_adapted(literal, evidence))):
+            return f"the sources do not have {literal.strip()}"
+    return None
+
+
+def _is_adapted(line: str, evidence: Evidence) -> bool:
+    """Whether it is a call from the sources, with their arguments or with the customer's values."""
+    if not (call := re.fullmatch(r"([^()]+\()([^()]*)\)", line.strip())):
+        return False
+    asked, written = words(evidence.question.text), " ".join(one.text for one in evidence.sources)
+
+    def is_known(argument: str) -> bool:
+        name, _, value = argument.strip().partition("=")
+        is_named = re.search(rf"(?<!\w){re.escape(name)}=", written)
+        return evidence.has_literally(argument) or bool(
+            is_named and value.removesuffix(".0") in asked
+        )
+
+    return call[1] in written and all(map(is_known, call[2].split(",")))
+
+
+def _quantity(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    index, question = evidence.index, evidence.question.text
+    excerpts = [index.excerpts[place] for place in places]
+    changed = changed_quantities(claim.text, _segments(excerpts), question, index.sources.rows)
+    if not any(map(_counts_something, excerpts)):
+        # "Four kinds" may count what the source lists, which is for the model to judge.
+        changed = [one for one in changed if one.unit or one.date or not one.written.isalpha()]
+    changed = [one for one in changed if not _counts_the_answer(one, claim, excerpts)]
+    return f"the sources do not give {changed[0]} here" if changed else None
+
+
+def _new_name(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    # The label that opens an item is often in title case: "Proper Drainage: use a deep pot".
+    text, index = re.sub(r"\A[^:]{1,40}: ", "", claim.text), evidence.index
+    found = index.sources.new_names(text, " ".join([evidence.question.text, *evidence.titles]))
+    names = [name for name in found if not all(term in index for term in search_terms(name))]
+    # A record gives a state or a country by its code.
+    codes = [f"{code[0]}.*{code[1].lower()}" for code in evidence.codes]
+    names = [name for name in names if not any(re.match(code, name) for code in codes)]
+    return f"the sources do not name {names[0]}" if names else None
+
+
+def _negation(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    is_changed = changed_negation(claim.text, evidence.index.premise(places))
+    return "the sources say the opposite" if is_changed else None
+
+
+def _dropped_condition(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    """The claim copies a sentence without its "if", and nobody else has mentioned that."""
+    source, terms = evidence.index.excerpts[places[0]], search_terms(claim.text)
+    if len(terms) < 3 or 10 * len(terms - source.terms) > len(terms):
+        return None
+    question = evidence.question
+    spoken = search_terms(
+        " ".join([question.text, claim.around, *(t for _, t in question.history)])
+    )
+    for condition in _CONDITION.findall(source.segment.statement):
+        own = search_terms(condition)
+        if len(own) > 1 and 2 * len(own - spoken) > len(own) and "want" not in own:
+            return f"the sources say this only {condition[0].lower()}{condition[1:].strip()}"
+    return None
+
+
+def _lacking_field(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    """The claim affirms what JSON has only as false or null."""
+    affirmed = (one for one in _CLAUSE_END.split(claim.text) if not has_negation(one))
+    said = search_terms(" ".join(affirmed).replace("-", ""))
+    for terms, name in evidence.lacking.items():
+        if terms <= said:
+            return f"the sources have “{name}” as false or unknown"
+    return None
+
+
+RULES: dict[str, Rule] = {
+    "quantity": _quantity,
+    "new name": _new_name,
+    "negation": _negation,
+    "lacking field": _lacking_field,
+    "dropped condition": _dropped_condition,
+}
+
+
+def _counts_the_answer(quantity: Quantity, claim: Statement, excerpts: Sequence[Excerpt]) -> bool:
+    """As in "three ways" or "repeat step 4", unless the source counts them otherwise."""
+    is_counted = quantity.noun in ("step", "method", "way", "tip")
+    is_cited = re.search(rf"(?i)\bsteps? (?:\d+(?: and | to |-))?{quantity.amount}\b", claim.text)
+    found = (other for excerpt in excerpts for other in quantities(excerpt.text).found)
+    return bool(is_cited) or (is_counted and all(other.noun != quantity.noun for other in found))
+
+
+def _counts_something(excerpt: Excerpt) -> bool:
+    return any(not (one.date or one.is_loose) for one in quantities(excerpt.text).found)
+
+
+def _segments(excerpts: Sequence[Excerpt]) -> list[Segment]:
+    contexts = [Segment(0, 0, "heading", one.context) for one in excerpts if one.context]
+    return [*(excerpt.segment for excerpt in excerpts), *contexts]

@@ -1,0 +1,139 @@
+"""A reply's sentences. Only spaces and Markdown's own marks lie outside them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from demur.core.text.markup import CITATION
+from demur.core.text.segments import Kind, Segment, cells_of, prose, trimmed
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+# As the parser counts them.
+_LINE = re.compile(r"[^\n\r]*+(?:\r\n|[\n\r])|[^\n\r]++")
+_ONLY_MARKS = re.compile(r"[\s\-=|:+*_#>`~•.,…]*+")
+_PLAIN_TAG = re.compile(r"</?(?:s|b|i|u|em|strong|p|br|li|ul|ol|span|div|sup|sub) ?/?>")
+_LAST_NUMBER = re.compile(r"(\d++)[.)][ \t]++\Z")
+# What editors name a fence's language. Anything else after the fence is text.
+_LANGUAGE = re.compile(r"[\w+#-]{0,12}")
+
+
+class Inline(NamedTuple):
+    """A sentence, as its reader meets it."""
+
+    text: str
+    # Where its links and pictures lead.
+    addresses: tuple[str, ...]
+    # The numbers of the sources that it cites.
+    cites: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    sentences: tuple[Segment, ...]
+
+    def written(self, sentence: Segment) -> str:
+        return self.text[sentence.start : sentence.end]
+
+
+# Several steps read the same reply.
+@lru_cache(maxsize=64)
+def read_reply(text: str) -> Reply:
+    found = (one for one in _split(text) if not _ONLY_MARKS.fullmatch(text, one.start, one.end))
+    return Reply(text, tuple(_with_stray_numbers(text, found)))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Models indent lists freely, and what is in an HTML block is read like any other text.
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser.normalizeLink = str  # type: ignore[method-assign, assignment]
+    return parser.disable(["code", "html_block", "lheading", "reference"])
+
+
+def _split(text: str) -> Iterator[Segment]:
+    """The parser says where code and tables are. Every other line is prose."""
+    starts = [*(line.start() for line in _LINE.finditer(text)), len(text)]
+    done, header = 0, None
+    for token in _parser().parse(text):
+        if token.map is None or token.type not in ("fence", "thead_open", "tr_open"):
+            continue
+        start, end = (starts[min(line, len(starts) - 1)] for line in token.map)
+        if start < done:
+            continue
+        yield from _prose(text, done, start)
+        span, done = trimmed(text, start, end), end
+        if token.type == "fence":
+            info = "" if _LANGUAGE.fullmatch(token.info.strip()) else token.info
+            yield Segment(*span, "code", f"{info}\n{token.content}".strip())
+        elif token.type == "thead_open":
+            header = _row(text, span, "header", None)
+            yield header
+        else:
+            yield _row(text, span, "row", header)
+    yield from _prose(text, done, len(text))
+
+
+def _prose(text: str, start: int, end: int) -> Iterator[Segment]:
+    for one in prose(text, start, end):
+        yield replace(one, statement=inline(text[one.start : one.end]).text)
+
+
+def _row(text: str, span: tuple[int, int], kind: Kind, header: Segment | None) -> Segment:
+    cells = [inline(cell).text for cell in cells_of(text[span[0] : span[1]])]
+    # A cell past the last column is kept, since not every renderer drops it.
+    names = [cell for _, cell in header.cells] if header else []
+    named = tuple(zip([*names, *[""] * len(cells)], cells, strict=False))
+    said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
+    return Segment(*span, kind, f"{said}.", header, named)
+
+
+def _with_stray_numbers(text: str, found: Iterator[Segment]) -> Iterator[Segment]:
+    """ "41. That is the deadline." opens with a figure, and not with a list's number."""
+    done, counted = 0, {0}
+    for one in found:
+        if number := _LAST_NUMBER.search(text, done, one.start):
+            if int(number[1]) - 1 in counted:
+                counted.add(int(number[1]))
+            else:
+                one = replace(one, start=number.start(), statement=number[0] + one.statement)
+        done = one.end
+        yield one
+
+
+@lru_cache(maxsize=4096)
+def inline(written: str) -> Inline:
+    said: list[str] = []
+    addresses: list[str] = []
+    cites: list[str] = []
+    is_link = False
+    for token in _leaves(_parser().parseInline(written)):
+        if token.type in ("link_open", "image"):
+            addresses.append(str(token.attrs.get("href") or token.attrs.get("src") or ""))
+            said += [f" ({title}) "] if (title := token.attrs.get("title")) else []
+        elif token.type == "text" and is_link and re.fullmatch(r"\[?\d{1,3}\]?", token.content):
+            cites.append(token.content.strip("[]"))
+        elif token.type == "text":
+            cites += re.findall(r"\d+", " ".join(CITATION.findall(token.content)))
+            said.append(CITATION.sub("", token.content))
+        elif token.type.endswith("break") or _PLAIN_TAG.fullmatch(token.content):
+            said.append(" ")
+        else:
+            said.append(token.content)
+        is_link = token.type == "link_open"
+    text = re.sub(r" (?=[.,;:!?](?: |$))", "", " ".join("".join(said).split()))
+    return Inline(text, tuple(filter(None, addresses)), tuple(cites))
+
+
+def _leaves(tokens: "list[Token]") -> "Iterator[Token]":
+    for token in tokens:
+        if token.type != "inline":
+            yield token
+        yield from _leaves(token.children or [])
