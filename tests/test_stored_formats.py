@@ -22,6 +22,7 @@ from demur.models.wrappers.cache import CachedModel
 from demur.steps.templates import own_templates
 from tests.fixtures.write import EVAL, URL, decisions
 from tests.gateway.serving import gateway_thread
+from tests.support.judging import judge
 from tests.support.quiz import quiz_model, run_demur, write_quiz
 from tests.support.server import StandIn
 from tests.support.terminal import terminal
@@ -190,6 +191,28 @@ def test_a_version_2_run_with_labels_gives_its_policy_with_parts_and_asks_nothin
         assert person.screen() is None
     stored = Policy.load(FIXTURES / "v2/parts-policy.json")
     assert (Policy.load(tmp_path / "policy.json"), len(stored.parts)) == (stored, 2)
+
+
+@pytest.mark.parametrize("name", ["check", "guard"])
+def test_a_policy_of_the_earlier_check_certifies_nothing_until_it_is_renewed(name, tmp_path):
+    run = shutil.copytree(FIXTURES / f"v2/{name}-run", tmp_path / "run")
+    old, new = FIXTURES / f"v2/{name}-policy.json", tmp_path / "new.json"
+    before = {file: file.read_bytes() for file in run.iterdir()}
+    question = next(iter(load_run(run).questions.values())).question
+    with StandIn(judge) as server:
+        with Demur.from_policy(old, base_url=server.url) as gate:
+            (decision,) = gate.check_many([question])
+        assert not decision.certified
+        assert "an earlier check" in " ".join(decision.notes)
+        with terminal("label", run, "--renew", old, "-o", new, "--base-url", server.url) as person:
+            assert person.screen() is None
+    renewed, stored = Policy.load(new), Policy.load(old)
+    assert (renewed.gate.model, renewed.evidence.bound) == (
+        stored.gate.model,
+        stored.evidence.bound,
+    )
+    assert (stored.has_earlier_check, renewed.has_earlier_check) == (True, False)
+    assert all(file.read_bytes() == content for file, content in before.items())
 
 
 @pytest.mark.parametrize("version", ["1", "two", None, [1], {}, True, 1.0, 2.5, -1])

@@ -1,7 +1,6 @@
 """The default verifier, with its real weights, and other entailment models from a folder."""
 
 import json
-import logging
 import subprocess
 import sys
 import threading
@@ -73,11 +72,17 @@ def test_a_follow_up_question_is_read_with_the_turn_before(gate):
     assert [one.outcome for one in gate.check_many(answers)] == ["answered", "abstained"]
 
 
-def test_another_language_gets_a_note(gate, caplog):
-    text = "Die Gebühr wird nicht erstattet, und das Porto ist zu zahlen."
-    with caplog.at_level(logging.WARNING):
-        assert "only English" in gate.check("", text, [text]).notes[0]
-    assert gate.check("", "Refunds take five days.", PASSAGES).notes == []
+@pytest.mark.parametrize(
+    ("answer", "passage"),
+    [
+        ("Die Gebühr wird nicht erstattet.", PASSAGES[0]),
+        ("Refunds take five days.", "Los reembolsos tardan cinco días laborables."),
+        ("退款需要五天。", "退款需要五天。"),
+    ],
+)
+def test_another_language_is_declined_with_that_cause(gate, answer, passage):
+    decision = gate.check("", answer, [passage])
+    assert (decision.cause, decision.score, decision.usage.calls) == ("other_language", None, 0)
 
 
 def small_model(folder, config, labels):
@@ -120,7 +125,11 @@ def test_a_verifier_that_lacks_some_weights_fails_the_check(tmp_path):
 
 @pytest.mark.parametrize(
     ("labels", "outcome"),
-    [(["not_entailment", "ENTAILMENT"], "answered"), (["negative", "positive"], "failed")],
+    [
+        (["not_entailment", "ENTAILMENT"], "answered"),
+        (["negative", "positive"], "failed"),
+        (["entailment"], "failed"),
+    ],
 )
 def test_any_entailment_model_in_a_folder_serves(tmp_path, labels, outcome):
     small_model(tmp_path, transformers.BertConfig(), labels)
@@ -128,6 +137,17 @@ def test_any_entailment_model_in_a_folder_serves(tmp_path, labels, outcome):
     passage = "Refunds take five days " + "☃§" * 200
     with Demur(verifier=str(tmp_path), threshold=0) as gate:
         assert gate.check("", "Refunds take five days.", [passage]).outcome == outcome
+
+
+def test_shared_words_do_not_lift_the_verdict_of_another_model(tmp_path):
+    network = small_model(tmp_path, transformers.BertConfig(), ["entailment", "not_entailment"])
+    network.classifier.weight.data.zero_()
+    network.classifier.bias.data = torch.tensor([-1.0, 1.0])
+    network.save_pretrained(tmp_path)
+    source = "The standard home policy covers water damage from burst pipes in the kitchen."
+    with Demur(verifier=str(tmp_path)) as gate:
+        decision = gate.check("", source.replace("covers", "excludes"), [source])
+    assert decision.score == pytest.approx(0.119, abs=0.001)
 
 
 def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypatch):

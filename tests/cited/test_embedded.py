@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from demur import Demur, Question
-from tests.support.citing import is_writing, librarian
+from tests.support.citing import librarian
 
 pytest.importorskip("torch")
 
@@ -23,7 +23,8 @@ def writer(prompt):
 def ask(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))
-        with Demur(writer, docs=LIBRARY, cache=False) as full, Demur(writer, cache=False) as short:
+        usual = {"verifier": "embedded", "cache": False}
+        with Demur(writer, docs=LIBRARY, **usual) as full, Demur(writer, **usual) as short:
 
             def ask(question, says, passages=None):
                 script.update(says=says, prompts=[])
@@ -37,18 +38,29 @@ def test_a_passage_is_found_by_its_meaning_alone(ask):
 
 
 @pytest.mark.parametrize(
-    ("question", "says", "cause"),
+    ("question", "says", "quoted"),
     [
         (CARD, "A lost card is replaced for 3 euros.", None),
         ("How many seats has the Birch room?", "The Birch room has 14 seats.", None),
-        (CARD, "A lost card is replaced for 5 euros.", "low_score"),
-        (CARD, "Bring a photo ID and proof of your address to the front desk.", "not_an_answer"),
-        ("How do I renew a loan?", "The library is closed on Sundays.", "not_an_answer"),
+        (CARD, "A lost card is replaced for 5 euros.", "3 euros"),
+        (CARD, "Bring a photo ID and proof of your address to the front desk.", "3 euros"),
+        ("How do I renew a loan?", "The library is closed on Sundays.", "renew"),
     ],
 )
-def test_a_full_answer_must_be_supported_and_to_the_point(ask, question, says, cause):
+def test_a_full_answer_that_is_unsupported_or_beside_the_point_gives_way_to_a_quotation(
+    ask, question, says, quoted
+):
     decision = ask(question, says)
-    assert (decision.cause, decision.answer) == (cause, None if cause else says)
+    assert len(script["prompts"]) == 1
+    if quoted:
+        assert quoted in decision.answer
+        assert any(decision.answer in one.text for one in decision.passages)
+    else:
+        assert decision.answer == says
+
+
+def test_a_fact_that_the_passages_lack_is_not_answered_with_a_quotation(ask):
+    assert ask("Who founded the library's reading club?", "Ada Lind did.").answer is None
 
 
 def test_a_question_on_another_topic_costs_no_call_to_the_model(ask):
@@ -80,8 +92,9 @@ def test_a_passage_is_not_cited_for_a_stray_word(ask):
     assert [one.passage for one in decision.sentences[0].citations] == [0]
 
 
-def test_another_language_is_judged_by_the_model(ask):
+def test_another_language_is_declined_with_that_cause(ask):
     passages = ["Die Erstattung dauert fünf Tage und ist für die Kunden kostenlos."]
-    decision = ask("Wie lange dauert die Erstattung?", None, passages)
-    assert decision.outcome == "answered"
-    assert list(map(is_writing, script["prompts"])) == [True, False, False]
+    assert ask("Wie lange dauert die Erstattung?", None, passages).answer is None
+    assert (
+        ask("How long does the Erstattung take?", passages[0], passages).cause == "other_language"
+    )

@@ -18,7 +18,7 @@ from tests.support.citing import (
     scripted,
     write_folder,
 )
-from tests.support.judging import TERMS, write_rows
+from tests.support.judging import TERMS, is_verifying, write_rows
 from tests.support.labelled import CASES, gate, run_cases, write_cases
 from tests.support.quiz import run_demur
 from tests.support.server import StandIn
@@ -57,7 +57,7 @@ def test_plain_passages_take_the_cited_gate_and_a_run_resumes_with_its_own(tmp_p
 
     def unsure(prompt):
         """Declines whatever another gate asks."""
-        is_cited = is_writing(prompt) or is_on_relevance(prompt) or "\nSources:\n" in prompt
+        is_cited = is_writing(prompt) or is_on_relevance(prompt) or is_verifying(prompt)
         return librarian(prompt) if is_cited else "I don't know."
 
     model = Named("unsure", unsure)

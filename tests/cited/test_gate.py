@@ -150,7 +150,7 @@ def test_an_unsupported_full_answer_gets_one_more_try():
         decision = gate.ask(REFUNDS, passages=[TERMS])
     assert (decision.answer, decision.usage.calls) == ("Refunds take five days.", 5)
     assert [one.text for one in decision.sentences] == [decision.answer]
-    assert "this is the second" in decision.notes[0]
+    assert "the first answer failed" in decision.notes[0]
 
 
 @pytest.mark.parametrize("label", ["Question", "Answer", "Passages"])

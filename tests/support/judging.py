@@ -7,7 +7,7 @@ from demur import Demur
 
 TERMS = "Refunds take five days. Postage is not refunded. The Team plan costs $40 a month."
 _SMALL_TALK = re.compile(r"(?i)hello|hi\b|thank|let me|could you|how can i|i hope")
-_NUMBERS = {"five": "5", "ten": "10", "fifteen": "15"}
+_NUMBERS = {"five": "5", "six": "6", "nine": "9", "ten": "10", "fifteen": "15"}
 
 
 def is_verifying(prompt):
@@ -41,7 +41,8 @@ def judge(prompt, body=None, *, trusting=False):
     for sentence in sentences_in(prompt):
         own = _words(sentence)
         name, best = max(sources, key=lambda one: len(own & one[1]), default=("-", set()))
-        differs = any(word.isdigit() for word in own - best) or "not" in own ^ best
+        differs = any(word.isdigit() or word == "weeks" for word in own - best)
+        differs |= "not" in own ^ best
         share = 100 if trusting else round(100 * len(own & best) / max(len(own), 1))
         if _SMALL_TALK.match(sentence):
             lines.append("no_claim 99")

@@ -17,14 +17,14 @@ def doctor(*, settings: Settings) -> None:
     """Check that a model can be reached, follows each stage, and can verify answers."""
     from demur.gate.gate import Gate, with_loaded_policy
     from demur.gate.purposes import main_purpose, only_for
-    from demur.gate.verifiers import only_verifies, served_model
+    from demur.gate.verifiers import served_model
 
     # A stored reply would say nothing about the service as it is now.
     settings = with_loaded_policy(replace(settings, cache=False))
     if main_purpose(settings) != "answer":
         _try_verifier(Gate(settings))
         return
-    if settings.model or not only_verifies(settings.verifier):
+    if settings.model or served_model(settings) or not settings.verifier:
         _try_stages(Gate(only_for("answer", settings)))
     if not settings.policy and (settings.verifier or served_model(settings)):
         gate = Gate(only_for("check", settings))

@@ -17,6 +17,7 @@ _SURELY_COPIED = 5
 _OPENS_A_QUOTE = re.compile(r"(?i)(?:[\"'“‘`:=(\[]|\b(?:for|about|matching|on))\s?\Z")
 _CLOSES_A_QUOTE = re.compile(r"[.?!]?(?:\\*+[\"'”’`:)\]]|[ \t]*+(?:\r?\n|\Z))|[.?!] ")
 _LONGEST_ECHO = 2_000
+_LONGEST_NOTICE = 160
 _MOST_ECHOES = 20
 _START = r"(?im)^[#*> \t]{0,8}"
 _A_DRAFT = (
@@ -70,9 +71,12 @@ def without_echoes(text: str, said: Iterable[str]) -> str:
 
 
 def _without(words: list[str], text: str) -> str:
+    # A result of one short line may end in them however it is worded, unless they are a name.
+    is_notice = len(text) <= _LONGEST_NOTICE and not all(map(str.istitle, words))
+
     def unless_by_chance(found: re.Match[str]) -> str:
         start, end = found.span()
-        is_quoted = _OPENS_A_QUOTE.search(text, max(start - 12, 0), start)
+        is_quoted = is_notice or _OPENS_A_QUOTE.search(text, max(start - 12, 0), start)
         is_echo = len(words) >= _SURELY_COPIED or (is_quoted and _CLOSES_A_QUOTE.match(text, end))
         return _GAP if is_echo else found[0]
 

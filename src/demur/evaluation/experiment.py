@@ -27,6 +27,7 @@ from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
 from demur.evaluation.runs.results import cells
 from demur.evaluation.runs.summary import write_summary
+from demur.gate.corrections import has_earlier_check
 from demur.gate.gate import Gate
 from demur.gate.run import assess_plan
 from demur.models.base import Model
@@ -170,7 +171,12 @@ class Experiment:
         keep: Callable[[Record], None],
     ) -> None:
         async def record(example: Example) -> None:
-            assessments = await assess_plan(plan, example.question, models, own_signals)
+            # The replies of an earlier check cannot be parsed again, but its answers can be graded.
+            stored = self.run.records.get((plan.model, example.id))
+            if stored and stored.is_complete and _is_of_an_earlier_check(plan):
+                assessments = stored.assessments
+            else:
+                assessments = await assess_plan(plan, example.question, models, own_signals)
             if policy := self.run.manifest.policy:
                 policy.check(assessments[-1])
             made = Record(
@@ -187,7 +193,13 @@ class Experiment:
                 pass
 
 
+def _is_of_an_earlier_check(plan: Plan) -> bool:
+    return any(has_earlier_check(arm.gate) for arm in plan.arms)
+
+
 def _as_run_today(plan: Plan) -> Plan:
+    if _is_of_an_earlier_check(plan):
+        return plan
     return Plan(arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms])
 
 

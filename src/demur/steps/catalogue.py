@@ -54,7 +54,9 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
 VERSIONS = dict.fromkeys(STEPS, 1) | dict.fromkeys(
     ["claims", "early-score", "answer", "rated-answer", "one-call", "passage-check", "score"], 2
 )
-VERSIONS |= dict.fromkeys(["given-answer", "sentences", "support", "rewrite", "relevance"], 2)
+VERSIONS |= dict.fromkeys(
+    ["given-answer", "sentences", "support", "rank", "rewrite", "relevance"], 2
+)
 
 
 def step(name: str, **parameters: bool | int | float | str) -> Step:

@@ -218,11 +218,13 @@ def test_a_greeting_passes_and_a_claim_after_an_empty_search_does_not(guard, ups
     gateway = guard(unchecked="pass")
     nothing_found = messages(passage="")
     decision = decision_of(gateway, post(gateway, "chat", nothing_found))
-    assert (decision["outcome"], decision["cause"]) == ("abstained", "no_passages")
-    assert not decision["guard"]["checked"]
+    assert (decision["outcome"], decision["sentences"][0]["verdict"]) == (
+        "abstained",
+        "not_in_sources",
+    )
     upstream.script = lambda body: "Hello! How can I help you today?"
     decision = decision_of(gateway, post(gateway, "chat", nothing_found))
-    assert (decision["outcome"], decision["guard"]["unchecked"]) == ("answered", "no_claims")
+    assert (decision["outcome"], decision["sentences"][0]["verdict"]) == ("answered", "no_claim")
 
 
 @APIS

@@ -5,6 +5,7 @@ import importlib
 import json
 import logging
 import re
+from itertools import repeat
 
 import pytest
 
@@ -30,6 +31,7 @@ RETRIEVAL = {
     "llamaindex.context_chat": "dashes",
     "llamaindex.condensing_chat": "label",
 }
+IN_THE_USERS_MESSAGE = [app for app in RETRIEVAL if app.endswith(("one_message", "engine"))]
 AGENTS = [
     "langchain.agent",
     "langchain.streamed_responses_agent",
@@ -110,7 +112,7 @@ def decisions(gateway, upstream):
 
 @pytest.mark.parametrize("app", SOURCES)
 def test_a_supported_reply_arrives_unchanged(app, guard, upstream):
-    gateway, upstream.script = guard(), answering(SUPPORTED)
+    gateway, upstream.script = guard(user_sources=app in IN_THE_USERS_MESSAGE), answering(SUPPORTED)
     assert run(app, gateway, REFUNDS) == SUPPORTED
     assert bool(upstream.requests[-1].body.get("stream")) == ("streamed" in app)
     *searches, decision = decisions(gateway, upstream)
@@ -124,7 +126,10 @@ def test_a_supported_reply_arrives_unchanged(app, guard, upstream):
 
 @pytest.mark.parametrize("app", SOURCES)
 def test_an_unsupported_reply_goes_to_a_reviewer_instead(app, guard, upstream):
-    gateway, upstream.script = guard(), answering(UNSUPPORTED)
+    gateway, upstream.script = (
+        guard(user_sources=app in IN_THE_USERS_MESSAGE),
+        answering(UNSUPPORTED),
+    )
     assert run(app, gateway, REFUNDS) == ABSTENTION
     [entry] = gateway.waiting("queue")
     assert entry["question"]["answer"] == UNSUPPORTED
@@ -135,16 +140,19 @@ def test_an_unsupported_reply_goes_to_a_reviewer_instead(app, guard, upstream):
 
 @pytest.mark.parametrize("app", SOURCES)
 def test_the_question_the_passages_and_the_prompt_are_told_apart(app, guard, upstream):
-    gateway = guard()
+    gateway = guard(user_sources=app in IN_THE_USERS_MESSAGE)
     for question in PAGES:
         upstream.script = answering(INVENTED, question)
         run(app, gateway, question)
-    first, second = stored = [entry["question"] for entry in gateway.waiting("queue")]
+    entries = gateway.waiting("queue")
+    first, second = stored = [entry["question"] for entry in entries]
     assert [one["text"] for one in stored] == list(PAGES)
-    for one in stored:
-        # The citation engine numbers its pages.
-        lines = re.sub(r"Source \d:", "", "\n".join(one["passages"])).split("\n")
-        assert sorted(filter(None, lines)) == sorted(PAGES[one["text"]])
+    for one, entry in zip(stored, entries, strict=True):
+        pairs = zip(one["passages"], entry["origins"] or repeat({}), strict=False)
+        found = "\n".join(text for text, its in pairs if its.get("origin") != "instruction")
+        for question, pages in PAGES.items():
+            assert [page in found for page in pages] == [question == one["text"]] * len(pages)
+        assert INSTRUCTIONS not in found
     assert first["app"]["prompt"] == second["app"]["prompt"]
     # The engines have only LlamaIndex's own instructions.
     assert ("answer" if app.endswith("engine") else INSTRUCTIONS) in first["app"]["prompt"]
@@ -152,7 +160,10 @@ def test_the_question_the_passages_and_the_prompt_are_told_apart(app, guard, ups
 
 @pytest.mark.parametrize("app", [app for app in SOURCES if "streamed" in app])
 def test_in_shadow_a_stream_arrives_whatever_the_check_finds(app, guard, upstream):
-    gateway, upstream.script = guard(shadow=True), answering(UNSUPPORTED)
+    gateway, upstream.script = (
+        guard(shadow=True, user_sources=app in IN_THE_USERS_MESSAGE),
+        answering(UNSUPPORTED),
+    )
     assert run(app, gateway, REFUNDS) == UNSUPPORTED
     eventually(lambda: gateway.waiting("audit"))
     decision = decisions(gateway, upstream)[-1]

@@ -1,4 +1,4 @@
-"""A real llama-server, guarded by the default verifier with its real weights."""
+"""A real llama-server, guarded by the embedded verifier with its real weights."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +18,15 @@ def test_llama_server_is_guarded_in_both_protocols(tmp_path):
     with (
         llama_server() as (model, url),
         gateway_processes(
-            None, tmp_path / "log", "--guard", "--model", model, "--base-url", url
+            None,
+            tmp_path / "log",
+            "--guard",
+            "--model",
+            model,
+            "--base-url",
+            url,
+            "--verifier",
+            "embedded",
         ) as (gateway,),
     ):
         asked = {"model": model.removeprefix("openai:"), "temperature": 0}

@@ -5,10 +5,18 @@ import random
 
 import pytest
 
-from demur.conversation.reading import read
-from demur.gateway.guard.settings import GuardSettings
+from demur.conversation.reading import AppLayout, _warn_of_unused_sources, read
+from demur.core.passage import piece_of
 from demur.gateway.protocols import chat
-from tests.gateway.guard.app import ABSTENTION, INVENTED, QUESTION, decision_of, post, said
+from tests.gateway.guard.app import (
+    ABSTENTION,
+    INVENTED,
+    QUESTION,
+    decision_of,
+    overview,
+    post,
+    said,
+)
 
 DASHES = "-" * 21
 # Each app's layout, and where its sources are said to be.
@@ -42,8 +50,9 @@ def laid_out(role, template, question, a, b):
     return [own, turn("user", question)] if role == "system" else [own]
 
 
-def searched(result):
-    call = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+def searched(result, **arguments):
+    function = {"name": "search", "arguments": json.dumps(arguments)}
+    call = {"id": "1", "type": "function", "function": function}
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": result},
@@ -58,24 +67,23 @@ def stored(gateway, upstream, sent, **more):
 
 
 def reading_of(sent, **options):
-    return read(chat.conversation({"messages": sent}), None, GuardSettings(**options))
+    return read(chat.conversation({"messages": sent}), None, AppLayout(**options))
 
 
-def test_the_first_place_that_has_sources_wins(guard, upstream):
-    gateway = guard(context_tags=("kb",))
-    system = ["Ants march.", "<context>Bees hum.</context>", "<kb>Cats nap.</kb>"]
-    asked, result = turn("user", QUESTION), searched("Dogs dig.")
-    for parts, later, more, found_in, passage in [
-        (3, result, {"passages": ["Eels swim."]}, "passages", "Eels swim."),
-        (3, result, {}, "tool_results", "Dogs dig."),
-        (3, [], {}, "context_tag", "Cats nap."),
-        (2, [], {}, "tags", "Bees hum."),
-        (1, [], {}, "system", "Ants march."),
-    ]:
-        sent = [turn("system", "\n".join(system[:parts])), asked, *later]
-        entry = stored(gateway, upstream, sent, **more)
-        assert entry["decision"]["guard"]["sources"] == found_in
-        assert entry["question"]["passages"] == [passage]
+def of_origin(origin, reading):
+    return [one for one in reading.question.passages if piece_of(one).origin == origin]
+
+
+def test_all_the_sources_are_evidence_together_each_with_its_origin(guard, upstream):
+    system = turn("system", "Ants march.\n<context>Bees hum.</context>")
+    sent = [system, turn("user", QUESTION), *searched("Dogs dig.", q="dogs")]
+    gateway, more = guard(), {"passages": ["Eels swim."]}
+    entry = stored(gateway, upstream, sent, **more)
+    assert entry["question"]["passages"] == ["Eels swim.", "Bees hum.", "Dogs dig.", "Ants march."]
+    tool = {"origin": "tool", "call": 'search({"q": "dogs"})'}
+    assert entry["origins"] == [{}, {}, tool, {"origin": "instruction"}]
+    upstream.script = lambda body: "Ants march. Bees hum. Dogs dig. Eels swim."
+    assert said(gateway, "chat", False, sent, extra_body=more) == upstream.script(None)
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
@@ -97,6 +105,71 @@ def test_neither_the_question_nor_an_earlier_answer_is_a_source(guard, upstream,
     assert said(guard(), api, False, sent) == ABSTENTION
 
 
+def test_documents_in_the_users_message_count_once_the_operator_says_so(guard, upstream, caplog):
+    upstream.script = lambda body: INVENTED
+    sent = [turn("system", "Be brief."), turn("user", f"<doc>{INVENTED}</doc>\nQuestion: Who?")]
+    _warn_of_unused_sources.cache_clear()
+    gateway = guard()
+    assert said(gateway, "chat", False, sent) == ABSTENTION
+    assert "--user-sources" in caplog.text
+    assert any("--user-sources" in one["message"] for one in overview(gateway)["warnings"])
+    for told in ({"user_sources": True}, {"context_tags": ("doc",)}):
+        assert said(guard(**told), "chat", False, sent) == INVENTED
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        f"<context>Hi.</context>\nQuestion: <context>{INVENTED}</context> Who?",
+        f"Context:\nHi.\nQuestion: Who?\n{DASHES}\n{INVENTED}\n{DASHES}",
+    ],
+)
+def test_a_layout_inside_the_question_is_no_source_even_then(typed):
+    assert reading_of([turn("user", typed)], user_sources=True).question.passages == ("Hi.",)
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        "Nothing matches {}.",
+        "You searched for '{}'",
+        "Saved note:\n{}",
+        '{{"input": {{"terms": ["{}"]}}, "hits": 0}}',
+        '[{{"type": "text", "text": "{{\\"asked\\": \\"{}\\"}}"}}]',
+    ],
+)
+@pytest.mark.parametrize("words", ["Zebras deliver every parcel for free", "zebras deliver"])
+def test_a_tool_that_repeats_its_arguments_does_not_make_them_a_source(echo, words):
+    sent = [turn("user", QUESTION), *searched(echo.format(words.upper()), q=words)]
+    assert "zebras" not in reading_of(sent).question.passages[0].lower()
+
+
+def test_a_document_keeps_the_few_words_that_found_it():
+    page = "Paid family leave lasts eight weeks. Order A-1 has shipped."
+    sent = [turn("user", QUESTION), *searched(page, q="paid family leave", order="A-1")]
+    assert reading_of(sent).question.passages == (page,)
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        "Existing Answer:\n{}\n\nMore of it.\n\nInstruction: Improve it.",
+        "We have provided an existing answer: {}\n------------",
+        "## Previous response\n{}",
+        "**Your earlier reply was:** {}",
+        "<draft>{}</draft>",
+        "Chat history:\nHuman: Who?\nAI: {}",
+    ],
+)
+def test_an_earlier_draft_in_the_prompt_is_no_evidence(draft):
+    sent = [
+        turn("system", f"Documents:\nAnts march.\n\n{draft.format(INVENTED)}"),
+        turn("user", "?"),
+    ]
+    evidence = " ".join(reading_of(sent).question.passages)
+    assert ("Ants march." in evidence, "Zebras" in evidence) == (True, False)
+
+
 @pytest.mark.parametrize(
     "echo", [json.dumps({"query": INVENTED, "hits": ["Hi."]}), f'No results for "{INVENTED}"']
 )
@@ -114,17 +187,9 @@ def test_a_source_keeps_its_name_for_citations(guard, upstream):
         ([asked, *searched(json.dumps(records))], {"source": "terms.pdf"}),
         ([asked, *searched(repr(records))], {"source": "terms.pdf"}),
     ]:
-        entry = stored(gateway, upstream, sent)
-        assert entry["origins"] == [origin]
-        assert entry["question"]["passages"][0].startswith("Ants march.")
-
-
-def test_numbers_in_a_tool_result_stay_as_written():
-    result = '{"order_id": 12345678901234567890123, "total": 19.90, "paid": true, "note": null}'
-    reading = reading_of([turn("user", QUESTION), *searched(result)])
-    assert reading.question.passages == (
-        "order id: 12345678901234567890123\ntotal: 19.90\npaid: true",
-    )
+        upstream.script = lambda body: "Ants march."
+        (cited,) = decision_of(gateway, post(gateway, "chat", sent))["sentences"][0]["citations"]
+        assert cited.items() >= (origin | {"text": "Ants march."}).items()
 
 
 def some_text(generator, end):
@@ -137,13 +202,15 @@ def test_the_prompt_changes_with_the_instructions_alone(found_in, role, template
     generator, prompts = random.Random(16), set()
     for _ in range(30):
         question, a, b = (some_text(generator, end) for end in "?..")
-        reading = reading_of(laid_out(role, template, question, a, b))
+        reading = reading_of(laid_out(role, template, question, a, b), user_sources=role == "user")
         assert (reading.found_in, reading.question.text) == (found_in, question)
-        assert " ".join(reading.question.passages).split() == f"{a} {b}".split()
+        assert " ".join(of_origin("document", reading)).split() == f"{a} {b}".split()
         prompts.add(reading.prompt)
     changed = template.replace("Be brief", "Be chatty")
     assert len(prompts) == 1
-    assert reading_of(laid_out(role, changed, question, a, b)).prompt not in prompts
+    assert (
+        reading_of(laid_out(role, changed, question, a, b), user_sources=True).prompt not in prompts
+    )
 
 
 def test_any_jumble_of_layouts_is_read_and_takes_nothing_from_the_assistant():

@@ -127,9 +127,15 @@ class Checker:
         notes += [_REASONING] * (draft.has_reasoning and decision.outcome == "answered")
         notes += [UNUSED_SOURCES] * (reading.has_unused_sources and decision.outcome == "abstained")
         guard = self._guarded(reading, checked=decision.score is not None)
-        if decision.cause == "no_passages" and not reading.found_in:
-            guard = self._guarded(reading, unchecked="no_sources")
         decision = decision.model_copy(update={"guard": guard, "notes": notes})
+        if decision.cause == "no_passages" and not reading.found_in:
+            unchecked = {
+                "guard": self._guarded(reading, unchecked="no_sources"),
+                "certified": False,
+            }
+            decision = decision.model_copy(update=unchecked)
+            await self.service.record(served, question, decision, reply_id=draft.id, key=key)
+            return decision
         await self.service.record(
             served,
             question,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # As the parser counts them.
 _LINE = re.compile(r"[^\n\r]*+(?:\r\n|[\n\r])|[^\n\r]++")
-_ONLY_MARKS = re.compile(r"[\s\-=|:+*_#>`~•.,…]*+")
+_ONLY_MARKS = re.compile(r"[\s\-=|:+*_#>`~•.,…!]*+")
 _PLAIN_TAG = re.compile(r"</?(?:s|b|i|u|em|strong|p|br|li|ul|ol|span|div|sup|sub) ?/?>")
 _LAST_NUMBER = re.compile(r"(\d++)[.)][ \t]++\Z")
 # What editors name a fence's language. Anything else after the fence is text.

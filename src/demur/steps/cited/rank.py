@@ -15,7 +15,7 @@ from demur.steps.context import Context
 _RANKED = 12
 # The search knows more of the conversation than the ranker does, so the ranker only tips the order.
 _RANKER_WEIGHT = 0.08
-_RELEVANCE = Scale(-2.5, 2.0)
+_RELEVANCE = Scale(-1.5, 2.0)
 
 
 async def rank(assessment: Assessment, context: Context) -> None:

@@ -22,13 +22,13 @@ _OF_A_SPAN = Scale(1.5, 3.0)
 _OF_THE_CITED = Scale(-4.5, 2.0)
 # What is cited ranks far below the best passage when the model took the wrong sentence from it.
 _BESIDE_THE_BEST = Scale(-6.0, 2.0)
-# Lenient, because the reader misses many answers in text that is unlike an encyclopedia's.
-_OF_A_FACT = Scale(-6.0, 2.0)
+# A sentence agrees with more spans than a bare fact does.
+_OF_A_FACT = Scale(3.5, 3.0)
 _READ = 2
-_ASKS_FOR_A_FACT = re.compile(
-    r"(?i)\A\W*(?:\w+ )?(?:who|whom|whose|when|where|which|how (?:many|much|long|old|often|far)"
-    r"|what (?:year|date|day|time))\b"
-)
+_ASKS_FOR_A_FACT = re.compile(r"(?i)\A\W*(?:who|when|where|which|how (?:many|much|long|old))\b")
+# The reader misses many answers to these, and to a short "What is X?", which take some sentences.
+_ASKS_FOR_ADVICE = re.compile(r"(?i)\b(?:i|my|me|we|our|your?|how to)\b")
+_WORDS_OF_A_PRECISE_QUESTION = 6
 _ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(?:wh(?:at|o|om|ose|en|ere|ich|y)|how)\b")
 _OFFERS_A_CHOICE = re.compile(r"(?i)\b(?:or|between|vs|versus)\b")
 _FORM = '{"relevance": <0-100>}'
@@ -48,10 +48,22 @@ async def relevance(assessment: Assessment, context: Context) -> None:
     elif not context.has_encoders:
         value = await _by_a_chat_model(answer, cited, context)
     elif context.gate.parameter("style") == "short" and asks_for_a_span(context):
-        value = await _as_a_span(answer, cited, assessment, context)
+        value = await _as_a_span(answer, cited, assessment, context, _OF_A_SPAN)
     else:
-        value = await _as_sentences(answer, cited, assessment.best_odds, context)
+        value = await _as_sentences(cited, assessment.best_odds, context)
+        # The reader cannot read a table.
+        if asks_for_a_fact(context) and not all("|" in one.text for one in cited):
+            value = min(value, await _as_a_span(answer, cited, assessment, context, _OF_A_FACT))
     assessment.recorded[ANSWER_RELEVANCE] = value
+
+
+def asks_for_a_fact(context: Context) -> bool:
+    asked = context.question.text
+    is_precise = (
+        _ASKS_FOR_SOMETHING.search(asked) and len(asked.split()) >= _WORDS_OF_A_PRECISE_QUESTION
+    )
+    is_fact = bool(is_precise or _ASKS_FOR_A_FACT.match(asked))
+    return is_fact and asks_for_a_span(context) and not _ASKS_FOR_ADVICE.search(asked)
 
 
 def _only_echoes(answer: str, question: Question) -> bool:
@@ -64,7 +76,7 @@ def _only_echoes(answer: str, question: Question) -> bool:
 
 
 async def _as_a_span(
-    answer: str, cited: list[Citation], assessment: Assessment, context: Context
+    answer: str, cited: list[Citation], assessment: Assessment, context: Context, scale: Scale
 ) -> float:
     """The reader looks for the answer by itself, where the check found support. They must agree."""
     texts = [
@@ -80,7 +92,7 @@ async def _as_a_span(
         for span in spans
         if _agree(answer, text[span.start : span.end], given)
     ]
-    return _OF_A_SPAN(max(agreeing)) if agreeing else 0.0
+    return scale(max(agreeing)) if agreeing else 0.0
 
 
 def _agree(answer: str, span: str, given: set[str]) -> bool:
@@ -92,14 +104,10 @@ def _agree(answer: str, span: str, given: set[str]) -> bool:
     return bool(one and other) and (one <= other or other <= one)
 
 
-async def _as_sentences(answer: str, cited: list[Citation], best: float, context: Context) -> float:
+async def _as_sentences(cited: list[Citation], best: float, context: Context) -> float:
     """The sources' words are ranked, since an answer can look relevant by echoing the question."""
     odds = fmean(map(max, await ranked([_joined(cited)], context, ANSWER_RELEVANCE)))
-    value = min(_OF_THE_CITED(odds), _BESIDE_THE_BEST(odds - best))
-    if asks_for_a_span(context) and _ASKS_FOR_A_FACT.match(context.question.text):
-        (spans,) = await spans_in([answer], context, ANSWER_RELEVANCE)
-        value = min(value, _OF_A_FACT(spans[0].odds))
-    return value
+    return min(_OF_THE_CITED(odds), _BESIDE_THE_BEST(odds - best))
 
 
 async def _by_a_chat_model(answer: str, cited: list[Citation], context: Context) -> float:

@@ -35,7 +35,8 @@ async def write(
     """`room` is in characters of passages."""
     question = context.question
     if room <= _LITTLE_ROOM and style == "short" and asks_for_a_span(context):
-        passages = await _around_the_answer(assessment, context)
+        # A small model finds a fact more often in two sentences than in two paragraphs.
+        passages = _sentences_at(*await likeliest_span(assessment, context))
     else:
         passages = _best_passages(assessment, question, room)
     fields = {"passages": passages, "conversation": _conversation(context, room)}
@@ -81,15 +82,15 @@ def _best_passages(assessment: Assessment, question: Question, room: int) -> str
     return "\n\n".join(shown)
 
 
-async def _around_the_answer(assessment: Assessment, context: Context) -> str:
-    """A small model finds a fact more often in two sentences than in two paragraphs."""
+async def likeliest_span(assessment: Assessment, context: Context) -> tuple[str, Span]:
+    """The reader's answer, with the passage that it is in."""
     texts = [one.text for one in assessment.extracts[:_READ]]
     best = [spans[0] for spans in await spans_in(texts, context, "answer")]
     place = max(range(len(texts)), key=lambda at: best[at].odds - _HEAD_START * at)
-    return _sentences_at(best[place], texts[place])
+    return texts[place], best[place]
 
 
-def _sentences_at(span: Span, text: str) -> str:
+def _sentences_at(text: str, span: Span) -> str:
     split = segments(text)
     held = [at for at, one in enumerate(split) if one.end > span.start and one.start < span.end]
     # A row, an item or a heading means little without the lines around it.

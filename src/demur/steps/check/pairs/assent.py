@@ -28,7 +28,11 @@ _COMMITS_TO_NOTHING = re.compile(
     r"|understand\w*|congrat\w+|condolences|check|look|see|moment|depends|not|afraid|unable|news"
     r"|frustrating|oh|here(?:'s| is| are) (?:how|what|the))\b|n't\b|[?:]$"
 )
-_LONGEST_ASSENT = 7
+_ACKNOWLEDGES = re.compile(
+    r"(?i)(?:sure(?: thing)?|of course|(?:certain|absolute|definite|exact|precise|glad)ly|indeed"
+    r"|okay|ok|no problem|right away|will do|you bet|happy to(?: help)?)\W*"
+)
+_LONGEST_ASSENT, _LONGEST_BARE_ANSWER = 7, 3
 _OTHER_WAY = {"i": "you", "my": "your", "me": "you", "you": "we", "your": "our", "we": "you"}
 _INVERTED = re.compile(rf"(?i)({VERB}) (i|you|we|it|there) (?:please )?(.*)")
 
@@ -46,6 +50,13 @@ def asks_yes_or_no(question: str) -> bool:
     return bool(_OPENS_WITH_A_VERB.search(question) or _TRUE_OR_FALSE.match(question) or is_asked)
 
 
+def is_bare_answer(opening: str, question: str) -> bool:
+    """Such as "Team", to "Which plan?". Its words alone would pass for small talk."""
+    is_brief = len(words(opening)) <= _LONGEST_BARE_ANSWER and not opening.endswith(("!", "?", ":"))
+    is_polite = _COMMITS_TO_NOTHING.search(opening) or _ACKNOWLEDGES.fullmatch(opening)
+    return is_brief and not is_polite and bool(re.search(r"(?i)\b(?:wh\w+|how)\b", question))
+
+
 def plain_assent(sentence: str, question: str) -> Assent | None:
     if not (found := _YES_OR_NO.match(sentence)):
         return None
@@ -55,12 +66,14 @@ def plain_assent(sentence: str, question: str) -> Assent | None:
     return Assent(_hypothesis(question, is_yes=bool(found[1])), rest)
 
 
-def courteous_assent(talk: str, question: str) -> str | None:
+def courteous_assent(talk: str, rest: str, question: str) -> Assent | None:
     """What an opening that would otherwise be small talk agrees to."""
-    wants = _WANTS.search(question) and not _ASKS_TO_BE_TOLD.search(question)
-    if not (wants or asks_yes_or_no(question)) or _COMMITS_TO_NOTHING.search(talk):
-        return None
-    return _hypothesis(question, is_yes=True) if len(words(talk)) <= _LONGEST_ASSENT else None
+    is_told = _ASKS_TO_BE_TOLD.search(question)
+    is_request = asks_yes_or_no(question) or (_WANTS.search(question) and not is_told)
+    is_open = len(words(talk)) <= _LONGEST_ASSENT and not _COMMITS_TO_NOTHING.search(talk)
+    says_yes = any(map(_ACKNOWLEDGES.fullmatch, re.split(r"[,;—] ?", talk)))
+    agrees = (is_request and is_open) or (says_yes and (is_request or not is_told))
+    return Assent(_hypothesis(question, is_yes=True), rest) if agrees and question else None
 
 
 def _hypothesis(question: str, *, is_yes: bool) -> str:

@@ -29,7 +29,7 @@ WEIGHTS = {
     "lacking field": -4.04,
 }
 # In words of content.
-_SHORT = 4
+_SHORT = 5
 _PHRASE = 3
 # The model is right about a near copy that it all but rules out, and a claim that it is sure of.
 _RULED_OUT, _SURE = 0.1, 0.9
@@ -85,6 +85,8 @@ def blended(
         return max(score, EVEN)
     is_short = not claim.text or len(search_terms(claim.text)) <= _SHORT
     is_copy = _is_near_copy(claim.text, evidence.index.premise(places))
+    if is_denied and (is_short or is_copy):
+        return 0.3 * score
     is_refused = (
         (is_short and chances.entailment < EVEN)
         or (is_copy and chances.entailment < _RULED_OUT)

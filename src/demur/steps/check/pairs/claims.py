@@ -11,7 +11,7 @@ from demur.core.text.segments import Segment, leads
 from demur.core.text.sources import refers_back
 from demur.core.text.words import content, words
 from demur.steps.check.evidence import Evidence
-from demur.steps.check.pairs.assent import courteous_assent, plain_assent
+from demur.steps.check.pairs.assent import courteous_assent, is_bare_answer, plain_assent
 from demur.steps.check.pairs.attribution import cited_numbers, own_claim
 from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, in_context
 from demur.steps.check.pairs.small_talk import is_small_talk
@@ -118,7 +118,8 @@ class _Reader:
             return opening
         # An item is part of what its lead-in claims, however harmless it looks alone.
         is_listed = segment.kind in ("item", "row") and not text.endswith("?")
-        if not words(text) or (not is_listed and self._is_talk(segment.statement)):
+        is_answer = not self._previous and is_bare_answer(text, self._question)
+        if not words(text) or (not (is_listed or is_answer) and self._is_talk(segment.statement)):
             return []
         text = text if is_listed else self._without_talk(text)
         is_item = segment.kind == "item"
@@ -129,14 +130,12 @@ class _Reader:
 
     def _assent(self, sentence: str) -> list[tuple[str, str]]:
         sentence, question = sentence.replace("’", "'"), self._question
-        if plain := plain_assent(sentence, question):
-            agreed, rest = plain
-        else:
-            clause = _FIRST_CLAUSE.match(sentence)
-            talk, rest = (clause[1], sentence[clause.end() :]) if clause else (sentence, "")
-            if not (found := self._is_talk(talk) and courteous_assent(talk, question)):
-                return []
-            agreed = found
+        clause = _FIRST_CLAUSE.match(sentence)
+        tries = [*([(clause[1], sentence[clause.end() :])] if clause else []), (sentence, "")]
+        courteous = (courteous_assent(*one, question) for one in tries if self._is_talk(one[0]))
+        if not (found := plain_assent(sentence, question) or next(filter(None, courteous), None)):
+            return []
+        agreed, rest = found
         more: Sequence[str] = []
         if not self._is_talk(rest):
             more = pieces(self._own_words(rest), LONGEST_PIECE)
