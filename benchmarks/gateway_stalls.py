@@ -42,9 +42,9 @@ _claims = scripted(claim=f"FACT: {FACT}\nQUOTE: {FACT}\nCONFIDENCE: 95")
 def respond(prompt, body):
     if '"relevance"' in prompt:
         return '{"relevance": 100}'
-    if sentences := prompt.partition("\nSentences of the answer:\n")[2].partition("\n\n")[0]:
+    if sentences := prompt.partition("\nSentences of the reply:\n")[2].partition("\n\n")[0]:
         ids = range(1, sentences.count("\n") + 2)
-        return json.dumps({"sentences": [{"id": n, "sources": [1], "support": 100} for n in ids]})
+        return "\n".join(f"{n} supported 100 D1" for n in ids)
     return FACT if prompt.endswith(ASKED) else _claims(prompt, body)
 
 

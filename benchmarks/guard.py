@@ -3,7 +3,7 @@
     python -m benchmarks.guard ragtruth-test.jsonl [--seconds 60] [--clients 100]
 
 A scripted upstream takes 200 ms, and then gives each row's recorded answer. The check is by the
-default verifier, except where a line names a stand-in: that is a server which answers at once,
+embedded verifier, except where a line names a stand-in: that is a server which answers at once,
 so that the noise of a second's check does not hide the gateway's milliseconds.
 """
 
@@ -20,20 +20,20 @@ from urllib.parse import urlsplit
 
 from benchmarks.serving import Client, in_a_process, metrics, served, spread
 from demur import Demur
-from tests.support.judging import listed
+from tests.support.judging import sentences_in
 from tests.support.upstream import Says, Upstream
 
 MODEL_SECONDS, TOKEN_SECONDS = 0.2, 0.002
 WAYS = [(api, stream) for api in ("chat", "responses") for stream in (False, True)]
+EMBEDDED = ("--verifier", "embedded")
 STAND_IN = ("--verifier", "openai:judge")
 
 
 def upstream(rows):
     def script(body):
         if body["model"] == "judge":
-            count = len(listed(body["messages"][-1]["content"], "Sentences of the answer"))
-            verdicts = [{"id": n + 1, "sources": [1], "support": 100} for n in range(count)]
-            return json.dumps({"sentences": verdicts})
+            count = len(sentences_in(body["messages"][-1]["content"]))
+            return "\n".join(f"{n + 1} supported 100 D1" for n in range(count))
         time.sleep(MODEL_SECONDS)
         pause = partial(time.sleep, TOKEN_SECONDS) if body["metadata"]["paced"] else None
         return Says(rows[body["metadata"]["row"]]["answer"], between=pause)
@@ -119,11 +119,11 @@ async def measure(url, rows, options):
         print("Enforcing, with a stand-in. Added to a lone request, beyond `Demur.check`:")
         await beyond_the_check((direct, port), rows, options.lone, url)
         await load(port, rows, *under_load)
-    with guard("--shadow") as port:
+    with guard("--shadow", *EMBEDDED) as port:
         print("Shadowing. Added to a lone stream's first word:")
         await to_the_first_word((direct, port), rows, options.lone)
         await load(port, rows, *under_load)
-    with guard() as port:
+    with guard(*EMBEDDED) as port:
         print("Enforcing:")
         for clients in (1, 8, options.clients):
             await load(port, rows, clients, options.seconds)

@@ -167,6 +167,14 @@ def test_a_version_2_run_of_checks_gives_its_policy():
     assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)
 
 
+def test_a_version_3_run_keeps_the_origins_and_the_verdicts():
+    run = load_run(FIXTURES / "v3/messages-run")
+    _, result, instruction = run.questions["1"].question.passages
+    assert (result.origin, result.call, instruction.origin) == ("tool", "order({})", "instruction")
+    (record,) = run.records.values()
+    assert [one.verdict for one in record.assessments[0].sentences] == ["no_claim", "supported"]
+
+
 def test_a_version_2_export_of_a_guard_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/guard-run", max_risk=0.8)
     assert policy == Policy.load(FIXTURES / "v2/guard-policy.json")

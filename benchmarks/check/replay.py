@@ -1,8 +1,8 @@
 """Record and replay a chat verifier: replay.py FOLDER COMMAND...
 
 Runs the command with a loopback server as $DEMUR_BASE_URL. A prompt whose reply is in
-FOLDER/replies/HASH.txt gets that. Any other is written to FOLDER/prompts/HASH.txt, and its answer
-is unparseable. Have a model that has not seen the labels answer those, and run the same command again.
+FOLDER/replies/HASH.txt gets that. Any other is written to FOLDER/prompts/HASH.txt, and ends as
+unparseable. Have a model that has not seen the labels answer those, and run the command again.
 """
 
 import hashlib

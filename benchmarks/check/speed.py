@@ -12,21 +12,18 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from statistics import fmean, quantiles
 
-from demur.steps.check.entailment import evidence_for
-from demur.steps.check.statements import statements_of
-from parts import examples
-
-from demur import Demur
-from demur.core.text.sources import Sources
+from demur import Demur, Scorer
+from demur.files.given_answers import read_answers
+from demur.files.layout import Layout
 from demur.models.providers import DEFAULT_VERIFIER
-from demur.steps.check.evidence import Index
+from demur.steps.check.pairs.verifier import EmbeddedVerifier, PairVerifier
 
 EACH = 30
 
 
 @cache
 def gate():
-    return Demur(cache=False)
+    return Demur(verifier="embedded", cache=False)
 
 
 @cache
@@ -45,10 +42,13 @@ def ours(question):
 
 
 def theirs(question, batched):
-    index = Index(Sources(question.passages))
-    parts = {part for one in statements_of(question, question.answer) for part in one.parts}
-    pairs = [(index.premise(evidence_for(part, index)), part.hypothesis) for part in parts]
-    pairs = [pair for pair in pairs if pair[0]]
+    pairs = []
+    # The pairs of the embedded verifier's first look.
+    PairVerifier.excerpts = EmbeddedVerifier.excerpts
+    PairVerifier.characters = EmbeddedVerifier.characters
+    noting = Scorer("noting", lambda some: pairs.extend(some) or [1] * len(some))
+    with Demur(verifier=noting, cache=False) as recorder:
+        recorder.check_many([question])
     network, tokenizer = stock()
     start = time.perf_counter()
     for batch in filter(None, [pairs] if batched else [[pair] for pair in pairs]):
@@ -66,7 +66,8 @@ def main():
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as one, ProcessPoolExecutor(1, spawn) as other:
         for name in ("lfqa-test", "ragtruth-test"):
-            sample = random.Random(1002).sample(examples(f"{sys.argv[1]}/{name}.jsonl"), EACH + 1)
+            answers = read_answers(f"{sys.argv[1]}/{name}.jsonl", Layout(), labelled=False)
+            sample = random.Random(1002).sample(list(answers), EACH + 1)
             sides = {
                 "demur": (one, ours),
                 "stock, an answer in one batch": (other, theirs, True),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scipy.stats import binomtest
 
-from demur.core.assessment import GROUNDS, SUPPORT
+from demur.core.assessment import GROUNDS
 
 THRESHOLD = 0.5
 
@@ -16,7 +16,6 @@ def passes(*parts):
 
 GATES = {
     "no gate": lambda row: row["drafted"] == "1",
-    "the sentence check alone": passes(SUPPORT),
     "demur": passes(*GROUNDS),
 }
 
@@ -37,10 +36,11 @@ for part, good in (("help-desk-test", "cites_right_page"), ("squad-test", "right
         found = [int(row["found_at"] or 99) <= most for row in answerable]
         show(f"a right page among the first {most} passages", found)
     for name, releases in GATES.items():
+        mark = "drafted_right" if (name, good) == ("no gate", "right") else good
         print(f" {name}")
         show("answerable, answered", [releases(row) for row in answerable])
         if name != "no gate" or good == "right":  # citations come from the check
-            show(f"  and {good}", [releases(row) and row[good] == "1" for row in answerable])
+            show(f"  and {good}", [releases(row) and row[mark] == "1" for row in answerable])
         show("unanswerable, declined", [not releases(row) for row in others])
         if good == "right":
-            show("wrong among the answers", [row[good] != "1" for row in rows if releases(row)])
+            show("wrong among the answers", [row[mark] != "1" for row in rows if releases(row)])

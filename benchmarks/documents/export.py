@@ -5,7 +5,14 @@ import sys
 from pathlib import Path
 
 from demur.core.assessment import GROUNDS
+from demur.core.text.words import words
 from demur.evaluation.runs.folder import load_run
+
+
+def holds_gold(example, answer):
+    """A full answer is counted as right if it has a gold answer's words, in order."""
+    said = f" {' '.join(words(answer or ''))} "
+    return int(any(f" {' '.join(words(gold))} " in said for gold in example.gold))
 
 
 def row(part, example, record):
@@ -19,7 +26,9 @@ def row(part, example, record):
         # The place of the first passage from a right page, from 1.
         "found_at": pages.index(True) + 1 if any(pages) else "",
         "drafted": int(unchecked.answer is not None),
-        "right": "" if record.correct[0] is None else int(record.correct[0]),
+        "drafted_right": holds_gold(example, unchecked.answer),
+        "right": holds_gold(example, cited.answer),
+        "quoted": int(any("own words" in note for note in cited.notes)),
         "cites_right_page": int(any(one.source in example.gold_sources for one in citations)),
         "stop": cited.stop.cause or cited.stop.outcome if cited.stop else "",
         **{name: round(cited.recorded[name], 5) for name in GROUNDS if name in cited.recorded},

@@ -5,6 +5,6 @@ set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2
 
 demur eval "$data/help-desk-test.jsonl" --docs "$data/help-desk-test" -o "$work/help-desk-test"
-demur eval "$data/squad-test.jsonl" --docs "$data/squad-test" --style short -o "$work/squad-test"
+demur eval "$data/squad-test.jsonl" --docs "$data/squad-test" -o "$work/squad-test"
 python "$here/export.py" "$work"
 python "$here/analyse.py"

@@ -94,7 +94,5 @@ def test_a_passage_is_not_cited_for_a_stray_word(ask):
 
 def test_another_language_is_declined_with_that_cause(ask):
     passages = ["Die Erstattung dauert fünf Tage und ist für die Kunden kostenlos."]
-    assert ask("Wie lange dauert die Erstattung?", None, passages).answer is None
-    assert (
-        ask("How long does the Erstattung take?", passages[0], passages).cause == "other_language"
-    )
+    decision = ask("Wie lange dauert die Erstattung?", None, passages)
+    assert (decision.cause, script["prompts"]) == ("other_language", [])

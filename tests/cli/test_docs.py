@@ -3,7 +3,7 @@ import runpy
 from pathlib import Path
 
 from demur import Named
-from tests.support.citing import librarian, write_folder
+from tests.support.citing import is_on_relevance, librarian, write_folder
 from tests.support.quiz import quiz_model, quiz_rows, scripted
 from tests.support.server import StandIn
 
@@ -41,7 +41,8 @@ def test_the_checks_example_runs(capsys):
 
 def test_the_folders_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(write_folder(tmp_path, {"handbook/a.md": "To get a refund, write to us."}))
-    with StandIn(librarian) as server:
+    relevant = '{"relevance": 90}'
+    with StandIn(lambda text, _: relevant if is_on_relevance(text) else librarian(text)) as server:
         monkeypatch.setenv("DEMUR_MODEL", "openai:m")
         monkeypatch.setenv("DEMUR_BASE_URL", server.url)
         exec(example_in("docs/guides/documents.md"), {})

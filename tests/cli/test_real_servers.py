@@ -38,7 +38,13 @@ def test_ollama_gives_a_scored_answer_and_keeps_to_the_schemas(tmp_path):
 
 
 @pytest.mark.parametrize("server", [llama_server, ollama_server])
-def test_a_served_verifier_gives_a_verdict_on_each_sentence(server):
-    with server() as (model, url), Demur(verifier=model, base_url=url) as gate:
+def test_a_small_model_is_not_trusted_to_verify_by_default(server):
+    with server() as (model, url), Demur(model, base_url=url) as gate:
         checked = gate.check("", "Refunds take five days.", ["Refunds take five days."])
-    assert [one.checked for one in checked.sentences] == [True], checked.reason
+    assert (checked.outcome, "cannot verify answers" in checked.reason) == ("failed", True)
+
+
+def test_llama_server_is_held_to_one_verdict_for_each_sentence():
+    with llama_server() as (model, url), Demur(verifier=model, base_url=url) as gate:
+        checked = gate.check("When?", "It rains. It snows.", ["It rains."])
+    assert [bool(one.verdict) for one in checked.sentences] == [True, True], checked.reason

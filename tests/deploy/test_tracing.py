@@ -204,7 +204,7 @@ def test_decisions_that_no_gate_made_have_spans_too(spans, tmp_path):
         post(gateway, "chat")
     declined, failed = spans.named("invoke_workflow")
     assert declined.attributes["demur.cause"] == "no_passages"
-    errors = [one.attributes["error.type"] for one in (spans.named("chat")[1], failed)]
+    errors = [one.attributes["error.type"] for one in (spans.named("chat")[-1], failed)]
     assert errors == ["500", "failed"]
     assert "refund" not in spans.text()
 

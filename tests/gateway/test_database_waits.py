@@ -102,7 +102,7 @@ def test_a_start_on_a_locked_database_fails_and_says_why(url, upstream, statemen
 @pytest.mark.parametrize("kind", ["postgresql", "sqlite"])
 def test_a_locked_database_releases_nothing_and_is_unhealthy(request, upstream, tmp_path, kind):
     address = request.getfixturevalue("url") if kind == "postgresql" else tmp_path / "demur.db"
-    flags = flags_for(upstream, verifier=lambda prompt: "unused")
+    flags = flags_for(upstream, verifier=lambda prompt: "1 not_in_sources 0")
     with gateway_thread(flags, address) as gateway:
         id = gateway.decide(SURE).json()["id"]
         with holding(address, LOCKED) if kind == "postgresql" else locked_file(address):

@@ -233,7 +233,7 @@ def test_the_page_shows_sources_as_text(browser, serve, citing, retriever, upstr
         page.get_by_label("Your name").fill("Ada")
         page.get_by_label("Question").fill(REFUNDS)
         page.get_by_role("button", name="Ask").click()
-        expect(page.locator(".claim .tag")).to_have_text(["Supported", "Unsupported"])
+        expect(page.locator(".claim .tag")).to_have_text(["Supported", "Not in the sources"])
 
         page.get_by_role("link", name="Queue 1").click()
         expect(page.locator(".detail")).to_contain_text("The answer is unsupported")

@@ -212,14 +212,14 @@ def test_what_is_within_the_limits_is_checked_under_the_cap(capped, passages):
 
 @pytest.mark.parametrize("shadow", [False, True])
 def test_a_guard_has_limits_too(tmp_path, shadow):
-    found = {"role": "tool", "content": json.dumps([*range(10_001)])}
+    found = "".join(f"<doc>{number}</doc>" for number in range(10_000))
     with (
         Upstream(lambda body: SUPPORTED) as app,
         guarding(app.url, tmp_path / "demur.db", shadow=shadow) as gateway,
     ):
         assert_refused(post(gateway, "chat", metadata=[0] * 10**6), 413, "1,000,000 JSON values")
         for sent, limit in [
-            ([*messages(), found], "10,001 passages"),
+            (messages(passage=found), "10,001 passages"),
             (ASKING * 10_001, "10,001 messages"),
             (messages(instruction="a" * 4_000_000), "4,000,000 characters"),
         ]:

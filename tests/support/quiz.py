@@ -10,6 +10,7 @@ import time
 import zlib
 
 from tests.support.forking import popen
+from tests.support.judging import is_verifying, judge
 from tests.support.server import Completion
 
 _STAGES = {
@@ -56,6 +57,10 @@ def scripted(**replies):
     } | {name.replace("_", " "): reply for name, reply in replies.items()}
 
     def respond(prompt, body):
+        if is_verifying(prompt):
+            return judge(prompt)
+        if prompt.startswith("Judge whether an answer gives"):
+            return '{"relevance": 90}'
         reply = script[stage_of(prompt)]
         return reply(prompt) if callable(reply) else reply
 

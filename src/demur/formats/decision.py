@@ -1,6 +1,6 @@
 """Questions, assessments and decisions, as runs and the gateway's database store them.
 
-Version 2 only adds fields with defaults, so its types read version 1 too.
+Each version only adds fields with defaults, so the latest types read the earlier versions too.
 """
 
 from typing import Literal
@@ -27,7 +27,7 @@ class OriginV2(Stored):
     url: str | None = None
 
 
-class PieceV2(OriginV2):
+class PieceV3(OriginV2):
     origin: Origin | None = Field(default=None, exclude_if=is_none)
     label: str | None = Field(default=None, exclude_if=is_none)
     call: str | None = Field(default=None, exclude_if=is_none)
@@ -43,12 +43,12 @@ class AppV2(Stored):
     prompt: str
 
 
-class QuestionV2(QuestionV1):
+class QuestionV3(QuestionV1):
     needs_passages: bool = False
     answer: str | None = None
     group: str | None = Field(default=None, exclude_if=is_none)
     # One for each passage, or none.
-    origins: tuple[PieceV2, ...] = ()
+    origins: tuple[PieceV3, ...] = ()
     app: AppV2 | None = Field(default=None, exclude_if=is_none)
 
     def read(self) -> Question:
@@ -72,7 +72,7 @@ class CitationV2(OriginV2):
     text: str
 
 
-class SentenceV2(Stored):
+class SentenceV3(Stored):
     start: int
     end: int
     text: str
@@ -132,9 +132,9 @@ class AssessmentV1(Stored):
     dropped: list[str] = Field(default_factory=list)
 
 
-class AssessmentV2(AssessmentV1):
+class AssessmentV3(AssessmentV1):
     token_faults: dict[str, Literal["missing", "flat"]] = Field(default_factory=dict)
-    sentences: list[SentenceV2] = Field(default_factory=list)
+    sentences: list[SentenceV3] = Field(default_factory=list)
     passages: list[FoundPassageV2] | None = None
     other_language: bool = False
 
@@ -163,8 +163,8 @@ class GuardedV2(Stored):
     shadow: bool = False
 
 
-class DecisionV2(DecisionV1):
-    sentences: list[SentenceV2] | None = None
+class DecisionV3(DecisionV1):
+    sentences: list[SentenceV3] | None = None
     passages: list[FoundPassageV2] | None = None
     guard: GuardedV2 | None = Field(default=None, exclude_if=is_none)
     written_by: str | None = Field(default=None, exclude_if=is_none)

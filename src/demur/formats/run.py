@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from demur.formats.decision import AssessmentV2, QuestionV2
+from demur.formats.decision import AssessmentV3, QuestionV3
 from demur.formats.document import Stored, is_none
 from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import PolicyV1, StoredPolicy
@@ -35,9 +35,13 @@ class ManifestV2(_Manifest):
     break_began: datetime | None = Field(default=None, exclude_if=is_none)
 
 
-# These two read the lines of version 1 too.
-class ExampleV2(Stored):
-    question: QuestionV2
+class ManifestV3(ManifestV2):
+    format_version: int = 3
+
+
+# These two read the lines of the earlier versions too.
+class ExampleV3(Stored):
+    question: QuestionV3
     gold: tuple[str, ...] = ()
     gold_index: int | None = None
     category: str | None = None
@@ -49,10 +53,10 @@ class ExampleV2(Stored):
     columns: dict[str, str] = {}
 
 
-class RecordV2(Stored):
+class RecordV3(Stored):
     model: str
     id: str
-    assessments: list[AssessmentV2]
+    assessments: list[AssessmentV3]
     correct: list[bool | None]
     awaits_grades: bool = False
 

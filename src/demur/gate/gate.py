@@ -118,7 +118,8 @@ class Gate:
         """With `always_answer`, the assessment holds the candidate even if the decision withholds
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
         self.require_suitable(question)
-        await self.require_fit_verifier()
+        if not question.found_nothing or self.spec.searches:
+            await self.require_fit_verifier()
         with decision_span(self.spec.variant):
             decision, assessment = await self._decide(
                 question, always_answer, {} if calls is None else calls

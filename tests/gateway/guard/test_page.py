@@ -36,7 +36,7 @@ def test_the_page_shows_what_shadow_mode_would_have_withheld(browser, guard, ups
         page.keyboard.press("1")
         expect(page.locator(".entries .tag")).to_have_text(["Unsupported", "No sources"])
         expect(page.locator(".sentence.bad")).to_contain_text(INVENTED)
-        for words in ("Would have been withheld", "from tags in the prompt", "<b>Be kind.</b>"):
+        for words in ("Would have been withheld", "The app's instructions", "<b>Be kind.</b>"):
             expect(page.locator(".detail")).to_contain_text(words)
         page.keyboard.press("j")
         expect(page.locator(".candidate")).to_have_text("Zebras and parcels")

@@ -20,7 +20,7 @@ from demur.files.groups import cell_in
 from demur.files.questions import Item
 from demur.formats.document import convert, first_problem, load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
-from demur.formats.run import ExampleV2, ManifestV1, ManifestV2, RecordV2
+from demur.formats.run import ExampleV3, ManifestV1, ManifestV2, ManifestV3, RecordV3
 from demur.gate.policy import Policy, read_policy, stored_policy
 from demur.steps.catalogue import check_stored
 from demur.stored import digest, replacing
@@ -254,11 +254,11 @@ def _current(path: Path) -> Path:
 def _save_manifest(path: Path, manifest: Manifest) -> None:
     plans, policy = list(map(plan_v2, manifest.plans)), manifest.policy
     fields = dict(manifest, plans=plans, policy=stored_policy(policy) if policy else None)
-    save_json(path, ManifestV2.model_validate(fields))
+    save_json(path, ManifestV3.model_validate(fields))
 
 
 def _load_manifest(folder: Path) -> Manifest:
-    versions: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2]
+    versions: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2, ManifestV3]
     stored = load_json(_current(folder / MANIFEST), "manifest", versions)
     plans, policy = list(map(read_plan, stored.plans)), stored.policy
     for plan in plans:
@@ -270,12 +270,12 @@ def _load_manifest(folder: Path) -> Manifest:
 
 
 def as_line(entry: Example | Record) -> str:
-    stored: type[BaseModel] = RecordV2 if isinstance(entry, Record) else ExampleV2
+    stored: type[BaseModel] = RecordV3 if isinstance(entry, Record) else ExampleV3
     return convert(entry, stored).model_dump_json(exclude_defaults=True)
 
 
 def _read_example(line: bytes) -> Example:
-    stored = ExampleV2.model_validate_json(line)
+    stored = ExampleV3.model_validate_json(line)
     return Example.model_validate(dict(stored, question=stored.question.read()))
 
 
@@ -310,7 +310,7 @@ def _records(
     records = {}
     for _, line in whole_lines(_current(folder / RECORDS)):
         try:
-            record = convert(RecordV2.model_validate_json(line), Record)
+            record = convert(RecordV3.model_validate_json(line), Record)
         except ValidationError:
             log.warning("a damaged line of %s counts as a question not yet run", folder / RECORDS)
             continue

@@ -9,7 +9,7 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Citation, Decision, Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
+from demur.formats.decision import AssessmentV3, DecisionV3, QuestionV3
 from demur.formats.document import convert
 from demur.formats.gateway import ChangeV3, LedgerV2, MarkV2, ReviewV1
 from demur.formats.plan import plan_v2, read_plan
@@ -133,7 +133,7 @@ def read_entry(row: Any) -> Entry:
         ledger=row.ledger,
         question=question,
         origins=list(question.origins),
-        decision=convert(DecisionV2.model_validate_json(row.decision), Decision),
+        decision=convert(DecisionV3.model_validate_json(row.decision), Decision),
         candidate=audited.answer,
         candidate_citations=list(dict.fromkeys(cited for one in kept for cited in one.citations)),
         review=row.review and read_review(row.review),
@@ -150,11 +150,11 @@ def read_change(text: str) -> Change:
 
 
 def read_question(text: str) -> Question:
-    return QuestionV2.model_validate_json(text).read()
+    return QuestionV3.model_validate_json(text).read()
 
 
 def read_assessment(text: str) -> Assessment:
-    return convert(AssessmentV2.model_validate_json(text), Assessment)
+    return convert(AssessmentV3.model_validate_json(text), Assessment)
 
 
 def read_mark(text: str) -> Mark:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
-from demur.formats.decision import DecisionV2
+from demur.formats.decision import DecisionV3
 from demur.formats.gateway import MarkV2
 from demur.gateway.storage.records import REUSED, read_question
 from demur.gateway.storage.store import Store
@@ -91,14 +91,14 @@ def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -
 def latest_notes(store: Store, ids: list[str], count: int) -> list[list[str]]:
     """The notes of each of the latest decisions in these ledgers together."""
     texts = _latest(store, "decision", ids, count)
-    return [DecisionV2.model_validate_json(text).notes for text in texts]
+    return [DecisionV3.model_validate_json(text).notes for text in texts]
 
 
 def noting(store: Store, ids: list[str], note: str, count: int) -> int:
     """How many of each ledger's latest decisions have the note, whether checked or not."""
     query = sa.select(_column.decision).order_by(_column.number.desc()).limit(count)
     rows = (row for id in ids for row in store.rows(query.where(_column.ledger == id)))
-    return sum(note in DecisionV2.model_validate_json(row.decision).notes for row in rows)
+    return sum(note in DecisionV3.model_validate_json(row.decision).notes for row in rows)
 
 
 def latest_apps(store: Store, ledger: str, count: int) -> list[App]:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question
-from demur.formats.decision import AssessmentV2, DecisionV2, QuestionV2
+from demur.formats.decision import AssessmentV3, DecisionV3, QuestionV3
 from demur.formats.document import convert
 from demur.formats.gateway import BreakV2
 from demur.gateway.storage import outbox, patience
@@ -147,10 +147,10 @@ class Store:
             "audited": audited is not None,
             "review_open": is_queued or None,
             "mark_open": candidate is not None or None,
-            "decision": convert(decision, DecisionV2).model_dump_json(),
+            "decision": convert(decision, DecisionV3).model_dump_json(),
             "assessment": audited
-            and convert(audited, AssessmentV2).model_dump_json(exclude_defaults=True),
-            "question": convert(question, QuestionV2).model_dump_json(exclude_defaults=True),
+            and convert(audited, AssessmentV3).model_dump_json(exclude_defaults=True),
+            "question": convert(question, QuestionV3).model_dump_json(exclude_defaults=True),
             "reply": digest(reply_id) if reply_id else None,
             "unchecked": REUSED
             if decision.written_by
@@ -198,7 +198,7 @@ class Store:
         for row in reversed(oldest.values()):
             joined = sa.select(decisions.c.number).filter_by(item=row["item"]).limit(1)
             if connection.scalar(joined) is None:
-                decision = DecisionV2.model_validate_json(row["decision"])
+                decision = DecisionV3.model_validate_json(row["decision"])
                 gate = self.name_of(row["ledger"])
                 about = outbox.about_an_item(gate, [row["id"]], decision.question)
                 outbox.add(connection, "item.queued", about | {"reason": decision.reason})

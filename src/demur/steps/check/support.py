@@ -24,16 +24,20 @@ async def support(assessment: Assessment, context: Context) -> None:
     try:
         findings = await verifier.verify(reply, evidence)
     except OtherLanguage:
-        assessment.veto(
-            "other_language",
-            "the embedded verifier reads only English, and the answer or its sources are in "
-            f"another language; give {setting('verifier')} a chat model, or a multilingual one",
-        )
+        veto_other_language(assessment)
         return
     assessment.sentences = [
         _judged(*pair) for pair in zip(assessment.sentences, findings, strict=True)
     ]
     _veto_if_empty_handed(assessment, findings, evidence, context)
+
+
+def veto_other_language(assessment: Assessment) -> None:
+    assessment.veto(
+        "other_language",
+        "the embedded verifier reads only English, and the answer or its sources are in another "
+        f"language; give {setting('verifier')} a chat model, or a multilingual one",
+    )
 
 
 def _judged(sentence: Sentence, finding: Finding) -> Sentence:
