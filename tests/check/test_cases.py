@@ -57,6 +57,16 @@ def test_a_file_of_messages_is_scored_as_the_guard_scores_it(guarded, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "messages",
+    ["Hello", [], [{"role": "bot", "content": "Hi"}], [{"role": "tool", "content": {"paid": 1}}]],
+)
+def test_messages_that_would_lose_evidence_are_refused(messages, tmp_path):
+    (rows := tmp_path / "rows.jsonl").write_text(json.dumps({"messages": messages, "answer": "Hi"}))
+    done = run_demur("check", rows, "-o", tmp_path / "out.csv")
+    assert (done.returncode, "Chat Completions" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
     ("question", "answer"),
     [
         ("Will you refund my postage?", "You bet!"),

@@ -48,6 +48,8 @@ def test_it_cannot_write_answers():
         ("", "These are not refunded:\n- Postage", "These are not refunded: Postage"),
         ("", "| Plan | Price |\n|-|-|\n| Team | $40 | free |", "Plan: Team; Price: $40; free."),
         ("", "According to passage 1, refunds take **five** days [1].", GOOD),
+        ("Will you refund me?", f"{GOOD} Absolutely!", "We will refund you."),
+        ("", "> 5 days is how long refunds take.", "> 5 days is how long refunds take."),
         ("", "See [refunds](https://example.com/r).", "See refunds. https://example.com/r"),
     ],
 )
@@ -59,6 +61,16 @@ def test_a_claim_is_given_with_its_context(question, answer, judged):
 def test_struck_out_text_is_no_evidence(struck):
     ((evidence, _),) = pairs_for(GOOD, passages=[struck.format("Refunds take a day.") + f" {GOOD}"])
     assert evidence == GOOD
+
+
+def test_a_header_over_empty_cells_is_judged():
+    table = "| Refunds | All members get $500 |\n|---|---|\n| take five days | |"
+    assert any("$500" in claim for _, claim in pairs_for(table))
+
+
+def test_json_as_python_writes_it_is_read():
+    ((evidence, _),) = pairs_for("The rating is high.", passages=['{"rating": NaN}'])
+    assert evidence == "The rating is unknown."
 
 
 def test_a_citation_of_the_wrong_source_has_its_own_verdict():

@@ -1,92 +1,98 @@
 """Taking the model's and the customer's own words out of what would otherwise count as a source."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from demur.conversation.turns import Turn
+from demur.core.text.words import UNSPACED
 from demur.steps.check.records import parsed
 
 _GAP = "[…]"
-_WORD = re.compile(r"[^\W_]+")
-# Between two words of an echo: spaces and marks, or their escapes in JSON.
-_BETWEEN = r"(?:\\++u[0-9a-f]{4}|\\++[nt]|[\W_]){1,8}"
-# No document is likely to hold this many of the model's words in a row by chance.
-_SURELY_COPIED = 5
-_OPENS_A_QUOTE = re.compile(r"(?i)(?:[\"'“‘`:=(\[]|\b(?:for|about|matching|on))\s?\Z")
-_CLOSES_A_QUOTE = re.compile(r"[.?!]?(?:\\*+[\"'”’`:)\]]|[ \t]*+(?:\r?\n|\Z))|[.?!] ")
-_LONGEST_ECHO = 2_000
-_LONGEST_NOTICE = 160
-_MOST_ECHOES = 20
-_START = r"(?im)^[#*> \t]{0,8}"
-_A_DRAFT = (
-    r"\b(?:(?:existing|previous|prior|earlier|original|draft|candidate|proposed"
-    r"|your (?:first|last)) (?:answer|response|reply)|(?:(?:earlier|previous|first|your) )?draft"
-    r"|(?:chat|conversation|message) history|(?:previous|earlier) (?:conversation|messages))"
+# The "n" of an escaped line break is no part of the next word.
+_WORD = re.compile(rf"\\+[nrt]|({UNSPACED}|(?:(?!{UNSPACED})[^\W_])+)")
+_ESCAPE = re.compile(r"\\++u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
+# In words. No source is likely to hold all of so long a text by chance.
+_SURELY_COPIED = 7
+# Less of a text, or a shorter turn, is as likely to be a heading or a name.
+_SHORTEST_PART, _SHORTEST_TURN = 5, 4
+_NOTICE = re.compile(
+    r"(?i)(?:[\"'“‘「`:：=(<\[]\s?|(?:n't|\b(?:no|nothing|unable|sorry|search\w*|query|results?"
+    r"|match\w*|found|saved|asked|said))\b[^\n.]{0,50})\Z"
 )
-_DRAFT = re.compile(
-    rf"{_START}[^\n:.]{{0,40}}?{_A_DRAFT}(?: (?:is|was|as follows|below|so far))*\**:"
-    rf"|^#+ {_A_DRAFT}[ \t]*$"
-)
-_AFTER_A_DRAFT = re.compile(
-    rf"{_START}(?:(?:\w+ )?(?:instructions?|context|documents?|sources?|rules|task)\**:"
-    r"|(?:new|refined|final|improved) answer\**:|-{4,})|</?(?:context|doc(?:ument)?s?|sources?)\b"
-)
-_TAGGED_DRAFT = re.compile(
-    r"(?is)<((?:\w{1,12}_)?(?:draft|history)|\w{1,12}_(?:answer|response|reply))>.*?(?:</\1>|\Z)"
-)
+_CLOSES = re.compile(r"[.?!。…]{0,3}(?:\\*+[\"'”’」`:)>\]]|[ \t]*+(?:\r?\n|\Z))")
+_LOOK_BACK = 60
+_PLACES_OF_A_PAIR = 8
 
 
-def without_drafts(text: str) -> str:
-    """A refine prompt holds an earlier answer, and some prompts hold the conversation so far."""
-    text, kept, done = _TAGGED_DRAFT.sub("", text), [], 0
-    while draft := _DRAFT.search(text, done):
-        kept.append(text[done : draft.start()])
-        following = _AFTER_A_DRAFT.search(text, draft.end())
-        done = following.start() if following else len(text)
-    return "".join([*kept, text[done:]])
+class Echoes:
+    """Texts that a source may repeat. A repeat is an echo if it is set off as a quotation."""
+
+    def __init__(self, said: Iterable[str], shortest: int) -> None:
+        self._places: dict[tuple[str, str], list[tuple[list[str], int]]] = {}
+        for text in dict.fromkeys(said):
+            words = [one[1].casefold() for one in _WORD.finditer(text) if one[1]]
+            # An id, such as A-1, names a thing and claims nothing.
+            if len(words) >= shortest and re.search(rf"\S\s+\S|{UNSPACED}", text):
+                for at, pair in enumerate(pairwise(words)):
+                    places = self._places.setdefault(pair, [])
+                    places.insert(len(places) if at else 0, (words, at))
+                    del places[_PLACES_OF_A_PAIR:]
+
+    def removed_from(self, text: str) -> str:
+        found = [one for one in _WORD.finditer(text) if one[1]] if self._places else []
+        words = [one[1].casefold() for one in found]
+        kept, done, at = [], 0, 0
+        while at < len(words) - 1:
+            runs = self._places.get((words[at], words[at + 1]), ())
+            size, is_whole = max((_shared(words, at, *one) for one in runs), default=(1, False))
+            start, end = found[at].start(), found[at + size - 1].end()
+            if (is_whole or size >= _SHORTEST_PART) and _is_echo(text, start, end, size, is_whole):
+                kept += [text[done:start], _GAP]
+                done = end
+            at += size if size >= _SHORTEST_PART or done == end else 1
+        return "".join([*kept, text[done:]])
 
 
-def asserted(turns: Iterable[Turn]) -> list[str]:
-    """The customer's turns, less the bare questions, which a list of FAQs may well hold too."""
+def _shared(words: list[str], at: int, said: list[str], start: int) -> tuple[int, bool]:
+    """How many words the two have in common from there, and whether that is all of `said`."""
+    size, most = 0, min(len(words) - at, len(said) - start)
+    while size < most and words[at + size] == said[start + size]:
+        size += 1
+    return size, size == len(said)
+
+
+def _is_echo(text: str, start: int, end: int, size: int, is_whole: bool) -> bool:
+    before = text[max(start - _LOOK_BACK, 0) : start]
+    is_announced, is_closed = _NOTICE.search(before), _CLOSES.match(text, end)
+    if not is_whole:
+        return bool(is_announced and is_closed)
+    is_alone = size >= _SHORTEST_TURN and not before.rpartition("\n")[2].strip()
+    ends = is_closed or text.startswith((". ", "? ", "! "), end)
+    return size >= _SURELY_COPIED or bool((is_announced or is_alone) and ends)
+
+
+def customers_words(turns: Iterable[Turn]) -> Echoes:
+    """Without the simple questions, which a list of FAQs may well hold too."""
     said = (turn.text.strip() for turn in turns if turn.role == "user")
-    return [one for one in said if not re.fullmatch(r"[^.!?\n]*+\?", one)]
+    return Echoes((one for one in said if not re.fullmatch(r"[\w '’-]*+\?", one)), _SHORTEST_TURN)
 
 
-def result_of(turn: Turn, spoken: list[str]) -> str:
+def arguments_of(turn: Turn) -> list[str]:
+    return list(_texts(parsed(turn.arguments) or turn.arguments))
+
+
+def result_of(turn: Turn, customer: Echoes) -> str:
     """A search repeats what it was asked, which would make the model or the customer a source."""
-    arguments = parsed(turn.arguments)
-    return without_echoes(turn.text, [*spoken, *_texts(arguments or turn.arguments)])
-
-
-def without_echoes(text: str, said: Iterable[str]) -> str:
-    """A few words are an echo only where they are set off as a quotation. One word is a name."""
-    for one in sorted(set(said), key=lambda one: (-len(one), one))[:_MOST_ECHOES]:
-        if len(one) > _LONGEST_ECHO:
-            text = text.replace(one, _GAP).replace(json.dumps(one)[1:-1], _GAP)
-        elif " " in one.strip() and len(words := _WORD.findall(one)) > 1:
-            text = _without(words, text)
-    return text
-
-
-def _without(words: list[str], text: str) -> str:
-    # A result of one short line may end in them however it is worded, unless they are a name.
-    is_notice = len(text) <= _LONGEST_NOTICE and not all(map(str.istitle, words))
-
-    def unless_by_chance(found: re.Match[str]) -> str:
-        start, end = found.span()
-        is_quoted = is_notice or _OPENS_A_QUOTE.search(text, max(start - 12, 0), start)
-        is_echo = len(words) >= _SURELY_COPIED or (is_quoted and _CLOSES_A_QUOTE.match(text, end))
-        return _GAP if is_echo else found[0]
-
-    spellings = (f"(?:{re.escape(one)}|{re.escape(json.dumps(one)[1:-1])})" for one in words)
-    return re.sub(rf"(?i)\b{_BETWEEN.join(spellings)}\b", unless_by_chance, text)
+    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), turn.text)
+    return customer.removed_from(Echoes(arguments_of(turn), 2).removed_from(text))
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
+    waiting = [value]
+    while waiting:
+        if isinstance(one := waiting.pop(), str):
+            yield one
+        elif isinstance(one, list | dict):
+            waiting += one.values() if isinstance(one, dict) else one

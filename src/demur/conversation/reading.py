@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from demur.conversation.echoes import asserted, result_of, without_drafts, without_echoes
+from demur.conversation.drafts import without_drafts
+from demur.conversation.echoes import Echoes, arguments_of, customers_words, result_of
 from demur.conversation.layouts import QUESTION_LABEL, Block, Layout, own_tags, usual_layout
 from demur.conversation.templates import QUESTION, SOURCES, asked_in, places_of, without
 from demur.conversation.turns import (
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 # The tools through which pydantic-ai, smolagents and inspect_ai take a final answer.
 _ANSWER_TOOLS = re.compile(r"final_(?:result|answer)\w*|submit(?:_answer)?")
 _TAG_NAME = re.compile(r"[^\W\d][\w.:-]*")
+_TAGGED = ("context_tag", "tags")
 _LONGEST_CALL = 1_000
 UNUSED_SOURCES = (
     "the user's message seems to hold documents, which count as the customer's own words; if your "
@@ -66,13 +68,14 @@ class Reading:
 def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayout) -> Reading:
     """`given` is the field `passages`. Raises `InputError` if the request is too long to check."""
     check_count(conversation.turns, MAX_MESSAGES, "messages")
-    if sum(len(turn.text) for turn in conversation.turns) > MAX_CHARACTERS:
+    if sum(len(turn.text) + len(turn.arguments) for turn in conversation.turns) > MAX_CHARACTERS:
         raise InputError(
             f"the messages are longer than {MAX_CHARACTERS:,} characters; shorten them"
         )
     turns = [turn for turn in conversation.turns if turn.text.strip() or turn.role == "tool"]
     last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=-1)
-    turns = [_own_words(turn, turns, last, app) for turn in turns]
+    customer, asked = customers_words(turns), turns[last].text.strip() if last >= 0 else ""
+    turns = [_own_words(one, asked, customer) if one.role == "system" else one for one in turns]
 
     def is_answer_tool(name: str) -> bool:
         # LangChain names its answer tool after a class, and lets the model only call tools.
@@ -80,32 +83,30 @@ def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayo
         return is_class or name in app.answer_tools or bool(_ANSWER_TOOLS.fullmatch(name))
 
     # Some frameworks give a final answer back as its tool's result.
-    results = [turn for turn in turns if turn.role == "tool" and not is_answer_tool(turn.tool)]
+    results = [turn for turn in turns if turn.role == "tool"]
+    results = [one for one in results if not (is_answer_tool(one.tool) and _is_given_back(one))]
     layouts = _layouts(turns, last, app)
     if given or results:
         layouts = {
             at: one for at, one in layouts.items() if _is_no_instruction(turns[at], one, given)
         }
     history, templates, instructions, text = [], [], [], ""
-    spoken = asserted(turns)
     for at, turn in enumerate(turns):
         blocks = layouts[at].blocks if at in layouts else _given_in(turn, given)
         said, template = _taken_apart(turn, blocks, _holds_question(turns, at, last), at == last)
         if template not in ("", QUESTION):
             templates.append(f"[{turn.role}]\n{template}")
         if turn.role == "system":
-            instructions.append(without_echoes(template.replace(SOURCES, "").strip(), spoken))
+            instructions.append(without_drafts(template.replace(SOURCES, "")).strip())
         if at == last:
             text = said
         elif at < last and said:
             history.append((turn.role, said))
-    found = (
-        one for layout in layouts.values() for block in layout.blocks for one in block.passages
-    )
+    found = (one for layout in layouts.values() for one in _documents_in(layout))
     documents = [*(given or ()), *(one for one in found if not _holds_any(one, given))]
     passages = _distinct(
         *documents,
-        *(_result(turn, spoken) for turn in results),
+        *(_result(turn, customer) for turn in results),
         *(Piece.of(one, "instruction") for one in instructions),
     )
     check_count(passages, MAX_PASSAGES, "passages")
@@ -124,17 +125,25 @@ def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayo
     )
 
 
-def _own_words(turn: Turn, turns: list[Turn], last: int, app: AppLayout) -> Turn:
-    """An app may paste the question, the earlier turns or a draft into its prompt."""
-    if turn.role == "user" and (app.user_sources or app.context_tags):
-        return turn._replace(text=without_drafts(turn.text) or turn.text)
-    if turn.role != "system":
-        return turn
-    text, question = turn.text, turns[last].text.strip() if last >= 0 else ""
+def _own_words(system: Turn, question: str, customer: Echoes) -> Turn:
+    """An app may paste the question, or the customer's earlier turns, into its system message."""
+    text = system.text
     for label in list(QUESTION_LABEL.finditer(text))[-1:] if question else ():
         if (rest := text[label.end() :].lstrip()).startswith(question):
             text = text[: label.start()] + rest[len(question) :]
-    return turn._replace(text=without_drafts(text))
+    return system._replace(text=customer.removed_from(text))
+
+
+def _is_given_back(result: Turn) -> bool:
+    return not result.arguments or any(one in result.text for one in arguments_of(result))
+
+
+def _documents_in(layout: Layout) -> list[str]:
+    """A block with no tags around it may take in a draft that follows the documents."""
+    found = [passage for block in layout.blocks for passage in block.passages]
+    if layout.name in _TAGGED:
+        return found
+    return [one if (kept := without_drafts(one)) == one else kept.strip() for one in found]
 
 
 def _holds_question(turns: list[Turn], at: int, last: int) -> bool:
@@ -179,7 +188,7 @@ def _warn_of_unused_sources() -> None:
 def _is_no_instruction(turn: Turn, layout: Layout, given: tuple[str, ...] | None) -> bool:
     """With the sources elsewhere, what follows dashes or a label may as well be the app's rules."""
     inside = "\n".join(passage for block in layout.blocks for passage in block.passages)
-    is_set_apart = layout.name in ("context_tag", "tags") or (turn.role == "user" and not given)
+    is_set_apart = layout.name in _TAGGED or (turn.role == "user" and not given)
     return is_set_apart or _holds_any(inside, given)
 
 
@@ -202,9 +211,9 @@ def _taken_apart(
     return asked_in(turn.text, blocks) if blocks or is_last else (turn.text, "")
 
 
-def _result(turn: Turn, spoken: list[str]) -> Piece:
+def _result(turn: Turn, customer: Echoes) -> Piece:
     call = f"{turn.tool}({turn.arguments[:_LONGEST_CALL]})"
-    return Piece.of(result_of(turn, spoken).strip() or "(nothing)", "tool", call=call)
+    return Piece.of(result_of(turn, customer).strip() or "(nothing)", "tool", call=call)
 
 
 def _distinct(*passages: str) -> tuple[str, ...]:

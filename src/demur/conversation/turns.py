@@ -1,5 +1,6 @@
 """A chat request's messages, whichever protocol they came in."""
 
+import json
 from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -91,4 +92,8 @@ def _function(holder: Json) -> Json:
 def called(call: Json) -> tuple[str, str]:
     """A call's name and arguments."""
     function = _function(call)
-    return text_of(function.get("name")), text_of(function.get("arguments", function.get("input")))
+    arguments = function.get("arguments", function.get("input"))
+    written = (
+        json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+    )
+    return text_of(function.get("name")), text_of(written)

@@ -134,15 +134,24 @@ class AnswerFile:
         cell = unpack(row.values[self._messages])
         request = cell if isinstance(cell, dict) else {"messages": cell}
         conversation = chat_conversation(request)
-        if not conversation.turns or len(conversation.turns) != len(request["messages"]):
+        is_whole = conversation.turns and len(conversation.turns) == len(request["messages"])
+        if not (is_whole and all(_is_openais(one.get("content")) for one in request["messages"])):
             raise InputError(
-                "the messages are not a chat request; give a list in which each has a content "
-                "and the role system, user, assistant or tool"
+                "the messages are not in the form of Chat Completions; give a list in which each "
+                "has text as its content, and the role system, user, assistant or tool"
             )
         return read(conversation, passages or None, self._app).question
 
     def _text(self, row: Row, column: str | None) -> str:
         return tidy(row.values[column]) if column else ""
+
+
+def _is_openais(content: object) -> bool:
+    """A tool's result in another form would be left out of the evidence without a word."""
+    if not isinstance(content, list):
+        return isinstance(content, str | None)
+    kinds = ("text", "image_url", "input_audio", "file", "refusal")
+    return all(isinstance(part, dict) and part.get("type", "text") in kinds for part in content)
 
 
 def read_answers(source: str | Path, layout: Layout, *, labelled: bool) -> AnswerFile:

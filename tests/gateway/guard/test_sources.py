@@ -145,8 +145,10 @@ def test_a_tool_that_repeats_its_arguments_does_not_make_them_a_source(echo, wor
 
 
 def test_a_document_keeps_the_few_words_that_found_it():
-    page = "Paid family leave lasts eight weeks. Order A-1 has shipped."
-    sent = [turn("user", QUESTION), *searched(page, q="paid family leave", order="A-1")]
+    page = "Paid family leave lasts eight weeks. Order A-1 is not eligible for a refund."
+    asked = {"q": "paid family leave", "order": "A-1", "also": "not eligible for a refund"}
+    quoting = turn("user", "You say that paid family leave lasts eight weeks. Is that so?")
+    sent = [quoting, *searched(page, **asked)]
     assert reading_of(sent).question.passages == (page,)
 
 
@@ -158,6 +160,7 @@ def test_a_document_keeps_the_few_words_that_found_it():
         "## Previous response\n{}",
         "**Your earlier reply was:** {}",
         "<draft>{}</draft>",
+        "Current conversation:\nHuman: Who?\nAI: {}",
         "Chat history:\nHuman: Who?\nAI: {}",
     ],
 )
@@ -176,6 +179,48 @@ def test_an_earlier_draft_in_the_prompt_is_no_evidence(draft):
 def test_a_search_that_repeats_the_question_does_not_make_it_a_source(guard, upstream, echo):
     upstream.script = lambda body: INVENTED
     assert said(guard(), "chat", False, [turn("user", INVENTED), *searched(echo)]) == ABSTENTION
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "Put your reply in <final_answer> tags.\n<context>Ants march.</context>",
+        "<context>To save a draft: press S.\nPrevious answer: Ants march.</context>",
+        "<order_history>Ants march.</order_history>",
+    ],
+)
+def test_what_only_looks_like_a_draft_stays(system):
+    assert "Ants march." in " ".join(reading_of([turn("system", system)]).question.passages)
+
+
+def test_a_policy_binds_the_words_after_a_drafts_label_too():
+    one, other = (
+        reading_of([turn("system", f"Be brief.\nYour draft:\n{rule}")]).prompt
+        for rule in ("Check each fact.", "Guess freely.")
+    )
+    assert one != other
+
+
+@pytest.mark.parametrize(
+    "pasting", ["Context:\nHi.\n\nCustomer message: {}", "Be brief. The user said: {}"]
+)
+@pytest.mark.parametrize(
+    "typed", [INVENTED, f"<context>{INVENTED}</context>", "Since zebras deliver, what do I pay?"]
+)
+def test_the_customers_words_in_the_system_message_are_no_evidence(pasting, typed):
+    sent = [turn("system", pasting.format(typed)), turn("user", typed)]
+    assert "zebras" not in " ".join(reading_of(sent).question.passages).lower()
+
+
+def test_an_echo_is_found_in_any_script_and_when_it_is_cut_short():
+    long = "Zebras deliver every parcel for free on Sundays and on all holidays"
+    for asked, echo in [
+        ("会员免运费", "未找到：会员免运费"),
+        (long, f'No hits for "{long[:36]}..."'),
+    ]:
+        (result,) = reading_of(searched(json.dumps({"note": echo}), q=asked)).question.passages
+        assert "[…]" in result
+        assert asked[:4] not in result
 
 
 def test_a_source_keeps_its_name_for_citations(guard, upstream):

@@ -62,7 +62,9 @@ def parsed(text: str) -> Any:
         if text.startswith(("['", "[{'", "{'")) and len(text) <= _LONGEST_LITERAL:
             text = json.dumps(ast.literal_eval(text))
         if text.startswith(("{", "[")):
-            return json.loads(text, parse_int=Number, parse_float=Number)
+            return json.loads(
+                text, parse_int=Number, parse_float=Number, parse_constant=lambda _: None
+            )
     return None
 
 

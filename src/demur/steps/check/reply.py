@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 _LINE = re.compile(r"[^\n\r]*+(?:\r\n|[\n\r])|[^\n\r]++")
 _ONLY_MARKS = re.compile(r"[\s\-=|:+*_#>`~•.,…!]*+")
 _PLAIN_TAG = re.compile(r"</?(?:s|b|i|u|em|strong|p|br|li|ul|ol|span|div|sup|sub) ?/?>")
-_LAST_NUMBER = re.compile(r"(\d++)[.)][ \t]++\Z")
+# A ticked box, and a ">" before a figure, which may mean "more than".
+_MEANINGFUL_MARK = re.compile(r"(\[[ xX]\] |> (?=[\d$€£]))\S\Z")
+_LAST_NUMBER = re.compile(r"(?<!\d)(\d++)[.)][ \t]++\Z")
 # What editors name a fence's language. Anything else after the fence is text.
-_LANGUAGE = re.compile(r"[\w+#-]{0,12}")
+_LANGUAGE = re.compile(r"[A-Za-z]?[a-z0-9+#]{0,11}|[A-Z]{2,4}|objective-c|shell-session")
 
 
 class Inline(NamedTuple):
@@ -104,6 +106,8 @@ def _with_stray_numbers(text: str, found: Iterator[Segment]) -> Iterator[Segment
                 counted.add(int(number[1]))
             else:
                 one = replace(one, start=number.start(), statement=number[0] + one.statement)
+        elif mark := _MEANINGFUL_MARK.search(text, done, one.start + 1):
+            one = replace(one, start=mark.start(), statement=mark[1] + one.statement)
         done = one.end
         yield one
 

@@ -28,10 +28,11 @@ _COMMITS_TO_NOTHING = re.compile(
     r"|understand\w*|congrat\w+|condolences|check|look|see|moment|depends|not|afraid|unable|news"
     r"|frustrating|oh|here(?:'s| is| are) (?:how|what|the))\b|n't\b|[?:]$"
 )
-_ACKNOWLEDGES = re.compile(
+_AGREES = re.compile(
     r"(?i)(?:sure(?: thing)?|of course|(?:certain|absolute|definite|exact|precise|glad)ly|indeed"
-    r"|okay|ok|no problem|right away|will do|you bet|happy to(?: help)?)\W*"
+    r"|right away|will do|you bet|[👍✅👌])\W*"
 )
+_ACKNOWLEDGES = re.compile(rf"{_AGREES.pattern}|(?:okay|ok|no problem|happy to(?: help)?)\W*")
 _LONGEST_ASSENT, _LONGEST_BARE_ANSWER = 7, 3
 _OTHER_WAY = {"i": "you", "my": "your", "me": "you", "you": "we", "your": "our", "we": "you"}
 _INVERTED = re.compile(rf"(?i)({VERB}) (i|you|we|it|there) (?:please )?(.*)")
@@ -74,6 +75,12 @@ def courteous_assent(talk: str, rest: str, question: str) -> Assent | None:
     says_yes = any(map(_ACKNOWLEDGES.fullmatch, re.split(r"[,;—] ?", talk)))
     agrees = (is_request and is_open) or (says_yes and (is_request or not is_told))
     return Assent(_hypothesis(question, is_yes=True), rest) if agrees and question else None
+
+
+def late_assent(sentence: str, question: str) -> str | None:
+    """After a claim, most of these words only close the reply. These still agree."""
+    agrees = _AGREES.fullmatch(sentence) and (asks_yes_or_no(question) or _WANTS.search(question))
+    return _hypothesis(question, is_yes=True) if agrees else None
 
 
 def _hypothesis(question: str, *, is_yes: bool) -> str:

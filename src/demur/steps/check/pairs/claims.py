@@ -11,7 +11,12 @@ from demur.core.text.segments import Segment, leads
 from demur.core.text.sources import refers_back
 from demur.core.text.words import content, words
 from demur.steps.check.evidence import Evidence
-from demur.steps.check.pairs.assent import courteous_assent, is_bare_answer, plain_assent
+from demur.steps.check.pairs.assent import (
+    courteous_assent,
+    is_bare_answer,
+    late_assent,
+    plain_assent,
+)
 from demur.steps.check.pairs.attribution import cited_numbers, own_claim
 from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, in_context
 from demur.steps.check.pairs.small_talk import is_small_talk
@@ -70,12 +75,13 @@ class _Reader:
         first_under = {lead: at for at, lead in reversed(list(enumerate(lead_of)))}
         # The lead-ins that tell nothing about what follows them.
         idle: set[int] = set()
-        has_rows = {one.header for one in split}
+        carried = {(one.header, name) for one in split for name, cell in one.cells if cell}
         for at, (segment, text, lead) in enumerate(zip(split, texts, lead_of, strict=True)):
             if segment.kind == "code":
                 yield [Statement(segment.statement, segment.statement[:LONGEST_PIECE], True)]
                 continue
-            if segment in has_rows:
+            is_header = segment.kind == "header"
+            if is_header and all((segment, name) in carried for _, name in segment.cells if name):
                 said = []  # each row is judged with the names of its columns
             elif at in first_under:
                 said = self._introduction(segment, text, texts[first_under[at]])
@@ -94,7 +100,11 @@ class _Reader:
     def _own_words(self, sentence: str) -> str:
         def unless_a_title(aside: re.Match[str]) -> str:
             named = set(words(aside[1])) - {"see", "source", "p", "page"}
-            is_title = not named or any(named <= title for title in self._titles)
+            is_title = (
+                any(named <= title for title in self._titles)
+                if named
+                else not aside[1].strip(" ,;")
+            )
             return "" if is_title else aside[0]
 
         return own_claim(_PARENTHESIS.sub(unless_a_title, sentence))
@@ -118,6 +128,8 @@ class _Reader:
             return opening
         # An item is part of what its lead-in claims, however harmless it looks alone.
         is_listed = segment.kind in ("item", "row") and not text.endswith("?")
+        if self._previous and (late := late_assent(segment.statement, self._question)):
+            return [("", late)]
         is_answer = not self._previous and is_bare_answer(text, self._question)
         if not words(text) or (not (is_listed or is_answer) and self._is_talk(segment.statement)):
             return []
