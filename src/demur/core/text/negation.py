@@ -27,10 +27,6 @@ def has_negation(text: str) -> bool:
     return bool(_NOT.search(text) or _DENIES.search(text))
 
 
-def count_negations(text: str) -> int:
-    return len(_NOT.findall(text))
-
-
 def changed_negation(statement: str, source: str) -> bool:
     """Whether a run of words is only negated in one text, and only affirmed in the other."""
     return _is_affirmed(statement, source) or _is_affirmed(source, statement)

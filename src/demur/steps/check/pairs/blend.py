@@ -16,21 +16,22 @@ from demur.steps.check.verifier import EVEN
 
 # From benchmarks/check/fit.py, for the default model alone. Changing any of these calls for a new
 # version of the step `support`.
-INTERCEPT = 1.57
+INTERCEPT = 2.06
 WEIGHTS = {
     "entailment": 0.25,
-    "missing words": -0.94,
-    "share of words": 0.55,
-    "sums up remarks": 1.62,
-    "quantity": -1.82,
-    "new name": -1.3,
-    "negation": -0.46,
-    "dropped condition": -1.45,
-    "lacking field": -4.04,
+    "missing words": -1.1,
+    "share of words": 0.11,
+    "sums up remarks": 1.66,
+    "quantity": -1.8,
+    "new name": -1.2,
+    "negation": -0.47,
+    "dropped condition": -1.49,
+    "lacking field": -3.98,
 }
 # In words of content.
 _SHORT = 5
 _PHRASE = 3
+_BELOW_EVEN = 0.49
 # The model is right about a near copy that it all but rules out, and a claim that it is sure of.
 _RULED_OUT, _SURE = 0.1, 0.9
 _ADDRESSES_SOMEONE = re.compile(r"(?i)\b(?:your?|i|we|our|will)\b")
@@ -74,7 +75,7 @@ def blended(
     odds = INTERCEPT + sum(WEIGHTS[name] * value for name, value in found.items())
     score = 1 / (1 + math.exp(-odds))
     if changes:
-        return 0.45 * score
+        return _BELOW_EVEN * score
     is_denied = (chances.contradiction or 0) >= EVEN
     is_quoted = words(claim.hypothesis) == words(
         evidence.index.excerpts[places[0]].segment.statement
@@ -85,8 +86,8 @@ def blended(
         return max(score, EVEN)
     is_short = not claim.text or len(search_terms(claim.text)) <= _SHORT
     is_copy = _is_near_copy(claim.text, evidence.index.premise(places))
-    if is_denied and (is_short or is_copy):
-        return 0.3 * score
+    if is_denied and is_copy:
+        return _BELOW_EVEN * score
     is_refused = (
         (is_short and chances.entailment < EVEN)
         or (is_copy and chances.entailment < _RULED_OUT)
