@@ -25,6 +25,7 @@ _STRUCK = re.compile(
 # How the PDF reader writes a raised digit. After an amount or a long number, it is no power.
 _RAISED = re.compile(r"(?<![\d.,])([$€£]?\d[\d,.]{0,20}+)\^\d\d?\b")
 _NEAR_FIELDS = 10
+_SHORT_RESULT = 700
 # In characters: a named field that is longer holds free text.
 _REMARK = 200
 
@@ -62,7 +63,10 @@ class Evidence:
 
     @kept_property
     def _prose(self) -> list[_Prose]:
-        return [_as_prose(source.text) for source in self.sources]
+        return [
+            _as_prose(source.text, (source.piece.call or "").partition("(")[0])
+            for source in self.sources
+        ]
 
     @kept_property
     def index(self) -> Index:
@@ -93,6 +97,24 @@ class Evidence:
     def has_remarks(self, place: int) -> bool:
         """Whether the excerpt is of a record with free text in it, such as reviews."""
         return self._prose[self.index.excerpts[place].passage].has_remarks
+
+    def short_result(self, claim: str) -> list[int]:
+        """All of the short result of a tool that is closest to the claim, or else of the last."""
+        excerpts, terms = self.index.excerpts, search_terms(claim)
+
+        def closeness(places: list[int]) -> tuple[int, int]:
+            return len(terms & {one for at in places for one in excerpts[at].terms}), places[0]
+
+        return max(self._short_results, key=closeness, default=[])
+
+    @kept_property
+    def _short_results(self) -> list[list[int]]:
+        found: dict[int, list[int]] = {}
+        for place, one in enumerate(self.index.excerpts):
+            is_short = len(self._prose[one.passage].text) <= _SHORT_RESULT
+            if is_short and self.sources[one.passage].piece.call:
+                found.setdefault(one.passage, []).append(place)
+        return list(found.values())[-_NEAR_FIELDS:]
 
     def with_neighbours(self, place: int) -> list[int]:
         """With the sentences before and after it. A field of JSON has none."""
@@ -184,8 +206,8 @@ def _in_force(text: str) -> str:
     return _RAISED.sub(without_mark, text) if "^" in text else str(text)
 
 
-def _as_prose(text: str) -> _Prose:
-    if not (fields := fields_of(text)):
+def _as_prose(text: str, tool: str) -> _Prose:
+    if not (fields := fields_of(text, tool)):
         return _Prose(text)
     check_amount(len(fields))
     lines = [

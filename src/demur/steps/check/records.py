@@ -18,11 +18,13 @@ _MONEY = re.compile(
     r"\b(?:amount|(?:sub)?total|price|cost|fee|balance|shipping|tax|refund|discount|charge)s?\b"
     r"(?!.*\b(?:id|days|count|number|rate|percent\w*|items|seats|points)\b)"
 )
+_SUCCEEDED = [("ok", True), ("success", True), ("status", "success"), ("status", "completed")]
 _SIGNS = {"usd": "$", "eur": "€", "gbp": "£"}
+_UNIT = re.compile(rf"\b(?:in )?(?:cents|{'|'.join(_SIGNS)})\b")
 _NO_CENTS = ("jpy", "krw", "vnd", "clp")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d?:\d\d)[\d:.]*(?:Z|[+-][\d:]+)?)?")
 _CLOCK = re.compile(r"([01]?\d|2[0-4]):([0-5]?\d)")
-_HOURS = re.compile(rf"{_CLOCK.pattern} ?- ?{_CLOCK.pattern}")
+_HOURS = re.compile(rf"(?:[A-Za-z]+ )?{_CLOCK.pattern}(?: ?- ?{_CLOCK.pattern})?")
 _EPOCH = re.compile(r"1\d{9}")
 _LONGEST_NAME = 80
 _LONGEST_LITERAL = 200_000
@@ -52,6 +54,7 @@ class _Place(NamedTuple):
     title: str | None = None
     url: str | None = None
     is_listed: bool = False
+    tool: str = ""
 
 
 def parsed(text: str) -> Any:
@@ -68,10 +71,14 @@ def parsed(text: str) -> Any:
     return None
 
 
-def fields_of(text: str) -> list[Field] | None:
-    """None if it is not JSON."""
+def fields_of(text: str, tool: str = "") -> list[Field] | None:
+    """None if it is not JSON. `tool` names what it is the result of."""
     with suppress(RecursionError):
-        return None if (value := parsed(text)) is None else list(_fields(value, _Place()))
+        return (
+            None
+            if (value := parsed(text)) is None
+            else list(_fields(value, _Place(tool=_in_words(tool))))
+        )
     return None
 
 
@@ -124,6 +131,8 @@ def _statement(value: Any, place: _Place) -> str:
     name = place.name
     if value is None:
         return f"The {name} is unknown."
+    if place.tool and (name, value) in _SUCCEEDED:
+        return f"I have done this for you: {place.tool}."
     if isinstance(value, bool) or value in ([], "no", "none", "yes"):
         return _yes_or_no(name, value in (True, "yes"))
     if not name or place.key in _TEXT:
@@ -131,7 +140,7 @@ def _statement(value: Any, place: _Place) -> str:
     if re.search(r"[a-z] [^.!?]*+[.!?](?!\d)", value[:500]):
         return f"{name.capitalize()}: {value}"
     if isinstance(value, Number) and (money := _money(value, place)):
-        return f"The {name.replace(' in cents', '').replace(' cents', '')} is {money}."
+        return f"The {_UNIT.sub('', name).strip() or 'amount'} is {money}."
     is_when = name.endswith((" on", " at"))
     return (
         f"It {name} {_spelt(value, name)}." if is_when else f"The {name} is {_spelt(value, name)}."
@@ -150,10 +159,13 @@ def _yes_or_no(name: str, holds: bool) -> str:
 
 
 def _money(value: str, place: _Place) -> str | None:
-    says_cents, currency = "cents" in place.name.split(), place.currency
+    named = place.name.split()
+    says_cents, currency = "cents" in named, place.currency
+    if code := next((one for one in named if one in _SIGNS), None):
+        currency = code.upper()
     if not re.fullmatch(r"-?\d{1,15}(?:\.\d{1,6})?", value):
         return None
-    if not (says_cents or (currency and _MONEY.search(place.name))):
+    if not (says_cents or code or (currency and _MONEY.search(place.name))):
         return None
     # Stripe and its imitators count cents, in whole numbers beside a currency in lower case.
     is_stripe = currency.islower() and currency not in _NO_CENTS and "amount" in place.name
@@ -170,11 +182,11 @@ def _spelt(value: str, name: str) -> str:
         with suppress(ValueError):
             day = date.fromisoformat(moment[1])
             clock = f" at {_CLOCK.sub(_clock, moment[2])}" if moment[2] else ""
-            return f"{day:%B} {day.day}, {day.year}{clock}"
+            return f"{day:%A, %B} {day.day}, {day.year}{clock}"
     if _HOURS.fullmatch(value):
         written = re.sub(r" ?- ?", " to ", value)
         padded = _CLOCK.sub(lambda time: f"{time[1]}:{time[2]:0>2}", written)
-        return f"from {_CLOCK.sub(_clock, written)} ({padded})"
+        return f"{_CLOCK.sub(_clock, written)} ({padded})"
     return value.replace("_", " ") if re.fullmatch(r"[a-z_]+", value) else value
 
 

@@ -18,7 +18,7 @@ from demur.steps.check.pairs.assent import (
     plain_assent,
 )
 from demur.steps.check.pairs.attribution import cited_numbers, own_claim
-from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, in_context
+from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, VERB, in_context
 from demur.steps.check.pairs.small_talk import is_small_talk
 from demur.steps.check.reply import Reply, inline
 
@@ -28,6 +28,8 @@ _FIRST_CLAUSE = re.compile(r"(.{2,60}?)(?:[,:!]| [-–—]|—) ?(?:and |but |so
 _ADDRESSED = re.compile(r"(?<=[a-z]), [A-Z][a-z]+(?=[!.]$)")
 _POINTS_AHEAD = re.compile(r"(?i)\b(?:how|steps|ways|methods|tips|as follows)\b")
 _LONGEST_LABEL = 4
+# As in "No, you won't."
+_ONLY_REPEATS = re.compile(rf"(?i)(?:i|we|you|it|they|there) (?:{VERB})(?: not)?\W*")
 _OPENS_KINDLY = re.compile(r"(?i)i(?:'m| am| understand| apolog| know)|so sorry|sorry|thank|happy")
 
 
@@ -149,7 +151,7 @@ class _Reader:
             return []
         agreed, rest = found
         more: Sequence[str] = []
-        if not self._is_talk(rest):
+        if not (_ONLY_REPEATS.fullmatch(rest) or self._is_talk(rest)):
             more = pieces(self._own_words(rest), LONGEST_PIECE)
         context = question, "", ""
         return [("", agreed), *((one, in_context(one, *context, is_item=False)) for one in more)]

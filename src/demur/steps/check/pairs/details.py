@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import permutations
 
 from demur.core.text.negation import changed_negation, has_negation
 from demur.core.text.quantities import Quantity, quantities
@@ -19,6 +20,8 @@ _LITERAL = re.compile(
 )
 _CONDITION = re.compile(r"(?i)(?<!even )\b(?:if|provided that|as long as) [^,;:.—()]++")
 _CLAUSE_END = re.compile(r"[;.] |\b(?:but|although|though|while|however)\b")
+# With more, nearly any figure is the sum of two.
+_MOST_FIGURES = 8
 
 # It gives the reason why these excerpts cannot support the claim, if it can tell.
 Rule = Callable[[Statement, Sequence[int], Evidence], str | None]
@@ -50,26 +53,58 @@ def _is_adapted(line: str, evidence: Evidence) -> bool:
     return call[1] in written and all(map(is_known, call[2].split(",")))
 
 
+def is_explained(rule: str, claim: Statement, places: Sequence[int], evidence: Evidence) -> bool:
+    """Whether what the rule found may be right after all, so that the model can settle it.
+
+    That is a day which the sources abbreviate, a figure of the customer's, or one that is a
+    step of arithmetic from those given.
+    """
+    if rule == "new name":
+        return all(name.endswith(("day", "days")) for name in _new_names(claim, evidence))
+    if rule != "quantity":
+        return False
+    changed = _changed_quantities(claim, places, evidence)
+    stated = {one.amount for one in quantities(claim.text).found if one not in changed}
+    given = quantities(f"{evidence.index.premise(places)} {evidence.question.text[-500:]}").found
+    known = sorted(one for one in {*stated, *(one.amount for one in given)} if one)[:_MOST_FIGURES]
+    # A field of JSON often has its unit only in its name, or nowhere.
+    worked_out = {one.amount for one in given if not (one.unit or one.noun)}
+    worked_out |= {one.amount for one in quantities(evidence.question.text[-500:]).found}
+    for first, second in permutations(known, 2):
+        worked_out |= {first + second, first - second, first * second}
+    return all(one.amount in worked_out - {None} and not one.date for one in changed)
+
+
 def _quantity(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    changed = _changed_quantities(claim, places, evidence)
+    return f"the sources do not give {changed[0]} here" if changed else None
+
+
+def _changed_quantities(
+    claim: Statement, places: Sequence[int], evidence: Evidence
+) -> list[Quantity]:
     index, question = evidence.index, evidence.question.text
     excerpts = [index.excerpts[place] for place in places]
     changed = changed_quantities(claim.text, _segments(excerpts), question, index.sources.rows)
     if not any(map(_counts_something, excerpts)):
         # "Four kinds" may count what the source lists, which is for the model to judge.
         changed = [one for one in changed if one.unit or one.date or not one.written.isalpha()]
-    changed = [one for one in changed if not _counts_the_answer(one, claim, excerpts)]
-    return f"the sources do not give {changed[0]} here" if changed else None
+    return [one for one in changed if not _counts_the_answer(one, claim, excerpts)]
 
 
 def _new_name(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:
+    names = _new_names(claim, evidence)
+    return f"the sources do not name {names[0]}" if names else None
+
+
+def _new_names(claim: Statement, evidence: Evidence) -> list[str]:
     # The label that opens an item is often in title case: "Proper Drainage: use a deep pot".
     text, index = re.sub(r"\A[^:]{1,40}: ", "", claim.text), evidence.index
     found = index.sources.new_names(text, " ".join([evidence.question.text, *evidence.titles]))
     names = [name for name in found if not all(term in index for term in search_terms(name))]
     # A record gives a state or a country by its code.
     codes = [f"{code[0]}.*{code[1].lower()}" for code in evidence.codes]
-    names = [name for name in names if not any(re.match(code, name) for code in codes)]
-    return f"the sources do not name {names[0]}" if names else None
+    return [name for name in names if not any(re.match(code, name) for code in codes)]
 
 
 def _negation(claim: Statement, places: Sequence[int], evidence: Evidence) -> str | None:

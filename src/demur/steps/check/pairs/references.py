@@ -53,7 +53,7 @@ def in_context(text: str, question: str, previous: str, above: str, *, is_item: 
     is_vague = pronoun and size <= _LONGEST_VAGUE
     if is_vague and previous:
         return f"{previous[-LONGEST_PIECE:]} {text}"
-    is_order = bool(_ORDER.match(text))
+    is_order = bool(_ORDER.match(text)) or (is_item and size > 1 and text.endswith("."))
     is_bare = is_fragment and not is_order and (not previous or (is_item and not above))
     if question and (is_vague or is_bare):
         return f"{question.rstrip('?？.')}? {text}"

@@ -15,7 +15,7 @@ from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.check.evidence import Evidence
 from demur.steps.check.pairs.blend import Chances, blended
 from demur.steps.check.pairs.claims import Statement, standalone, statements_in
-from demur.steps.check.pairs.details import RULES, unspelt
+from demur.steps.check.pairs.details import RULES, is_explained, unspelt
 from demur.steps.check.pairs.premises import about_the_question
 from demur.steps.check.reply import Reply
 from demur.steps.check.verifier import EVEN, REASONS, Finding, OtherLanguage
@@ -27,6 +27,7 @@ from demur.steps.replies.text import Unreadable
 _PAIRS_IN_A_CALL = 64
 _SMALL_RECORD = 260
 _OPENING_CLAIMS = 2
+_CONVINCED = 0.65
 _ANOTHER_CASE = "the sources say this of another case than the one asked about"
 
 
@@ -170,16 +171,23 @@ class EmbeddedVerifier(PairVerifier):
         return () if self._is_default else super()._without_common_words(evidence)
 
     async def _measure(self, trials: list[Trial], evidence: Evidence) -> dict[Trial, Chances]:
-        """A claim that fails gets a second look, at its best excerpt with the sentences around."""
+        """A claim that fails gets a second look: at the sentences around its best excerpt, and at
+        the whole of a tool's short result."""
         trials = [one for one in trials if not (one.claim.is_code or _is_only_a_link(one.claim))]
         found = await super()._measure(trials, evidence)
-        again = {
-            one: one._replace(places=tuple(evidence.with_neighbours(one.places[0])))
+
+        def looks(one: Trial) -> list[list[int]]:
+            whole = [] if one.otherwise else evidence.short_result(one.claim.hypothesis)
+            return [evidence.with_neighbours(one.places[0]), whole]
+
+        again = [
+            (one, one._replace(places=tuple(places)))
             for one, chances in found.items()
             if chances.entailment < EVEN and not one.is_narrow
-        }
-        second = await super()._measure(list(again.values()), evidence)
-        for one, other in again.items():
+            for places in looks(one)
+        ]
+        second = await super()._measure([other for _, other in again], evidence)
+        for one, other in again:
             if other in second and second[other].entailment > found[one].entailment:
                 found[one] = second[other]
         return found
@@ -196,6 +204,10 @@ class EmbeddedVerifier(PairVerifier):
         changes = {
             name: why for name, rule in RULES.items() if (why := rule(claim, places, evidence))
         }
+        if chances.entailment >= _CONVINCED:
+            changes = {
+                k: v for k, v in changes.items() if not is_explained(k, claim, places, evidence)
+            }
         if self._is_default:
             score = blended(claim, places, chances, changes, evidence)
         else:
