@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from demur import Demur
+from demur.files.given_answers import read_answers
+from demur.files.layout import Layout
 from tests.gateway.guard.app import decision_of, guarding, post
 from tests.support.quiz import run_demur
 from tests.support.upstream import Upstream
@@ -58,12 +60,26 @@ def test_a_file_of_messages_is_scored_as_the_guard_scores_it(guarded, tmp_path):
 
 @pytest.mark.parametrize(
     "messages",
-    ["Hello", [], [{"role": "bot", "content": "Hi"}], [{"role": "tool", "content": {"paid": 1}}]],
+    ["Hello", [], [{"role": "boss", "content": "Hi"}], [{"role": "tool", "content": {"paid": 1}}]],
 )
 def test_messages_that_would_lose_evidence_are_refused(messages, tmp_path):
     (rows := tmp_path / "rows.jsonl").write_text(json.dumps({"messages": messages, "answer": "Hi"}))
     done = run_demur("check", rows, "-o", tmp_path / "out.csv")
-    assert (done.returncode, "Chat Completions" in done.stderr) == (2, True), done.stderr
+    assert (done.returncode, "rows.jsonl, line 1: " in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [{"role": "System ", "content": TERMS}, {"role": "Human", "content": "How long?"}],
+        {"model": "m", "messages": [["system", TERMS], ["user", "How long?"]]},
+        f"System: {TERMS}\nUser: How long?",
+    ],
+)
+def test_messages_are_read_in_the_forms_that_logs_have(messages, tmp_path):
+    (rows := tmp_path / "rows.jsonl").write_text(json.dumps({"messages": messages, "answer": "Hi"}))
+    (item,) = read_answers(rows, Layout(), labelled=False)
+    assert (item.question.text, item.question.passages) == ("How long?", (TERMS,))
 
 
 @pytest.mark.parametrize(

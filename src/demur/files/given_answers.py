@@ -9,7 +9,7 @@ from demur.conversation.reading import AppLayout, read
 from demur.conversation.turns import chat_conversation
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy, unpack
+from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy
 from demur.files.columns import CATEGORY, ID, QUESTION
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.groups import short_cells
@@ -20,6 +20,7 @@ from demur.files.questions import Item
 from demur.files.rows import Row, Table, shown
 from demur.files.support_labels import SUPPORTED, SupportLabels
 from demur.files.table import read_table
+from demur.files.turns import read_request
 
 log = logging.getLogger(__name__)
 
@@ -131,27 +132,11 @@ class AnswerFile:
             asked = row.values[self._asked] if self._asked else ""
             text, system, history = read_conversation(row, asked, self._system, self._history)
             return Question(text, (), passages, None, system, history, answer="")
-        cell = unpack(row.values[self._messages])
-        request = cell if isinstance(cell, dict) else {"messages": cell}
-        conversation = chat_conversation(request)
-        is_whole = conversation.turns and len(conversation.turns) == len(request["messages"])
-        if not (is_whole and all(_is_openais(one.get("content")) for one in request["messages"])):
-            raise InputError(
-                "the messages are not in the form of Chat Completions; give a list in which each "
-                "has text as its content, and the role system, user, assistant or tool"
-            )
-        return read(conversation, passages or None, self._app).question
+        request = read_request(row.values[self._messages])
+        return read(chat_conversation(request), passages or None, self._app).question
 
     def _text(self, row: Row, column: str | None) -> str:
         return tidy(row.values[column]) if column else ""
-
-
-def _is_openais(content: object) -> bool:
-    """A tool's result in another form would be left out of the evidence without a word."""
-    if not isinstance(content, list):
-        return isinstance(content, str | None)
-    kinds = ("text", "image_url", "input_audio", "file", "refusal")
-    return all(isinstance(part, dict) and part.get("type", "text") in kinds for part in content)
 
 
 def read_answers(source: str | Path, layout: Layout, *, labelled: bool) -> AnswerFile:

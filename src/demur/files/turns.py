@@ -23,6 +23,7 @@ _EXCHANGE_ROLES = {
     **dict.fromkeys(["answer", "response", "output", "a"], "assistant"),
     **_ROLES,
 }
+_PARTS = ("text", "image_url", "input_audio", "file", "refusal")
 _SPEAKER = re.compile(rf"^[ \t]*+\[?({'|'.join(_ROLES)})\]?:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -48,6 +49,33 @@ def read_turns(cell: Any) -> list[Turn]:
         value = [list(pair) for pair in zip(parts[::2], parts[1::2], strict=True)]
     listed = value if isinstance(value, list) else [value]
     return [turn for entry in listed for turn in _turns(entry)]
+
+
+def read_request(cell: Any) -> dict[str, Any]:
+    """A request for Chat Completions, from one that is whole or from its messages in any form."""
+    value = unpack(cell)
+    request = value if isinstance(value, dict) and "messages" in value else {"messages": value}
+    if not isinstance(listed := request["messages"], list):
+        listed = list(map(list, read_turns(listed)))
+    if not listed:
+        raise InputError("there are no messages; give those of the request")
+    return request | {"messages": [message for entry in listed for message in _messages(entry)]}
+
+
+def _messages(entry: Any) -> list[dict[str, Any]]:
+    if not (
+        isinstance(entry, dict) and "role" in entry and entry.keys() & {"content", "tool_calls"}
+    ):
+        return [{"role": role, "content": text} for role, text in _turns(entry)]
+    named, content = tidy(entry["role"]).lower(), entry.get("content")
+    if not (role := named if named in ("tool", "function") else _ROLES.get(named)):
+        raise InputError(f"{shown(named)} is no role; write system, user, assistant or tool")
+    # A tool's result in another form would be left out of the evidence without a word.
+    parts = content if isinstance(content, list) else []
+    is_read = all(isinstance(one, dict) and one.get("type", "text") in _PARTS for one in parts)
+    if not (is_read and isinstance(content, str | list | None)):
+        raise InputError("a message's content is not text; write it as Chat Completions does")
+    return [entry | {"role": role}]
 
 
 def _turns(entry: Any) -> list[Turn]:
