@@ -36,7 +36,7 @@ async def write(
     question = context.question
     if room <= _LITTLE_ROOM and style == "short" and asks_for_a_span(context):
         # A small model finds a fact more often in two sentences than in two paragraphs.
-        passages = _sentences_at(*await likeliest_span(assessment, context))
+        passages = sentences_at(*await likeliest_span(assessment, context))
     else:
         passages = _best_passages(assessment, question, room)
     fields = {"passages": passages, "conversation": _conversation(context, room)}
@@ -90,7 +90,7 @@ async def likeliest_span(assessment: Assessment, context: Context) -> tuple[str,
     return texts[place], best[place]
 
 
-def _sentences_at(text: str, span: Span) -> str:
+def sentences_at(text: str, span: Span) -> str:
     split = segments(text)
     held = [at for at, one in enumerate(split) if one.end > span.start and one.start < span.end]
     # A row, an item or a heading means little without the lines around it.
