@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from demur.core.assessment import Assessment
 from demur.core.decision import FoundPassage
-from demur.core.passage import origin_of
+from demur.core.passage import origin_of, piece_of
 from demur.core.spec import GateSpec
 from demur.core.text.words import words
 from demur.evaluation.runs.folder import Example
@@ -22,8 +22,16 @@ class Found(NamedTuple):
 
 def passages_of(example: Example, assessment: Assessment) -> list[FoundPassage]:
     """What the search found, or else what came with the question."""
-    given = ({"text": one, **origin_of(one)} for one in example.question.passages)
+    given = (
+        {"text": one, "source": _author(one), **origin_of(one)} for one in example.question.passages
+    )
     return assessment.passages or list(map(FoundPassage.model_validate, given))
+
+
+def _author(passage: str) -> str | None:
+    piece = piece_of(passage)
+    names = {"instruction": "the app's instructions", "tool": f"the result of {piece.call}"}
+    return names.get(piece.origin)
 
 
 def judge_passages(example: Example, assessment: Assessment, gate: GateSpec) -> Found | None:

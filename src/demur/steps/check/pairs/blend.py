@@ -14,8 +14,8 @@ from demur.steps.check.evidence import Evidence
 from demur.steps.check.pairs.claims import Statement
 from demur.steps.check.verifier import EVEN
 
-# From benchmarks/check/fit.py, for the default model alone. Changing any of these calls for a new
-# version of the step `support`.
+# Fitted by benchmarks/check/fit.py, for the default model alone. Changing any of these calls for a
+# new version of the step `support`.
 INTERCEPT = 2.06
 WEIGHTS = {
     "entailment": 0.25,
