@@ -15,7 +15,8 @@ from demur.models.providers import DEFAULT_VERIFIER
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
-entailment = pytest.importorskip("demur.models.local.entailment")
+
+from demur.models.local import entailment  # noqa: E402 - it imports torch
 
 PASSAGES = [
     "Refunds take five days. Postage is not refunded. Dogs are allowed in the cafe.",

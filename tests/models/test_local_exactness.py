@@ -7,9 +7,8 @@ import pytest
 from demur.core.calls import Request
 from demur.core.shape import Fixed, OneOf
 from demur.models.base import CallFailed
+from demur.models.local import architectures
 from tests.support.tiny_models import SIZES, byte_tokenizer, replies, tiny, torch
-
-architectures = pytest.importorskip("demur.models.local.architectures")
 
 TOKENIZER = byte_tokenizer()
 CHOICE = OneOf(("A", "B"))
