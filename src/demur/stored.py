@@ -1,10 +1,10 @@
-"""What all stored things share: a format version, hashes, bounded reads, and whole writes."""
+"""What all stored things share: a format version, hashes, bounded reads, and private writes."""
 
 import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from demur.errors import DemurError, InputError
@@ -72,11 +72,38 @@ def check_json_output(path: Path, field: str) -> None:
         raise InputError(f"{path} exists and holds something else; give -o another name")
 
 
+def private_folder(path: Path) -> None:
+    """Make the folder for its user alone. One that exists is left as its owner set it."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def private_file(path: Path) -> None:
+    """Make the file for its user alone. One that exists is closed to others."""
+    private_folder(path.parent)
+    if not path.exists():
+        path.touch(0o600)
+    elif path.is_file() and (mode := path.stat().st_mode) & 0o077:
+        # Only its owner can, and a file that another user shares on purpose is theirs to decide on.
+        with suppress(PermissionError):
+            path.chmod(mode & 0o700)
+
+
+def private_database(path: Path) -> None:
+    """SQLite gives new journals the mode of their database."""
+    private_file(path)
+    for journal in (Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(OSError):
+            journal.chmod(0o600)
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, private: bool = True) -> Iterator[Path]:
     """Yield a draft's path, which takes the place of `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    if private:
+        private_file(draft)
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
         with draft.open("rb+") as written:

@@ -38,7 +38,7 @@ class Progress:
                 incomplete.exists() and filecmp.cmp(incomplete, output, shallow=False)
             )
             if is_free:
-                with replacing(output) as draft:
+                with replacing(output, private=False) as draft:
                     shutil.copyfile(self.rows, draft)
             self.rows.replace(incomplete)
         return output if is_free else incomplete

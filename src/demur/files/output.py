@@ -86,7 +86,9 @@ def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Ite
     try:
         with reporting(path):
             add = stack.enter_context(
-                _writer(ending, stack.enter_context(replacing(path)), columns, widths)
+                _writer(
+                    ending, stack.enter_context(replacing(path, private=False)), columns, widths
+                )
             )
         yield write
     except BaseException as error:

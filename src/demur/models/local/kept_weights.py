@@ -66,7 +66,7 @@ class KeptWeights:
             if not self._folder.is_dir():
                 for stale in set(self._folder.parent.glob("*")) - {self._folder}:
                     shutil.rmtree(stale, ignore_errors=True)
-            with replacing(file) as draft:
+            with replacing(file, private=False) as draft:
                 save_file({**weights._asdict(), "checksum": _checksum(weights)}, draft)
         except (OSError, SafetensorError) as error:
             if self._keeps:
