@@ -194,13 +194,24 @@ def test_passages_that_are_left_are_named(left, read, caplog):
 
 
 @pytest.mark.parametrize("blank", [None, "", " ", [], "[ ]", [""], [None], {}, "None", "nan"])
-def test_a_blank_context_means_nothing_was_found_if_other_rows_have_one(blank, read, caplog):
+def test_a_blank_context_means_nothing_was_found(blank, read, caplog):
     nothing, found = KEYED | {"contexts": blank}, KEYED | {"contexts": [OPENS]}
     for labelled in (True, False):
         items = read(nothing, found, labelled=labelled)
         assert [item.question.found_nothing for item in items] == [True, False]
-    assert not any(item.question.found_nothing for item in read(nothing, nothing))
-    assert "has a passage in 'contexts', so the model answers from memory" in caplog.text
+    assert all(item.question.found_nothing for item in read(nothing, nothing))
+    assert "2 of 2 questions have no passage in 'contexts', and will be declined" in caplog.text
+
+
+def test_the_blank_columns_that_deepeval_always_writes_are_no_search(read):
+    golden = {"input": ASKED, "expected_output": "nine", "retrieval_context": None, "context": None}
+    assert not read(golden)[0].question.kind.passages
+    assert read(golden | {"retrieval_context": []})[0].question.found_nothing
+
+
+def test_a_search_that_found_nothing_is_not_replaced_by_the_reference_passages(read):
+    [item] = read(KEYED | {"retrieved_contexts": [], "reference_contexts": [OPENS]})
+    assert item.question.found_nothing
 
 
 @pytest.mark.parametrize("command", ["answer", "eval"])

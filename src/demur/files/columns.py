@@ -44,7 +44,6 @@ class Columns:
     id: str | None
     # One column that holds all the options, or a column for each.
     options: tuple[str, ...]
-    # None also where no row has a passage.
     context: str | None
     system: str | None
     history: str | None

@@ -93,7 +93,7 @@ def choose_context(
     taken: Collection[str | None],
     without: str = "the model answers from memory",
 ) -> str | None:
-    """The first column that has any passage. Warns of the empty before it, and of those left."""
+    """The first column that is in use, though it may hold no passage. Warns of those left."""
     free = [column for column in table.columns if column not in taken]
     named = [given] if given else [one for one in table.find_all(*CONTEXT) if one in free]
     # What is only for grading must not reach the model.
@@ -102,15 +102,14 @@ def choose_context(
 
     def has_passages(row: Row, column: str) -> bool:
         cell = row.values[column]
-        return bool(passages_in(cell)) if column in named else _has_prose(unpack(cell))
+        return cell == [] or not is_blank(cell) if column in named else _has_prose(unpack(cell))
 
     filled = table.first_rows({*named, *alike}, has_passages)
     chosen = next((table.require(column) for column in named if column in filled), None)
+    # deepeval writes both of its columns, even for an app that makes no search.
+    if not chosen and (given or len(table.find_all("context", "retrieval context")) < 2):
+        chosen = next(iter(named), None)
     instead = f"the passages come from {shown(chosen)}" if chosen else without
-    if empty := named[: named.index(chosen)] if chosen else named:
-        log.warning(
-            "%s: no %s has a passage in %s, so %s", table.name, table.unit, _or(empty), instead
-        )
     if unused := [column for column in free if column in filled and column != chosen]:
         log.warning(
             "%s: no passage is taken from %s, and %s; --context-column chooses",

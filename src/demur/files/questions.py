@@ -182,7 +182,7 @@ class QuestionFile:
             raise InputError(f"{shown(text)} is not a question; remove the {self._table.unit}")
         refuse_sheet_errors(text)
         passages = passages_in(_cell(row, roles.context), joined_by_bars=self._joined_by_bars)
-        # Where other rows have passages, a row with none is a search that found nothing.
+        # An empty cell in the column of passages is a search that found nothing.
         found_nothing = roles.context is not None and not passages
         id = self._id(row, position)
         return Question(text, options.texts, passages, id, system, history, found_nothing), options
