@@ -103,12 +103,20 @@ def test_keys_are_as_version_1_made_them():
         ("v2/check-policy.json", "ed024aac163e4475"),
         ("v2/cited-policy.json", "c930447957514baa"),
         ("v2/parts-policy.json", "4bddf02f1921f164"),
+        ("v3/policy.json", "c43e696aae2d77de"),
     ],
 )
 def test_a_policy_keeps_its_digest(file, digest, tmp_path):
     policy = Policy.load(FIXTURES / file)
     policy.save(tmp_path / "again.json")
     assert policy.digest == Policy.load(tmp_path / "again.json").digest == digest
+    assert json.loads((tmp_path / "again.json").read_text())["format_version"] == 3
+    assert policy.model_copy(update={"threshold": 0.123}).digest != digest
+
+
+def measured(policy):
+    """All of a policy that its run decides."""
+    return policy.model_dump(exclude={"first_version", "tries", "tried_on"})
 
 
 def test_every_variant_and_signal_decides_as_before_from_the_cache_alone(tmp_path):
@@ -123,10 +131,8 @@ def test_a_run_resumes_with_no_call_and_gives_the_same_records_and_policy(tmp_pa
     assert run_demur("eval", quiz, "-o", run, *EVAL, *OFFLINE).returncode == 0
     now, before = ((one / "records.jsonl").read_text() for one in (run, EVERYTHING / "run"))
     assert sorted(now.splitlines()) == sorted(before.splitlines())
-    assert (
-        calibrate(run, max_risk=0.8, variant="adaptive", signal="verify").digest
-        == "f3f4a09789a189e9"
-    )
+    policy = calibrate(run, max_risk=0.8, variant="adaptive", signal="verify")
+    assert measured(policy) == measured(Policy.load(EVERYTHING / "policy.json"))
 
 
 def test_a_progress_folder_resumes_with_no_call(tmp_path):
@@ -157,13 +163,13 @@ def test_a_gateway_carries_on_its_audit(
 
 def test_a_version_2_run_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/run", max_risk=0.8)
-    assert policy == Policy.load(FIXTURES / "v2/policy.json")
+    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/policy.json"))
     assert policy.gate.identities["verifier"]["model"] == "openai:judge"
 
 
 def test_a_version_2_run_of_checks_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/check-run", max_risk=0.8)
-    assert policy == Policy.load(FIXTURES / "v2/check-policy.json")
+    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/check-policy.json"))
     assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)
 
 
@@ -177,7 +183,7 @@ def test_a_version_3_run_keeps_the_origins_and_the_verdicts():
 
 def test_a_version_2_export_of_a_guard_gives_its_policy():
     policy = calibrate(FIXTURES / "v2/guard-run", max_risk=0.8)
-    assert policy == Policy.load(FIXTURES / "v2/guard-policy.json")
+    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/guard-policy.json"))
     assert [kind.app.model for kind in policy.bound_to.kinds] == ["gpt-4o-mini"]
 
 
@@ -185,7 +191,7 @@ def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_
     run = shutil.copytree(FIXTURES / "v2/cited-run", tmp_path / "run")
     assert run_demur("eval", run, "-o", run).returncode == 0
     policy = calibrate(run, max_risk=0.8)
-    assert policy == Policy.load(FIXTURES / "v2/cited-policy.json")
+    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/cited-policy.json"))
     assert (policy.gate.identities["retriever"]["folder"], policy.evidence.answered) == (
         "/handbook",
         4,
@@ -198,7 +204,8 @@ def test_a_version_2_run_with_labels_gives_its_policy_with_parts_and_asks_nothin
     with terminal("label", run, *flags) as person:
         assert person.screen() is None
     stored = Policy.load(FIXTURES / "v2/parts-policy.json")
-    assert (Policy.load(tmp_path / "policy.json"), len(stored.parts)) == (stored, 2)
+    assert measured(Policy.load(tmp_path / "policy.json")) == measured(stored)
+    assert len(stored.parts) == 2
 
 
 @pytest.mark.parametrize("name", ["check", "guard"])

@@ -193,11 +193,3 @@ def plan_v2(plan: Plan) -> PlanV2:
             if role != "answerer" and role != "verifier"
         },
     )
-
-
-def plan_v1(plan: Plan) -> PlanV1 | None:
-    """None if version 1 cannot hold all of the plan."""
-    if any(arm.gate.variant not in _STEPS_V1 for arm in plan.arms):
-        return None
-    stored = PlanV1.model_validate(plan_v2(plan).model_dump())
-    return stored if read_plan(stored) == plan else None

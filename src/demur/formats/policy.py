@@ -77,4 +77,26 @@ class PolicyV2(Stored):
     parts: Sequence[PartV2] = Field(default=(), exclude_if=lambda parts: not parts)
 
 
-StoredPolicy = PolicyV1 | PolicyV2
+class TryV3(Stored):
+    sample: str
+    number: int = Field(ge=1)
+    questions: int = Field(ge=0)
+    target: dict[str, float]
+    confidence: float
+    share: float = Field(gt=0, le=1)
+
+
+class PolicyV3(Stored):
+    format_version: Literal[3] = 3
+    first_version: Literal[1, 2, 3] = 3
+    threshold: float
+    promise: str
+    evidence: EvidenceV1
+    tries: Sequence[TryV3] = ()
+    by: str | None = None
+    parts: Sequence[PartV2] = ()
+    bound_to: BindingV2 | None = None
+    tried_on: list[str] = []
+
+
+StoredPolicy = PolicyV1 | PolicyV2 | PolicyV3

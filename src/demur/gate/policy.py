@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from demur.core.assessment import Assessment, TokenFault
 from demur.core.decision import Frozen
 from demur.core.plan import Plan
@@ -11,8 +13,8 @@ from demur.core.question import QuestionKind
 from demur.core.spec import GateSpec
 from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
-from demur.formats.plan import TEMPLATES_V1, plan_v1, plan_v2, read_plan
-from demur.formats.policy import PolicyV1, PolicyV2, StoredPolicy
+from demur.formats.plan import TEMPLATES_V1, plan_v2, read_plan
+from demur.formats.policy import PolicyV1, PolicyV2, PolicyV3, StoredPolicy
 from demur.gate.corrections import corrections_since, has_earlier_check
 from demur.gate.parts import Part
 from demur.gate.served_models import MEASURE_ANEW, mixture
@@ -23,7 +25,7 @@ from demur.stored import digest
 
 log = logging.getLogger(__name__)
 
-_VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2]
+_VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2, PolicyV3]
 
 
 class Evidence(Frozen):
@@ -37,6 +39,21 @@ class Evidence(Frozen):
     questions: int
     answered: int
     wrong: int
+
+
+class Try(Frozen):
+    """One attempt to certify a threshold, whether or not it gave a policy."""
+
+    # A hash of the rows and of how they were tested.
+    sample: str
+    # Counts the different samples among the tries that share rows, from 1.
+    number: int
+    questions: int
+    # Such as {"max_risk": 0.05}.
+    target: dict[str, float]
+    confidence: float
+    # The share of 1 - confidence that its test was allowed.
+    share: float
 
 
 class Binding(Frozen):
@@ -75,6 +92,12 @@ class Policy(Frozen):
     by: str | None = None
     # Empty for one kind of request and no groups.
     parts: list[Part] = []
+    # The tries that shared its rows, oldest first. The last one made it.
+    tries: list[Try] = []
+    # Hashes by which a later try knows those rows.
+    tried_on: list[str] = Field(default=[], repr=False)
+    # The format version in which it was first written.
+    first_version: int = 3
 
     @classmethod
     def load(cls, path: str | Path) -> "Policy":
@@ -105,7 +128,10 @@ class Policy(Frozen):
 
     @property
     def digest(self) -> str:
-        return digest(stored_policy(self).model_dump(mode="json"))[:16]
+        """Of the fields of its first version, so that its audit outlives an upgrade."""
+        fields = stored_policy(self).model_dump(exclude={"format_version"})
+        first = _VERSIONS[self.first_version - 1].model_validate(fields)
+        return digest(first.model_dump(mode="json"))[:16]
 
     @property
     def has_earlier_check(self) -> bool:
@@ -198,15 +224,11 @@ def read_policy(stored: StoredPolicy) -> Policy:
         # The first release filled these in before it took a digest. Later ones are never added.
         templates = {name: own_templates()[name] for name in TEMPLATES_V1} | plan.templates
         fields["bound_to"]["plan"] = read_plan(plan.model_copy(update={"templates": templates}))
-    return Policy.model_validate(fields)
+    return Policy.model_validate({"first_version": stored.format_version} | fields)
 
 
-def stored_policy(policy: Policy) -> StoredPolicy:
-    """In the oldest version that holds it, so that a policy's digest outlives an upgrade."""
+def stored_policy(policy: Policy) -> PolicyV3:
     fields = policy.model_dump(exclude={"bound_to": {"plan"}})
-    if policy.bound_to is None:
-        return (PolicyV2 if policy.parts else PolicyV1).model_validate(fields)
-    is_later = policy.parts or policy.bound_to.token_faults
-    oldest = None if is_later else plan_v1(policy.bound_to.plan)
-    fields["bound_to"]["plan"] = oldest or plan_v2(policy.bound_to.plan)
-    return (PolicyV1 if oldest else PolicyV2).model_validate(fields)
+    if policy.bound_to:
+        fields["bound_to"]["plan"] = plan_v2(policy.bound_to.plan)
+    return PolicyV3.model_validate(fields)
