@@ -30,10 +30,13 @@ _CHAT_TEMPLATE = (
 
 
 def require_program(name):
-    """The program's path. Without it the test skips, or fails if DEMUR_REQUIRE_PROGRAMS=1."""
-    if found := shutil.which(name) or shutil.which(name, path=TOOLS / "bin"):
-        return found
-    reason = f"{name} is neither on PATH nor in .tools/bin"
+    """The program's path."""
+    found = shutil.which(name) or shutil.which(name, path=TOOLS / "bin")
+    return found or skip_outside_ci(f"{name} is neither on PATH nor in .tools/bin")
+
+
+def skip_outside_ci(reason):
+    """.ci/run sets the variable, so that nothing it should provide can go missing unnoticed."""
     if os.environ.get("DEMUR_REQUIRE_PROGRAMS") == "1":
         pytest.fail(reason)
     pytest.skip(reason)
