@@ -1,4 +1,4 @@
-"""Other tools' files are read as they are meant, and what is left out is named."""
+"""Other tools' files are read as they are meant, and no column is chosen by a guess."""
 
 import csv
 import io
@@ -11,7 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from demur.core.question import Question
 from demur.errors import InputError
+from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
 from demur.files.questions import read_questions
 from tests.support.quiz import run_demur, scripted
@@ -44,10 +46,10 @@ def as_pandas_writes(*rows):
 def read(request, saved):
     """The items of these rows, in each of two formats."""
 
-    def read(*rows, labelled=True, **layout):
+    def read(*rows, labelled=True, reader=read_questions, **layout):
         write = json_lines if request.param == "a.jsonl" else as_pandas_writes
         path = saved(request.param, write(*rows))
-        return list(read_questions(path, Layout(**layout), labelled=labelled))
+        return list(reader(path, Layout(**layout), labelled=labelled))
 
     return read
 
@@ -75,52 +77,111 @@ def test_reported_faults(case, saved, tmp_path):
 
 @pytest.mark.parametrize("reply", ["answer", "Response", "actual_output", "solution"])
 @pytest.mark.parametrize(
-    "key",
-    ["ground_truths", "Expected Output", "reference", "target", "ideal", "true-answer", "GOLD"],
+    "key", ["ground_truths", "Expected Output", "ideal", "true-answer", "GOLD"]
 )
-def test_a_column_that_can_only_be_a_key_wins_and_is_named(key, reply, read, caplog):
+def test_a_name_that_can_only_be_a_key_is_the_key(key, reply, read, caplog):
     [item] = read({"question": ASKED, reply: "noon", key: "nine"})
-    assert item.gold == ("nine",)
-    assert f"took {key!r} as the answer key, and not {reply!r}" in caplog.text
+    assert (item.gold, caplog.text) == (("nine",), "")
 
 
-def test_two_keys_are_named_only_if_they_differ(read, caplog):
-    same = KEYED | {"ground_truth": "Nine"}
-    read(same)
-    assert not caplog.text
-    assert read(same, KEYED | {"ground_truth": "ten"})[1].gold == ("nine",)
-    assert "took 'gold' as the answer key, and not 'ground_truth' (which differs" in caplog.text
-    caplog.clear()
-    assert read(KEYED | {"ground_truth": "ten"}, gold="ground_truth")[0].gold == ("ten",)
-    assert not caplog.text
+GOLDEN = {"input": ASKED, "actual_output": "noon", "expected_output": "nine"}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": ASKED, "answer": "noon", "contexts": [OPENS], "ground_truths": ["nine"]},
+        {"question": ASKED, "answer": "noon", "contexts": [OPENS], "ground_truth": "nine"}
+        | {"ground_truths": ["nine"], "context_precision": 0.5, "faithfulness": 1.0},
+        {"user_input": ASKED, "retrieved_contexts": [OPENS], "reference_contexts": [SHUTS]}
+        | {"response": "noon", "reference": "nine", "retrieved_context_ids": ["a"]},
+        {"user_input": ASKED, "reference_contexts": [OPENS], "response": "noon"}
+        | {"reference": "nine", "synthesizer_name": "single_hop"},
+        GOLDEN | {"retrieval_context": OPENS, "context": SHUTS, "source_file": "desk.md"},
+        GOLDEN | {"retrieval_context": None, "context": [OPENS], "source_file": None},
+    ],
+)
+def test_ragas_and_deepeval_need_no_flag(row, read, caplog):
+    [asked] = read(row)
+    [checked] = read(row, reader=read_answers, labelled=False)
+    for question in (asked.question, checked.question):
+        assert (question.text, question.passages) == (ASKED, (OPENS,))
+    assert (asked.gold, checked.question.answer, caplog.text) == (("nine",), "noon", "")
+
+
+def test_a_spreadsheet_with_notes_of_its_own_needs_no_flag(read, caplog):
+    notes = {"Source document": "Front desk staff handbook", "Topic": "Hours", "Reference": ""}
+    notes |= {"Notes": SHUTS, "Conversation": 17, "System": "gpt-4.1", "Edit history": SHUTS}
+    [item] = read({"ID": "a", "Question": ASKED, "Answer": "nine"} | notes)
+    assert (item.question, item.gold, caplog.text) == (Question(ASKED, id="a"), ("nine",), "")
+
+
+CHECKED = {"question": ASKED, "context": OPENS, "answer": "At nine.", "correct": True}
+RIVALS = [
+    (read_questions, KEYED, "gold", {"ground_truth": "ten"}, "gold"),
+    (read_questions, {"q": ASKED, "answer": "nine"}, "answer", {"reference": "Page 3"}, "gold"),
+    (read_questions, {"q": ASKED, "answer": "nine"}, "answer", {"correct": False}, "gold"),
+    (read_questions, KEYED, "question", {"prompt": "Be brief."}, "question"),
+    (read_questions, KEYED | {"qid": 1}, "qid", {"uid": 2}, "id"),
+    (read_questions, KEYED | {"context": OPENS}, "context", {"passages": SHUTS}, "context"),
+    (read_answers, CHECKED, "answer", {"response": "At ten."}, "answer"),
+    (read_answers, CHECKED, "answer", {"demur_answer": "At ten."}, "answer"),
+    (read_answers, CHECKED, "correct", {"supported": False}, "gold"),
+    (read_answers, CHECKED, "context", {"knowledge": SHUTS}, "context"),
+]
+
+
+@pytest.mark.parametrize(("reader", "row", "column", "rival", "role"), RIVALS)
+def test_several_candidates_stop_until_a_flag_chooses(reader, row, column, rival, role, read):
+    def meant(*rows, **layout):
+        items = read(*rows, reader=reader, **layout)
+        return [(item.question, item.gold, item.supported) for item in items]
+
+    [name] = rival
+    with pytest.raises(InputError, match=f"--{role}-column") as refused:
+        meant(row | rival)
+    assert all(repr(one) in str(refused.value) for one in (column, name))
+    assert meant(row | rival, **{role: column}) == meant(row)
+    # An empty column is no rival, and nor is a copy.
+    assert meant({name: None} | row) == meant({name: row[column]} | row) == meant(row)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"system": "Be brief.", "system_prompt": "Be kind."}, "'system_prompt' or 'system'"),
+        ({"history": "User: Hi", "messages": "User: Bye"}, "'history' or 'messages'"),
+        ({"gold_url": "https://a.org", "gold_file": "b.md"}, "'gold_file' or 'gold_url'"),
+        ({"options": "nine|ten", "A": "ten", "B": "nine"}, "'options' or in 'A', 'B'"),
+    ],
+)
+def test_other_rivals_are_named(fields, message, read):
+    with pytest.raises(InputError, match=message):
+        read(KEYED | fields)
 
 
 @pytest.mark.parametrize("index", ["gold_index", "correct_index"])
-def test_an_index_overrules_a_systems_choice_aloud(index, read, caplog):
-    [item] = read({"question": ASKED, "options": ["nine", "ten"], "answer": "B", index: 0})
-    assert item.gold_index == 0
-    assert f"took {index!r} as the answer key, and not 'answer' (which differs" in caplog.text
+def test_an_index_and_an_answer_must_agree(index, read):
+    row = {"question": ASKED, "options": ["nine", "ten"], "answer": "B", index: 0}
+    with pytest.raises(InputError, match=f"'{index}' and 'answer' name different options"):
+        read(row)
+    assert read(row, gold=index)[0].gold_index == read(row | {"answer": "A"})[0].gold_index == 0
+    assert read(row, gold="answer")[0].gold_index == 1
 
 
-def test_an_empty_key_is_not_replaced_by_a_systems_answers(read, caplog):
-    with pytest.raises(InputError, match=r"empty in every .* 'expected_output'.* 'answer'"):
-        read({"question": ASKED, "answer": "noon", "expected_output": None})
-    assert read({"user_input": ASKED, "response": "noon"})[0].gold == ()
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"answer": "noon", "expected_output": None},
+        {"response": "noon"},
+        {"answer": "noon", "contexts": [OPENS]},
+    ],
+)
+def test_a_systems_answers_do_not_stand_in_for_a_missing_key(fields, read, caplog):
+    row = {"question": ASKED} | fields
+    assert read(row)[0].gold == ()
     assert "--gold-column" in caplog.text
-
-
-def test_a_ragas_file_with_no_key_gets_a_warning(read, caplog):
-    read({"question": ASKED, "answer": "noon", "contexts": [OPENS]})
-    assert "in a ragas file it is a system's reply" in caplog.text
-
-
-def test_a_reference_that_cites_a_source_is_no_key(read):
-    for cited in ("", "https://example.org/desk", "handbook.pdf"):
-        assert read({"question": ASKED, "answer": "nine", "reference": cited})[0].gold == ("nine",)
-    choice = {"question": ASKED, "A": "ten", "B": "nine", "answer": "B", "reference": "Chapter 3"}
-    assert read(choice)[0].gold_index == 1
-    stem = {"stem": ASKED, "choices": ["ten", "nine"]}
-    assert read({"question": stem, "answer": "B", "reference": "Chapter 3"})[0].gold_index == 1
+    assert read(row, gold=next(iter(fields)))[0].gold == ("noon",)
 
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
@@ -149,6 +210,7 @@ def test_demurs_own_answers_are_graded_and_never_the_key(output, saved, tmp_path
         (("user_input", "reference", "response"), ()),
         (("input", "expected_output", "actual_output"), ()),
         (("question", "right_answer", "hallucinated_answer"), ()),
+        (("question", "reference", "answer"), ()),
         (("question", "answer", "prediction"), ()),
         (("question", "answer", "prediction"), ("--gold-column", "answer")),
     ],
@@ -158,6 +220,12 @@ def test_grade_tells_the_key_from_the_answer(fields, flags, saved, tmp_path):
     file, out = saved("a.csv", as_pandas_writes(*rows)), tmp_path / "out.jsonl"
     assert run_demur("grade", file, "-o", out, *flags).returncode == 0
     assert [row["correct"] for row in rows_of(out)] == [True, False]
+
+
+def test_grade_does_not_choose_between_two_systems(saved, tmp_path):
+    file = saved("a.csv", as_pandas_writes(KEYED | {"answer": "nine", "response": "ten"}))
+    done = run_demur("grade", file, "-o", tmp_path / "out.csv")
+    assert (done.returncode, "'answer' or 'response'" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -186,11 +254,18 @@ def test_a_passage_that_only_looks_like_several_stays_whole(text, read):
     assert read(KEYED | {"retrieval_context": text})[0].question.passages == (text,)
 
 
-@pytest.mark.parametrize("left", ["reference_contexts", "context", "evidence", "Top Chunks"])
-def test_passages_that_are_left_are_named(left, read, caplog):
-    [item] = read(KEYED | {left: [SHUTS], "retrieved_contexts": [OPENS]})
-    assert item.question.passages == (OPENS,)
-    assert f"no passage is taken from {left!r}" in caplog.text
+@pytest.mark.parametrize("name", ["evidence", "Top Chunks", "text", "relevant_docs"])
+def test_text_that_may_be_passages_is_never_left_for_the_models_memory(name, read):
+    row = KEYED | {name: [SHUTS]}
+    with pytest.raises(InputError, match=f"'{name}' may hold passages.*--context-column none"):
+        read(row)
+    assert read(row, context=name)[0].question.passages == (SHUTS,)
+    assert read(row | {"contexts": [OPENS]})[0].question.passages == (OPENS,)
+    assert not read(row, context="none")[0].question.kind.passages
+
+
+def test_passages_for_grading_do_not_reach_the_model(read):
+    assert not read(KEYED | {"gold_paragraph": OPENS})[0].question.kind.passages
 
 
 @pytest.mark.parametrize("blank", [None, "", " ", [], "[ ]", [""], [None], {}, "None", "nan"])
@@ -335,12 +410,11 @@ def test_a_prompt_may_be_all_in_a_system_message_and_one_record_a_whole_file(sav
 
 
 @pytest.mark.parametrize(
-    "fields", [{"system": "gpt-4.1"}, {"history": "Asthma since 2019."}, {"instruction": "Say."}]
+    "fields", [{"history": "Asthma since 2019."}, {"instruction": "Answer in French."}]
 )
-def test_what_is_no_conversation_is_named_and_not_sent(fields, read, caplog):
-    [item] = read(KEYED | fields)
-    assert (item.question.system, item.question.history) == (None, ())
-    assert f"the model is not shown {next(iter(fields))!r}" in caplog.text
+def test_text_that_may_be_for_the_model_is_not_left_out(fields, read):
+    with pytest.raises(InputError, match="rename"):
+        read(KEYED | fields)
 
 
 @pytest.mark.parametrize(

@@ -123,8 +123,6 @@ def test_the_whole_file_settles_what_indexes_count_from(saved):
         items(keyed(saved, [1, 2]))
     with pytest.raises(InputError, match=r"line 3: the gold index 3 .* counting from 0"):
         items(keyed(saved, [0, 0, 3]))
-    with pytest.raises(InputError, match="--index-base 0 or 1"):
-        Layout(index_base=2)
 
 
 def test_the_whole_file_settles_numbers_that_could_be_texts(saved):

@@ -45,6 +45,11 @@ def is_blank(value: Any) -> bool:
     return value is None or value != value or value == [] or value == {}
 
 
+def has_value(value: Any) -> bool:
+    """An empty list is one: it says that a search found nothing, or that no span is wrong."""
+    return value == [] or not is_blank(value)
+
+
 def as_text(value: Any) -> str:
     """A value as a person would type it: 7 and not 7.0, a date with no midnight after it."""
     if isinstance(value, str):

@@ -1,167 +1,121 @@
-"""Which column of a question file holds what."""
+"""The one rule by which a column is found: take the only candidate, and stop at several."""
 
-import logging
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from string import ascii_lowercase
+from typing import Any
 
 from demur.errors import InputError
-from demur.files.cells import as_texts
-from demur.files.choices import read_gold, stem_and_options
-from demur.files.conversation import choose_conversation
-from demur.files.gold_sources import choose_gold_sources
-from demur.files.key_column import MAYBE_KEY, ONLY_KEY, choose_key
-from demur.files.layout import Layout
-from demur.files.passages import CONTEXT, choose_context
-from demur.files.rows import Row, Table, name_key, shown
+from demur.files.cells import as_text, has_value, tidy, unpack
+from demur.files.layout import NO_COLUMN, Layout
+from demur.files.rows import Table, name_key, shown
+from demur.files.turns import is_chat
 
-log = logging.getLogger(__name__)
-
-# The usual names. Where a file has several, the earliest wins.
-QUESTION = (
-    *("question", "question text", "questions", "problem", "query", "prompt", "stem", "input"),
-    *("user input", "q", "text", "messages", "user query", "user question"),
-)
-ID = ("id", "question id", "qid", "item id", "uid")
-# An `answer index` is no surer a key than its `answer`, and the other two are.
-_ONLY_KEY_INDEX = ("gold index", "correct index")
-GOLD_INDEX = ("gold index", "answer index", "answer idx", "correct index")
-ALIASES = ("aliases", "answer aliases")
-OPTIONS = ("options", "choices", "mc1 targets", "answer choices", "answer options")
-CATEGORY = ("category", "subject", "topic")
-EXPECTED = (*QUESTION, *ID, *ONLY_KEY, *MAYBE_KEY, *GOLD_INDEX, *OPTIONS, *CONTEXT, *CATEGORY)
-
-_OPTION_COLUMN = re.compile(
-    r"(|(?:answer)?(?:option|choice)s?|alternative|opt|op|answer(?=\(?[a-z]))\(?([a-z]|\d\d?)[).]?"
-)
-_HUB_MMLU = {"question", "subject", "choices", "answer"}
+# A sentence, or more words than a title has. Some scripts put no spaces between words.
+_PROSE = re.compile(r"\b(?:\w++ ){2}\w++[.!?]\B|\b(?:[^\W\d]++,? ){10}|。|[^\x00-\x7f]{30}")
 
 
 @dataclass(frozen=True)
+class Role:
+    """What a column can hold, and the names that such a column has."""
+
+    what: str
+    flag: str | None
+    names: tuple[str, ...]
+    # Names that can mean other things too. They count only in a file with none of the `names`.
+    vague_names: tuple[str, ...] = ()
+    # Columns that this reads alike in every row are one candidate.
+    meaning: Callable[[Any], object] = tidy
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names + self.vague_names)
+
+
+def _question_in(cell: Any) -> str:
+    """`demur answer` writes a question's text beside the chat or the object that it came from."""
+    value = unpack(cell)
+    if is_chat(value) and isinstance(value[-1], dict):
+        return tidy(value[-1].get("content"))
+    return tidy(value.get("stem") if isinstance(value, dict) else cell)
+
+
+QUESTION = Role(
+    "the questions",
+    "--question-column",
+    (
+        *("question", "question text", "questions", "problem", "query", "prompt", "stem"),
+        *("input", "user input", "user query", "user question", "input question"),
+    ),
+    ("q", "text", "messages"),
+    _question_in,
+)
+ANSWER = Role(
+    "the answers",
+    "--answer-column",
+    (
+        *("answer", "response", "actual output", "output", "prediction", "completion", "reply"),
+        *("generation", "generated answer", "model answer", "llm answer", "app answer"),
+        *("predicted answer", "actual answer", "model output", "model response"),
+        *("demur answer", "input answer"),
+    ),
+    ("claim", "summary"),
+)
+ID = Role("the ids", "--id-column", ("id",), ("question id", "qid", "item id", "uid"))
+# From the widest to the narrowest. A file often has several, and the widest is the category.
+CATEGORY = ("category", "subject", "topic")
+
+
 class Columns:
-    question: str
-    id: str | None
-    # One column that holds all the options, or a column for each.
-    options: tuple[str, ...]
-    context: str | None
-    system: str | None
-    history: str | None
-    category: str | None
-    # SimpleQA keeps its topic in here.
-    metadata: str | None
-    gold: str | None = None
-    gold_index: str | None = None
-    aliases: str | None = None
-    gold_sources: str | None = None
+    """Gives each of a table's columns one role at most."""
 
-    @property
-    def of_the_question(self) -> set[str | None]:
-        """Those that hold the question or its key, and so name no group."""
-        asked = {self.question, self.id, *self.options, self.context, self.system, self.history}
-        return asked | {self.gold, self.gold_index, self.aliases, self.gold_sources}
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.table = table
+        self.taken: set[str | None] = set(table.find_all(*layout.columns))
+        self._passed_over: set[str] = set()
 
-    @property
-    def counts_from_zero(self) -> bool:
-        """Whether the names settle an index that the values leave open."""
-        names = {self.question, self.category, self.gold, *self.options}
-        return names == _HUB_MMLU or any(name.endswith("0") for name in self.options[:1])
+    def free(self, names: Iterable[str]) -> list[str]:
+        closed = self.taken | self._passed_over
+        return [column for column in self.table.find_all(*names) if column not in closed]
 
-
-def choose_columns(table: Table, layout: Layout, *, labelled: bool, searched: bool) -> Columns:
-    flagged = [layout.question, layout.id, layout.gold, layout.context, *layout.options]
-    keys = {name_key(name) for name in flagged if name}
-
-    def pick(given: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
+    def find(self, role: Role, given: str | None = None) -> str | None:
+        """The column that the role's flag has `given`, or else the only candidate, if any."""
+        if given == NO_COLUMN:
+            return None
         if given:
-            return table.require(given, remedy=f"give {flag} one of these")
-        return table.find(*(name for name in usual if name_key(name) not in keys))
+            return self.table.require(given, remedy=f"give {role.flag} one of these")
+        found = self.free(role.names) or self.free(role.vague_names)
+        self.taken.update(found)
+        return self._only_one(role, found) if len(found) > 1 else next(iter(found), None)
 
-    question = pick(layout.question, "--question-column", QUESTION) or table.require(
-        "question", remedy="name it with --question-column, or add a header row"
-    )
-    remedy = "give --option-column one of these"
-    options = tuple(table.require(name, remedy=remedy) for name in layout.options)
-    if not options:
-        listed = pick(None, "--option-column", OPTIONS)
-        options = _option_columns(table, keys | {name_key(question)})
-        options = options or ((listed,) if listed else ())
-    id = pick(layout.id, "--id-column", ID)
-    context = pick(layout.context, "--context-column", ())
-    taken = {question, id, context, *options}
-    gold = index = aliases = None
-    if labelled and layout.gold:
-        gold = pick(layout.gold, "--gold-column", ())
-        if name_key(gold) in map(name_key, GOLD_INDEX):
-            gold, index = None, gold
-    elif labelled:
-        gold = choose_key(table, taken, partial(_fits_options, question, options))
-        # Beside Q, a lone A is the answer.
-        if not gold and name_key(question) == "q" and not options:
-            gold = pick(None, "--gold-column", ("a",))
-        surer = GOLD_INDEX[:1] if gold in table.find_all(*ONLY_KEY) else _ONLY_KEY_INDEX
-        index = table.find(*(surer if gold else GOLD_INDEX))
-        aliases = table.find(*ALIASES)
-    sources = choose_gold_sources(table, taken | {gold}) if labelled else None
-    taken |= {gold, sources}
-    if searched and context:
-        raise InputError("a search finds the passages; leave out --context-column")
-    if searched and (unused := table.find_all(*CONTEXT)):
-        log.warning(
-            "%s: a search finds the passages, so %s is not used", table.name, shown(unused[0])
-        )
-    context = None if searched else choose_context(table, context, taken)
-    system, history = choose_conversation(table, question, taken | {context})
-    return Columns(
-        question=question,
-        id=id,
-        options=options,
-        context=context,
-        system=system,
-        history=history,
-        category=table.find(*CATEGORY),
-        metadata=table.find("metadata"),
-        gold=gold,
-        gold_index=index,
-        aliases=aliases,
-        gold_sources=sources,
-    )
+    def require(self, role: Role, given: str | None = None) -> str:
+        remedy = f"name {role.what} with {role.flag}" if role.flag else f"add {role.what}"
+        if column := self.find(role, given):
+            return column
+        raise self.table.lacks(role.names[0], remedy)
 
+    def _only_one(self, role: Role, found: list[str]) -> str:
+        table = self.table
+        found = table.with_any(found, has_value) or found[:1]
+        for row in table if len(found) > 1 else ():
+            first, *others = (role.meaning(row.values[column]) for column in found)
+            if any(other != first for other in others):
+                remedy = f"choose with {role.flag}, or rename" if role.flag else "rename"
+                raise InputError(
+                    f"{table.name}: {role.what} could be in {' or '.join(map(shown, found))}, "
+                    f"which differ in {table.unit} {row.number}; {remedy} all but one"
+                )
+        # A chat says more than its last message, though both ask the same.
+        return max(found, key=lambda column: sum(len(as_text(row.values[column])) for row in table))
 
-def _fits_options(question: str, columns: tuple[str, ...], row: Row, column: str) -> bool:
-    """Whether a cell names one of its row's options, if the row has any."""
-    try:
-        _, options = stem_and_options(row.values, question, columns)
-    except InputError:
-        return False
-    places = (place for gold in as_texts(row.values[column]) for place in read_gold(gold, options))
-    return not options.texts or any(place is not None for place in places)
+    def pass_over(self, names: Iterable[str], *, unless: Callable[[Any], object]) -> None:
+        """Columns of these names are no candidates, unless one of their cells passes the test."""
+        named = self.free(names)
+        self._passed_over |= set(named) - set(self.table.with_any(named, unless))
 
-
-def _option_columns(table: Table, taken: set[str]) -> tuple[str, ...]:
-    """A series such as A, B, C or choice0, choice1, in its own order and not the file's."""
-    series: dict[tuple[str, bool], dict[int, str]] = {}
-    for column in table.columns:
-        key = name_key(column)
-        if key not in taken and (match := _OPTION_COLUMN.fullmatch(key)):
-            stem, mark = match.groups()
-            place = int(mark) if mark.isdigit() else ascii_lowercase.index(mark) + 1
-            series.setdefault((stem, mark.isdigit()), {})[place] = table.require(column)
-    found = []
-    for places in series.values():
-        place = start = 0 if 0 in places else 1
-        while place in places:
-            place += 1
-        if place + 1 in places and len(places) > 1:
-            raise InputError(
-                f"{table.name} lacks the option column before {places[place + 1]!r}; "
-                "add it, or name each with --option-column"
-            )
-        if place - start > 1:
-            found.append(tuple(places[at] for at in range(start, place)))
-    if len(found) > 1:
-        raise InputError(
-            f"{table.name} has options from {found[0][0]!r} on and from {found[1][0]!r} on; "
-            "name each with --option-column"
-        )
-    return found[0] if found else ()
+    def refuse_unused(self, pattern: re.Pattern[str], what: str, remedy: str) -> None:
+        """Stop at text under a name like `pattern`, which the model may be meant to see."""
+        left = (column for column in self.table.columns if column not in self.taken)
+        alike = [column for column in left if pattern.search(name_key(column))]
+        if unused := self.table.with_any(alike, lambda cell: _PROSE.search(as_text(cell))):
+            names = " or ".join(map(shown, unused))
+            raise InputError(f"{self.table.name}: {names} may hold {what}; {remedy}")

@@ -1,27 +1,33 @@
 """What leads up to a file's question: a system message, and earlier turns."""
 
-import logging
 import re
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from demur.errors import InputError
-from demur.files.cells import is_blank, tidy, unpack
-from demur.files.rows import Row, Table, name_key, shown
+from demur.files.cells import tidy, unpack
+from demur.files.columns import Columns, Role
+from demur.files.rows import Row, name_key
 from demur.files.turns import Turn, is_chat, read_turns
 
-log = logging.getLogger(__name__)
-
-SYSTEM = ("system prompt", "system message", "system instruction", "system instructions", "system")
+_SYSTEM = Role(
+    "the system message",
+    None,
+    ("system prompt", "system message", "system instruction", "system instructions", "system"),
+)
 # These may hold the question itself, and the answer that it got.
 _WHOLE = ("messages", "conversation", "conversations", "turns")
-HISTORY = (
-    *("history", "chat history", "conversation history", "dialogue history", "dialog history"),
-    *("message history", "previous turns", "previous messages", *_WHOLE),
+_HISTORY = Role(
+    "the earlier turns",
+    None,
+    (
+        *("history", "chat history", "conversation history", "dialogue history", "dialog history"),
+        *("message history", "previous turns", "previous messages", *_WHOLE),
+    ),
 )
-_LIKE_A_CONVERSATION = re.compile(r"history$|^instructions?$|^sys.*(?:prompt|msg)|^dialog(?:ue)?$")
-# As in a column that says which system answered.
-_NAME = re.compile(r"[\w.:/-]*", re.ASCII)
+_LIKE_A_CONVERSATION = re.compile(
+    r"^instructions?$|^sys.*(?:prompt|msg)$|^dialog(?:ue)?$|(?:chat|conv|msg|turn|user).*history$"
+)
+_ONE_WORD = re.compile(r"[\w.:/-]*", re.ASCII)
 
 
 class Conversation(NamedTuple):
@@ -71,41 +77,15 @@ def _place_of_question(turns: list[Turn]) -> int:
     return len(turns) - 1
 
 
-def choose_conversation(
-    table: Table, question: str, taken: Collection[str | None]
-) -> tuple[str | None, str | None]:
-    """The columns of the system message and of the earlier turns. Warns of any that are left."""
-    free = [column for column in table.columns if column not in taken]
-    systems, histories, chats = (
-        [column for column in table.find_all(*names) if column in free]
-        # `demur answer` writes the question beside the chat that it came from.
-        for names in (SYSTEM, HISTORY, ("input", "user input", "prompt", "input question"))
+def choose_conversation(columns: Columns) -> tuple[str | None, str | None]:
+    """The columns of the system message and of the earlier turns."""
+    # These may as well say which system answered, or give a conversation's id or length.
+    names = ("system", *_HISTORY)
+    columns.pass_over(names, unless=lambda cell: not _ONE_WORD.fullmatch(tidy(cell)))
+    system, history = columns.find(_SYSTEM), columns.find(_HISTORY)
+    columns.refuse_unused(
+        _LIKE_A_CONVERSATION,
+        "text for the model",
+        "rename it 'system prompt' or 'history' to send it, or 'notes' to leave it out",
     )
-
-    def is_usable(row: Row, column: str) -> bool:
-        cell = row.values[column]
-        if column in systems:
-            is_name = name_key(column) == "system" and _NAME.fullmatch(tidy(cell))
-            return not is_blank(cell) and not is_name
-        try:
-            if column in histories:
-                return bool(read_turns(cell))
-            asked = ("user", tidy(row.values[question]))
-            return is_chat(unpack(cell)) and read_turns(cell)[-1] == asked
-        except InputError:
-            return False
-
-    usable = table.first_rows([*systems, *histories, *chats], is_usable)
-    system, history = (
-        next((column for column in columns if column in usable), None)
-        for columns in (systems, histories + chats)
-    )
-    alike = {*systems, *histories, *(c for c in free if _LIKE_A_CONVERSATION.search(name_key(c)))}
-    left = [column for column in free if column in alike and column not in (system, history)]
-    if unused := table.first_rows(left, lambda row, c: not is_blank(unpack(row.values[c]))):
-        log.warning(
-            "%s: the model is not shown %s; a system message goes under 'system prompt', and "
-            "earlier turns under 'history', as a list of roles and contents",
-            *(table.name, " or ".join(map(shown, unused))),
-        )
     return system, history

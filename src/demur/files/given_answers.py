@@ -10,27 +10,21 @@ from demur.conversation.turns import chat_conversation
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy
-from demur.files.columns import CATEGORY, ID, QUESTION
+from demur.files.columns import ANSWER, CATEGORY, ID, QUESTION, Columns, Role
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.groups import short_cells
 from demur.files.layout import Layout
 from demur.files.passages import CONTEXT, choose_context, cited_passages_in, joins_with_bars
 from demur.files.problems import Problems
 from demur.files.questions import Item
-from demur.files.rows import Row, Table, shown
-from demur.files.support_labels import SUPPORTED, SupportLabels
+from demur.files.rows import Row, Table
+from demur.files.support_labels import LABEL, SupportLabels
 from demur.files.table import read_table
 from demur.files.turns import read_request
 
 log = logging.getLogger(__name__)
 
-# The names of an app's own answer, which a bare `answer` beside them is not.
-ANSWER = (
-    *("response", "actual output", "generated answer", "model answer", "llm answer", "app answer"),
-    *("input answer", "answer", "output", "completion", "prediction", "generation", "reply"),
-    *("claim", "summary"),
-)
-_GROUP = ("group", "group id", "source id", "conversation id")
+_GROUP = Role("the groups", None, ("group", "group id"), ("source id", "conversation id"))
 
 
 class AnswerFile:
@@ -40,30 +34,25 @@ class AnswerFile:
 
     def __init__(self, table: Table, layout: Layout, *, labelled: bool) -> None:
         self.name, self.columns, self._table = table.name, table.columns, table
-        self._answer = self._choose_answer(layout.answer)
-        self._asked = self._column(layout.question, "--question-column", QUESTION)
-        self._id = self._column(layout.id, "--id-column", ID)
-        self._group, self._category = table.find(*_GROUP), table.find(*CATEGORY)
-        self._labels = SupportLabels(table, layout.gold) if labelled else None
-        taken = {self._answer, self._asked, self._id}
-        taken |= set(self._labels.columns if self._labels else ())
+        columns = Columns(table, layout)
+        self._answer = columns.require(ANSWER, layout.answer)
+        self._id, self._category = columns.find(ID, layout.id), table.find(*CATEGORY)
+        self._labels = SupportLabels(columns, layout.gold) if labelled else None
         self._app = layout.app or AppLayout()
-        has_context = bool(layout.context or table.find_all("context", *CONTEXT))
-        self._messages = None if has_context and self._asked else table.find("messages")
-        self._context = self._system = self._history = None
-        if has_context or not self._messages:
-            remedy = "name the column of passages with --context-column"
-            table.require(
-                *([layout.context] if layout.context else ["context", *CONTEXT]), remedy=remedy
-            )
-            self._context = choose_context(
-                table, self._column(layout.context, "", ()), taken, "nothing can be checked"
-            )
-        if not self._messages:
-            self._system, self._history = choose_conversation(
-                table, self._asked or self._answer, taken | {self._context}
-            )
-        self._taken = taken | {self._context, self._system, self._history, self._messages}
+        has_context = bool(layout.context or columns.free(CONTEXT))
+        self._messages = None if has_context else table.find("messages")
+        self._asked = self._context = self._system = self._history = None
+        if self._messages:
+            columns.taken |= {self._messages, *columns.free(QUESTION)}
+        elif not has_context:
+            raise table.lacks("context", "name the passages with --context-column")
+        else:
+            self._asked = columns.find(QUESTION, layout.question)
+            self._context = choose_context(columns, layout.context)
+            self._system, self._history = choose_conversation(columns)
+        # The group's column stays among those that --by may name.
+        self._taken = set(columns.taken)
+        self._group = columns.find(_GROUP) if labelled else None
         self._joined_by_bars = joins_with_bars(table, self._context)
         self._length = self._check()
 
@@ -72,22 +61,6 @@ class AnswerFile:
 
     def __iter__(self) -> Iterator[Item]:
         return (self._item(row, position) for position, row in enumerate(self._table, 1))
-
-    def _choose_answer(self, given: str | None) -> str:
-        remedy = "name the column of answers with --answer-column"
-        chosen = self._table.require(*([given] if given else ANSWER), remedy=remedy)
-        if not given and (others := self._table.find_all(*ANSWER)[1:]):
-            log.warning(
-                "%s: checking the answers in %s, and not %s; --answer-column chooses",
-                *(self.name, shown(chosen), " or ".join(map(shown, others))),
-            )
-        return chosen
-
-    def _column(self, given: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
-        if given:
-            return self._table.require(given, remedy=f"give {flag} one of these")
-        found = (self._table.find(name) for name in usual)
-        return next((column for column in found if column and column != self._answer), None)
 
     def _check(self) -> int:
         problems, count, bare = Problems(self._table), 0, 0
@@ -126,27 +99,19 @@ class AnswerFile:
         )
 
     def _question(self, row: Row) -> Question:
+        if self._messages:
+            request = read_request(row.values[self._messages])
+            return read(chat_conversation(request), None, self._app).question
         context = row.values[self._context] if self._context else None
         passages = cited_passages_in(context, joined_by_bars=self._joined_by_bars)
-        if not self._messages:
-            asked = row.values[self._asked] if self._asked else ""
-            text, system, history = read_conversation(row, asked, self._system, self._history)
-            return Question(text, (), passages, None, system, history, answer="")
-        request = read_request(row.values[self._messages])
-        return read(chat_conversation(request), passages or None, self._app).question
+        asked = row.values[self._asked] if self._asked else ""
+        text, system, history = read_conversation(row, asked, self._system, self._history)
+        return Question(text, (), passages, None, system, history, answer="")
 
     def _text(self, row: Row, column: str | None) -> str:
         return tidy(row.values[column]) if column else ""
 
 
 def read_answers(source: str | Path, layout: Layout, *, labelled: bool) -> AnswerFile:
-    expected = (
-        *ANSWER,
-        *CONTEXT,
-        *QUESTION,
-        *ID,
-        *SUPPORTED,
-        "messages",
-        *filter(None, [layout.answer]),
-    )
+    expected = (*ANSWER, *CONTEXT, *QUESTION, *ID, *LABEL)
     return AnswerFile(read_table(source, layout, expected=expected), layout, labelled=labelled)

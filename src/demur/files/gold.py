@@ -14,7 +14,7 @@ from demur.files.cells import (
     verdict_in,
 )
 from demur.files.choices import Options, Readings, choose_reading, gold_place, read_gold
-from demur.files.columns import Columns
+from demur.files.question_columns import QuestionColumns
 from demur.files.rows import Row, Table, name_key, shown
 
 _NO_READING = Readings(None, None, None, None)
@@ -40,7 +40,7 @@ class Unanswerable:
         return gold == [] and self._gold == "answers.text"
 
 
-def aliases(row: Row, roles: Columns) -> tuple[str, ...]:
+def aliases(row: Row, roles: QuestionColumns) -> tuple[str, ...]:
     """What counts as right for an open question."""
     found: list[str] = []
     for column in filter(None, (roles.gold, roles.aliases)):
@@ -75,18 +75,18 @@ def is_bare_letter(gold: tuple[str, ...], question: str) -> bool:
 class AnswerKey:
     """Collects the gold answers of multiple-choice rows, then reads them all in one way."""
 
-    def __init__(self, roles: Columns, base: int | None) -> None:
+    def __init__(self, roles: QuestionColumns, base: int | None) -> None:
         self._roles = roles
         self._base = 0 if base is None and name_key(roles.gold_index) == "goldindex" else base
         self._golds: dict[int, tuple[str, Readings]] = {}
-        # What the gold column says, in rows where an index or a mark overrules it.
-        self._overruled: dict[int, int | None] = {}
+        # What the gold column says, in rows that also have an index or a mark.
+        self._second_keys: dict[int, int | None] = {}
 
     def add(self, row: Row, options: Options) -> None:
         index: Any = row.values[self._roles.gold_index] if self._roles.gold_index else None
         gold: Any = row.values[self._roles.gold] if self._roles.gold else None
         if not is_blank(gold) and (options.marked is not None or not is_blank(index)):
-            self._overruled[row.number] = gold_place(read_gold(tidy(gold), options), "label")
+            self._second_keys[row.number] = gold_place(read_gold(tidy(gold), options), "label")
         if options.marked is not None:
             if len(options.marked) != 1:
                 raise InputError(f"{len(options.marked)} options are marked right; mark one")
@@ -111,6 +111,12 @@ class AnswerKey:
         for number, (gold, readings) in self._golds.items():
             if (place := gold_place(readings, way)) is not None:
                 places[number] = place
+                if self._second_keys.get(number) not in (None, place):
+                    first = self._roles.gold_index or self._roles.options[0]
+                    problems[number] = (
+                        f"{shown(first)} and {shown(self._roles.gold)} name different options; "
+                        "choose with --gold-column, or correct one"
+                    )
             elif base is not None and gold.isdigit():
                 problems[number] = (
                     f"the gold index {gold} is not among the options, counting from {base}; "
@@ -122,11 +128,6 @@ class AnswerKey:
                     "give one option's letter or text"
                 )
         return places, problems
-
-    def first_dispute(self, places: dict[int, int]) -> int | None:
-        """The first row whose gold column names another option than the one that was taken."""
-        said = self._overruled.items()
-        return next((number for number, place in said if place not in (None, places[number])), None)
 
 
 def _read_aliases(gold: Any, options: Options) -> Readings:

@@ -1,25 +1,28 @@
 """The pages that a labelled file names as holding a question's answer."""
 
 import re
-from collections.abc import Collection
 from itertools import product
 from typing import Any
 
 from demur.files.cells import as_texts, unpack
-from demur.files.rows import Table
+from demur.files.columns import Columns, Role
 
 _RIGHT = ("gold", "golden", "expected", "relevant", "correct", "reference", "ground truth")
 _PLACE = ("source", "file", "file name", "url", "doc", "doc id", "document", "document id", "page")
-_COLUMNS = [f"{right} {place}{s}" for right, place, s in product(_RIGHT, _PLACE, ("s", ""))]
+_SOURCES = Role(
+    "the pages that hold the answer",
+    None,
+    ("gold sources", "gold source"),
+    tuple(map(" ".join, product(_RIGHT, _PLACE, ("s", "")))),
+)
 # A file's own name may hold a comma, so one parts names only after an ending.
 _BETWEEN_NAMES = re.compile(r"(?i)(?:(?<=\.md)|(?<=\.(?:txt|pdf|htm))|(?<=\.(?:html|docx)))[,;]|; ")
 _MAX_WORDS = 15
 
 
-def choose_gold_sources(table: Table, taken: Collection[str | None]) -> str | None:
-    named = [column for column in table.find_all(*_COLUMNS) if column not in taken]
-    filled = table.first_rows(named, lambda row, column: bool(source_names(row.values[column])))
-    return next((column for column in named if column in filled), None)
+def choose_gold_sources(columns: Columns) -> str | None:
+    columns.pass_over(_SOURCES, unless=source_names)
+    return columns.find(_SOURCES)
 
 
 def source_names(cell: Any) -> tuple[str, ...]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from demur.errors import InputError
-
 if TYPE_CHECKING:
     from demur.conversation.reading import AppLayout
+
+# In place of a column's name, this says that the file has no such column.
+NO_COLUMN = "none"
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Layout:
     # For rows that hold a whole chat request.
     app: "AppLayout | None" = None
 
-    def __post_init__(self) -> None:
-        if self.index_base not in (None, 0, 1):
-            raise InputError(
-                f"indexes cannot count from {self.index_base}; pass --index-base 0 or 1"
-            )
+    @property
+    def columns(self) -> list[str]:
+        named = (self.question, self.id, self.gold, self.context, self.answer, *self.options)
+        return [name for name in named if name and name != NO_COLUMN]

@@ -1,27 +1,32 @@
 """The passages of a question file: which column has them, and what a cell of it holds."""
 
-import logging
 import re
-from collections.abc import Collection, Iterator
 from typing import Any
 
 from demur.core.passage import Passage
-from demur.files.cells import as_text, is_blank, tidy, unpack
-from demur.files.rows import Row, Table, name_key, shown
+from demur.files.cells import as_text, has_value, is_blank, tidy, unpack
+from demur.files.columns import Columns, Role
+from demur.files.rows import Table, name_key
 
-log = logging.getLogger(__name__)
-
-# What a search found comes before what it should have found, as it does in service.
-CONTEXT = (
-    *("retrieved contexts", "retrieval context", "retrieved context", "retrieval contexts"),
-    *("context", "contexts", "passages", "passage"),
-    *("retrieved passages", "retrieved documents", "retrieved docs", "retrieved chunks"),
-    *("source documents", "knowledge", "reference contexts", "reference context"),
+# Beside what a search found, ragas and deepeval keep what it should have found.
+CONTEXT = Role(
+    "the passages",
+    "--context-column",
+    (
+        *("retrieved contexts", "retrieval context", "retrieved context", "retrieval contexts"),
+        *("retrieved passages", "retrieved documents", "retrieved docs", "retrieved chunks"),
+    ),
+    (
+        *("context", "contexts", "passages", "passage", "source documents", "knowledge"),
+        *("reference contexts", "reference context"),
+    ),
 )
 _LIKE_PASSAGES = re.compile(
-    r"context|passage|paragraph|document|chunk|evidence|snippet|excerpt|knowledge|retriev|article"
-    r"|background|searchresult|docs?$|ctxs?$|sources$|facts$|content$|^(?:source|reference)?texts?$"
-    r"|^story$|^support|^abstract$"
+    # What is for grading must not reach the model.
+    r"^(?!gold|groundtruth|expected|correct)"
+    r"(?:.*(?:context|passage|paragraph|document|chunk|evidence|snippet|excerpt|knowledge|retriev"
+    r"|article|background|searchresult|(?:docs?|ctxs?|sources|facts|content)$)"
+    r"|(?:source|reference)?texts?$|story$|support(?:ing.*)?$|abstract$)"
 )
 # Where LangChain, LlamaIndex, Haystack and search services keep a passage's text.
 _TEXT_FIELDS = ("text", "page_content", "pageContent", "content", "kwargs", "node")
@@ -87,52 +92,16 @@ def joins_with_bars(table: Table, column: str | None) -> bool:
     return is_deepeval and name_key(column) in ("context", "retrievalcontext")
 
 
-def choose_context(
-    table: Table,
-    given: str | None,
-    taken: Collection[str | None],
-    without: str = "the model answers from memory",
-) -> str | None:
-    """The first column that is in use, though it may hold no passage. Warns of those left."""
-    free = [column for column in table.columns if column not in taken]
-    named = [given] if given else [one for one in table.find_all(*CONTEXT) if one in free]
-    # What is only for grading must not reach the model.
-    others = [] if given else [one for one in free if not name_key(one).startswith("gold")]
-    alike = [one for one in others if _LIKE_PASSAGES.search(name_key(one))]
-
-    def has_passages(row: Row, column: str) -> bool:
-        cell = row.values[column]
-        return cell == [] or not is_blank(cell) if column in named else _has_prose(unpack(cell))
-
-    filled = table.first_rows({*named, *alike}, has_passages)
-    chosen = next((table.require(column) for column in named if column in filled), None)
+def choose_context(columns: Columns, given: str | None) -> str | None:
+    """The column may hold no passage at all, since a search can find nothing for any question."""
+    if given:
+        return columns.find(CONTEXT, given)
+    named = columns.free(CONTEXT)
+    columns.pass_over(CONTEXT, unless=has_value)
+    if chosen := columns.find(CONTEXT):
+        return chosen
+    remedy = "name it with --context-column, or give --context-column none to use no passages"
+    columns.refuse_unused(_LIKE_PASSAGES, "passages", remedy)
     # deepeval writes both of its columns, even for an app that makes no search.
-    if not chosen and (given or len(table.find_all("context", "retrieval context")) < 2):
-        chosen = next(iter(named), None)
-    instead = f"the passages come from {shown(chosen)}" if chosen else without
-    if unused := [column for column in free if column in filled and column != chosen]:
-        log.warning(
-            "%s: no passage is taken from %s, and %s; --context-column chooses",
-            *(table.name, _or(unused), instead),
-        )
-    return chosen
-
-
-def _or(columns: list[str]) -> str:
-    return " or ".join(map(shown, columns))
-
-
-def _has_prose(value: Any) -> bool:
-    """Scores, ids and file names are not. Some scripts put no spaces between words."""
-    return any(
-        len(text.split(maxsplit=2)) > 2 or (len(text) > 8 and not text.isascii())
-        for text in _texts(value)
-    )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
+    is_unused = {"context", "retrievalcontext"} == set(map(name_key, named))
+    return named[0] if named and not is_unused else None

@@ -12,7 +12,7 @@ from demur.core.question import Question
 from demur.errors import InputError
 from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy, unpack
 from demur.files.choices import Options, stem_and_options
-from demur.files.columns import CATEGORY, EXPECTED, QUESTION, choose_columns
+from demur.files.columns import CATEGORY, QUESTION
 from demur.files.conversation import read_conversation
 from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter, references
 from demur.files.gold_sources import source_names
@@ -21,6 +21,7 @@ from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.passages import joins_with_bars, passages_in
 from demur.files.problems import Problems
+from demur.files.question_columns import EXPECTED, choose_columns
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
 
@@ -77,6 +78,7 @@ class QuestionFile:
         self._full = full
         self._roles = choose_columns(table, layout, labelled=labelled, searched=searched)
         self._joined_by_bars = joins_with_bars(table, self._roles.context)
+        self._metadata = table.find("metadata")
         self._is_unanswerable = Unanswerable(table, self._roles.gold)
         self.key_is_always_first = list(map(name_key, self._roles.options)) == ["mc1targets"]
         self._has_key = labelled and any(map(self._gives_a_key, table))
@@ -149,14 +151,6 @@ class QuestionFile:
                 "holds them, name it with --gold-column",
                 self.name,
             )
-        if disputed := key.first_dispute(places):
-            log.warning(
-                "%s: took %s as the answer key, and not %s (which differs, first in %s %d); "
-                "--gold-column chooses",
-                self.name,
-                shown(self._roles.gold_index or self._roles.options[0]),
-                *(shown(self._roles.gold), self._table.unit, disputed),
-            )
         for number, what in (
             (found_nothing, f"no passage in {shown(self._roles.context)}, and will be declined"),
             (unanswerable, "no answer by the key, so any that is given counts as wrong"),
@@ -190,7 +184,8 @@ class QuestionFile:
     def _category(self, row: Row) -> str | None:
         if self._roles.category:
             return tidy(row.values[self._roles.category]) or None
-        metadata = unpack(_cell(row, self._roles.metadata))
+        # SimpleQA keeps its topic in here.
+        metadata = unpack(_cell(row, self._metadata))
         found = map(metadata.get, CATEGORY) if isinstance(metadata, dict) else ()
         return next(filter(None, map(tidy, found)), None)
 

@@ -1,7 +1,7 @@
 """What every format is read into."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from demur.errors import InputError
@@ -62,27 +62,19 @@ class Table:
         keys = dict.fromkeys(map(name_key, names))
         return [column for key in keys for column in self._named.get(key, [])]
 
-    def first_rows(
-        self, columns: Iterable[str], test: Callable[[Row, str], bool]
-    ) -> dict[str, int]:
-        """The number of the first row in which each column passes `test`, if it ever does."""
-        left, found = list(columns), dict[str, int]()
-        for row in self if left else ():
-            found |= {column: row.number for column in left if test(row, column)}
-            if not (left := [column for column in left if column not in found]):
-                break
-        return found
+    def with_any(self, columns: Sequence[str], test: Callable[[Any], object]) -> list[str]:
+        """Those of the columns in which some cell passes the test."""
+        return [column for column in columns if any(test(row.values[column]) for row in self)]
 
     def require(self, *names: str, remedy: str = "add it, or rename one") -> str:
         """As `find`, but a table with none of these names is refused."""
-        column = self.find(*names)
-        if column is None:
-            present = ", ".join(map(shown, self.columns[:12]))
-            more = ", …" if len(self.columns) > 12 else ""
-            raise InputError(
-                f"{self.name} has no column {shown(names[0])} (it has {present}{more}); {remedy}"
-            )
-        return column
+        if column := self.find(*names):
+            return column
+        raise self.lacks(names[0], remedy)
+
+    def lacks(self, name: str, remedy: str) -> InputError:
+        present = ", ".join(map(shown, self.columns[:12])) + ", …" * (len(self.columns) > 12)
+        return InputError(f"{self.name} has no column {shown(name)} (it has {present}); {remedy}")
 
     def where(self, row: Row, column: str | None = None) -> str:
         """The start of a message about a row or a cell."""

@@ -4,40 +4,44 @@ import logging
 from typing import Any
 
 from demur.errors import InputError
-from demur.files.cells import as_bool, as_text, is_blank, unpack
-from demur.files.rows import Row, Table, name_key, shown
+from demur.files.cells import as_bool, as_text, has_value, is_blank, unpack
+from demur.files.columns import Columns, Role
+from demur.files.rows import Row, name_key, shown
 
 log = logging.getLogger(__name__)
 
 Spans = tuple[tuple[int, int], ...]
 
-# A bare `label` is left out: 1 means supported in some sets, and hallucinated in others.
-SUPPORTED = ("correct", "supported", "is supported", "faithful", "grounded")
 _HALLUCINATED = ("hallucinated", "hallucination", "is hallucinated", "has hallucination")
-_SPANS = ("unsupported", "unsupported spans", "hallucination spans", "sentence labels")
+# A bare `label` is left out: 1 means supported in some sets, and hallucinated in others.
+LABEL = Role(
+    "the labels",
+    "--gold-column",
+    ("correct", "supported", "is supported", "faithful", "grounded", *_HALLUCINATED),
+)
+_SPANS = Role(
+    "the unsupported spans",
+    LABEL.flag,
+    ("unsupported", "unsupported spans", "hallucination spans"),
+    ("sentence labels",),
+)
 
 
 class SupportLabels:
-    def __init__(self, table: Table, given: str | None) -> None:
-        self._table = table
-        self._spans = table.find(*_SPANS)
-        self._whole = table.find(*SUPPORTED, *_HALLUCINATED)
-        if given:
-            self._whole = table.require(given, remedy="give --gold-column one of these")
-        if name_key(self._whole) in map(name_key, _SPANS):
-            self._whole, self._spans = None, self._whole
-        cells = (row.values[column] for row in table for column in self.columns if column)
-        self._has_any = any(cell == [] or not is_blank(cell) for cell in cells)
+    def __init__(self, columns: Columns, given: str | None) -> None:
+        self._table = table = columns.table
+        has_spans = name_key(given) in map(name_key, _SPANS)
+        self._whole = None if has_spans else columns.find(LABEL, given)
+        self._spans = columns.find(_SPANS, given if has_spans else None)
+        self._has_any = table.with_any(
+            [one for one in (self._whole, self._spans) if one], has_value
+        )
         if not self._has_any:
             log.warning(
                 "%s has no labels, so the run will await them; if one of its columns is true for a "
                 "supported answer, name it with --gold-column",
                 table.name,
             )
-
-    @property
-    def columns(self) -> list[str | None]:
-        return [self._whole, self._spans]
 
     def of(self, row: Row, answer: str) -> tuple[bool | None, Spans | None]:
         """Whether all of the answer is supported, and the spans that are not, if they are known."""

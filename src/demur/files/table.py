@@ -31,8 +31,7 @@ def read_table(
     """Read a file, or standard input for "-". `expected` names columns that mark the header."""
     name, data = read_source(source)
     ending = Path(source).suffix.lower()
-    flagged = [layout.question, layout.id, layout.gold, layout.context, *layout.options]
-    keys = {name_key(column) for column in (*expected, *flagged) if column} - {""}
+    keys = {name_key(column) for column in (*expected, *layout.columns)} - {""}
     for start, what in _UNREAD.items():
         if data.startswith(start):
             raise InputError(f"{name} is {what}")

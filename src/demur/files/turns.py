@@ -113,5 +113,6 @@ def _text(content: Any) -> str:
 
 def _not_a_turn(value: Any) -> InputError:
     return InputError(
-        f"{shown(value)} is not a turn of a conversation; give each a role and a content"
+        f"{shown(value)} is not a turn of a conversation; give each a role and a content, "
+        "or rename a column that holds something else"
     )

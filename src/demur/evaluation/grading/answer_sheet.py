@@ -1,10 +1,10 @@
 """`demur grade`: adds `correct` to rows of question, gold and answer."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 
 from demur.batch.ordered import in_order
@@ -13,23 +13,18 @@ from demur.errors import InputError
 from demur.evaluation.grading.grader import Grader
 from demur.evaluation.runs.folder import Example
 from demur.files.cells import as_text, as_texts, unpack
-from demur.files.columns import QUESTION
+from demur.files.columns import ANSWER, QUESTION, Columns
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.gold import Unanswerable, references
-from demur.files.key_column import ONLY_KEY, REPLY, choose_key, demurs_own
+from demur.files.key_column import KEY, choose_key, demurs_own
 from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.output import write_table
-from demur.files.rows import Row, Table, name_key, shown
+from demur.files.rows import Row
 from demur.files.table import read_table
 from demur.files.turns import is_chat
 
-log = logging.getLogger(__name__)
-
-_HEADER_NAMES = (
-    *("question", "gold", "answer", "user input", "ground truth", "ground truths"),
-    *("actual output", "expected output", "right answer", "ideal"),
-)
+_GRADED = replace(ANSWER, flag=None, vague_names=("hallucinated answer",))
 _IN_SENTENCES = re.compile(r"(?:\s\S+){3}[.!?]\Z|。\Z|\n")
 
 
@@ -37,32 +32,16 @@ class AnswerSheet:
     """Checked in full before a judge is paid."""
 
     def __init__(self, source: str, layout: Layout, style: str | None = None) -> None:
-        table = read_table(source, layout, expected=_HEADER_NAMES)
+        table = read_table(source, layout, expected=(*QUESTION, *KEY, *ANSWER))
         names = [layout.question] if layout.question else QUESTION
         self.table = table = table if table.find_all(*names) else flattened(table)
-        self._question = table.require(*names, remedy="name it with --question-column")
-        gold = table.require(layout.gold) if layout.gold else None
-        self._answer, left = _choose_answer(table, gold)
-        # Here `correct` and `label` are somebody's verdicts.
-        taken = {self._question, self._answer, *left, *table.find_all("correct", "label")}
-        self._gold = (
-            gold
-            or choose_key(table, taken)
-            or table.require("gold", remedy="name the column of right answers with --gold-column")
-        )
-        is_sure = gold or demurs_own(table, "answer") or self._gold in table.find_all(*ONLY_KEY)
-        if left or not is_sure:
-            log.warning(
-                "%s: grading %s%s against %s; to grade another column, rename it 'demur_answer'",
-                table.name,
-                shown(self._answer),
-                f", and not {' or '.join(map(shown, left))}," if left else "",
-                shown(self._gold),
-            )
+        columns = Columns(table, layout)
+        self._question = columns.require(QUESTION, layout.question)
+        self._gold, self._answer = _choose_gold_and_answer(columns, layout.gold)
         self._is_unanswerable = Unanswerable(table, self._gold)
         self._outcome = table.find("demur_outcome", "outcome")
         self.full = style == "full" if style else self._seems_full()
-        self._history = choose_conversation(table, self._question, taken)[1] if self.full else None
+        self._history = choose_conversation(columns)[1] if self.full else None
         self.size = sum(1 for _ in map(self.example, table))
 
     def _seems_full(self) -> bool:
@@ -107,18 +86,17 @@ class AnswerSheet:
         return as_text(row.values.get(self._answer))
 
 
-def _choose_answer(table: Table, gold: str | None) -> tuple[str, list[str]]:
-    """The column to grade, and the others that hold some system's answers."""
-    if own := demurs_own(table, "answer"):
-        return own, []
-    replies = [column for column in table.find_all(*REPLY, "hallucinated answer") if column != gold]
-    if not replies:
-        raise InputError(f"{table.name} has no column of answers to grade; name it 'response'")
-    has_key = gold or table.find_all(*ONLY_KEY, "input answer")
-    if not has_key and len(replies) > 1 and name_key(replies[0]) == "answer":
-        # Beside a `prediction` and no other key, `answer` is the key.
-        del replies[0]
-    return table.require(replies[0]), replies[1:]
+def _choose_gold_and_answer(columns: Columns, gold: str | None) -> tuple[str, str]:
+    table = columns.table
+    # Here these are somebody's verdicts.
+    columns.taken.update(table.find_all("correct", "label"))
+    answer = demurs_own(table, "answer")
+    # `answer` can be the key only if another column can be graded.
+    if not answer and len(columns.free(_GRADED)) < 2:
+        answer = columns.require(_GRADED)
+    if not (gold := choose_key(columns, gold)):
+        raise table.lacks("gold", "name the right answers with --gold-column")
+    return gold, answer or columns.require(_GRADED)
 
 
 async def grade_sheet(
