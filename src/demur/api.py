@@ -36,6 +36,7 @@ class Demur:
             `model`. To check or cite it may also be a `Scorer`, an entailment model on the Hub or
             in a folder, or "embedded", which is the default unless `model` is a served one.
         base_url: The address of the model's server.
+        verifier_base_url: The verifier's, if it is served somewhere else.
         variant: The gate's steps: `cited`, `grounded`, `critical`, `adaptive`, `binary`,
             `one-call`, or a baseline. With `check`, it only checks. The default is `cited` with
             sources, and otherwise the preset's, or `grounded`.
@@ -77,6 +78,7 @@ class Demur:
         *,
         verifier: object = None,
         base_url: str | None = None,
+        verifier_base_url: str | None = None,
         variant: str | None = None,
         threshold: float | None = None,
         tau: float | None = None,
@@ -106,6 +108,7 @@ class Demur:
             model=model,
             verifier=verifier,
             base_url=base_url,
+            verifier_base_url=verifier_base_url,
             variant=variant,
             threshold=threshold,
             tau=tau,

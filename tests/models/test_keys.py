@@ -1,74 +1,63 @@
-"""Where keys go, what warns of it, and what the environment may not hold."""
+"""Where keys go, and what the environment may not hold."""
 
 import pytest
 
 from demur import Demur, InputError, calibrate
-from demur.gate.settings import Settings
 from demur.models.served.services import SERVICES
-from tests.gateway.serving import gateway_thread
+from tests.gateway.guard.app import SUPPORTED, guarding, post
 from tests.models.calling import exchange
 from tests.support.asking import RED
+from tests.support.judging import TERMS, judge
 from tests.support.quiz import quiz_model, run_demur, scripted, write_quiz
 from tests.support.server import StandIn
+from tests.support.upstream import Upstream
 
 pytestmark = pytest.mark.usefixtures("key")
 HOST = "http://127.0.0.1:9"
 BOX = "What is the code of box 1?"
 
 
-@pytest.fixture
-def warnings_of(caplog, key):
-    """What opening a `Demur` says of keys. Opening calls nothing."""
-
-    def open_gate(*model, **settings):
-        caplog.clear()
-        Demur(*model, **settings).close()
-        assert key not in caplog.text
-        return [message for message in caplog.messages if "the key in" in message]
-
-    return open_gate
+def keys_at(server):
+    return {headers.get("authorization") for headers in server.headers}
 
 
-def warnings_in(done):
-    return [line for line in done.stderr.splitlines() if line.startswith("warning: the key in")]
-
-
-@pytest.mark.parametrize("provider", SERVICES)
-def test_the_address_for_every_provider_is_named_for_none(provider, warnings_of, monkeypatch):
-    monkeypatch.setenv("DEMUR_BASE_URL", "http://127.0.0.1:9/v1?key=hunter2")
-    (warning,) = warnings_of(f"{provider}:m", verifier=f"{provider}:other")
-    variable = SERVICES[provider].key_variables[0]
-    assert f"{variable} will be sent to {HOST}, which comes from DEMUR_BASE_URL" in warning
-    assert "hunter2" not in warning
-    assert warnings_of(f"{provider}:m", base_url=HOST, verifier=f"{provider}:other") == []
-
-
-@pytest.mark.parametrize("provider", ["openai", "azure", "anthropic", "ollama"])
-def test_a_providers_own_variable_names_the_host(provider, warnings_of, monkeypatch):
-    monkeypatch.setenv(SERVICES[provider].url_variable, HOST)
-    assert warnings_of(f"{provider}:m") == []
-    monkeypatch.setenv("DEMUR_BASE_URL", f"{HOST}/v1")
-    assert warnings_of(f"{provider}:m") == []
+@pytest.mark.parametrize("provider", sorted(SERVICES.keys() - {"openai", "ollama"}))
+def test_a_vendors_model_is_not_called_at_the_address_for_every_provider(provider, monkeypatch):
+    monkeypatch.setenv("DEMUR_BASE_URL", f"{HOST}/v1?key=hunter2")
+    with pytest.raises(InputError, match="comes from DEMUR_BASE_URL") as refusal:
+        Demur(f"{provider}:m")
+    assert "hunter2" not in str(refusal.value)
+    Demur(f"{provider}:m", base_url=HOST).close()
 
 
 @pytest.mark.parametrize(
-    ("address", "warns"),
+    ("variables", "is_sent"),
     [
-        ("https://api.openai.com/v1", False),
-        ("https://api.deepseek.com", False),
-        ("http://api.openai.com/v1", True),
-        ("https://anyones.openai.azure.com", True),
+        ({}, False),
+        ({"DEMUR_MODEL": "anthropic:m"}, False),
+        ({"DEMUR_MODEL": "openai:quiz"}, True),
+        ({"OPENAI_BASE_URL": "{}"}, True),
     ],
 )
-def test_only_the_vendors_own_address_needs_no_naming(address, warns, warnings_of, monkeypatch):
+def test_that_address_gets_a_key_only_if_it_was_given_for_the_model(
+    variables, is_sent, key, monkeypatch
+):
+    with StandIn(scripted()) as server:
+        for name, value in (variables | {"DEMUR_BASE_URL": "{}", "OPENAI_ORG_ID": "org-1"}).items():
+            monkeypatch.setenv(name, value.format(server.url))
+        with Demur("openai:quiz") as gate:
+            assert gate.ask(RED).answer == "Mars"
+    assert keys_at(server) == {f"Bearer {key}" if is_sent else None}
+    assert ("org-1" in str(server.headers)) == is_sent
+
+
+@pytest.mark.parametrize(
+    "address", ["http://api.openai.com/v1", "https://anyones.openai.azure.com"]
+)
+def test_an_address_that_only_looks_like_the_vendors_gets_no_key(address, monkeypatch):
     monkeypatch.setenv("DEMUR_BASE_URL", address)
-    assert len(warnings_of("openai:m")) == warns
-
-
-def test_with_no_key_there_is_nothing_to_warn_of(warnings_of, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    monkeypatch.setenv("DEMUR_BASE_URL", HOST)
-    assert warnings_of("openai:m") == []
+    with pytest.raises(InputError, match="no key is sent"):
+        Demur("openai:m")
 
 
 @pytest.mark.parametrize(
@@ -80,69 +69,70 @@ def test_with_no_key_there_is_nothing_to_warn_of(warnings_of, monkeypatch):
         ("https://mine.openai.azure.com", "AZURE_OPENAI_API_KEY"),
     ],
 )
-def test_openais_key_in_place_of_another_vendors(address, variable, warnings_of, monkeypatch):
-    assert warnings_of("openai:m", base_url=address) == []
+def test_openais_key_does_not_stand_in_for_another_vendors(address, variable, monkeypatch):
+    """Opening calls nothing."""
+    Demur("openai:m", base_url=address).close()
     monkeypatch.delenv(variable)
-    (warning,) = warnings_of("openai:m", base_url=address)
-    assert f"OPENAI_API_KEY will be sent to {address}, because {variable} is not set" in warning
+    with pytest.raises(InputError, match=f"set {variable}"):
+        Demur("openai:m", base_url=address)
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    Demur("openai:m").close()
 
 
-def test_a_verifier_is_warned_of_too(warnings_of, monkeypatch):
-    monkeypatch.setenv("DEMUR_BASE_URL", HOST)
-    (warning,) = warnings_of(lambda prompt: "", verifier="anthropic:m", variant="adaptive")
-    assert "ANTHROPIC_API_KEY" in warning
-
-
-def test_an_address_in_a_policy_still_serves_and_is_warned_of(warnings_of, key, tmp_path):
+def test_an_address_in_a_policy_gets_no_key_until_the_user_gives_it(key, tmp_path):
     quiz, policy = write_quiz(tmp_path / "quiz.jsonl", 100), tmp_path / "policy.json"
     with StandIn(quiz_model) as server:
-        assert warnings_in(run_demur("eval", quiz, "-o", tmp_path / "run", server=server)) == []
+        assert run_demur("eval", quiz, "-o", tmp_path / "run", server=server).returncode == 0
         calibrate(tmp_path / "run", max_risk=0.6).save(policy)
+        server.headers.clear()
         asked = run_demur("ask", BOX, "--policy", policy, "--no-cache")
-        answered = run_demur("answer", quiz, "-o", tmp_path / "out.csv", "--policy", policy)
-    host = server.url.removesuffix("/v1")
-    said = f"OPENAI_API_KEY will be sent to {host}, which comes from the policy"
-    for warnings in (warnings_in(asked), warnings_in(answered), warnings_of(policy=policy)):
-        assert [said in warning for warning in warnings] == [True]
-    assert (answered.returncode, server.headers[-1]["authorization"]) == (0, f"Bearer {key}")
-    assert warnings_of(policy=policy, base_url=server.url) == []
+        assert (asked.returncode, keys_at(server)) == (0, {None})
+        assert "comes from the policy; to send the key there, give it as --base-url" in asked.stderr
+        server.headers.clear()
+        run_demur("ask", BOX, "--policy", policy, "--no-cache", "--base-url", server.url)
+        assert keys_at(server) == {f"Bearer {key}"}
 
 
-def test_a_judge_and_each_model_are_warned_of_once(tmp_path):
-    quiz = write_quiz(tmp_path / "quiz.jsonl", 2)
-    models = ("--model", "openai:quiz", "--model", "openai:other", "--judge", "deepseek:judge")
-    with StandIn(scripted()) as server:
-        env = {"DEMUR_BASE_URL": server.url}
-        done = run_demur("eval", quiz, "-o", tmp_path / "run", *models, env=env)
-    assert done.returncode == 0
-    assert [one.split()[4] for one in warnings_in(done)] == ["OPENAI_API_KEY", "DEEPSEEK_API_KEY"]
+def test_a_verifier_has_an_address_of_its_own(key):
+    with StandIn(scripted()) as model, StandIn(judge) as verifier:
+        addresses = {"base_url": model.url, "verifier_base_url": verifier.url}
+        with Demur("openai:quiz", verifier="openai:judge", **addresses) as gate:
+            assert gate.check(None, SUPPORTED, [TERMS]).answer == SUPPORTED
+    assert (model.count, keys_at(verifier)) == (0, {f"Bearer {key}"})
 
 
-def test_a_judge_of_finished_answers_is_warned_of(tmp_path):
-    quiz, run, sheet = write_quiz(tmp_path / "quiz.jsonl", 40), tmp_path / "run", tmp_path / "a.csv"
-    sheet.write_text(f"question,gold,answer\n{BOX},1001,seven\n")
+def test_an_address_for_no_served_verifier_is_refused():
+    with pytest.raises(InputError, match="is for a served verifier"):
+        Demur(verifier=judge, verifier_base_url=HOST, variant="check")
+
+
+def test_a_grader_gets_no_key_at_the_address_for_every_provider(tmp_path):
+    (sheet := tmp_path / "a.csv").write_text(f"question,gold,answer\n{BOX},1001,seven\n")
     with StandIn(quiz_model) as server:
-        assert run_demur("eval", quiz, "-o", run, server=server).returncode == 0
-        for command in [
-            ("grade", sheet, "-o", tmp_path / "graded.csv"),
-            ("label", run, "-o", tmp_path / "policy.json", "--max-risk", "0.6"),
-        ]:
-            done = run_demur(*command, "--judge", "gemini:j", env={"DEMUR_BASE_URL": server.url})
-            assert [one.split()[4] for one in warnings_in(done)] == ["GEMINI_API_KEY"]
+        flags = ("-o", tmp_path / "graded.csv", "--judge", "gemini:j")
+        done = run_demur("grade", sheet, *flags, env={"DEMUR_BASE_URL": server.url})
+    assert (done.returncode, "no key is sent" in done.stderr, server.count) == (2, True, 0)
 
 
-def test_a_gateway_warns_as_it_starts(tmp_path, monkeypatch, caplog):
-    with StandIn(scripted()) as server:
-        monkeypatch.setenv("DEMUR_BASE_URL", server.url)
-        with gateway_thread(Settings("deepseek:m"), tmp_path / "demur.db"):
-            assert (caplog.text.count("the key in DEEPSEEK_API_KEY"), server.count) == (1, 0)
+@pytest.mark.parametrize("has_own_key", [True, False])
+def test_a_guard_sends_neither_its_key_nor_the_apps_to_that_address(
+    has_own_key, tmp_path, monkeypatch
+):
+    if not has_own_key:
+        monkeypatch.delenv("OPENAI_API_KEY")
+    with Upstream(lambda body: SUPPORTED) as upstream:
+        monkeypatch.setenv("DEMUR_BASE_URL", upstream.url)
+        with guarding(None, tmp_path / "demur.db") as gateway:
+            gateway.http.headers["authorization"] = "Bearer the-apps-own"
+            assert SUPPORTED in post(gateway, "chat").text
+    assert "authorization" not in upstream.requests[0].headers
 
 
-def test_one_address_for_two_providers_is_warned_of(tmp_path):
+def test_one_address_for_two_providers_is_refused(tmp_path):
     models = ("--model", "openai:m", "--model", "gemini:m", "--base-url", HOST)
     quiz = write_quiz(tmp_path / "quiz.jsonl", 2)
-    (warning,) = warnings_in(run_demur("eval", quiz, "-o", tmp_path / "run", *models, "--dry-run"))
-    assert f"GEMINI_API_KEY will be sent to {HOST}" in warning
+    done = run_demur("eval", quiz, "-o", tmp_path / "run", *models)
+    assert (done.returncode, "keys of two providers" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("provider", ["azure", "deepseek", "gemini", "openrouter"])

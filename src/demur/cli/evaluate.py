@@ -79,6 +79,12 @@ def evaluate(
         others = conditions or limit or balance or compare or dry_run or ray or model
         _replay(Path(data), output, judge, settings, changed=bool(others))
         return
+    served = {name.partition(":")[0].strip().lower() for name in model or ()} - {"local"}
+    if settings.base_url and len(served) > 1:
+        raise InputError(
+            "--base-url would get the keys of two providers; run their models apart, or give each "
+            "its provider's own variable, such as OPENAI_BASE_URL"
+        )
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
     settings = with_loaded_policy(settings)
     selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)

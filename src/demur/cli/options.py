@@ -50,6 +50,9 @@ def model_flags(
     base_url: Annotated[
         Text, _option("URL", "The server's address. Default: $DEMUR_BASE_URL.")
     ] = None,
+    verifier_base_url: Annotated[
+        Text, _option("URL", "The verifier's, if it is served somewhere else.")
+    ] = None,
     variant: Annotated[
         Text,
         _option(
@@ -131,6 +134,7 @@ def model_flags(
         model=model,
         verifier=verifier,
         base_url=base_url,
+        verifier_base_url=verifier_base_url,
         variant=variant,
         threshold=threshold,
         tau=tau,
@@ -260,6 +264,7 @@ NOT_FOR_A_JUDGE = (
     "model",
     "variant",
     "verifier",
+    "verifier_base_url",
     "threshold",
     "tau",
     "signal",

@@ -49,7 +49,12 @@ def only_for(purpose: Purpose, settings: Settings) -> Settings:
     """Return the settings with the other jobs' options cleared."""
     if purpose == "answer":
         verifier = None if only_verifies(settings.verifier) else settings.verifier
-        return replace(settings, verifier=verifier, trim=False)
+        return replace(
+            settings,
+            verifier=verifier,
+            trim=False,
+            verifier_base_url=settings.verifier_base_url if verifier or settings.policy else None,
+        )
     if purpose == "cite":
         return settings if main_purpose(settings) == "cite" else replace(settings, variant="cited")
     unused = FOR_SOURCES if main_purpose(settings) == "check" else FOR_ANSWERING

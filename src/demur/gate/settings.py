@@ -24,6 +24,7 @@ class Settings:
     verifier: object = None
     base_url: str | None = None
     variant: str | None = None
+    verifier_base_url: str | None = None
     # Two names for one setting. Both are kept, so that an error names the one that was used.
     threshold: float | None = None
     tau: float | None = None
@@ -50,8 +51,9 @@ class Settings:
     timeout: float = 300.0
     price: tuple[float, float] | None = None
     budget: float | None = None
-    # In the guard: whether the app's key goes to `model`'s service, if demur has none for it.
-    forwards_key: bool = False
+    # Whether a gateway serves the gate, and whether that guards an app whose model is `model`.
+    serves: bool = False
+    guards: bool = False
 
     def __post_init__(self) -> None:
         if None not in (self.threshold, self.tau) and self.threshold != self.tau:

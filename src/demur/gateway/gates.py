@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 from demur.core.assessment import Assessment
@@ -99,6 +100,7 @@ class ServedGates:
         self, settings: Settings, policies: Sequence[str], guard: GuardSettings | None = None
     ) -> None:
         self._models: OpenModels = {}
+        settings = replace(settings, serves=True)
         self.settings, self._budget = settings, Budget(settings.budget, many_jobs=True)
         self._opened_later: dict[str, ServedGate] = {}
         self._opening = asyncio.Lock()

@@ -138,7 +138,7 @@ def _routes_for_apps(
     gates, options = service.gates, service.options
     if options.guard is None:
         return [chat_routes(service), model_routes(gates.by_name, gates.named)]
-    upstream = Upstream(gates.settings, options.guard.allowed_models, gates.first.gate.budget)
+    upstream = Upstream(gates.first.gate.settings, options.guard.allowed_models)
     closing.push_async_callback(upstream.aclose)
     checker = Checker(service, options.guard)
     guard: Enforcer | Shadow = Enforcer(upstream, checker)

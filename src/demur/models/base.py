@@ -20,6 +20,8 @@ class Connection:
 
     model: str
     base_url: str | None = None
+    # What gave that address, if the user did not give it for this model. It is then sent no key.
+    address_from: str | None = None
     effort: str | None = None
     dtype: str | None = None
     concurrency: int = 8
@@ -34,6 +36,8 @@ class Connection:
     refresh: bool = False
     # If any are given, a cached reply serves only if the service gave its model one of these names.
     served_as: tuple[str, ...] = ()
+    # Whether its replies are to a gateway's traffic, and so leave the cache under `--retain`.
+    is_traffic: bool = False
     # Under a policy, the parameters that its measured calls went without. Calls are put as then.
     measured_without: tuple[str, ...] | None = None
     # Whether calls carry the key that the guarded app sent, since demur has none for the service.

@@ -48,7 +48,9 @@ def has_local() -> bool:
 
 def with_cache(model: Model, cache: Path | None, connection: Connection) -> Model:
     if cache is not None:
-        model = CachedModel(model, cache, connection.refresh, connection.served_as)
+        model = CachedModel(
+            model, cache, connection.refresh, connection.served_as, connection.is_traffic
+        )
     return SharingModel(model)
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from tests.gateway.guard.app import MODEL, SUPPORTED, decision_of, guarding, messages, post
 from tests.models.swollen import gzipped_reply, many_values, packed_twice
-from tests.support.judging import judge
 from tests.support.programs import free_port
 from tests.support.upstream import Raw, Upstream
 
@@ -109,17 +108,6 @@ def test_a_reply_that_would_grow_as_it_is_parsed_is_not_read(guard, upstream, sh
     response = post(gateway, "chat")
     assert response.status_code == (200 if shadow else 502)
     assert "limit of 3,000,000 JSON values" in decision_of(gateway, response)["reason"]
-
-
-@pytest.mark.parametrize("verifier", [judge, "openai:judge"])
-def test_a_key_for_the_address_of_every_provider_is_warned_of_once(
-    upstream, tmp_path, monkeypatch, caplog, verifier
-):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("DEMUR_BASE_URL", upstream.url)
-    for address, count in [(upstream.url, 0), (None, 1)]:
-        with guarding(address, tmp_path / "demur.db", verifier=verifier):
-            assert caplog.text.count("the key in OPENAI_API_KEY will be sent to") == count
 
 
 def test_which_key_goes_upstream(guard, upstream, monkeypatch):

@@ -64,7 +64,7 @@ class GuardSettings:
             settings,
             model=upstream_model(settings),
             verifier=settings.verifier or (bound.model if bound else None),
-            forwards_key=not os.environ.get("DEMUR_API_KEY", "").strip(),
+            guards=True,
             variant="check",
             policy=policy and self._masking(policy),
         )

@@ -1,7 +1,6 @@
 """The app's model service. Only the operator says where it is, and which models it may be asked."""
 
 import json
-import os
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -10,17 +9,14 @@ import httpx2
 
 from demur.conversation.turns import Json
 from demur.core.question import require_text
-from demur.gate.connect import given_address, warn_of_stray_key
+from demur.gate.connect import tell_of_withheld_key, upstream_of
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
-from demur.gateway.guard.settings import upstream_model
 from demur.gateway.guard.traces import upstream_span
 from demur.gateway.refusals import Refusal
-from demur.models.base import Connection
 from demur.models.served.clients import Clients
 from demur.models.served.endpoint import find_endpoint, hide_keys
 from demur.models.served.reply_limits import Oversized, check_packing, read_within
-from demur.models.wrappers.budget import Budget
 from demur.tracing.spans import trace_headers
 
 _MAX_REPLY_MB = 64
@@ -37,17 +33,14 @@ _STARRED_KEY = re.compile(r"(?<![\w*-])[\w-]*+\*{3,}+[\w-]*")
 
 
 class Upstream:
-    def __init__(self, settings: Settings, also_allowed: Sequence[str], budget: Budget) -> None:
-        """`budget` is that of the gates, so that a key which they warned of is not named again."""
-        address, source = given_address(settings)
-        connection = Connection(upstream_model(settings), address)
+    def __init__(self, settings: Settings, also_allowed: Sequence[str]) -> None:
+        tell_of_withheld_key(connection := upstream_of(settings))
         self._endpoint = endpoint = find_endpoint(connection)
-        warn_of_stray_key(connection, source, budget)
-        # A request that had to bring demur's own key holds none that may go further.
-        has_own_key = endpoint.key or endpoint.login or os.environ.get("DEMUR_API_KEY", "").strip()
-        if has_own_key:
+        self._passed_on: tuple[str, ...] = _ASKED_WITH
+        if endpoint.takes_the_apps_key:
+            self._passed_on += APP_CREDENTIALS
+        else:
             endpoint.require_key()
-        self._passed_on = _ASKED_WITH if has_own_key else (*_ASKED_WITH, *APP_CREDENTIALS)
         # The other services speak OpenAI's protocol beside their own.
         self.url = endpoint.url + ("" if endpoint.service.api == "openai" else "/v1")
         provider = f"{endpoint.service.name}:"

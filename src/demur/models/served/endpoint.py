@@ -37,6 +37,8 @@ class Endpoint:
     query: dict[str, str] = field(repr=False)
     # "user:password", where the address held them.
     login: str = field(repr=False)
+    # False at an address that is neither the service's own nor one that the user gave for it.
+    may_have_key: bool
 
     @property
     def key_variable(self) -> str:
@@ -46,7 +48,13 @@ class Endpoint:
 
     @property
     def key(self) -> str:
-        return header_from(self.key_variable)
+        return header_from(self.key_variable) if self.may_have_key else ""
+
+    @property
+    def takes_the_apps_key(self) -> bool:
+        """Behind a guard. A request that had to bring demur's own key holds none to pass on."""
+        has_own = self.key or self.login or os.environ.get("DEMUR_API_KEY", "").strip()
+        return self.may_have_key and not has_own
 
     def require_key(self) -> None:
         if not self.key and self.service.needs_key:
@@ -101,8 +109,11 @@ def find_endpoint(connection: Connection) -> Endpoint:
     if not connection.base_url:
         require_text(address, str(service.url_variable))
     parts = parse_address(address.strip(), "base_url", "http://localhost:8000/v1")
+    # OPENAI_BASE_URL says where the key beside it goes, as it does for OpenAI's own client.
+    is_paired = _origin(address) == _origin(own_address(service))
     if provider == "openai" and given:
-        service = _compatible_service(parts)
+        service = _compatible_service(parts, is_paired)
+    is_own = _origin(address) in map(_origin, (SERVICES[service.name].url, own_address(service)))
     path = re.sub(_ENDINGS[service.api], "", parts.path.rstrip("/"))
     if not path and service is not COMPATIBLE:
         path = service.path
@@ -110,10 +121,11 @@ def find_endpoint(connection: Connection) -> Endpoint:
     return Endpoint(
         service,
         model,
-        url=f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}",
+        url=_origin(address) + path,
         at_vendor=_is_at(service, parts),
         query=dict(parse_qsl(parts.query)),
         login=unquote(f"{parts.username}:{parts.password or ''}") if has_login else "",
+        may_have_key=is_own or is_paired or not connection.address_from,
     )
 
 
@@ -147,9 +159,19 @@ def parse_address(address: str, name: str, example: str) -> SplitResult:
     raise InputError(f"the server's address is malformed; give a {setting(name)} like {example}")
 
 
-def _compatible_service(parts: SplitResult) -> Service:
+def _origin(address: str | None) -> str:
+    try:
+        parts = urlsplit((address or "").strip())
+    except ValueError:
+        return ""
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+
+
+def _compatible_service(parts: SplitResult, takes_openais_key: bool) -> Service:
     for service in SERVICES.values():
         if service.api == "openai" and _is_at(service, parts):
+            if not takes_openais_key:
+                return service
             variables = dict.fromkeys(service.key_variables + COMPATIBLE.key_variables)
             return replace(service, key_variables=tuple(variables), needs_key=False)
     return COMPATIBLE

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,14 @@ from demur.core.calls import Reply, Request
 from demur.errors import DemurError, InputError, setting
 from demur.formats.calls import cache_key, reply_from_json, reply_to_json
 from demur.models.base import Model, Wrapper
-from demur.stored import digest, refuse_newer
+from demur.stored import digest, private_database, private_file, refuse_newer
 
 # Migration n takes a cache from format version n - 1 to n. Add to the end only.
-MIGRATIONS = ("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",)
+MIGRATIONS = (
+    "CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",
+    # When a gateway stored it, or null. Any reply from before may be a gateway's, as of today.
+    "ALTER TABLE replies ADD COLUMN served_at REAL DEFAULT {now}",
+)
 _APPLICATION_ID = int.from_bytes(b"dmrc")
 _LOCK_SECONDS = 30.0
 # SQLite's own wait for a lock blocks the event loop, so it is short and repeated.
@@ -37,10 +41,16 @@ class CachedModel(Wrapper):
     under a key of its own, for the policies that were measured on it."""
 
     def __init__(
-        self, inner: Model, path: Path, refresh: bool = False, served_as: Sequence[str] = ()
+        self,
+        inner: Model,
+        path: Path,
+        refresh: bool = False,
+        served_as: Sequence[str] = (),
+        is_traffic: bool = False,
     ) -> None:
         super().__init__(inner)
         self._path, self._refresh, self._served_as = path, refresh, served_as
+        self._is_traffic = is_traffic
         self._database = _open(path)
 
     async def complete(self, request: Request) -> Reply:
@@ -70,9 +80,10 @@ class CachedModel(Wrapper):
 
     async def _write(self, key: str, reply: Reply) -> None:
         stored = json.dumps(reply_to_json(reply), separators=(",", ":"))
-        await self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, stored)
+        at = time.time() if self._is_traffic else None
+        await self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, stored, at)
 
-    async def _execute(self, statement: str, *values: str) -> list[Any]:
+    async def _execute(self, statement: str, *values: object) -> list[Any]:
         deadline = time.monotonic() + _LOCK_SECONDS
         while True:
             try:
@@ -88,13 +99,29 @@ class CachedModel(Wrapper):
             self._database.close()
 
 
+def purge_traffic(path: Path, before: float) -> None:
+    """Erase the replies that a gateway stored before this time. Those of other commands stay."""
+    some = "SELECT rowid FROM replies WHERE served_at < ? LIMIT 1000"
+    with closing(_open(path)) as database:
+        try:
+            database.execute(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000:.0f}")
+            while database.execute(
+                f"DELETE FROM replies WHERE rowid IN ({some})", [before]
+            ).rowcount:
+                pass
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        except sqlite3.Error as error:
+            _raise_unless_busy(error, path, deadline=0)
+
+
 def _set_aside(key: str, served_model: str) -> str:
     return digest([key, served_model])
 
 
 def _open(path: Path) -> sqlite3.Connection:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            private_file(path)
         database = sqlite3.connect(
             path, timeout=_LOCK_STEP_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -109,6 +136,8 @@ def _open(path: Path) -> sqlite3.Connection:
         while True:
             try:
                 _migrate(database, path)
+                private_database(path)
+                database.execute("PRAGMA secure_delete = ON")
                 # A commit then outlives kill -9 without waiting for the disk.
                 database.execute("PRAGMA journal_mode = WAL").fetchall()
                 database.execute("PRAGMA synchronous = NORMAL")
@@ -132,7 +161,7 @@ def _migrate(database: sqlite3.Connection, path: Path) -> None:
             raise _not_a_cache(path)
         refuse_newer(version, len(MIGRATIONS), f"the cache {path}")
         for number, statement in enumerate(MIGRATIONS[version:], version + 1):
-            database.execute(statement)
+            database.execute(statement.format(now=time.time()))
             database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             database.execute(f"PRAGMA user_version = {number}")
 

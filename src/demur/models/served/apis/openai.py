@@ -15,7 +15,7 @@ class OpenAIAdapter(Adapter):
     path = "/chat/completions"
 
     def headers(self) -> dict[str, str]:
-        if self.endpoint.service.name != "openai":
+        if self.endpoint.service.name != "openai" or not self.endpoint.may_have_key:
             return super().headers()
         account = {name: header_from(variable) for name, variable in _ACCOUNT.items()}
         return super().headers() | {name: value for name, value in account.items() if value}
