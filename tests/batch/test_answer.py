@@ -6,6 +6,7 @@ import json
 import random
 import resource
 import signal
+import stat
 import subprocess
 from collections import Counter
 
@@ -42,6 +43,22 @@ def test_rows_keep_their_order_and_the_users_columns(tmp_path):
     assert not written[0][1].startswith("=")
     assert server.peak_in_flight > 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_only_the_output_is_open_to_other_users(quiz, tmp_path):
+    def respond(prompt, body):
+        bad = "box 7?" in prompt
+        return Raw(400, {"error": {"message": "no"}}) if bad else quiz_model(prompt, body)
+
+    output, folder = tmp_path / "out.csv", tmp_path / "out.csv.progress"
+    with StandIn(respond) as server:
+        assert run_demur("answer", quiz, "-o", output, server=server).returncode == 1
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+        assert {stat.S_IMODE(file.stat().st_mode) for file in folder.iterdir()} == {0o600}
+        assert output.stat().st_mode == quiz.stat().st_mode
+        server.respond = quiz_model
+        assert run_demur("answer", quiz, "-o", output, server=server).returncode == 0
+    assert output.stat().st_mode == quiz.stat().st_mode
 
 
 def test_one_bad_question_stops_no_other_and_is_retried_alone(quiz, tmp_path):

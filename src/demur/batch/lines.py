@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.stored import stored_lines
+from demur.stored import private_file, stored_lines
 
 
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -23,6 +23,7 @@ class Appender:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._end = max((offset + len(line) for offset, line in whole_lines(path)), default=0)
+        private_file(path)
         self._file = path.open("a+b", buffering=0)
         self._file.truncate(self._end)
 

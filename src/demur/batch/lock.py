@@ -11,7 +11,7 @@ from demur.errors import InputError
 
 @contextmanager
 def exclusively(lock_file: Path, what: Path) -> Iterator[None]:
-    lock = FileLock(lock_file, blocking=False)
+    lock = FileLock(lock_file, mode=0o600, blocking=False)
     try:
         lock.acquire()
     except Timeout:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from demur.batch.lock import exclusively
 from demur.files.output import reporting
-from demur.stored import replacing
+from demur.stored import private_file, private_folder, replacing
 
 _LOCK = "lock"
 
@@ -41,6 +41,7 @@ class Progress:
                 with replacing(output, private=False) as draft:
                     shutil.copyfile(self.rows, draft)
             self.rows.replace(incomplete)
+            private_file(incomplete)
         return output if is_free else incomplete
 
 
@@ -50,7 +51,7 @@ def progress_of(output: Path) -> Iterator[Progress]:
     progress = Progress(output)
     folder = progress.folder
     with reporting(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        private_folder(folder)
     with exclusively(folder / _LOCK, output):
         for place in (output.parent, folder):
             for draft in place.glob(f".{glob.escape(output.name)}.*.draft"):
