@@ -14,7 +14,7 @@ from demur.core.passage import Passage
 from demur.documents.queries import WORDS_TABLE, indexed
 from demur.errors import InputError
 from demur.models.wrappers.cache import default_cache_path
-from demur.stored import digest
+from demur.stored import digest, private_database, private_file
 
 # Raise it when a reader or the cutting into passages changes. A policy is bound to it.
 VERSION = 1
@@ -61,6 +61,8 @@ class Store:
     """Changes are kept from `commit` on. One thread at a time may use it."""
 
     def __init__(self, path: Path) -> None:
+        private_database(path)
+        private_file(path.with_suffix(".lock"))
         self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         try:
             self.database.executescript(_TABLES)

@@ -35,7 +35,7 @@ from demur.models.wrappers.budget import Budget
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
-from demur.stored import digest
+from demur.stored import digest, private_file, private_folder
 
 log = logging.getLogger(__name__)
 
@@ -246,12 +246,14 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
     if design and fresh:
         design.models[0][0].require_suitable(fresh[0][0].question)
         _require_references(fresh[0] if design.judge else ())
-    folder.mkdir(parents=True, exist_ok=True)
+    private_folder(folder)
+    private_file(folder / runs.LOCK)
     with exclusively(folder / runs.LOCK, folder):
         if design and fresh and not runs.is_run(folder):
             runs.write_run(folder, design.manifest(*fresh), fresh[0])
         runs.finish_replacing(folder)
         run = runs.load_run(folder)
+        runs.make_private(folder)
         if design:
             _check_same(run, design, fresh)
         with accounted(folder / runs.CALLS, with_prompts=True) as accounts:

@@ -13,6 +13,7 @@ from demur.errors import InputError
 from demur.evaluation.runs.folder import is_run
 from demur.files.output import reporting
 from demur.formats.document import Stored, load_json, save_json
+from demur.stored import private_file, private_folder
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +47,11 @@ class Folder:
         drafts = self.path / _DRAFTS
         try:
             with reporting(self.path):
-                drafts.mkdir(parents=True, exist_ok=True)
+                private_folder(self.path)
+                private_folder(drafts)
                 yield drafts
+                for draft in drafts.iterdir():
+                    private_file(draft)
                 self._take(drafts, names, sheets)
         finally:
             shutil.rmtree(drafts, ignore_errors=True)

@@ -23,7 +23,7 @@ from demur.formats.plan import plan_v2, read_plan
 from demur.formats.run import ExampleV3, ManifestV1, ManifestV2, ManifestV3, RecordV3
 from demur.gate.policy import Policy, read_policy, stored_policy
 from demur.steps.catalogue import check_stored
-from demur.stored import digest, replacing
+from demur.stored import digest, private_file, replacing
 from demur.version import __version__
 
 log = logging.getLogger(__name__)
@@ -216,6 +216,12 @@ def write_run(
     _save_manifest(folder / MANIFEST, manifest)
 
 
+def make_private(folder: Path) -> None:
+    """Also closes the files that an earlier release left readable by everyone."""
+    for path in (folder / CALLS, *folder.glob("*.json"), *folder.glob("*.jsonl")):
+        private_file(path)
+
+
 def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record]) -> None:
     """Both files change or neither does: they have changed once the next manifest is there."""
     _write_lines(_next(folder / RECORDS), records)
@@ -230,7 +236,6 @@ def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record])
 def set_aside(run: Run, manifest: Manifest, records: Iterable[Record]) -> Path:
     """Write records that may not replace the run's own as a run inside it."""
     folder = run.folder / _INCOMPLETE
-    folder.mkdir(exist_ok=True)
     write_run(folder, manifest, run.questions.values(), records)
     return folder
 
