@@ -109,7 +109,7 @@ def test_a_run_resumes_refuses_other_settings_and_needs_nothing_outside_it(tmp_p
             == 1
         )
         broken, before = False, server.count
-        write_quiz(quiz, 3, start=50)
+        quiz.unlink()
         assert run_demur("eval", quiz, "-o", run, "--no-cache", server=server).returncode == 0
         assert (server.count - before, summary(run)["complete"], len(shown(run))) == (1, True, 12)
         for flag, value in (("--tau", 0.5), ("--limit", 2), ("--max-needs", 1)):
@@ -121,6 +121,30 @@ def test_a_run_resumes_refuses_other_settings_and_needs_nothing_outside_it(tmp_p
     (moved / "records.jsonl").unlink()
     assert run_demur("eval", moved, "-o", moved).returncode == 0
     assert counts(moved) == finished
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"gold": "1001"', '"gold": "7"'), ("box 2?", "box 9?"), ("north", "south")],
+    ids=["key", "question", "group"],
+)
+def test_a_file_that_was_corrected_does_not_give_its_old_results(tmp_path, old, new):
+    quiz, run = write_quiz(tmp_path / "q.jsonl", 3), tmp_path / "run"
+    quiz.write_text(quiz.read_text().replace('"id"', '"team": "north", "id"'))
+    with StandIn(quiz_model) as server:
+        assert run_demur("eval", quiz, "-o", run, server=server).returncode == 0
+        quiz.write_text(quiz.read_text().replace('"id"', '"note": "seen", "id"'))
+        assert run_demur("eval", quiz, "-o", run, server=server).returncode == 0
+        quiz.write_text(quiz.read_text().replace(old, new))
+        done = run_demur("eval", quiz, "-o", run, server=server)
+    assert (done.returncode, "q.jsonl does not hold the questions" in done.stderr) == (2, True)
+
+
+def test_the_papers_conditions_refuse_a_signal_that_they_would_not_use(tmp_path):
+    flags = ("-o", tmp_path / "run", "--conditions", "paper", "--signal", "verify")
+    with StandIn(quiz_model) as server:
+        done = run_demur("eval", write_quiz(tmp_path / "q.jsonl", 1), *flags, server=server)
+    assert (done.returncode, server.count, "--compare" in done.stderr) == (2, 0, True)
 
 
 def test_a_folder_of_other_things_is_left_alone(tmp_path):

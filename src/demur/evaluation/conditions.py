@@ -1,6 +1,5 @@
 """From `--conditions` and `--compare` to a plan."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,6 @@ from demur.gate.variants import VARIANTS, baseline_of, usual_threshold, variant_
 from demur.models.wrappers.budget import Budget
 from demur.steps.signals.catalogue import SIGNALS, available, uses_tokens
 from demur.steps.signals.own import installed_signals
-
-log = logging.getLogger(__name__)
 
 PAPER = "paper"
 _PAPER_TAUS = (0.5, 0.6, 0.7, 0.8, 0.9)
@@ -68,7 +65,10 @@ def open_plan(
     paper = PAPER in conditions
     if paper:
         if settings.signal not in (None, "stated"):
-            log.warning("the paper's conditions always use the stated signal; see --compare")
+            raise InputError(
+                "the paper's conditions score by the signal stated; leave out --signal, or record "
+                "another signal beside it with --compare"
+            )
         settings = replace(settings, signal="stated", max_needs=settings.max_needs or MAX_NEEDS)
     opened: OpenModels = {}
     arms = []

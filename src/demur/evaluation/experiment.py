@@ -1,7 +1,5 @@
 """`demur eval`: start or resume a run, and fill it."""
 
-import logging
-import os
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -22,7 +20,7 @@ from demur.errors import DemurError, InputError, setting
 from demur.evaluation.datasets import Selection
 from demur.evaluation.grading.grader import Grader
 from demur.evaluation.grading.support import is_supported
-from demur.evaluation.resuming import are_same, refuse_other_design, started_with_another
+from demur.evaluation.resuming import file_name, refuse_other_design, refuse_other_questions
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
 from demur.evaluation.runs.results import cells
@@ -35,9 +33,7 @@ from demur.models.wrappers.budget import Budget
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
-from demur.stored import digest, private_file, private_folder
-
-log = logging.getLogger(__name__)
+from demur.stored import private_file, private_folder
 
 
 @dataclass(frozen=True)
@@ -50,24 +46,11 @@ class Design:
 
     def manifest(self, questions: list[Example], balanced: bool) -> Manifest:
         selection, plans = self.selection, [plan for _, plan in self.models]
-        named = selection.is_benchmark or selection.data == "-"
-        # A field that the first release lacked counts only if it is set, so that its runs resume.
-        layout = {
-            k: v for k, v in vars(selection.layout).items() if k not in ("answer", "app") or v
-        }
-        if selection.layout.app:
-            layout["app"] = vars(selection.layout.app)
         grader = Grader(self.judge, selection.full)
         is_used = any(one.gold and grader.can_grade(one) for one in questions)
         graded_by = grader.name if is_used else "the key"
         return Manifest(
-            data=os.fsencode(Path(selection.data).name).decode(errors="replace"),
-            source=digest(
-                [
-                    selection.data if named else str(Path(selection.data).resolve()),
-                    layout,
-                ]
-            ),
+            data=file_name(selection),
             limit=selection.limit,
             seed=selection.seed,
             balanced=balanced,
@@ -242,20 +225,23 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
     """The run in `folder`, started if need be. It must have been made by the same `design`."""
     if folder.exists() and not runs.is_run(folder) and not _is_unused(folder):
         raise InputError(f"{folder} exists and is not a run; give {setting('output')} a new folder")
-    fresh = None if design is None or runs.is_run(folder) else design.selection.questions()
-    if design and fresh:
-        design.models[0][0].require_suitable(fresh[0][0].question)
-        _require_references(fresh[0] if design.judge else ())
+    if design and not runs.is_run(folder):
+        questions, _ = design.selection.questions()
+        design.models[0][0].require_suitable(questions[0].question)
+        _require_references(questions if design.judge else ())
     private_folder(folder)
     private_file(folder / runs.LOCK)
     with exclusively(folder / runs.LOCK, folder):
-        if design and fresh and not runs.is_run(folder):
-            runs.write_run(folder, design.manifest(*fresh), fresh[0])
+        if design and not runs.is_run(folder):
+            questions, balanced = design.selection.questions()
+            runs.write_run(folder, design.manifest(questions, balanced), questions)
         runs.finish_replacing(folder)
         run = runs.load_run(folder)
         runs.make_private(folder)
         if design:
-            _check_same(run, design, fresh)
+            balanced = run.manifest.balanced or design.selection.balance
+            refuse_other_design(run, design.manifest(list(run.questions.values()), balanced))
+            refuse_other_questions(run, design.selection)
         with accounted(folder / runs.CALLS, with_prompts=True) as accounts:
             experiment = Experiment(run, accounts)
             _summarise(run, experiment.sent)
@@ -277,16 +263,3 @@ def _summarise(run: Run, sent: Usage) -> None:
     counts = [cell.counts for cell in cells(run)]
     usage = sent.model_dump(exclude={"cached_calls"})
     write_summary(run.folder / runs.SUMMARY, counts, usage=usage)
-
-
-def _check_same(run: Run, design: Design, fresh: tuple[list[Example], bool] | None) -> None:
-    stored, examples = run.manifest, list(run.questions.values())
-    asked = design.manifest(examples, stored.balanced or design.selection.balance)
-    same_source = asked.source == stored.source and design.selection.data != "-"
-    refuse_other_design(run, asked)
-    if not same_source and not are_same(examples, design.selection.questions()[0]):
-        raise started_with_another(run, "set of questions")
-    if same_source and not fresh:
-        log.warning(
-            "resuming with the questions stored in %s; the source is not read again", run.folder
-        )

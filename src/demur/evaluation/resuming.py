@@ -1,10 +1,13 @@
 """A run is resumed only as it was started, since its results must all come from the same gates."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from demur.core.plan import Arm
 from demur.core.spec import ModelRole
 from demur.errors import InputError, setting
+from demur.evaluation.datasets import Selection
 from demur.evaluation.runs.folder import Example, Manifest, Run
 
 
@@ -58,22 +61,30 @@ def refuse_other_design(run: Run, asked: Manifest) -> None:
         "--balance": asked.balanced != stored.balanced,
     }
     if different := next((name for name, differs in differences.items() if differs), None):
-        raise started_with_another(run, different)
+        raise InputError(
+            f"{run.folder} was started with another {different}; "
+            f"repeat the first command to resume it, or give {setting('output')} a new folder"
+        )
 
 
-def are_same(stored: list[Example], read: list[Example]) -> bool:
-    """An earlier release read the same file without these fields."""
-    unset: dict[str, object] = {"answerable": None, "gold_sources": (), "columns": {}}
-
-    def without(examples: list[Example], *names: str) -> list[Example]:
-        return [one.model_copy(update={name: unset[name] for name in names}) for one in examples]
-
-    # The other columns change no result.
-    return without(stored, "columns") in (without(read, "columns"), without(read, *unset))
+def file_name(selection: Selection) -> str:
+    return os.fsencode(Path(selection.data).name).decode(errors="replace")
 
 
-def started_with_another(run: Run, what: str) -> InputError:
-    return InputError(
-        f"{run.folder} was started with another {what}; "
-        f"repeat the first command to resume it, or give {setting('output')} a new folder"
-    )
+def refuse_other_questions(run: Run, selection: Selection) -> None:
+    """A benchmark, or a file that is gone, is known by its name and not read again."""
+    is_at_hand = selection.data == "-" or Path(selection.data).exists()
+    if not is_at_hand and file_name(selection) == run.manifest.data:
+        return
+    stored, (read, _) = list(run.questions.values()), selection.questions()
+    if len(stored) != len(read) or not all(map(_is_same, stored, read)):
+        raise InputError(
+            f"{selection.data} does not hold the questions and keys that {run.folder} was started "
+            f"with; give the first file as it was, or give {setting('output')} a new folder"
+        )
+
+
+def _is_same(stored: Example, read: Example) -> bool:
+    """A column that was added since, such as one for notes, changes no result."""
+    columns = {name: read.columns.get(name) for name in stored.columns}
+    return stored == read.model_copy(update={"columns": columns})
