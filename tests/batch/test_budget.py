@@ -10,11 +10,11 @@ import pytest
 from demur import Demur, ModelError
 from demur.core.calls import Reply, Request
 from demur.models.wrappers.budget import Budget
-from tests.models.calling import call
+from tests.models.calling import call, in_turn
 from tests.support.billing import PRICE, PRICED, Till
 from tests.support.forking import popen
 from tests.support.quiz import command, quiz_model, quiz_rows, run_demur, wait_until, write_quiz
-from tests.support.server import Raw, StandIn
+from tests.support.server import Completion, Raw, StandIn
 
 
 def write_sized(path, sizes):
@@ -154,3 +154,25 @@ def test_errors_that_are_not_billed_use_none_of_the_budget():
         call(server.url, Request("word", 20), budget=budget, price=PRICE)
     call(server.url, Request("word", 20), budget=budget, price=PRICE, timeout=1)
     assert (server.count, budget.left) == (1, 1.0)
+
+
+def test_calls_that_had_no_price_count_at_the_price_given_later(tmp_path):
+    till = Till(lambda: "cut off")
+    arguments = ("answer", write_quiz(tmp_path / "quiz.jsonl", 5), "-o", tmp_path / "out.csv")
+    with StandIn(till) as server:
+        run_demur(*arguments, "--no-cache", server=server)
+        unpriced = till.bill
+        done = run_demur(*arguments, "--budget", unpriced, *PRICED, server=server)
+    assert f"earlier calls with no known price count as ${unpriced:.4f}" in done.stderr
+    assert till.bill == unpriced
+
+
+def test_a_budget_is_refused_after_calls_that_were_not_counted(tmp_path):
+    arguments = ("answer", write_quiz(tmp_path / "quiz.jsonl", 5), "-o", tmp_path / "out.csv")
+    replies = in_turn(Completion("1. A need", usage={}), Raw(400))
+    with StandIn(replies) as server:
+        run_demur(*arguments, "--no-cache", server=server)
+        sent = server.count
+        done = run_demur(*arguments, "--budget", 1, *PRICED, server=server)
+    assert "earlier calls is unknown, so a budget cannot be kept" in done.stderr
+    assert server.count == sent

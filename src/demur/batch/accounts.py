@@ -1,6 +1,5 @@
 """What one piece of work has cost in all its processes, with the calls that left no reply."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from io import FileIO
@@ -9,13 +8,11 @@ from typing import Literal
 
 from demur.batch.journal import Journal
 from demur.core.decision import Usage
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, setting
 from demur.formats.document import load_json
 from demur.formats.spending import AccountV1, SpendingV1
 from demur.models.wrappers.budget import Budget
 from demur.stored import replacing
-
-log = logging.getLogger(__name__)
 
 _FILE = "spent.json"
 # One small write over the same bytes is whole after a kill, and needs no room on a full disk.
@@ -73,7 +70,7 @@ class Accounts:
         """Start `budget` from what the account has cost, and write down each change to it."""
         before = self._accounts.setdefault(account, AccountV1())
         if budget.limit is not None and not before.known:
-            log.warning("some earlier calls had no known price, so the budget leaves them out")
+            budget.repriced = max(_at_todays_price(before, budget) - before.cost, 0.0)
         budget.spent, budget.unbilled = before.cost, before.unbilled
         budget.input_tokens, budget.output_tokens = before.input_tokens, before.output_tokens
 
@@ -125,3 +122,21 @@ class Accounts:
             self._file = None
             if all(account == AccountV1() for account in self._accounts.values()):
                 self._path.unlink()
+
+
+def _at_todays_price(account: AccountV1, budget: Budget) -> float:
+    """The account does not say which model used its tokens, so they count at the highest price."""
+    # Token by token, since one call of that size would reach the dearer tier for long prompts.
+    rates = [(price(1, 0), price(0, 1)) for price in budget.prices]
+    costs = [
+        read * account.input_tokens + written * account.output_tokens
+        for read, written in rates
+        if read is not None and written is not None
+    ]
+    if not account.input_tokens or len(costs) < len(rates):
+        raise InputError(
+            "the cost of this work's earlier calls is unknown, so a budget cannot be kept; "
+            f"run without {setting('budget')}"
+            + (f", or give {setting('price')}" if account.input_tokens else "")
+        )
+    return max(costs, default=0.0)

@@ -10,6 +10,8 @@ from demur.core.calls import Reply, Request
 from demur.errors import InputError, ModelError, setting
 from demur.models.base import Model, Wrapper
 
+Price = Callable[[int, int], float | None]
+
 _POLL_SECONDS = 0.01
 
 
@@ -35,6 +37,10 @@ class Budget:
         self.limit = limit
         self.spent = self.unbilled = 0.0
         self.known = True
+        # What the calls of an earlier run cost at today's price, where their own was unknown.
+        self.repriced = 0.0
+        # For each model that is paid for, the cost of so many input and output tokens.
+        self.prices: list[Price] = []
         self.calls = self.input_tokens = self.output_tokens = 0
         # Called before money is put at risk, and after it is accounted for.
         self.on_change: Callable[[], None] = lambda: None
@@ -52,7 +58,8 @@ class Budget:
     @property
     def left(self) -> float:
         """What may still be spent, if the calls in flight turn out free."""
-        return math.inf if self.limit is None else self.limit - self.spent - self.unbilled
+        used = self.spent + self.unbilled + self.repriced
+        return math.inf if self.limit is None else self.limit - used
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
         self.input_tokens += input_tokens
@@ -106,9 +113,11 @@ class Budget:
         facts = [f"${self.spent:.4f} was billed"] if self.spent else []
         if self.unbilled:
             facts.append(f"calls that got no bill may have cost ${self.unbilled:.4f}")
+        if self.repriced:
+            facts.append(f"earlier calls with no known price count as ${self.repriced:.4f}")
         if quote and self.left > 0:
             facts.append(f"the next call could cost ${quote.shortest:.4f}")
-        state = "is spent" if self.spent or self.unbilled else "is too small"
+        state = "is spent" if self.spent or self.unbilled or self.repriced else "is too small"
         because = f" ({', '.join(facts)})" if facts else ""
         remedy = f"raise {setting('budget')} and run again"
         raise ModelError(f"the budget of ${self.limit:g} {state}; {remedy}{because}")

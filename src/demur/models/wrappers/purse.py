@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from demur.core.calls import Request
-from demur.models.wrappers.budget import Budget, Quote
+from demur.models.wrappers.budget import Budget, Price, Quote
 
 # A proxy gave up waiting, and the model behind it may have gone on.
 TIMED_OUT_STATUSES = (408, 504, 524)
@@ -37,8 +37,8 @@ class Payment:
 
 
 class Purse:
-    def __init__(self, budget: Budget, price: Callable[[int, int], float | None]) -> None:
-        """`price` gives the cost of so many input and output tokens."""
+    def __init__(self, budget: Budget, price: Price) -> None:
+        budget.prices.append(price)
         self._budget = budget
         self._price = price
         # How far bills have passed what was expected, which later quotes then allow for.
