@@ -6,8 +6,10 @@ import pytest
 
 from demur.core.calls import Request
 from demur.core.shape import Fixed, OneOf
+from demur.errors import ModelError
 from demur.models.base import CallFailed
 from demur.models.local import architectures
+from demur.models.local.weights import load
 from tests.support.tiny_models import SIZES, byte_tokenizer, replies, tiny, torch
 
 TOKENIZER = byte_tokenizer()
@@ -142,3 +144,13 @@ def test_thinking_that_the_template_opens_is_closed_before_the_reply(tmp_path, o
         (reply,) = replies(tmp_path, [Request("Explain <think>", 9, (Fixed("Answer: "), CHOICE))])
     assert read[-1] == f"<s>Explain <think></s>{closed}Answer: "
     assert reply.text in ("Answer: A", "Answer: B")
+
+
+def test_a_passing_fault_in_int8_is_an_error_and_never_a_change_to_float32(tmp_path, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError("no room")
+
+    tiny(tmp_path, TOKENIZER, "llama")
+    monkeypatch.setattr("transformers.LlamaForCausalLM.forward", out_of_memory)
+    with pytest.raises(ModelError, match=r"cannot load the model .* no room"):
+        load(tmp_path, "cpu", "int8")

@@ -182,7 +182,8 @@ def _takes(linear: "Linear", network: Any, tokenizer: Any) -> bool:
     replace_linears(network, linear)
     try:
         network.float().eval()(tokenizer("A trial", return_tensors="pt")["input_ids"])
-    except Exception:  # if the layers are not the cause, the first call reports it
+    # Only this, so that the architecture alone decides, and a policy is served as it was measured.
+    except AttributeError:
         return False
     return True
 
