@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 from demur.core import schema
 from demur.core.calls import Request
@@ -57,3 +58,13 @@ def test_ollama():
     assert json.loads(picked.text) in ({"pick": "A"}, {"pick": "B"})
     assert isinstance(unknown, ModelError)
     assert "does not know this model" in str(unknown)
+
+
+def test_ollama_cuts_a_long_prompt_on_its_openai_route_and_the_call_fails():
+    fitting, too_long = (replace(PICK, prompt="word " * n + PICK.prompt) for n in (1000, 1100))
+    with ollama_server(context_tokens=1100) as (model, url):
+        model = model.replace("ollama:", "openai:")
+        reply, overflow = call(f"{url}/v1", fitting, too_long, model=model)
+    assert json.loads(reply.text) in ({"pick": "A"}, {"pick": "B"})
+    assert isinstance(overflow, CallFailed)
+    assert "cut this prompt" in str(overflow)

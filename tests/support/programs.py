@@ -67,7 +67,7 @@ def llama_server():
 
 
 @contextmanager
-def ollama_server():
+def ollama_server(context_tokens=CONTEXT_TOKENS):
     """Yields (model, base URL). It has a home of its own, and its cloud features are off."""
     program, weights = require_program("ollama"), small_gguf()
     url = f"http://127.0.0.1:{free_port()}"
@@ -77,7 +77,7 @@ def ollama_server():
             "HOME": home,
             "OLLAMA_HOST": url,
             "OLLAMA_NO_CLOUD": "1",
-            "OLLAMA_CONTEXT_LENGTH": str(CONTEXT_TOKENS),
+            "OLLAMA_CONTEXT_LENGTH": str(context_tokens),
             # Whatever it might still ask of another host comes back to its own port.
             "HTTP_PROXY": url,
             "HTTPS_PROXY": url,

@@ -1,5 +1,6 @@
 """A pydantic-ai model object, as a model. Its own client holds the keys and makes the retries."""
 
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -16,13 +17,20 @@ from demur.models.own.function import FunctionModel
 from demur.models.own.naming import fingerprint
 from demur.models.served.apis.adapter import Bill, text_of
 from demur.models.served.dialect import LEAST_THINKING_TOKENS, THINKING_TOKENS
+from demur.models.served.faults import TOO_LONG
 from demur.models.served.prices import at_price, published
+from demur.models.served.services import SERVICES
+from demur.models.whole_prompts import CUT, REMEDY, WholePrompts
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Cap, Purse
 from demur.stored import digest
 
 # A bad key, no credit, no access, or no such model: no later call can succeed either.
 _FATAL_STATUSES = (401, 402, 403, 404)
+# These refuse a prompt that is too long. OpenRouter does so only when demur's own adapter asks.
+_VENDORS = tuple(
+    f".{domain}" for name, one in SERVICES.items() if name != "openrouter" for domain in one.domains
+)
 
 
 def name_of(model: models.Model) -> str | None:
@@ -42,10 +50,12 @@ class PydanticAIModel(FunctionModel):
         code = fingerprint(getattr(model, "function", None))
         revision = digest([type(model).__name__, model.model_name, settings, code])[:16]
         self._identity = {"model": self.name, "revision": revision}
+        self._whole_prompts, self._may_cut = WholePrompts(), False
         if model.base_url:
             # Without a login or a query, which may hold a key.
             url = urlsplit(model.base_url)
             self._identity["endpoint"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+            self._may_cut = not f".{url.hostname}".endswith(_VENDORS)
 
     async def _request(self, request: Request, cap: int | None = None) -> ModelResponse:
         settings = ModelSettings(temperature=1 if request.sample else 0)
@@ -60,11 +70,43 @@ class PydanticAIModel(FunctionModel):
         return Cap(wanted, min(wanted, request.max_tokens + LEAST_THINKING_TOKENS))
 
     async def _reply(self, request: Request) -> Reply:
+        response = await self._send(request)
+        if response.finish_reason not in (None, "stop"):
+            raise CallFailed(f"{self.name} did not finish its reply: {response.finish_reason}")
+        billed = [response]
+
+        async def count(prompt: str, most_tokens: int | None) -> int | None:
+            try:
+                billed.append(await self._send(replace(request, prompt=prompt), most_tokens))
+            except CallFailed as failure:
+                if TOO_LONG.search(str(failure)):
+                    return None
+                if most_tokens:  # some models refuse so low a limit
+                    return 0
+                raise
+            return billed[-1].usage.input_tokens
+
+        read, written = response.usage.input_tokens, response.usage.output_tokens
+        if self._may_cut and await self._whole_prompts.was_cut(
+            request.prompt, read, written, count
+        ):
+            raise CallFailed(f"{self.name} {CUT}; {REMEDY}")
+        costs = [self._cost(one) for one in billed]
+        return Reply(
+            text_of(response.text),
+            sum(one.usage.input_tokens for one in billed),
+            sum(one.usage.output_tokens for one in billed),
+            None if None in costs else sum(cost or 0.0 for cost in costs),
+            thinking=text_of(response.thinking),
+            served_model=text_of(response.model_name),
+        )
+
+    async def _send(self, request: Request, most: int | None = None) -> ModelResponse:
         cap = self._cap(request)
         async with self._purse.paying(request, lambda: cap) as payment:
             await self._take_turn()
             # The model's own limit is unknown, so it is given one only when money runs short.
-            most = None if payment.most_tokens == cap.wanted else payment.most_tokens
+            most = most or (None if payment.most_tokens == cap.wanted else payment.most_tokens)
             payment.may_be_billed = True
             try:
                 response: ModelResponse = await call(
@@ -76,18 +118,9 @@ class PydanticAIModel(FunctionModel):
                     if cause.status_code in _FATAL_STATUSES:
                         raise ModelError(str(failure)) from None
                 raise
-            usage, cost = response.usage, self._cost(response)
-            payment.bill = (usage.input_tokens, usage.output_tokens, cost)
-        if response.finish_reason not in (None, "stop"):
-            raise CallFailed(f"{self.name} did not finish its reply: {response.finish_reason}")
-        return Reply(
-            text_of(response.text),
-            usage.input_tokens,
-            usage.output_tokens,
-            cost,
-            thinking=text_of(response.thinking),
-            served_model=text_of(response.model_name),
-        )
+            usage = response.usage
+            payment.bill = (usage.input_tokens, usage.output_tokens, self._cost(response))
+        return response
 
     def _price(self, read: int, written: int) -> float | None:
         if price := self._connection.price:

@@ -60,7 +60,7 @@ _NO_MODEL = _any_of(
     r"(invalid|unknown|not a valid|no such) model\b",
     r"\bmodel \S{0,200} ?(does |is )?not (exist|found)",
 )
-_TOO_LONG = _any_of(
+TOO_LONG = _any_of(
     "context.(length|size|window)",
     "(prompt|input) is too long",
     "request.too.large",
@@ -138,7 +138,7 @@ def read_fault(
     if status == 401 or (client_error and _BAD_KEY.search(text)):
         return Fault(FaultKind.FATAL, "refused the key", f"set {key_variable} to a valid one", said)
     # With a 500, it is llama-server's parallel calls that have filled the context between them.
-    if status == 413 or (status < 500 and _TOO_LONG.search(text)):
+    if status == 413 or (status < 500 and TOO_LONG.search(text)):
         return too_long(said)
     if client_error and "higher max_tokens" in text:
         return truncated()

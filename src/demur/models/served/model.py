@@ -3,8 +3,10 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from demur.core.calls import Reply, Request
 from demur.core.thinking import split_thinking
@@ -22,8 +24,11 @@ from demur.models.served.retry import Health, Tries
 from demur.models.served.throttle import Throttle
 from demur.models.served.tokens import tokens_of
 from demur.models.served.transport import Response, Transport
+from demur.models.whole_prompts import CUT, REMEDY, WholePrompts
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Payment, Purse
+
+Value = TypeVar("Value")
 
 _LONGEST_QUOTE = 300
 
@@ -37,6 +42,7 @@ class _Call:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    last_bill: Bill | None = None
 
 
 class ServedModel(Model):
@@ -55,6 +61,7 @@ class ServedModel(Model):
         self._transport = Transport(adapter)
         self._throttle = Throttle(connection.concurrency, connection.requests_per_minute)
         self._health = Health(connection.timeout)
+        self._whole_prompts = WholePrompts()
 
     def identity(self) -> dict[str, str]:
         identity = {"model": self.name, "endpoint": self._endpoint.url}
@@ -73,10 +80,42 @@ class ServedModel(Model):
 
     async def complete(self, request: Request) -> Reply:
         call = _Call(Wording(request), Tries(self._connection.timeout), self._throttle.stops)
+        reply = await self._with_retries(call, partial(self._send_until_accepted, call))
+        # The vendors refuse a prompt that is too long.
+        if self._endpoint.at_vendor or not (bill := call.last_bill):
+            return reply
+        if await self._whole_prompts.was_cut(
+            request.prompt, bill.input_tokens, bill.output_tokens, partial(self._count, call)
+        ):
+            raise CallFailed(self._describe(Fault(FaultKind.TOO_LONG, CUT, REMEDY)))
+        return replace(
+            reply, input_tokens=call.input_tokens, output_tokens=call.output_tokens, cost=call.cost
+        )
+
+    async def _count(self, call: _Call, prompt: str, most_tokens: int | None) -> int | None:
+        """The server's count of the tokens in `prompt`, sent as `call` was and billed to it."""
+        call.wording.request = replace(call.wording.request, prompt=prompt)
+
+        async def attempt() -> int | None:
+            try:
+                await self._send(call, most_tokens)
+            except Fault as fault:
+                if fault.kind is FaultKind.TOO_LONG:
+                    return None
+                # Some models refuse so low a limit. That leaves no count, and proves nothing.
+                if not (most_tokens and fault.kind in (FaultKind.TRUNCATED, FaultKind.REJECTED)):
+                    raise
+            return call.last_bill.input_tokens if call.last_bill else 0
+
+        return await self._with_retries(call, attempt, urgent=True)
+
+    async def _with_retries(
+        self, call: _Call, attempt: Callable[[], Awaitable[Value]], *, urgent: bool = False
+    ) -> Value:
         while True:
-            async with self._throttle.slot(call.stops, urgent=bool(call.tries.faults)):
+            async with self._throttle.slot(call.stops, urgent=urgent or bool(call.tries.faults)):
                 try:
-                    return await self._send_until_accepted(call)
+                    return await attempt()
                 except Fault as fault:
                     # Decided while the slot is held, so that a stop comes before the next call.
                     wait = self._wait_after(fault, call)
@@ -93,13 +132,13 @@ class ServedModel(Model):
                 if not self._dialect.reword(call.wording, fault):
                     raise
 
-    async def _send(self, call: _Call) -> Draft:
-        wording = call.wording
+    async def _send(self, call: _Call, most_tokens: int | None = None) -> Draft:
+        wording, call.last_bill = call.wording, None
         async with self._purse.paying(
             wording.request, lambda: self._dialect.cap(wording)
         ) as payment:
             await self._throttle.pace(call.stops)
-            body = self._dialect.body(wording, payment.most_tokens)
+            body = self._dialect.body(wording, most_tokens or payment.most_tokens)
             response = await self._exchange(body, call.tries, payment)
             payment.may_be_billed = response.status in (200, *TIMED_OUT_STATUSES)
             self._charge(response, call, payment)
@@ -164,7 +203,7 @@ class ServedModel(Model):
         if bill is None:
             return
         cost = self._prices.cost(bill, served_model)
-        payment.bill = (bill.input_tokens, bill.output_tokens, cost)
+        payment.bill, call.last_bill = (bill.input_tokens, bill.output_tokens, cost), bill
         call.input_tokens += bill.input_tokens
         call.output_tokens += bill.output_tokens
         call.cost = None if cost is None or call.cost is None else call.cost + cost

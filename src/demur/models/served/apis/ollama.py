@@ -1,4 +1,4 @@
-"""Ollama's native API. Its OpenAI-compatible one silently cuts a prompt that is too long."""
+"""Ollama's native API, which can be told to refuse a prompt that is too long."""
 
 from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
