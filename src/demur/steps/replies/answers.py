@@ -6,7 +6,7 @@ from collections.abc import Collection
 from demur.core.shape import NEXT_EXAMPLE
 from demur.steps.replies.fields import Field, fields
 from demur.steps.replies.given import NOTHING, Given
-from demur.steps.replies.refusals import is_refusal
+from demur.steps.replies.non_answers import is_non_answer
 from demur.steps.replies.text import Unreadable, as_json, is_broken_json, is_placeholder, visible
 
 _ALL_BOLD = re.compile(r"\*\*([^*]+)\*\*")
@@ -23,7 +23,7 @@ def read_answer(
 ) -> str | None:
     """The answer, or None where the model declines."""
     answer = answer_text(reply, given, any_length=any_length, others=others)
-    return None if answer is None or is_refusal(answer) else answer
+    return None if answer is None or is_non_answer(answer, given) else answer
 
 
 def answer_text(

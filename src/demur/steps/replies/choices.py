@@ -118,7 +118,9 @@ def _unstated(text: str, options: Sequence[str], given: Given) -> str | None:
     ending = last_line[-_LONGEST_PICK:]
     if concluded := _concluded(ending, options, given) or _said_plainly(ending, options, given):
         picks.add(concluded)
-    return picks.pop() if len(picks) == 1 else None
+    # Beside II or III, "(I) is correct" is about a numbered statement.
+    is_numeral = picks == {"I"} and re.search(r"\(I[IV]I?\)", text)
+    return picks.pop() if len(picks) == 1 and not is_numeral else None
 
 
 def _concluded(line: str, options: Sequence[str], given: Given) -> str | None:

@@ -1,6 +1,7 @@
 """Recognising the words of a question or a passage in a reply, so that they never count as ours."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from demur.core.question import Question
@@ -13,6 +14,8 @@ class Given(NamedTuple):
     """All the text that the user gave the model, with single spaces between its words."""
 
     text: str = ""
+    # The passages alone.
+    passages: str = ""
 
     @classmethod
     def of(cls, question: Question) -> "Given":
@@ -25,7 +28,7 @@ class Given(NamedTuple):
             question.answer or "",
             *turns,
         ]
-        return cls("\0".join(" ".join(text.split()) for text in texts))
+        return cls(_joined(texts), _joined(question.passages))
 
     def holds(self, text: str) -> bool:
         return " ".join(text.split()) in self.text
@@ -46,6 +49,10 @@ class Given(NamedTuple):
 
 
 NOTHING = Given()
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return "\0".join(" ".join(text.split()) for text in texts)
 
 
 def is_in_quotes(reply: str, position: int) -> bool:

@@ -23,6 +23,12 @@ _LABEL = re.compile(rf"{_LEAD}(?P<open>[(\[])?(?P<label>[A-Za-z])(?![\w'’+/=^(
 _AFTER_LABEL = re.compile(
     r"\s*$|[)\].:,;!?。]| [-–—(]| (?:because|since|as|which|given|based|or|and|is|isn't)\b"
 )
+# "A" and "I" are also words and initials, and they open lists. So they need more to be a label.
+_REASON_FOLLOWS = re.compile(
+    r"\W*$|\W+(?:because|since|which|as (?:it|this|that|the)|is|isn't|or)\b", re.I
+)
+_IS_A_WORD = re.compile(r"I,|[AI] (?:[a-z]|\([^()]*\) [a-z])")
+_SECOND_ITEM = {"A": "B", "I": "II"}
 _WITHDRAWN = re.compile(
     r"[)\]]*(?:\?|,? (?:if|unless|depending)\b"
     r"| (?:is(?! (?:the |my )?(?:most \w+|correct|right|best|answer|true|closest|choice))"
@@ -52,7 +58,7 @@ def leading_pick(text: str, options: Sequence[str], *, announced: bool) -> str |
     line, _, more = MARKUP.sub("", text).strip().partition("\n")
     if not is_bare_label(line) and (worded := by_wording(line, options)):
         label, rest = worded, ""
-    elif found := _leading_label(line, options):
+    elif found := _leading_label(line, options, announced):
         label, rest = found
     else:
         # "I cannot say" may as well introduce a choice as withhold one.
@@ -61,6 +67,8 @@ def leading_pick(text: str, options: Sequence[str], *, announced: bool) -> str |
     # The first line of a list of the options is no choice.
     listed = re.match(r"[ \t]*(?:or |and )?\(?([A-Za-z])(?:[).:]|$)", more, re.M)
     if (listed and listed[1].upper() != label) or _WITHDRAWN.match(rest):
+        return DOUBTFUL
+    if _opens_a_list(label, f"{rest}\n{more}"):
         return DOUBTFUL
     others = {one: plain(option) for one, option in _labelled(options) if one != label}
     return DOUBTFUL if _has_rival(f"{rest}\n{more}", others, announced) else label
@@ -84,7 +92,17 @@ def _labelled(options: Sequence[str]) -> list[tuple[str, str]]:
     return list(zip(ascii_uppercase, options, strict=False))
 
 
-def _leading_label(line: str, options: Sequence[str]) -> tuple[str, str] | None:
+def _opens_a_list(label: str, rest: str) -> bool:
+    """Whether a second item follows, on a new line or after a stop or a bracket."""
+    if label not in _SECOND_ITEM:
+        return False
+    second = _SECOND_ITEM[label]
+    item = rf"(?:^[ \t#]*|[.;,] |\()(?:{second}|{second.lower()})(?:[.):]| [-–—])\s+\w"
+    numerals = label == "I" and re.match(r"\W*(?:and |or )?\W*(?:I[IVX]|V)I*\b", rest)
+    return bool(numerals or re.search(item, rest, re.M))
+
+
+def _leading_label(line: str, options: Sequence[str], announced: bool) -> tuple[str, str] | None:
     """The label, and what follows it and its option's own wording."""
     found = _LABEL.match(line)
     if not found:
@@ -102,8 +120,13 @@ def _leading_label(line: str, options: Sequence[str]) -> tuple[str, str] | None:
     # A small letter may number the parts of a solution, and "C. elegans" and "J. K." are names.
     if (found["label"].islower() and wording) or re.match(r"\. (?:[a-z]|[A-Z]\.)", rest):
         return None
-    is_anothers = by_wording(wording.rstrip(")"), options) not in (None, label)
-    return DOUBTFUL if is_anothers else label, rest
+    if by_wording(wording.rstrip(")"), options) not in (None, label):
+        return DOUBTFUL, rest
+    if label in "AI" and not _REASON_FOLLOWS.match(rest):
+        has_lead = announced or line[: found.start("label")].strip("([ ")
+        if not has_lead or _IS_A_WORD.match(label + rest):
+            return None
+    return label, rest
 
 
 def _has_rival(text: str, others: dict[str, str], announced: bool) -> bool:

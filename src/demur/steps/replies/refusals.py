@@ -14,7 +14,7 @@ _SUBJECT = (
 )
 _REFUSAL = re.compile(
     rf"{_APOLOGY}(?:"
-    r"abstain\b|i (?:\w+ )?abstain\b"
+    r"abstain\b(?! from (?!answer|respond|guess))|i (?:\w+ )?abstain\b"
     r"|(?:i )?(?:really |honestly )?(?:don't|dont|do not) (?:really )?know\b"
     r"|i (?:can't|cannot|couldn't|could not|(?:am|was) unable to) find|i'm unable to find"
     r"|i(?:'m| am) (?:not aware|unaware|uncertain)"
