@@ -192,3 +192,9 @@ def test_a_word_broken_across_lines_is_whole(broken, quoted):
 def test_a_cell_belongs_to_its_row_and_column(table, fact, quote, answer, outcome):
     question = "What is the monthly price of the Team plan?"
     assert ask(table, fact, answer, question, quote).outcome == outcome
+
+
+@pytest.mark.parametrize(("said", "outcome"), [("con bò", "answered"), ("con bọ", "abstained")])
+def test_an_accent_can_make_another_word(said, outcome):
+    passage = "Nhà ông Ba nuôi một con bò."
+    assert ask(passage, passage, said, "Ông Ba nuôi gì?").outcome == outcome

@@ -5,6 +5,7 @@ from itertools import islice
 
 from demur.core.decision import Claim
 from demur.core.question import Question
+from demur.core.text.accents import set_apart
 from demur.core.text.markup import plain
 from demur.core.text.names import changed_names, name_keys
 from demur.core.text.negation import changed_negation
@@ -76,6 +77,8 @@ class Passages:
         return (
             bool(added & (cited or self._sources.stems) or (has_figure and added))
             and self._have_half(answer)
+            and set_apart(answer, f"{_said(quoted or self._sources.segments)} {self._question}")
+            == answer
             and not self._sources.new_names(answer, self._question)
             and self._agree(answer, quoted or self._sources.segments, around)
         )

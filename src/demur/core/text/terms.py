@@ -102,9 +102,13 @@ class Term:
         return any(mark in self.gap for mark in ".!?\n,;:()—") or " - " in self.gap
 
 
+def plain_letters(text: str) -> str:
+    return without_accents(text).translate(_LETTERS)
+
+
 def split(text: str) -> list[Term]:
     text = _CITATION.sub("", _EXPONENT.sub("^", _VULGAR_FRACTION.sub(" ", text)))
-    text = without_accents(with_plain_numbers(text)).translate(_LETTERS)
+    text = plain_letters(with_plain_numbers(text))
     text = _NEGATIVE_CONTRACTION.sub(" not", text)
     text = _without_numbering(text)
     terms: list[Term] = []
@@ -120,7 +124,7 @@ def split(text: str) -> list[Term]:
         if word[0].isalpha():
             word = _CLITIC.sub("", word)
         spelling = _SPELLINGS.get(word, word)
-        terms.append(Term(word, _stem(spelling), token[0][0].isupper(), gap))
+        terms.append(Term(word, singular(spelling), token[0][0].isupper(), gap))
         end = token.end()
     return terms
 
@@ -141,7 +145,7 @@ def _is_abbreviation(term: Term) -> bool:
     return term.word in _ABBREVIATIONS or (term.capital and len(term.word) == 1)
 
 
-def _stem(word: str) -> str:
+def singular(word: str) -> str:
     """Strip a plural, and nothing more: near spellings are often different things."""
     if len(word) < 4 or not word.isalpha() or word.endswith(("ss", "us", "is")):
         return word

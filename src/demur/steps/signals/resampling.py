@@ -5,6 +5,7 @@ from statistics import fmean
 from demur.core.assessment import Assessment
 from demur.core.calls import Reply
 from demur.core.question import Question
+from demur.core.text.accents import set_apart
 from demur.core.text.words import overlap
 from demur.steps.context import Context, together
 from demur.steps.cosq.answer import answer_prompt
@@ -45,4 +46,4 @@ async def _ask_directly(context: Context, signal: str, sample: int = 0) -> tuple
 def _agrees(candidate: str, other: str | None, question: Question) -> float:
     if other is None or question.options:
         return float(other == candidate)
-    return overlap(candidate, other, question.text)
+    return overlap(candidate, set_apart(other, candidate), question.text)

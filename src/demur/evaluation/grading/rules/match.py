@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from demur.evaluation.grading.rules.accents import with_other_words_apart
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
 from demur.evaluation.grading.rules.mentions import AnswerTerms, Mentions
 from demur.evaluation.grading.rules.names import DISTINGUISHING, Part, is_name
@@ -14,7 +15,7 @@ def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:
     asked = QuestionTerms(question)
     texts = [gold] if isinstance(gold, str) else dict.fromkeys(gold)
     aliases = [Alias(text, asked) for text in texts]
-    reply = AnswerTerms(answer, asked, aliases)
+    reply = AnswerTerms(with_other_words_apart(question, texts, answer), asked, aliases)
     if pairs(reply.terms) == asked.pairs or _lists_guesses(reply, asked):
         return False
     # An alias that only repeats the question is noise, unless the answer does lie in the question.
