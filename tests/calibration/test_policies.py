@@ -141,7 +141,7 @@ def test_a_service_that_has_changed_releases_nothing(policy, service, monkeypatc
     )
 
 
-@pytest.mark.parametrize("change", [None, "no tokens", "flat tokens"])
+@pytest.mark.parametrize("change", [None, "no tokens"])
 def test_a_signal_computed_in_another_way_is_not_certified(run, service, monkeypatch, change):
     policy = calibrate(run, max_risk=0.3, signal="verify")
     monkeypatch.setattr(service, "change", change)
@@ -150,6 +150,15 @@ def test_a_signal_computed_in_another_way_is_not_certified(run, service, monkeyp
     scored = [decision for decision in decisions if decision.score is not None]
     assert {decision.certified for decision in scored} == {change is None}
     assert {"not certified" in " ".join(one.notes) for one in scored} == {change is not None}
+
+
+def test_flat_probabilities_release_nothing_under_a_policy(run, service, monkeypatch):
+    policy = calibrate(run, max_risk=0.3, signal="verify")
+    monkeypatch.setattr(service, "change", "flat tokens")
+    with Demur.from_policy(policy, cache=False) as gate:
+        decisions = gate.ask_many(row["question"] for row in quiz_rows(8))
+    assert "failed" in {decision.outcome for decision in decisions}
+    assert {(decision.answer, decision.score) for decision in decisions} == {(None, None)}
 
 
 def test_only_a_policy_from_before_a_correction_warns_on_loading(policy, tmp_path, caplog):

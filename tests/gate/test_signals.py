@@ -5,6 +5,8 @@ import re
 import pytest
 
 from demur import Demur, InputError
+from demur.evaluation.runs.folder import load_run
+from demur.steps.signals.catalogue import SIGNALS, uses_tokens
 from tests.support.asking import PLANETS, RED, decide, stages
 from tests.support.quiz import run_demur, scripted
 from tests.support.server import Completion, StandIn
@@ -57,6 +59,7 @@ GUESSING = {
         ("verify-claims", {}, 0.25, 4),
         ("agreement", {"direct": "Answer: It is the planet Mars."}, 1, 7),
         ("agreement", {"direct": "Answer: Venus"}, 0, 7),
+        ("agreement", {"answer": "Answer: bò", "direct": "Answer: bọ"}, 0, 7),
     ],
 )
 def test_each_signals_value_and_cost(signal, replies, score, calls):
@@ -157,14 +160,68 @@ def test_tokens_that_skip_part_of_a_word_are_no_score():
     assert (decision.outcome, decision.score) == ("unparseable", None)
 
 
+def flat(text, top=None):
+    return Completion(text, [(piece, 0, top or {}) for piece in re.findall(r"\s*\S+", text)])
+
+
+FLAT = {stage: flat(reply.text) for stage, reply in GUESSING.items()} | {"verify": flat("Yes")}
+TOKEN_SIGNALS = [name for name in SIGNALS if uses_tokens([name])]
+
+
+@pytest.mark.parametrize("signal", TOKEN_SIGNALS)
+def test_flat_probabilities_never_become_a_score(signal):
+    decision, _ = decide(scripted(**FLAT), signal=signal, tau=0)
+    assert (decision.outcome, decision.score, decision.answer) == ("failed", None, None)
+    assert re.search("log probability of 0.*signal='agreement'", decision.reason)
+
+
+SURE = {"Mars": 0, "Venus": -20}
+
+
 @pytest.mark.parametrize(
-    ("top", "is_flat"), [({}, True), ({"Mars": 0, "Venus": -9999}, True), ({"Venus": -20}, False)]
+    ("claim", "answer", "score"),
+    [
+        (FLAT["claim"], flat("Mars", SURE), 1),
+        (GUESSING["claim"], flat("Mars"), 1),
+        (GUESSING["claim"], flat("Mars", {"Mars": 0, "Venus": -9999}), 1),
+        (FLAT["claim"], flat("Mars", {"Mars": 0, "Venus": -9999}), None),
+        (FLAT["claim"], flat("Mars", {"Mars": 0, "Venus": 0}), None),
+        # Nobody is sure of every word of a long reply.
+        (GUESSING["claim"], flat("Mars is the one" + " and so on" * 5), None),
+        # The claim came with alternatives, so another server wrote this answer.
+        (with_chances(GUESSING["claim"].text, {"Venus": 0.5}, Mars=0.4), flat("Mars"), None),
+        (FLAT["claim"], flat("Mars", {"Mars": math.log(0.6), "Venus": math.log(0.4)}), 0.6),
+    ],
 )
-def test_log_probabilities_that_are_all_zero_get_a_note_and_a_warning(top, is_flat):
-    with StandIn(scripted(answer=Completion("Mars", [("Mars", 0, top)]))) as server:
-        done = run_demur("ask", RED, "--json", "--signal", "answer-tokens", server=server)
-    notes = " ".join(json.loads(done.stdout)["notes"])
-    assert ["log probability of 0" in text for text in (notes, done.stderr)] == [is_flat] * 2
+def test_a_model_that_is_sure_is_told_from_a_server_that_gives_zeros(claim, answer, score):
+    replies = scripted(**FLAT | {"claim": claim, "answer": answer})
+    assert decide(replies, signal="answer-tokens")[0].score == (score and pytest.approx(score))
+
+
+def blend_of(folder, *names):
+    terms = {name: {"weight": 1, "centre": 0} for name in names}
+    formulas = {"open": {"intercept": 0, "terms": terms}}
+    blend = {"format_version": 1, "model": "openai:quiz", "fitted_on": [], "formulas": formulas}
+    (folder / "blend.json").write_text(json.dumps(blend))
+    return folder / "blend.json"
+
+
+@pytest.mark.parametrize("replies", [FLAT, GUESSING | {"verify": "Yes"}])
+def test_a_blend_takes_no_certainty_from_faulty_probabilities(replies, tmp_path):
+    decision, _ = decide(scripted(**replies), signal=blend_of(tmp_path, "stated", "verify"))
+    assert (decision.outcome, decision.score) == ("failed", None)
+
+
+def test_eval_stores_no_value_from_flat_probabilities(tmp_path):
+    (tmp_path / "q.jsonl").write_text(json.dumps({"question": RED, "answer": "Mars"}) + "\n")
+    with StandIn(scripted(**FLAT)) as server:
+        flags = ["--compare", "all", "-o", tmp_path / "run"]
+        done = run_demur("eval", tmp_path / "q.jsonl", *flags, server=server)
+    assert done.returncode == 0
+    (record,) = load_run(tmp_path / "run").records.values()
+    gated = record.assessments[-1]
+    assert (gated.score, set(gated.recorded)) == (0.9, {"stated", "agreement"})
+    assert gated.token_faults == dict.fromkeys(TOKEN_SIGNALS, "flat")
 
 
 def test_a_verification_without_token_probabilities_is_noted():

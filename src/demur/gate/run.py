@@ -1,24 +1,20 @@
 """Running a gate's steps on one question. Every command does it here."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 
 from demur.core.assessment import Assessment, Stop
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.core.text.sources import TooMuchText
-from demur.errors import setting
 from demur.models.base import CallFailed
 from demur.steps.catalogue import STEPS
 from demur.steps.context import Calls, Context, Measure, Models, together, usage_of
 from demur.steps.replies.text import Unreadable
 from demur.steps.score import record, score_name
 from demur.steps.signals.catalogue import signal_named
+from demur.steps.signals.token_faults import FaultyTokens
 from demur.tracing.decisions import evaluation_span, step_span
-
-log = logging.getLogger(__name__)
 
 
 async def assess(
@@ -51,7 +47,7 @@ async def assess(
 
 async def _record_if_possible(name: str, assessment: Assessment, context: Context) -> None:
     if assessment.claims or not signal_named(name).needs_claims:
-        with suppress(Unreadable):
+        with suppress(Unreadable, FaultyTokens):
             await record(name, assessment, context)
 
 
@@ -68,22 +64,10 @@ def _finish(assessment: Assessment, context: Context) -> None:
     assessment.extracts, assessment.search_scores, assessment.best_odds = [], [], 0.0
     assessment.recorded = dict(sorted(assessment.recorded.items()))
     assessment.token_faults = dict(sorted(assessment.token_faults.items()))
-    if "flat" in assessment.token_faults.values():
-        _warn_of_flat_tokens(context.gate.model)
     assessment.reasked = context.reasked
     assessment.spent = {name: usage_of(account.values()) for name, account in accounts}
     assessment.served_models = sorted({reply.served_model for reply in replies} - {""})
     assessment.dropped = sorted({name for reply in replies for name in reply.dropped})
-
-
-@cache
-def _warn_of_flat_tokens(model: str) -> None:
-    log.warning(
-        "%s gave every token a log probability of 0, so scores that use token probabilities say "
-        "nothing; use %s",
-        model,
-        setting("signal", "agreement"),
-    )
 
 
 async def assess_plan(

@@ -51,12 +51,22 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "score": score,
 }
 # Raise a step's version when a correction changes its results, and add to `gate.corrections`.
-VERSIONS = dict.fromkeys(STEPS, 1) | dict.fromkeys(
-    ["claims", "early-score", "answer", "rated-answer", "one-call", "passage-check", "score"], 2
-)
-VERSIONS |= dict.fromkeys(
-    ["given-answer", "sentences", "support", "rank", "rewrite", "relevance"], 2
-)
+VERSIONS = dict.fromkeys(STEPS, 1) | {
+    "claims": 2,
+    "early-score": 3,
+    "answer": 3,
+    "rated-answer": 3,
+    "one-call": 3,
+    "passage-check": 3,
+    "rank": 2,
+    "write": 2,
+    "rewrite": 3,
+    "relevance": 2,
+    "given-answer": 2,
+    "sentences": 2,
+    "support": 2,
+    "score": 3,
+}
 
 
 def step(name: str, **parameters: bool | int | float | str) -> Step:

@@ -21,8 +21,8 @@ class Signal:
     needs_claims: bool = False
     needs_answer: bool = False
     needs_tokens: bool = False
-    # Finer with token probabilities, but works without.
-    likes_tokens: bool = False
+    # Such a signal is finer with token probabilities, but works without.
+    asks_verifier: bool = False
 
 
 async def _stated(assessment: Assessment, context: Context) -> float:
@@ -89,7 +89,7 @@ _ALL = (
         "the answer's verification",
         "the model doubts the answer when shown it afresh",
         needs_answer=True,
-        likes_tokens=True,
+        asks_verifier=True,
     ),
     Signal(
         "verify-claims",
@@ -97,7 +97,7 @@ _ALL = (
         "the claims' verification",
         "the model doubts its claims when shown them afresh",
         needs_claims=True,
-        likes_tokens=True,
+        asks_verifier=True,
     ),
     Signal(
         "agreement",
@@ -132,7 +132,7 @@ def signal_named(name: str) -> Signal:
 
 
 def uses_tokens(names: Iterable[str]) -> bool:
-    return any(one.needs_tokens or one.likes_tokens for one in map(signal_named, names))
+    return any(one.needs_tokens or one.asks_verifier for one in map(signal_named, names))
 
 
 def available(gate: GateSpec, answerer: Model) -> list[str]:

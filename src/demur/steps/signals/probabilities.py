@@ -68,7 +68,16 @@ def logprob_of(spans: Sequence[Span], place: tuple[int, int]) -> float:
     covered = {at for span in covering for at in range(span.start, span.end)}
     if not covered.issuperset(range(start, end)):
         raise Unreadable("the token probabilities that the model gave do not cover its reply")
-    return sum(span.token.logprob for span in covering)
+    return sum(_logprob(span.token) for span in covering)
+
+
+def _logprob(token: Token) -> float:
+    """Some servers give the chosen token 0, beside the real values of its alternatives."""
+    if token.logprob:
+        return token.logprob
+    chosen = _plain(token.text)
+    others = (value for text, value in token.top.items() if value and _plain(text) != chosen)
+    return math.log(max(1 - sum(map(math.exp, others)), 1e-9))
 
 
 def new_word_logprobs(reply: Reply, said: str, question: Question) -> list[float]:
