@@ -2,14 +2,16 @@
 
 import gzip
 import json
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from demur import ModelError
 from demur.models.base import CallFailed
-from tests.models.calling import ASK, call, in_turn
+from tests.models.calling import ASK, call, in_turn, numbered
 from tests.models.swollen import gzipped_reply, packed_twice
 from tests.support.programs import free_port
 from tests.support.server import HangUp, Raw, StandIn
@@ -77,6 +79,38 @@ def test_a_reply_that_is_not_http_fails_without_quoting_the_query(reach, reply):
 def test_a_closed_port_cannot_be_reached(reach):
     (failure,) = call(reach(free_port()), ASK)
     assert "cannot be reached" in str(failure)
+
+
+def test_a_tunnels_proxy_gets_its_own_login_and_never_the_key(monkeypatch, key):
+    def refuse(listener):
+        with listener, listener.accept()[0] as connection:
+            asked = connection.recv(2**16).decode()
+            connection.sendall(b"HTTP/1.1 403 No\r\ncontent-length: 0\r\n\r\n")
+        return asked
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.settimeout(30)
+    monkeypatch.setenv("https_proxy", f"me:s3cret@127.0.0.1:{listener.getsockname()[1]}")
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(refuse, listener)
+        (failure,) = call("https://model.invalid/v1", ASK)
+    assert asked.result().startswith("CONNECT model.invalid:443")
+    assert "Proxy-Authorization: Basic" in asked.result()
+    assert key not in asked.result()
+    assert "cannot be reached" in str(failure)
+    assert "s3cret" not in str(failure)
+
+
+def test_a_socks_proxy_is_refused_and_never_gone_around(monkeypatch):
+    monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{free_port()}")
+    with pytest.raises(ModelError, match="only an HTTP proxy"):
+        call(BEYOND, ASK)
+
+
+def test_a_cookie_from_one_call_does_not_go_with_the_next():
+    with StandIn(in_turn(Raw(200, MARS, {"set-cookie": "user=ann"}))) as server:
+        call(f"http://localhost:{server.port}/v1", *numbered(2))
+    assert ["cookie" in headers for headers in server.headers] == [False, False]
 
 
 def test_a_program_that_never_closes_its_demur_ends_in_silence():

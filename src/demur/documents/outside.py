@@ -17,8 +17,10 @@ from demur.models.base import CallFailed, Model
 from demur.models.own.calling import call
 from demur.models.own.naming import Named, fingerprint
 from demur.models.own.opening import FUNCTION, UNNAMED
+from demur.models.served.endpoint import parse_address
+from demur.models.served.reply_limits import Oversized
 
-MAX_REPLY_BYTES = 10_000_000
+MAX_REPLY_MB = 10
 _WHO = "the retriever"
 _FORM = 'give a list of passages, each a text or an object with "text"'
 
@@ -60,53 +62,38 @@ class _AtAddress(Model):
     name = "retriever:http"
 
     def __init__(self, address: str, timeout: float) -> None:
-        import httpx2
-
-        from demur.models.served.endpoint import parse_address
-        from demur.models.served.network import CONNECT_SECONDS, may_use_proxy
+        from demur.models.served.client import Client  # a folder's search has no use for it
 
         parts = parse_address(address.strip(), "retriever", "http://localhost:9000/search")
         # Without a login or a query, which may hold a key.
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._address, self._timeout = address.strip(), timeout
-        key = header_from("DEMUR_RETRIEVER_KEY")
-        # A packed reply could grow past any limit before it is counted.
-        headers = {"Accept-Encoding": "identity"}
-        self._client = httpx2.AsyncClient(
-            headers=headers | ({"Authorization": f"Bearer {key}"} if key else {}),
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            trust_env=may_use_proxy(self._shown),
-        )
+        self._timeout = timeout
+        # A login in the address takes the key's place.
+        key = "" if "@" in parts.netloc else header_from("DEMUR_RETRIEVER_KEY")
+        self._client = Client(address.strip(), {"Authorization": f"Bearer {key}"} if key else {})
 
     def identity(self) -> dict[str, str]:
         return {"model": self.name, "endpoint": self._shown}
 
     async def complete(self, request: Request) -> Reply:
-        import httpx2
+        from demur.models.served.client import HttpFailure
 
         asked, who = json.loads(request.prompt), f"{_WHO} at {self._shown}"
+        posting = self._client.post(json.dumps(asked).encode(), {})
         try:
-            async with asyncio.timeout(self._timeout):
-                found = json.loads(await self._post(asked, who))
+            async with asyncio.timeout(self._timeout), posting as response:
+                if response.status_code != 200:
+                    raise CallFailed(f"{who} replied with status {response.status_code}")
+                found = json.loads(await response.read(MAX_REPLY_MB))
         except TimeoutError:
             raise CallFailed(f"{who} gave no reply within {self._timeout:g} s") from None
-        except (httpx2.HTTPError, OSError) as error:
-            # The error's own text may quote the address, with its key.
-            raise CallFailed(f"{who} cannot be reached ({type(error).__name__})") from None
+        except HttpFailure as error:
+            raise CallFailed(f"{who} cannot be reached ({error})") from None
+        except Oversized as what:
+            raise CallFailed(f"{who} sent {what}") from None
         except (ValueError, RecursionError):
             raise CallFailed(f"{who} did not reply with plain JSON; {_FORM}") from None
         return _reply(found, asked["limit"])
-
-    async def _post(self, asked: object, who: str) -> bytearray:
-        body = bytearray()
-        async with self._client.stream("POST", self._address, json=asked) as response:
-            if response.status_code != 200:
-                raise CallFailed(f"{who} replied with status {response.status_code}")
-            async for block in response.aiter_raw():
-                body += block
-                if len(body) > MAX_REPLY_BYTES:
-                    raise CallFailed(f"{who} sent more than {MAX_REPLY_BYTES // 10**6} MB")
-        return body
 
     async def aclose(self) -> None:
         await self._client.aclose()

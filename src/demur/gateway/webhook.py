@@ -7,8 +7,8 @@ import logging
 import os
 import secrets
 import time
+from urllib.parse import urlsplit
 
-import httpx2
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -16,7 +16,8 @@ from demur.errors import InputError
 from demur.gateway.metrics import Metrics
 from demur.gateway.storage import outbox
 from demur.gateway.storage.patience import cause_of
-from demur.models.served.clients import Clients
+from demur.models.served.client import Client, HttpFailure
+from demur.models.served.reply_limits import Oversized
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,7 @@ class Webhook:
             made_up = base64.b64encode(secrets.token_bytes(_SECRET_BYTES)).decode()
             secret = self.one_off_secret = _PREFIX + made_up
         self._key = _key_of(secret)
-        self._url = _checked(url)
-        self._clients = Clients(url, {"Content-Type": "application/json"})
+        self._client = Client(_checked(url), {})
 
     async def keep_delivering(self, engine: Engine, metrics: Metrics) -> None:
         failures = 0
@@ -54,7 +54,7 @@ class Webhook:
                 elif failures := 0 if delivered else failures + 1:
                     await asyncio.sleep(_backoff(failures, _LONGEST_PAUSE))
         finally:
-            await self._clients.aclose()
+            await self._client.aclose()
 
     async def _deliver_one(self, engine: Engine, metrics: Metrics) -> bool | None:
         """None if no event is due."""
@@ -81,12 +81,11 @@ class Webhook:
             "webhook-timestamp": now,
             "webhook-signature": f"v1,{base64.b64encode(signed).decode()}",
         }
+        posting = self._client.post(event.body.encode(), headers)
         try:
-            with self._clients.lend() as client:
-                posting = client.stream("POST", self._url, content=event.body, headers=headers)
-                async with asyncio.timeout(_SECONDS_TO_REPLY), posting as response:
-                    return None if response.is_success else f"status {response.status_code}"
-        except (httpx2.HTTPError, OSError) as error:
+            async with asyncio.timeout(_SECONDS_TO_REPLY), posting as response:
+                return None if response.status_code < 300 else f"status {response.status_code}"
+        except (HttpFailure, Oversized, TimeoutError) as error:
             return type(error).__name__
 
 
@@ -107,11 +106,12 @@ def _key_of(secret: str) -> bytes:
     return key
 
 
-def _checked(address: str) -> httpx2.URL:
+def _checked(address: str) -> str:
     try:
-        url = httpx2.URL(address)
-        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
-            return url
-    except (httpx2.InvalidURL, ValueError):
+        url = urlsplit(address)
+        host = (url.hostname or "").encode("idna")
+        if url.scheme in ("http", "https") and host and url.port != 0 and address.isprintable():
+            return address
+    except ValueError:
         pass
     raise InputError("--webhook is not a web address; give one such as https://example.com/demur")

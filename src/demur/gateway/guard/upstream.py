@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-
-import httpx2
+from typing import Any
 
 from demur.conversation.turns import Json
 from demur.core.question import require_text
@@ -14,9 +13,9 @@ from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.traces import upstream_span
 from demur.gateway.refusals import Refusal
-from demur.models.served.clients import Clients
+from demur.models.served.client import Client, HttpFailure, Silent, Unreachable
 from demur.models.served.endpoint import find_endpoint, hide_keys
-from demur.models.served.reply_limits import Oversized, check_packing, read_within
+from demur.models.served.reply_limits import Oversized
 from demur.tracing.spans import trace_headers
 
 _MAX_REPLY_MB = 64
@@ -49,8 +48,7 @@ class Upstream:
         )
         require_text("".join(self.models), "a model's name")
         key = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        headers = {"Content-Type": "application/json", **key, **endpoint.headers()}
-        self._clients = Clients(self.url, headers, silence=settings.timeout)
+        self._client = Client(self.url, key | endpoint.headers(), silence=settings.timeout)
 
     def allowed(self, name: object) -> str:
         if name is None or name == DEFAULT:
@@ -70,36 +68,28 @@ class Upstream:
         return body | {"model": self.allowed(body.get("model"))}
 
     @asynccontextmanager
-    async def post(
-        self, path: str, body: Json, headers: Mapping[str, str]
-    ) -> AsyncIterator[httpx2.Response]:
+    async def post(self, path: str, body: Json, headers: Mapping[str, str]) -> AsyncIterator[Any]:
         """The response, with its body still to be read. Raises `Refusal` if the call fails."""
         # Written anew, so that the upstream reads what was read here, even if a key came twice.
         content = json.dumps({name: one for name, one in body.items() if name not in _ADDRESSES})
-        own = {name: headers[name].encode("latin-1") for name in self._passed_on if name in headers}
+        own = {name: _as_sent(headers[name]) for name in self._passed_on if name in headers}
         try:
-            with upstream_span(self._endpoint, path, body) as span, self._clients.lend() as client:
-                own |= {name: one.encode() for name, one in trace_headers().items()}
-                async with client.stream(
-                    "POST",
-                    self.url + path,
-                    params=self._endpoint.query,
-                    content=content,
-                    headers=httpx2.Headers([(name.encode(), one) for name, one in own.items()]),
+            with upstream_span(self._endpoint, path, body) as span:
+                async with self._client.post(
+                    content.encode(), own | trace_headers(), path, self._endpoint.query
                 ) as response:
                     if 300 <= response.status_code < 400:
                         raise failure("redirected the request; give its new address as --base-url")
-                    check_packing(response.headers)
                     if span and response.is_error:
                         span.fail(str(response.status_code))
                     yield response
         except Oversized as what:
             raise failure(f"sent {what}") from None
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
+        except Unreachable:
             raise failure("cannot be reached; check that it is running, and --base-url") from None
-        except httpx2.TimeoutException:
+        except Silent:
             raise failure("was silent for longer than --timeout", status=504) from None
-        except httpx2.RequestError:
+        except HttpFailure:
             raise failure("broke off its reply; try again") from None
 
     def without_keys(self, error: bytes) -> bytes:
@@ -107,7 +97,12 @@ class Upstream:
         return _STARRED_KEY.sub("[hidden]", text).encode("latin-1")
 
     async def aclose(self) -> None:
-        await self._clients.aclose()
+        await self._client.aclose()
+
+
+def _as_sent(header: str) -> str:
+    """Our server reads a header as Latin-1, and our client writes it as UTF-8."""
+    return "".join(filter(str.isprintable, header.encode("latin-1").decode(errors="replace")))
 
 
 def failure(what: str, status: int = 502) -> Refusal:
@@ -115,11 +110,11 @@ def failure(what: str, status: int = 502) -> Refusal:
     return Refusal(status, "upstream_failed", f"the upstream {what}", headers={})
 
 
-def headers_of(response: httpx2.Response) -> dict[str, str]:
-    raw = ((name.decode().lower(), value.decode("latin-1")) for name, value in response.headers.raw)
+def headers_of(response: Any) -> dict[str, str]:
+    raw = ((name.decode().lower(), value.decode("latin-1")) for name, value in response.raw_headers)
     return {name: value for name, value in raw if _ANSWERED_WITH.fullmatch(name)}
 
 
-async def whole_body(response: httpx2.Response) -> bytes:
+async def whole_body(response: Any) -> bytes:
     """To be awaited inside `Upstream.post`, which makes a `Refusal` of a body that is too long."""
-    return bytes(await read_within(response.headers, response.aiter_bytes(), _MAX_REPLY_MB))
+    return bytes(await response.read(_MAX_REPLY_MB))

@@ -13,17 +13,17 @@ from demur.core.thinking import split_thinking
 from demur.errors import ModelError, setting
 from demur.models.base import CallFailed, Connection, Model
 from demur.models.served.apis.adapter import UNREADABLE, Adapter, Bill, Draft, Json, text_of
+from demur.models.served.client import CONNECT_SECONDS
 from demur.models.served.dialect import Dialect, Wording
 from demur.models.served.efforts import why_no_logprobs
 from demur.models.served.endpoint import app_credentials, hide_keys
 from demur.models.served.faults import TRY_LATER, Fault, FaultKind, garbled, read_fault
 from demur.models.served.grammar import ran_past_limit, without_cue
-from demur.models.served.network import CONNECT_SECONDS
 from demur.models.served.prices import Prices
 from demur.models.served.retry import Health, Tries
 from demur.models.served.throttle import Throttle
 from demur.models.served.tokens import tokens_of
-from demur.models.served.transport import Response, Transport
+from demur.models.served.transport import Received, Transport
 from demur.models.whole_prompts import CUT, REMEDY, WholePrompts
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Payment, Purse
@@ -153,7 +153,7 @@ class ServedModel(Model):
             self._throttle.replied()
         return draft
 
-    async def _exchange(self, body: Json, tries: Tries, payment: Payment) -> Response:
+    async def _exchange(self, body: Json, tries: Tries, payment: Payment) -> Received:
         tries.sent_at = time.monotonic()
         self._budget.calls += 1
         payment.may_be_billed = True
@@ -178,7 +178,7 @@ class ServedModel(Model):
         finally:
             tries.seconds_left -= time.monotonic() - tries.sent_at
 
-    def _read(self, response: Response, call: _Call) -> Draft:
+    def _read(self, response: Received, call: _Call) -> Draft:
         status, document = response.status, response.document
         if status != 200 or (isinstance(document, dict) and document.get("error")):
             prompt, variable = call.wording.request.prompt, self._endpoint.service.key_variables[0]
@@ -193,7 +193,7 @@ class ServedModel(Model):
         except UNREADABLE:
             raise garbled() from None
 
-    def _charge(self, response: Response, call: _Call, payment: Payment) -> None:
+    def _charge(self, response: Received, call: _Call, payment: Payment) -> None:
         """An error, or a reply that cannot be read, may carry a bill too."""
         document = response.document if isinstance(response.document, dict) else {}
         try:

@@ -1,6 +1,6 @@
 """How much of a service's reply is read, since a small compressed one can grow without end."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 
 # A parsed value takes many times the memory of its text. A token with 20 alternatives has some 170.
 MOST_VALUES = 3_000_000
@@ -16,19 +16,6 @@ def check_packing(headers: Mapping[str, str]) -> None:
     layers = ",".join(named).lower().split(",")
     if sum(layer.strip() not in ("", "identity") for layer in layers) > 1:
         raise Oversized("a reply that is compressed more than once")
-
-
-async def read_within(
-    headers: Mapping[str, str], pieces: AsyncIterator[bytes], most_mb: int
-) -> bytearray:
-    """The client unpacks the `pieces`, a bounded one at a time."""
-    check_packing(headers)
-    content = bytearray()
-    async for piece in pieces:
-        content += piece
-        if len(content) > most_mb * 10**6:
-            raise Oversized(f"a reply that is past the limit of {most_mb} MB")
-    return content
 
 
 def separators_in(json: bytes | bytearray) -> int:
