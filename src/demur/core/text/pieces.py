@@ -1,4 +1,4 @@
-"""Cutting a sentence that is too long to judge at once, with nothing left out."""
+"""Cutting a sentence that is too long to verify at once, with nothing left out."""
 
 from collections.abc import Iterator, Sequence
 

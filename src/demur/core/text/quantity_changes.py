@@ -13,7 +13,7 @@ def changed_quantities(
     """Those that `source` does not give. `table` holds the other rows of any table in it."""
     said, asked = quantities(statement), quantities(question)
     subject = content(statement), recurring_content(question)
-    given = [quantities(text) for one in source for text in _parts(one, table, *subject)]
+    given = [quantities(text) for one in source for text in _relevant_texts(one, table, *subject)]
     rivals = [quantity for one in source for quantity in quantities(one.statement).found]
 
     def is_excused(quantity: Quantity) -> bool:
@@ -31,7 +31,7 @@ def _is_given(quantity: Quantity, statement: Quantities, sources: list[Quantitie
     return any(source.give(quantity, statement) for source in sources)
 
 
-def _parts(
+def _relevant_texts(
     segment: Segment, table: Sequence[Segment], said: set[str], asked: Set[str]
 ) -> Iterator[str]:
     """A sentence whole. Of a row, the cells that the statement can be about."""

@@ -110,7 +110,7 @@ class Sources:
     def quoted(self, quote: str) -> Iterator[range]:
         """The segments that hold `quote`, for each place where it occurs.
 
-        Only letters and digits are compared. So judge by the segments, and never by the quote.
+        Only letters and digits are compared. So read details from the segments, not the quote.
         """
         letters, (text, ends) = "".join(words(quote)), self._letters
         start = text.find(letters) if letters else -1

@@ -1,4 +1,4 @@
-"""Whether an answer is right: by the key, by the built-in grader, or by a judging model."""
+"""Whether an answer is right: by the key, by the built-in grader, or by a judge (a model)."""
 
 import json
 from dataclasses import dataclass

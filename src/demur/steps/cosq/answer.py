@@ -99,7 +99,7 @@ def answer_shape(question: Question, may_decline: bool) -> OneOf | Free:
 def answer_schema(question: Question) -> dict[str, Schema]:
     if question.options:
         return {"answer": schema.one_of(*question.labels, "ABSTAIN")}
-    # It comes second, so that the model judges the words that it has just written.
+    # It comes second, so that the model looks back at the words that it has just written.
     declining = "True if you cannot answer, or if your answer only says that it is not known."
     return {
         "answer": schema.text("The answer alone."),

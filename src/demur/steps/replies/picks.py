@@ -66,11 +66,10 @@ def leading_pick(text: str, options: Sequence[str], *, announced: bool) -> str |
         return ABSTAIN if (is_refusal(line) and not hedges) or _NO_OPTION.match(line) else None
     # The first line of a list of the options is no choice.
     listed = re.match(r"[ \t]*(?:or |and )?\(?([A-Za-z])(?:[).:]|$)", more, re.M)
-    if (listed and listed[1].upper() != label) or _WITHDRAWN.match(rest):
+    is_list = (listed and listed[1].upper() != label) or _opens_a_list(label, f"{rest}\n{more}")
+    if is_list or _WITHDRAWN.match(rest):
         return DOUBTFUL
-    if _opens_a_list(label, f"{rest}\n{more}"):
-        return DOUBTFUL
-    others = {one: plain(option) for one, option in _labelled(options) if one != label}
+    others = {one: option for one, option in _labelled(options).items() if one != label}
     return DOUBTFUL if _has_rival(f"{rest}\n{more}", others, announced) else label
 
 
@@ -80,7 +79,7 @@ def is_bare_label(reply: str) -> bool:
 
 def by_wording(line: str, options: Sequence[str]) -> str | None:
     wording = plain(line)
-    same = [label for label, option in _labelled(options) if plain(option) == wording]
+    same = [label for label, option in _labelled(options).items() if option == wording]
     return same[0] if len(same) == 1 and wording else None
 
 
@@ -88,8 +87,9 @@ def plain(text: str) -> str:
     return " ".join(MARKUP.sub("", text).replace("’", "'").casefold().split()).rstrip(".")
 
 
-def _labelled(options: Sequence[str]) -> list[tuple[str, str]]:
-    return list(zip(ascii_uppercase, options, strict=False))
+def _labelled(options: Sequence[str]) -> dict[str, str]:
+    """Each option's plain wording, by its label."""
+    return dict(zip(ascii_uppercase, map(plain, options), strict=False))
 
 
 def _opens_a_list(label: str, rest: str) -> bool:
@@ -108,7 +108,7 @@ def _leading_label(line: str, options: Sequence[str], announced: bool) -> tuple[
     if not found:
         return None
     label, rest = found["label"].upper(), found["rest"]
-    own = plain(dict(_labelled(options)).get(label, ""))
+    own = _labelled(options).get(label, "")
     wording = plain(rest.lstrip(")].:,-–—( "))
     if own and wording.startswith(own) and (label not in "AI" or _AFTER_LABEL.match(rest)):
         if by_wording(wording, options) not in (None, label):

@@ -23,9 +23,10 @@ def read_consistent(reply: str, given: Given = NOTHING) -> bool:
 
 
 def read_certain(reply: str, given: Given = NOTHING) -> bool:
-    if re.fullmatch(r"\W*(?:unsure|i (?:don['’]t|do not) know)\W*", _own_words(reply, given), re.I):
+    text = _own_words(reply, given)
+    if re.fullmatch(r"\W*(?:unsure|i (?:don['’]t|do not) know)\W*", text, re.I):
         return False
-    return _verdict(_own_words(reply, given), _CERTAINTY, "CERTAIN or UNCERTAIN")
+    return _verdict(text, _CERTAINTY, "CERTAIN or UNCERTAIN")
 
 
 def read_yes(reply: str, given: Given = NOTHING) -> bool:

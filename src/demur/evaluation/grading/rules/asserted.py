@@ -1,4 +1,4 @@
-"""The parts of a reply that count, indexed so that looking one up does not read the whole reply."""
+"""The phrases of a reply that count, indexed so that a search does not read the whole reply."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Set
@@ -8,16 +8,16 @@ from itertools import pairwise, product
 from demur.core.text.figures import gives_year_of, measure, same_figure
 from demur.core.text.terms import Date, Term
 from demur.evaluation.grading.rules.gold import QuestionTerms
-from demur.evaluation.grading.rules.names import Name, Part, same_name
+from demur.evaluation.grading.rules.names import Name, Phrase, same_name
 from demur.evaluation.grading.rules.namesakes import Namesakes
 from demur.evaluation.grading.rules.runs import Runs
 
 
 class Asserted:
-    def __init__(self, parts: list[Part], discounted: Set[Term], asked: QuestionTerms) -> None:
+    def __init__(self, phrases: list[Phrase], discounted: Set[Term], asked: QuestionTerms) -> None:
         self.discounted = discounted
-        self._parts, self._asked = parts, asked
-        self._terms = [term for part in parts for term in part]
+        self._phrases, self._asked = phrases, asked
+        self._terms = [term for phrase in phrases for term in phrase]
         self._ends: dict[int, set[str]] = {}
         self._named: dict[tuple[Name, frozenset[str], bool], bool] = {}
 
@@ -36,44 +36,44 @@ class Asserted:
     @cached_property
     def inflected_roots(self) -> set[str]:
         """Of the words that stand alone, and could be another form of a name."""
-        alone = (part[0] for part in self._parts if len(part) == 1)
+        alone = (phrase[0] for phrase in self._phrases if len(phrase) == 1)
         return {term.root for term in alone if not term.capital or term.word.endswith("ism")}
 
     @cached_property
     def placed_in_a_region(self) -> set[str]:
         return {
             place[-1].key
-            for place, region in pairwise(self._parts)
+            for place, region in pairwise(self._phrases)
             if region[0].gap == ", " and region[0].capital
             if len(region[0].word) > 3  # shorter ones are abbreviations
         }
 
-    def spells(self, wanted: Part) -> bool:
-        """Whether whole parts in a row spell `wanted`, whatever their case and spacing."""
+    def spells(self, wanted: Phrase) -> bool:
+        """Whether whole phrases in a row spell `wanted`, whatever their case and spacing."""
         runs = self._runs.spelling(_spelling(wanted))
         return any(stop - start <= len(wanted) + 1 for start, stop in runs)
 
     @cached_property
     def _runs(self) -> Runs:
-        return Runs(map(_spelling, self._parts))
+        return Runs(map(_spelling, self._phrases))
 
-    def has_at_an_end(self, wanted: Part) -> bool:
+    def has_at_an_end(self, wanted: Phrase) -> bool:
         """Whether `wanted` starts or ends a name that has no number. One word is no such name."""
         length = len(wanted)
         if length not in self._ends:
             self._ends[length] = {
                 _spelling(end)
-                for part in self._parts
-                if max(length, len(part)) > 1 and not any(t.is_figure and t.gap for t in part)
-                for end in (part[:length], part[-length:])
+                for phrase in self._phrases
+                if max(length, len(phrase)) > 1 and not any(t.is_figure and t.gap for t in phrase)
+                for end in (phrase[:length], phrase[-length:])
             }
         return _spelling(wanted) in self._ends[length]
 
     @cached_property
     def namesakes(self) -> Namesakes:
-        return Namesakes(map(Name.of, self._parts))
+        return Namesakes(map(Name.of, self._phrases))
 
-    def has_name(self, wanted: Part, padding: frozenset[str], person: bool) -> bool:
+    def has_name(self, wanted: Phrase, padding: frozenset[str], person: bool) -> bool:
         gold, asked = Name.of(wanted), self._asked.keys
         if (search := (gold, padding, person)) not in self._named:
             self._named[search] = any(
@@ -103,7 +103,7 @@ class Asserted:
     def _figures(self) -> dict[Hashable, list[Term]]:
         found = defaultdict(list)
         for term in {(t.amount, t.unit, t.date): t for t in self._terms if t.is_figure}.values():
-            less_exact = product(*((part, None) for part in term.date)) if term.date else ()
+            less_exact = product(*((field, None) for field in term.date)) if term.date else ()
             for key in {*self._values(term), *less_exact}:
                 found[key].append(term)
         return found
@@ -121,6 +121,6 @@ def dates_by_year(terms: list[Term]) -> dict[int | None, set[Date]]:
     return found
 
 
-def _spelling(part: Part) -> str:
+def _spelling(phrase: Phrase) -> str:
     # A number keeps its edges, so that "1 5" does not spell 15.
-    return "".join(f"<{term.key}>" if term.is_figure else term.key for term in part)
+    return "".join(f"<{term.key}>" if term.is_figure else term.key for term in phrase)

@@ -1,11 +1,11 @@
-"""What a question asks for, and which parts of a gold answer a reply must therefore give."""
+"""What a question asks for, and which phrases of a gold answer a reply must therefore give."""
 
 import re
 from itertools import pairwise, takewhile
 
 from demur.core.text.figures import read, unit_asked
 from demur.core.text.terms import Term, word_set
-from demur.evaluation.grading.rules.names import TITLES, Part, is_name, parts
+from demur.evaluation.grading.rules.names import TITLES, Phrase, is_name, phrases
 from demur.evaluation.grading.rules.stance import pairs
 
 _ASIDE = re.compile(r"(?<=\s)\([^()]*\)")
@@ -44,9 +44,9 @@ class QuestionTerms:
         ]
 
 
-def _triples(terms: list[Term]) -> list[tuple[Part, Part, Part]]:
-    """Each part or "or", between its neighbours."""
-    starts = {part[0]: part for part in parts(terms)}
+def _triples(terms: list[Term]) -> list[tuple[Phrase, Phrase, Phrase]]:
+    """Each phrase or "or", between its neighbours."""
+    starts = {phrase[0]: phrase for phrase in phrases(terms)}
     row = [starts.get(term, [term]) for term in terms if term in starts or term.word == "or"]
     return list(zip(row, row[1:], row[2:], strict=False))
 
@@ -61,31 +61,33 @@ class Alias:
         if asked.person and text.islower() and len(words) == len(self.terms) == 2:
             self.terms = read(text.title())  # a name typed without its capitals
         self.keys = {term.key for term in self.terms}
-        self.parts = parts(self.terms)
+        self.phrases = phrases(self.terms)
         self.is_list = "and" in self.keys
         # What the question already says shows no knowledge, so it is not required.
-        new = [part for part in self.parts if any(term.key not in asked.keys for term in part)]
+        new = [
+            phrase for phrase in self.phrases if any(term.key not in asked.keys for term in phrase)
+        ]
         # "Nashville, Tennessee" needs only Nashville; Tennessee is its `region`.
         self.needed, self.region = self._split_region(self._essential(new, asked))
 
-    def _essential(self, found: list[Part], asked: QuestionTerms) -> list[Part]:
-        if any(part[0].word[0].isdigit() or part[0].is_figure for part in found):
-            found = [part for part in found if part[0].word not in _APPROXIMATIONS]
+    def _essential(self, found: list[Phrase], asked: QuestionTerms) -> list[Phrase]:
+        if any(phrase[0].word[0].isdigit() or phrase[0].is_figure for phrase in found):
+            found = [phrase for phrase in found if phrase[0].word not in _APPROXIMATIONS]
         if self.is_list or not found:
             return found
         if found[0][0].is_figure and "many" in asked.keys:  # 2,500 shops
-            return [part for part in found if part[0].is_figure or is_name(part)]
+            return [phrase for phrase in found if phrase[0].is_figure or is_name(phrase)]
         described = all(term.is_content and term.is_joined for term in self.terms[1:])
         if asked.person and described and is_name(found[-1]):  # Welsh poet Dylan Thomas
             return found[-1:]
         return found
 
-    def _split_region(self, found: list[Part]) -> tuple[list[Part], list[Part]]:
+    def _split_region(self, found: list[Phrase]) -> tuple[list[Phrase], list[Phrase]]:
         if len(found) > 1 and is_name(found[0]) and not self.is_list:
             locating = {
                 b for a, b in pairwise(self.terms) if a.word in ("in", "as") or "," in b.gap
             }
-            for at, part in enumerate(found):
-                if at and part[0] in locating and is_name(part):
+            for at, phrase in enumerate(found):
+                if at and phrase[0] in locating and is_name(phrase):
                     return found[:at], found[at:]
         return found, []

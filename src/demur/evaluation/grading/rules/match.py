@@ -6,7 +6,7 @@ from itertools import pairwise
 from demur.evaluation.grading.rules.accents import with_other_words_apart
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
 from demur.evaluation.grading.rules.mentions import AnswerTerms, Mentions
-from demur.evaluation.grading.rules.names import DISTINGUISHING, Part, is_name
+from demur.evaluation.grading.rules.names import DISTINGUISHING, Phrase, is_name
 from demur.evaluation.grading.rules.stance import list_length, pairs
 
 
@@ -20,13 +20,13 @@ def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:
         return False
     # An alias that only repeats the question is noise, unless the answer does lie in the question.
     if not asked.choices and any(alias.needed for alias in aliases):
-        aliases = [alias for alias in aliases if alias.needed or not alias.parts]
+        aliases = [alias for alias in aliases if alias.needed or not alias.phrases]
     return any(_gives(reply, asked, alias) for alias in aliases)
 
 
 def _lists_guesses(reply: AnswerTerms, asked: QuestionTerms) -> bool:
     restated = asked.keys - reply.gold_keys
-    if asked.several or any(part[0].key in restated for part in reply.parts):
+    if asked.several or any(phrase[0].key in restated for phrase in reply.phrases):
         return False
     # Two items are often one answer ("Paris, France"), unless "and" parts them.
     joined = not asked.person and any(term.word == "and" for term in reply.terms)
@@ -41,11 +41,11 @@ def _gives(reply: AnswerTerms, asked: QuestionTerms, alias: Alias) -> bool:
     if alias.needed and alias.text.casefold() == reply.folded:
         return True
     mentions = Mentions(reply, asked, alias)
-    if not alias.parts or alias.keys in ({"yes"}, {"no"}):
+    if not alias.phrases or alias.keys in ({"yes"}, {"no"}):
         return _states(reply, alias, mentions)
     if not alias.needed:
         return (_chooses if asked.choices else _singles_out)(reply, asked, alias, mentions)
-    missing = [part for part in alias.needed if not mentions.has(part)]
+    missing = [phrase for phrase in alias.needed if not mentions.has(phrase)]
     if missing:
         return _suffices(reply, asked, alias, missing)
     return not _is_elsewhere(alias, mentions)
@@ -68,7 +68,7 @@ def _singles_out(
     reply: AnswerTerms, asked: QuestionTerms, alias: Alias, mentions: Mentions
 ) -> bool:
     """Words of the question count as the whole reply, or where they do not echo the question."""
-    wanted, said = [term for part in alias.parts for term in part], reply.terms
+    wanted, said = [term for phrase in alias.phrases for term in phrase], reply.terms
     if reply.content_keys == [term.key for term in wanted]:
         return True
     for start, stop in reply.wording.places(wanted):
@@ -81,7 +81,9 @@ def _singles_out(
 
 def _chooses(reply: AnswerTerms, asked: QuestionTerms, alias: Alias, mentions: Mentions) -> bool:
     """To "X or Y?", the reply must assert the gold and not its rival."""
-    rivals = [part for part in asked.choices if any(term.key not in alias.keys for term in part)]
+    rivals = [
+        phrase for phrase in asked.choices if any(term.key not in alias.keys for term in phrase)
+    ]
     # "X is smaller" does not answer "Which is larger?".
     reworded = reply.is_short and any(
         verb.word in ("is", "was", "are", "were", "the")
@@ -91,10 +93,10 @@ def _chooses(reply: AnswerTerms, asked: QuestionTerms, alias: Alias, mentions: M
     )
     if reworded or (reply.is_short and any(map(mentions.has, rivals))):
         return False
-    options = {term.key for part in rivals for term in part} ^ alias.keys
+    options = {term.key for phrase in rivals for term in phrase} ^ alias.keys
     places = mentions.asserted.first_places
     first = min((key for key in options if key in places), key=places.__getitem__, default=None)
-    return first in alias.keys and all(map(mentions.has, alias.parts))
+    return first in alias.keys and all(map(mentions.has, alias.phrases))
 
 
 def _is_elsewhere(alias: Alias, mentions: Mentions) -> bool:
@@ -104,18 +106,21 @@ def _is_elsewhere(alias: Alias, mentions: Mentions) -> bool:
     return not mentions.asserted.placed_in_a_region.isdisjoint(alias.keys)
 
 
-def _suffices(reply: AnswerTerms, asked: QuestionTerms, alias: Alias, missing: list[Part]) -> bool:
-    """Whether a reply that lacks some parts of the gold answer still gives it."""
+def _suffices(
+    reply: AnswerTerms, asked: QuestionTerms, alias: Alias, missing: list[Phrase]
+) -> bool:
+    """Whether a reply that lacks some phrases of the gold answer still gives it."""
     present = len(alias.needed) - len(missing)
-    if asked.person and alias.is_list and all(len(part) > 1 for part in alias.needed):
+    if asked.person and alias.is_list and all(len(phrase) > 1 for phrase in alias.needed):
         # Naming some of the gold's people is enough, unless the answer adds someone else.
         return bool(present) and not (reply.is_short and any(map(is_name, reply.strays)))
     if present < len(missing) or any(
-        is_name(part) or part[0].is_figure or part[0].word in DISTINGUISHING for part in missing
+        is_name(phrase) or phrase[0].is_figure or phrase[0].word in DISTINGUISHING
+        for phrase in missing
     ):
         return False
     if reply.is_short and (alias.is_list or present == len(missing)):
         return False
-    if not reply.is_short and len(alias.parts) > 2:
+    if not reply.is_short and len(alias.phrases) > 2:
         return True
-    return not reply.wording.replaces(alias.terms, {part[0] for part in missing})
+    return not reply.wording.replaces(alias.terms, {phrase[0] for phrase in missing})

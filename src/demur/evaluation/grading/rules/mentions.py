@@ -1,4 +1,4 @@
-"""What a reply asserts, searched for one part of a gold answer at a time."""
+"""What a reply asserts, searched for one phrase of a gold answer at a time."""
 
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -8,7 +8,7 @@ from demur.core.text.figures import contradicts, read
 from demur.core.text.terms import Term
 from demur.evaluation.grading.rules.asserted import Asserted, dates_by_year
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
-from demur.evaluation.grading.rules.names import DISTINGUISHING, TITLES, Part, is_name, parts
+from demur.evaluation.grading.rules.names import DISTINGUISHING, TITLES, Phrase, is_name, phrases
 from demur.evaluation.grading.rules.stance import alternatives, cues, denied, pairs
 from demur.evaluation.grading.rules.wording import Wording
 
@@ -19,7 +19,7 @@ _READINGS_KEPT = 32
 
 
 class _Reading(NamedTuple):
-    """All about a gold answer that changes which parts of the reply count. Most share one."""
+    """All about a gold answer that changes which phrases of the reply count. Most share one."""
 
     quoted: frozenset[tuple[str, str]]
     qualifiers: frozenset[str]
@@ -35,21 +35,21 @@ class AnswerTerms:
         self.folded, self.stripped = text.casefold(), text.strip()
         self._asked = asked
         self.terms = read(text)
-        self.parts = parts(self.terms)
+        self.phrases = phrases(self.terms)
         self.is_short = len(self.terms) <= _SHORT_TERMS
         self.gold_keys = {key for alias in aliases for key in alias.keys}
         # Beside "John Adams", the alias "Adams" does not stand for every Adams.
         self.in_full_names = {
             term.key
             for alias in aliases
-            for part in alias.parts
-            if sum(term.key not in TITLES for term in part) > 1
-            for term in part
+            for phrase in alias.phrases
+            if sum(term.key not in TITLES for term in phrase) > 1
+            for term in phrase
         }
         expected = asked.keys | self.gold_keys
         # What the reply says beyond the question and the gold answers.
-        self.strays = [part for part in self.parts if part[0].key not in expected]
-        self.content_keys = [term.key for part in self.parts for term in part]
+        self.strays = [phrase for phrase in self.phrases if phrase[0].key not in expected]
+        self.content_keys = [term.key for phrase in self.phrases for term in phrase]
         self.wording = Wording(self.terms, expected)
         self._discounted = self._hedged(asked) | self._misdated(aliases)
         self._cues = cues(self.terms) - asked.pairs
@@ -87,10 +87,12 @@ class AnswerTerms:
                 if before.is_content and term.is_joined and not term.capital
             )
         counted = [
-            part
-            for part in self.parts
-            if discounted.isdisjoint(part)
-            and not (reading.goes_beyond_question and all(term.key in asked.keys for term in part))
+            phrase
+            for phrase in self.phrases
+            if discounted.isdisjoint(phrase)
+            and not (
+                reading.goes_beyond_question and all(term.key in asked.keys for term in phrase)
+            )
         ]
         return Asserted(counted, discounted, asked)
 
@@ -118,13 +120,13 @@ class AnswerTerms:
 
 
 class Mentions:
-    """The parts of a reply that may count towards one gold answer."""
+    """The phrases of a reply that may count towards one gold answer."""
 
     def __init__(self, reply: AnswerTerms, asked: QuestionTerms, alias: Alias) -> None:
         self._reply, self._asked, self._alias = reply, asked, alias
         self.asserted = reply.asserted_for(alias)
 
-    def has(self, wanted: Part) -> bool:
+    def has(self, wanted: Phrase) -> bool:
         if is_name(wanted):
             new = [term for term in wanted if term.key not in self._asked.keys]
             # To "Which river ...?", the Hudson River is "the Hudson".
@@ -133,7 +135,7 @@ class Mentions:
             return self.asserted.has_figure(wanted[0])
         return wanted[0].root in self.asserted.roots or self.asserted.spells(wanted)
 
-    def _has_name(self, wanted: Part) -> bool:
+    def _has_name(self, wanted: Phrase) -> bool:
         person = self._asked.person
         if len(wanted) == 1 and wanted[0].key in self._reply.in_full_names:
             person = False
@@ -148,7 +150,7 @@ class Mentions:
         said = self.asserted.namesakes.keys
         return said & self._asked.keys | said & self._alias.keys
 
-    def _has_variant(self, wanted: Part) -> bool:
+    def _has_variant(self, wanted: Phrase) -> bool:
         """Another form of a thing's name: inflected or, in an explanation, in its formal length."""
         if len(wanted) == 1 and wanted[0].root in self.asserted.inflected_roots:
             return True

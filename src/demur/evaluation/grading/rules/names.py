@@ -24,12 +24,12 @@ _PARTICLES = word_set("da de del della der di du la le van von bin al")
 _OPTIONAL = _KINDS | _BODIES | _GENERATIONS | _PARTICLES
 
 # One name, with any number that belongs to it, or else one word or figure.
-Part = list[Term]
+Phrase = list[Term]
 
 
-def parts(terms: list[Term]) -> list[Part]:
+def phrases(terms: list[Term]) -> list[Phrase]:
     """The content of `terms`, with the words of each name kept together."""
-    found: list[Part] = []
+    found: list[Phrase] = []
     for at, term in enumerate(terms):
         last = found[-1][-1] if found else None
         is_letter = last and term is terms[-1] and len(term.word) == 1  # vitamin a
@@ -43,8 +43,8 @@ def parts(terms: list[Term]) -> list[Part]:
     return found
 
 
-def is_name(part: Part) -> bool:
-    return any(_is_name_word(term) for term in part)
+def is_name(phrase: Phrase) -> bool:
+    return any(_is_name_word(term) for term in phrase)
 
 
 def _is_name_word(term: Term) -> bool:
@@ -74,7 +74,7 @@ def _is_regnal(name: Term, article: Term, number: Term) -> bool:
 
 
 class Name(NamedTuple):
-    """What is compared of a part."""
+    """What is compared of a phrase."""
 
     # Its words without titles, numbers and those that may be left out; and the same as one text.
     core: tuple[str, ...]
@@ -87,16 +87,16 @@ class Name(NamedTuple):
     is_unspaced: bool
 
     @classmethod
-    def of(cls, part: Part) -> "Name":
-        core = tuple(_core(part))
+    def of(cls, phrase: Phrase) -> "Name":
+        core = tuple(_core(phrase))
         return cls(
             core,
             "".join(core),
-            frozenset(term.key for term in part),
-            frozenset(term.key for term in part if term.is_figure),
-            frozenset(b.key for a, b in pairwise(part) if b.is_figure and not _is_citation(a, b)),
-            part[0].capital,
-            not part[0].gap,
+            frozenset(term.key for term in phrase),
+            frozenset(term.key for term in phrase if term.is_figure),
+            frozenset(b.key for a, b in pairwise(phrase) if b.is_figure and not _is_citation(a, b)),
+            phrase[0].capital,
+            not phrase[0].gap,
         )
 
 
@@ -152,7 +152,7 @@ def _is_citation(word: Term, number: Term) -> bool:
     return number.gap == "" and len(word.word) > 3
 
 
-def _core(name: Part) -> list[str]:
+def _core(name: Phrase) -> list[str]:
     keys = [term.key for term in name if not term.is_figure]
     plain = [key for key in keys if key not in _OPTIONAL]
     core = list(dropwhile(TITLES.__contains__, plain[:-1])) + plain[-1:]
