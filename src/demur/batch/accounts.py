@@ -38,7 +38,7 @@ class Accounts:
         self._path = folder / _FILE
         self._file: FileIO | None = None
         self._accounts = self._load()
-        # The cost of the stored replies is all that an older folder has.
+        # A folder from the first release has no accounts, so its stored replies give its cost.
         replies = journal.sent
         main, total = self._accounts.get("main", AccountV1()), self._total()
         self._accounts["main"] = AccountV1(

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Looking for new files may take one part in this many of the time.
-_LISTING_SHARE = 50
+# After listing the folder, wait this many times as long as that took before listing it again.
+_PAUSE_PER_LISTING = 50
 _TRIES = 3
 
 
@@ -99,7 +99,7 @@ class FolderIndex:
         with self._writing:
             started = time.monotonic()
             listing = list_folder(self.folder)
-            pause = _LISTING_SHARE * (time.monotonic() - started)
+            pause = _PAUSE_PER_LISTING * (time.monotonic() - started)
             if listing.stamps != self._stamps or self._others_wrote():
                 self._stamps, told = None, self.latest.problems
                 embedder = self.meaning.embedder if self.meaning else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from demur.core.calls import Reply, Request
 
-# The `kind` in the identity of a model that judges pairs of texts, and cannot chat: a local one,
+# The `kind` in the identity of a model that scores pairs of texts, and cannot chat: a local one,
 # or the user's `Scorer`.
 ENTAILMENT, SCORER = "entailment", "scorer"
 
@@ -30,7 +30,7 @@ class Connection:
     timeout: float = 300.0
     # US dollars per million input and output tokens, in place of the published price.
     price: tuple[float, float] | None = None
-    # Of a local model that judges relevance: "ranker" or "reader".
+    # Of a local model that rates relevance: "ranker" or "reader".
     task: str | None = None
     # Whether to ask again where the cache has a reply.
     refresh: bool = False

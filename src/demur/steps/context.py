@@ -61,7 +61,7 @@ class Context:
 
     @property
     def has_encoders(self) -> bool:
-        """Whether the ranker and the reader judge relevance. If not, a chat model does."""
+        """Whether the ranker and the reader rate relevance. If not, a chat model does."""
         return "ranker" in self.gate.identities
 
     @cached_property

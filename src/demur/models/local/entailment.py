@@ -111,7 +111,7 @@ class EntailmentEngine:
         return Reply(json.dumps(verdicts), input_tokens=job.tokens, cost=0.0)
 
     def _windows(self, premise: str, hypothesis: str) -> list[Tokens]:
-        """A premise that is too long is read in overlapping parts, and never cut."""
+        """A premise that is too long is read in overlapping windows, and never cut."""
         # A "[SEP]" in a passage is text.
         as_text = {"split_special_tokens": True}
         own = len(self._tokenizer(hypothesis, **as_text)["input_ids"])

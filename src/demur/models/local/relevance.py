@@ -39,14 +39,14 @@ class _PairEngine(ABC):
         try:
             pairs = json.loads(prompt)
             inputs = [self._encoder.encode(*pair, longest=_LONGEST_PAIR) for pair in pairs]
-            text = json.dumps(self._judge(inputs), allow_nan=False)
+            text = json.dumps(self._read(inputs), allow_nan=False)
         except (RuntimeError, IndexError, ValueError, FloatingPointError) as error:
             cause = str(error).splitlines()[0]
-            raise CallFailed(f"the model that judges relevance failed: {cause}") from error
+            raise CallFailed(f"the ranker or reader failed: {cause}") from error
         return Reply(text, input_tokens=sum(len(one["input_ids"]) for one in inputs), cost=0.0)
 
     @abstractmethod
-    def _judge(self, inputs: list[Any]) -> list[Any]: ...
+    def _read(self, inputs: list[Any]) -> list[Any]: ...
 
 
 class RankingEngine(_PairEngine):
@@ -54,7 +54,7 @@ class RankingEngine(_PairEngine):
 
     kind = "AutoModelForSequenceClassification"
 
-    def _judge(self, inputs: list[Any]) -> list[float]:
+    def _read(self, inputs: list[Any]) -> list[float]:
         odds = self._encoder.run(inputs, lambda output, _: finite(output.logits)[:, 0].tolist())
         return [round(one, 3) for one in odds]
 
@@ -65,7 +65,7 @@ class ReadingEngine(_PairEngine):
 
     kind = "AutoModelForQuestionAnswering"
 
-    def _judge(self, inputs: list[Any]) -> list[list[list[float]]]:
+    def _read(self, inputs: list[Any]) -> list[list[list[float]]]:
         def logits(output: Any, _: Any) -> list[torch.Tensor]:
             both = torch.stack([output.start_logits, output.end_logits], 1)
             return list(finite(both).float().cpu())

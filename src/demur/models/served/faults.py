@@ -46,7 +46,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-# Judge a 429 by its error codes only: Gemini's rate limit reads like OpenAI's out-of-credit error.
+# Read a 429 by its error codes only: Gemini's rate limit reads like OpenAI's out-of-credit error.
 _NO_QUOTA = _any_of(
     "insufficient_quota", "credit_balance_exhausted", "(spend|usage)_limit_", "PerDay"
 )

@@ -87,12 +87,12 @@ def _fields(value: Any, place: _Place) -> Iterator[Field]:
         value = inner
     if isinstance(value, dict):
         place, outer = _inside(value, place), place
-        is_part = place.name not in _HOLDERS and not (
+        is_nested = place.name not in _HOLDERS and not (
             place.is_listed and place.record != outer.record
         )
         for key, one in value.items():
             name = _in_words(key)
-            if is_part and set(place.name.split()).isdisjoint(name.split()):
+            if is_nested and set(place.name.split()).isdisjoint(name.split()):
                 name = f"{place.name[-_LONGEST_NAME:]} {name}"
             if (key, one) != ("type", "text"):
                 yield from _fields(one, place._replace(key=key, name=name, is_listed=False))

@@ -1,4 +1,4 @@
-"""The step `support`: have the verifier judge each sentence, and cite what supports it."""
+"""The step `support`: have the verifier check each sentence, and cite what supports it."""
 
 from collections.abc import Sequence
 
@@ -27,9 +27,9 @@ async def support(assessment: Assessment, context: Context) -> None:
         veto_other_language(assessment)
         return
     assessment.sentences = [
-        _judged(*pair) for pair in zip(assessment.sentences, findings, strict=True)
+        _with_finding(*pair) for pair in zip(assessment.sentences, findings, strict=True)
     ]
-    _veto_if_empty_handed(assessment, findings, evidence, context)
+    _veto_without_sources_or_claims(assessment, findings, evidence, context)
 
 
 def veto_other_language(assessment: Assessment) -> None:
@@ -40,7 +40,7 @@ def veto_other_language(assessment: Assessment) -> None:
     )
 
 
-def _judged(sentence: Sentence, finding: Finding) -> Sentence:
+def _with_finding(sentence: Sentence, finding: Finding) -> Sentence:
     found = {
         "checked": finding.score is not None,
         "verdict": finding.verdict,
@@ -51,7 +51,7 @@ def _judged(sentence: Sentence, finding: Finding) -> Sentence:
     return sentence.model_copy(update=found)
 
 
-def _veto_if_empty_handed(
+def _veto_without_sources_or_claims(
     assessment: Assessment, findings: Sequence[Finding], evidence: Evidence, context: Context
 ) -> None:
     verdicts = {finding.verdict for finding in findings}

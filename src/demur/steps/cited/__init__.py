@@ -1,1 +1,1 @@
-"""Answering from passages: search, rank, write, and judge whether the answer answers."""
+"""Answering from passages: search, rank, write, and rate the answer's relevance."""

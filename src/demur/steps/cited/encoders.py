@@ -39,7 +39,7 @@ class Span(NamedTuple):
 async def ranked(texts: Sequence[str], context: Context, account: str) -> list[list[float]]:
     """The texts' log-odds for the question alone and, if there was one, after the one before."""
     pairs = [(one, text) for one in _wordings(context.question) for text in texts]
-    odds = await _judged("ranker", pairs, 5.0, context, account)
+    odds = await _results("ranker", pairs, 5.0, context, account)
     return [odds[start : start + len(texts)] for start in range(0, len(odds), len(texts))]
 
 
@@ -53,12 +53,12 @@ async def spans_in(texts: Sequence[str], context: Context, account: str) -> list
     """Each text has a call of its own, so that a later step which reads it again pays nothing."""
     asked = (await context.reading(lambda: standalone(context.question)))[-_LONGEST_QUESTION:]
     found = await together(
-        _judged("reader", [(asked, text)], [[5.0, 0, 1]], context, account) for text in texts
+        _results("reader", [(asked, text)], [[5.0, 0, 1]], context, account) for text in texts
     )
     return [[Span(*span) for span in spans] for (spans,) in found]
 
 
-async def _judged(
+async def _results(
     role: ModelRole, pairs: list[tuple[str, str]], usual: object, context: Context, account: str
 ) -> list[Any]:
     # The shape is what a dry run takes for the reply.

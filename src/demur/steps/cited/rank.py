@@ -1,4 +1,4 @@
-"""The step `rank`: put the passages' best parts first, and stop early if none is relevant."""
+"""The step `rank`: put the passages' best extracts first, and stop early if none is relevant."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -38,7 +38,7 @@ async def rank(assessment: Assessment, context: Context) -> None:
         order[:_RANKED] = sorted(best, key=scores.__getitem__, reverse=True)
         assessment.best_odds = fmean(map(max, odds))
         relevance = _RELEVANCE(assessment.best_odds)
-        # The score is the lowest of its parts, so it cannot rise above this one.
+        # The final score is the lowest of several, so it cannot rise above this one.
         assessment.early_score = assessment.recorded[PASSAGE_RELEVANCE] = relevance
         assessment.signals = assessment.grounds
     assessment.extracts = order

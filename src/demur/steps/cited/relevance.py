@@ -1,4 +1,4 @@
-"""The step `relevance`: whether a supported answer also answers the question."""
+"""The step `relevance`: whether a supported answer also answers what was asked."""
 
 import re
 from statistics import fmean

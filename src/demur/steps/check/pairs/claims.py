@@ -1,4 +1,4 @@
-"""What each sentence of a reply claims, worded so that it can be judged by itself."""
+"""What each sentence of a reply claims, worded so that it can be checked by itself."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ _OPENS_KINDLY = re.compile(r"(?i)i(?:'m| am| understand| apolog| know)|so sorry|
 
 @dataclass(frozen=True)
 class Statement:
-    """A claim that is judged by itself."""
+    """A claim that is checked by itself."""
 
     # Empty for a bare yes or no.
     text: str
@@ -84,7 +84,7 @@ class _Reader:
                 continue
             is_header = segment.kind == "header"
             if is_header and all((segment, name) in carried for _, name in segment.cells if name):
-                said = []  # each row is judged with the names of its columns
+                said = []  # each row is checked with the names of its columns
             elif at in first_under:
                 said = self._introduction(segment, text, texts[first_under[at]])
                 idle |= {at} if not said and len(words(text)) > _LONGEST_LABEL else set()

@@ -87,7 +87,7 @@ def _changed_quantities(
     excerpts = [index.excerpts[place] for place in places]
     changed = changed_quantities(claim.text, _segments(excerpts), question, index.sources.rows)
     if not any(map(_counts_something, excerpts)):
-        # "Four kinds" may count what the source lists, which is for the model to judge.
+        # "Four kinds" may count what the source lists, which is for the model to decide.
         changed = [one for one in changed if one.unit or one.date or not one.written.isalpha()]
     return [one for one in changed if not _counts_the_answer(one, claim, excerpts)]
 

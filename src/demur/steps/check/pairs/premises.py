@@ -1,4 +1,4 @@
-"""Choosing the excerpts that a claim is judged by."""
+"""Choosing the excerpts that a claim is checked against."""
 
 from collections.abc import Set
 

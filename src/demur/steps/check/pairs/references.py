@@ -7,7 +7,7 @@ from demur.core.text.negation import has_negation
 from demur.core.text.terms import word_set
 from demur.core.text.words import content, recurring_content, words
 
-# In characters. A longer sentence is judged in pieces, which must all be supported.
+# In characters. A longer sentence is checked in pieces, which must all be supported.
 LONGEST_PIECE = 400
 VERB = (
     r"is|are|was|were|has|have|had|can|could|will|would|may|might|must|should|does|do|did|isn't"
