@@ -11,7 +11,7 @@ from demur.evaluation import SEED, arrange
 from demur.evaluation.runs.folder import Example, begun_gate, load_run
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
-from demur.files.questions import ItemFile, read_questions
+from demur.files.questions import read_questions
 from demur.gate.policy import Policy
 from demur.gate.purposes import main_purpose
 from demur.gate.settings import Settings
@@ -79,7 +79,7 @@ class Selection:
             )
         if self.layout.answer and not self.checks:
             raise InputError("--answer-column goes with --variant check; leave it out")
-        file: ItemFile = (
+        file = (
             read_answers(source, self.layout, labelled=True)
             if self.checks
             else read_questions(

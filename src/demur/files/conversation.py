@@ -40,7 +40,7 @@ def read_conversation(
     row: Row, asked: Any, system: str | None = None, history: str | None = None
 ) -> Conversation:
     """`asked` is the question's text, or a chat that ends in it. The others are columns."""
-    turns = read_turns(row.values[history]) if history else []
+    turns = read_turns(row.cell(history))
     if is_chat(chat := unpack(asked)):
         own = read_turns(chat)
         question = own.pop(_place_of_question(own))[1]
@@ -53,10 +53,7 @@ def read_conversation(
             del turns[-1]
         elif turns[-2:-1] == [("user", question)] and name_key(history) in _WHOLE:
             del turns[-2:]
-    said = [
-        tidy(row.values[system]) if system else "",
-        *(text for role, text in turns if role == "system"),
-    ]
+    said = [tidy(row.cell(system)), *(text for role, text in turns if role == "system")]
     return Conversation(
         question,
         "\n\n".join(dict.fromkeys(filter(None, said))) or None,

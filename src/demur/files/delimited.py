@@ -14,7 +14,7 @@ from demur.files.source import MAX_COLUMNS, Text
 MAX_ROW_CHARACTERS = 20_000_000
 # Those inside quotes count too. A row is measured before it is split, which takes far more memory.
 MAX_ROW_SEPARATORS = 1_000_000
-_GUESSED_FROM = 100_000
+_SAMPLE_BYTES = 1_000_000
 SEPARATORS = ",\t;|"
 # For a lone column, whose commas are text whether or not they were put in quotes.
 NO_SEPARATOR = "\x1f"
@@ -88,9 +88,10 @@ def _has_header(split: _Split) -> bool:
 
 
 def _splits(text: Text, expected: Set[str]) -> list[_Split]:
+    sample = Text(text.name, text.utf8[:_SAMPLE_BYTES].decode(errors="ignore").encode())
     splits = []
     for separator in SEPARATORS:
-        first = top(_lines(text, separator, strict=False))
+        first = top(_lines(sample, separator, strict=False))
         if not first:
             raise InputError(f"{text.name} is empty; give a file with some rows")
         header = find_header(first, expected)
@@ -127,7 +128,6 @@ def _table(text: Text, separator: str, expected: Set[str]) -> Table:
 
 
 def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True) -> Iterator[Line]:
-    """Unless `strict`, the separator is only a guess, so a row that is too large is cut."""
     number = characters = separators = 0
 
     def measured() -> Iterator[str]:
@@ -136,13 +136,17 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
             characters += len(line)
             separators += line.count(separator)
             if characters > MAX_ROW_CHARACTERS or separators > MAX_ROW_SEPARATORS:
-                if strict:
-                    raise _too_large(f"{text.name}, row {number + 1}", characters)
-                yield line[:_GUESSED_FROM]
-                return
+                is_long = characters > MAX_ROW_CHARACTERS
+                most = (
+                    f"{MAX_ROW_CHARACTERS:,} characters" if is_long else f"{MAX_COLUMNS:,} columns"
+                )
+                raise InputError(
+                    f"{text.name}, row {number + 1} has more than {most}; "
+                    "shorten it, or close a quote that is open"
+                )
             yield line
 
-    csv.field_size_limit(MAX_ROW_CHARACTERS + _GUESSED_FROM)
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
     reader = csv.reader(
         measured(),
         delimiter=separator,
@@ -157,8 +161,6 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
             next(reader)
         for number, cells in enumerate(reader, 1):
             characters = separators = 0
-            if not strict and len(cells) > MAX_COLUMNS:
-                del cells[MAX_COLUMNS:-1]
             cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield number, list(map(_unguard, cells)) if guarded else cells
@@ -167,9 +169,3 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
             f"{text.name}, row {number + 1}: a quote is not closed at the end of its cell; "
             'put the whole cell in quotes, and write a quote inside it as ""'
         ) from error
-
-
-def _too_large(row: str, characters: int) -> InputError:
-    is_long = characters > MAX_ROW_CHARACTERS
-    limit = f"{MAX_ROW_CHARACTERS:,} characters" if is_long else f"{MAX_COLUMNS:,} columns"
-    return InputError(f"{row} has more than {limit}; shorten it, or close a quote that is open")

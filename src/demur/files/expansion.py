@@ -14,49 +14,29 @@ BYTES_PER_BYTE = 500
 CELLS, CELLS_PER_BYTE = 2_000_000, 100
 TAGS, TAGS_PER_BYTE = 1_000_000, 10
 
-_FOR_ITS_SIZE = "the limit for a file of its size"
+
+class _Limit:
+    def __init__(self, most: int, excess: str) -> None:
+        self._left: float = most
+        self._excess = excess
+
+    def add(self, amount: float) -> None:
+        self._left -= amount
+        if self._left < 0:
+            raise InputError(
+                f"{self._excess}, the limit for a file of its size; "
+                "delete any empty rows and columns, split it, or save it as .csv"
+            )
 
 
 class Expansion:
     """What one file has grown to so far."""
 
     def __init__(self, name: str, size: int) -> None:
-        self._name = name
-        self._unpacked = self._text = self._tags = 0
-        self._cells = 0.0
-        self._most_unpacked = min(max(UNPACKED_BYTES, BYTES_PER_BYTE * size), MAX_UNPACKED_BYTES)
-        self._most_text = max(TEXT_BYTES, BYTES_PER_BYTE * size)
-        self._most_cells = max(CELLS, CELLS_PER_BYTE * size)
-        self._most_tags = max(TAGS, TAGS_PER_BYTE * size)
-
-    def add_unpacked(self, size: int) -> None:
-        self._unpacked += size
-        if self._unpacked > self._most_unpacked:
-            raise InputError(
-                f"{self._name} unpacks to over {self._most_unpacked // 10**6:,} MB, "
-                f"{_FOR_ITS_SIZE}; split it"
-            )
-
-    def add_text(self, size: int) -> None:
-        self._text += size
-        if self._text > self._most_text:
-            raise InputError(
-                f"{self._name} repeats its values to over {self._most_text // 10**6:,} MB, "
-                f"{_FOR_ITS_SIZE}; split it"
-            )
-
-    def add_cells(self, count: float) -> None:
-        self._cells += count
-        if self._cells > self._most_cells:
-            raise InputError(
-                f"{self._name} spans more than {self._most_cells:,} cells, {_FOR_ITS_SIZE}; "
-                "delete the empty rows and columns, or split it"
-            )
-
-    def add_tags(self, count: int) -> None:
-        self._tags += count
-        if self._tags > self._most_tags:
-            raise InputError(
-                f"{self._name} has more than {self._most_tags:,} XML tags for its cells and "
-                f"styles, {_FOR_ITS_SIZE}; delete the empty rows and columns, or save it as .csv"
-            )
+        unpacked = min(max(UNPACKED_BYTES, BYTES_PER_BYTE * size), MAX_UNPACKED_BYTES)
+        text = max(TEXT_BYTES, BYTES_PER_BYTE * size)
+        cells, tags = max(CELLS, CELLS_PER_BYTE * size), max(TAGS, TAGS_PER_BYTE * size)
+        self.unpacked = _Limit(unpacked, f"{name} unpacks to over {unpacked // 10**6:,} MB")
+        self.text = _Limit(text, f"{name} repeats its values to over {text // 10**6:,} MB")
+        self.cells = _Limit(cells, f"{name} spans more than {cells:,} cells")
+        self.tags = _Limit(tags, f"{name} has more than {tags:,} XML tags")

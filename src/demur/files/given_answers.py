@@ -1,7 +1,6 @@
 """Files of answers to check, each with its passages and any question, or with a chat request."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from demur.files.groups import short_cells
 from demur.files.layout import Layout
 from demur.files.passages import CONTEXT, choose_context, cited_passages_in, joins_with_bars
 from demur.files.problems import Problems
-from demur.files.questions import Item
+from demur.files.questions import Item, ItemFile
 from demur.files.rows import Row, Table
 from demur.files.support_labels import LABEL, SupportLabels
 from demur.files.table import read_table
@@ -27,13 +26,9 @@ log = logging.getLogger(__name__)
 _GROUP = Role("the groups", None, ("group", "group id"), ("source id", "conversation id"))
 
 
-class AnswerFile:
-    """Checked in full when it is opened. Items are made as they are iterated."""
-
-    key_is_always_first = False
-
+class AnswerFile(ItemFile):
     def __init__(self, table: Table, layout: Layout, *, labelled: bool) -> None:
-        self.name, self.columns, self._table = table.name, table.columns, table
+        super().__init__(table)
         columns = Columns(table, layout)
         self._answer = columns.require(ANSWER, layout.answer)
         self._id, self._category = columns.find(ID, layout.id), table.find(*CATEGORY)
@@ -56,16 +51,10 @@ class AnswerFile:
         self._joined_by_bars = joins_with_bars(table, self._context)
         self._length = self._check()
 
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Item]:
-        return (self._item(row, position) for position, row in enumerate(self._table, 1))
-
     def _check(self) -> int:
         problems, count, bare = Problems(self._table), 0, 0
         for count, row in enumerate(self._table, 1):
-            with problems.of(row, self._text(row, self._id) or str(count)):
+            with problems.of(row, tidy(row.cell(self._id)) or str(count)):
                 bare += not self._item(row, count).question.passages
         if not count:
             raise InputError(f"{self.name} has no answers; add some below its header")
@@ -86,15 +75,15 @@ class AnswerFile:
         # Not tidied: spans count into it, and it is released as it is.
         answer = "" if is_blank(cell) else as_text(cell)
         refuse_sheet_errors(answer)
-        id = self._text(row, self._id) or str(position)
+        id = tidy(row.cell(self._id)) or str(position)
         supported, spans = self._labels.of(row, answer) if self._labels else (None, None)
         return Item(
             question=replace(self._question(row), id=id, answer=answer),
-            category=self._text(row, self._category) or None,
+            category=tidy(row.cell(self._category)) or None,
             row=row.values,
             supported=supported,
             unsupported=spans,
-            group=self._text(row, self._group) or None,
+            group=tidy(row.cell(self._group)) or None,
             columns=short_cells(row.values, self._taken) if self._labels else {},
         )
 
@@ -102,14 +91,11 @@ class AnswerFile:
         if self._messages:
             request = read_request(row.values[self._messages])
             return read(chat_conversation(request), None, self._app).question
-        context = row.values[self._context] if self._context else None
-        passages = cited_passages_in(context, joined_by_bars=self._joined_by_bars)
-        asked = row.values[self._asked] if self._asked else ""
-        text, system, history = read_conversation(row, asked, self._system, self._history)
+        passages = cited_passages_in(row.cell(self._context), joined_by_bars=self._joined_by_bars)
+        text, system, history = read_conversation(
+            row, row.cell(self._asked), self._system, self._history
+        )
         return Question(text, (), passages, None, system, history, answer="")
-
-    def _text(self, row: Row, column: str | None) -> str:
-        return tidy(row.values[column]) if column else ""
 
 
 def read_answers(source: str | Path, layout: Layout, *, labelled: bool) -> AnswerFile:

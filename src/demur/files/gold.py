@@ -1,7 +1,7 @@
 """The gold answers of a question file."""
 
 import re
-from typing import Any, NoReturn
+from typing import Any
 
 from demur.errors import InputError
 from demur.files.cells import (
@@ -17,6 +17,7 @@ from demur.files.choices import Options, Readings, choose_reading, gold_place, r
 from demur.files.question_columns import QuestionColumns
 from demur.files.rows import Row, Table, name_key, shown
 
+_EMPTY = "the gold answer is empty; fill it in, or remove the question"
 _NO_READING = Readings(None, None, None, None)
 _HAS_NO_ANSWER = ("is impossible", "unanswerable", "is unanswerable", "should abstain")
 
@@ -34,7 +35,7 @@ class Unanswerable:
         if any(verdict_in(row.values[column]) is mark for column, mark in self._marks.items()):
             return True
         # The Hub's SQuAD 2.0 has no mark but an empty list of texts.
-        gold = unpack(row.values[self._gold]) if self._gold else None
+        gold = unpack(row.cell(self._gold))
         if isinstance(gold, dict) and "answer_start" in gold:
             return gold.get("text") == []
         return gold == [] and self._gold == "answers.text"
@@ -53,7 +54,7 @@ def aliases(row: Row, roles: QuestionColumns) -> tuple[str, ...]:
             texts = tuple(split_text(texts[0].rstrip("; "), ";"))
         found += filter(None, texts)
     if not found:
-        _refuse_empty()
+        raise InputError(_EMPTY)
     refuse_sheet_errors(*found)
     return tuple(dict.fromkeys(found))
 
@@ -83,8 +84,7 @@ class AnswerKey:
         self._second_keys: dict[int, int | None] = {}
 
     def add(self, row: Row, options: Options) -> None:
-        index: Any = row.values[self._roles.gold_index] if self._roles.gold_index else None
-        gold: Any = row.values[self._roles.gold] if self._roles.gold else None
+        index, gold = row.cell(self._roles.gold_index), row.cell(self._roles.gold)
         if not is_blank(gold) and (options.marked is not None or not is_blank(index)):
             self._second_keys[row.number] = gold_place(read_gold(tidy(gold), options), "label")
         if options.marked is not None:
@@ -95,7 +95,7 @@ class AnswerKey:
             gold = index
             readings = read_gold(tidy(index), options)._replace(text=None)
         elif is_blank(gold):
-            _refuse_empty()
+            raise InputError(_EMPTY)
         else:
             readings = read_gold(tidy(gold), options)
             if readings == _NO_READING:
@@ -138,7 +138,3 @@ def _read_aliases(gold: Any, options: Options) -> Readings:
     if len(found) == 1:
         return found[0]
     return _NO_READING._replace(label=named.pop() if named else None)
-
-
-def _refuse_empty() -> NoReturn:
-    raise InputError("the gold answer is empty; fill it in, or remove the question")

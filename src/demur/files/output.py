@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,27 +77,17 @@ def write_table(
 @contextmanager
 def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Iterator[Write]:
     ending = _ending(path)
-    stack = ExitStack()
+    with reporting(path), replacing(path, private=False) as draft:
+        if ending == ".xlsx":
+            from demur.files.workbook import write_workbook
 
-    def write(row: Mapping[str, Any]) -> None:
-        with reporting(path):
-            add(row)
-
-    try:
-        with reporting(path):
-            add = stack.enter_context(
-                _writer(
-                    ending, stack.enter_context(replacing(path, private=False)), columns, widths
-                )
-            )
-        yield write
-    except BaseException as error:
-        # On a full disk, closing the draft fails too, and would hide the first error.
-        with suppress(OSError):
-            stack.__exit__(type(error), error, error.__traceback__)
-        raise
-    with reporting(path):
-        stack.close()
+            writer = write_workbook(draft, columns, widths)
+        elif ending == ".jsonl":
+            writer = _write_json_lines(draft)
+        else:
+            writer = _write_delimited(draft, columns, "\t" if ending == ".tsv" else ",")
+        with writer as write:
+            yield write
 
 
 @contextmanager
@@ -109,18 +99,6 @@ def reporting(path: Path) -> Iterator[None]:
             f"cannot write {path}: {error.strerror}; "
             "check that there is room and that no program has it open, then run again"
         ) from error
-
-
-def _writer(
-    ending: str, draft: Path, columns: Sequence[str], widths: Sequence[int]
-) -> AbstractContextManager[Write]:
-    if ending == ".xlsx":
-        from demur.files.workbook import write_workbook
-
-        return write_workbook(draft, columns, widths)
-    if ending == ".jsonl":
-        return _write_json_lines(draft)
-    return _write_delimited(draft, columns, "\t" if ending == ".tsv" else ",")
 
 
 @contextmanager

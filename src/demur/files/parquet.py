@@ -61,8 +61,8 @@ def _measure(data: bytes, metadata: Any, expansion: Expansion) -> int:
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     columns = range(metadata.num_columns)
     for chunk in (group.column(at) for group in groups for at in columns):
-        expansion.add_unpacked(chunk.total_uncompressed_size)
-        expansion.add_cells(chunk.num_values)
+        expansion.unpacked.add(chunk.total_uncompressed_size)
+        expansion.cells.add(chunk.num_values)
     plain, coded = (
         pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), metadata=metadata, **how)
         for how in ({}, {"read_dictionary": list(columns)})
@@ -71,7 +71,7 @@ def _measure(data: bytes, metadata: Any, expansion: Expansion) -> int:
     for place, group in enumerate(groups):
         total = 0
         for size in (size for at in columns for size in _sizes(plain, coded, place, at)):
-            expansion.add_text(size)
+            expansion.text.add(size)
             total += size
         row_bytes = max(row_bytes, total // max(group.num_rows, 1))
     return row_bytes

@@ -2,11 +2,13 @@
 
 import logging
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from demur.core.question import Question
 from demur.errors import InputError
@@ -54,26 +56,33 @@ class Item:
     columns: dict[str, str] = field(default_factory=dict)
 
 
-class ItemFile(Protocol):
-    """A file of questions, or of answers to check."""
+class ItemFile(ABC):
+    """A file of questions, or of answers to check.
 
-    columns: tuple[str, ...]
-    key_is_always_first: bool
+    Items are made as they are iterated, so a large file costs little more than its bytes.
+    """
 
-    def __len__(self) -> int: ...
+    key_is_always_first = False
+    _length: int
 
-    def __iter__(self) -> Iterator[Item]: ...
+    def __init__(self, table: Table) -> None:
+        self.name, self.columns, self._table = table.name, table.columns, table
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Item]:
+        return (self._item(row, position) for position, row in enumerate(self._table, 1))
+
+    @abstractmethod
+    def _item(self, row: Row, position: int) -> Item: ...
 
 
-class QuestionFile:
-    """Items are made as they are iterated, so a large file costs little more than its bytes."""
-
+class QuestionFile(ItemFile):
     def __init__(
         self, table: Table, layout: Layout, *, labelled: bool, searched: bool, full: bool
     ) -> None:
-        self.name = table.name
-        self.columns = table.columns
-        self._table = table
+        super().__init__(table)
         self._labelled = labelled
         self._full = full
         self._roles = choose_columns(table, layout, labelled=labelled, searched=searched)
@@ -84,32 +93,27 @@ class QuestionFile:
         self._has_key = labelled and any(map(self._gives_a_key, table))
         self._length, self._gold_places = self._check(AnswerKey(self._roles, layout.index_base))
 
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Item]:
-        for position, row in enumerate(self._table, 1):
-            question, _ = self._question(row, position)
-            key = self._key(row, question) if self._labelled else {}
-            yield Item(question=question, category=self._category(row), row=row.values, **key)
-
-    def _key(self, row: Row, question: Question) -> dict[str, Any]:
+    def _item(self, row: Row, position: int) -> Item:
+        question, _ = self._question(row, position)
+        item = partial(Item, question, category=self._category(row), row=row.values)
+        if not self._labelled:
+            return item()
         columns = short_cells(row.values, self._roles.of_the_question)
         if self._is_unanswerable(row):
-            return {"answerable": False, "columns": columns}
+            return item(answerable=False, columns=columns)
         gold = self._aliases(row) if self._has_key and not question.options else ()
         gold_index = self._gold_places.get(row.number)
-        return {
-            "gold": gold,
-            "gold_index": gold_index,
-            "answerable": None if gold or gold_index is not None else True,
-            "gold_sources": source_names(_cell(row, self._roles.gold_sources)),
-            "columns": columns,
-        }
+        return item(
+            gold=gold,
+            gold_index=gold_index,
+            answerable=None if gold or gold_index is not None else True,
+            gold_sources=source_names(row.cell(self._roles.gold_sources)),
+            columns=columns,
+        )
 
     def _gives_a_key(self, row: Row) -> bool:
         roles = self._roles
-        if not all(is_blank(_cell(row, column)) for column in (roles.gold, roles.gold_index)):
+        if not all(is_blank(row.cell(column)) for column in (roles.gold, roles.gold_index)):
             return True
         with suppress(InputError):  # `_check` reports it
             return stem_and_options(row.values, roles.question, roles.options)[1].marked is not None
@@ -151,19 +155,24 @@ class QuestionFile:
                 "holds them, name it with --gold-column",
                 self.name,
             )
-        for number, what in (
-            (found_nothing, f"no passage in {shown(self._roles.context)}, and will be declined"),
-            (unanswerable, "no answer by the key, so any that is given counts as wrong"),
-        ):
-            if number:
-                log.warning("%s: %d of %d questions have %s", self.name, number, count, what)
+        if found_nothing:
+            log.warning(
+                "%s: %d of %d questions have no passage in %s, and will be declined%s",
+                *(self.name, found_nothing, count, shown(self._roles.context)),
+                "; --context-column none asks from memory" if found_nothing == count else "",
+            )
+        if unanswerable:
+            log.warning(
+                "%s: %d of %d questions have no answer by the key, so any answer counts as wrong",
+                *(self.name, unanswerable, count),
+            )
         return count, places
 
     def _aliases(self, row: Row) -> tuple[str, ...]:
-        return references(_cell(row, self._roles.gold)) if self._full else aliases(row, self._roles)
+        return references(row.cell(self._roles.gold)) if self._full else aliases(row, self._roles)
 
     def _id(self, row: Row, position: int) -> str:
-        return as_text(_cell(row, self._roles.id)).strip() or str(position)
+        return as_text(row.cell(self._roles.id)).strip() or str(position)
 
     def _question(self, row: Row, position: int) -> tuple[Question, Options]:
         roles = self._roles
@@ -175,7 +184,7 @@ class QuestionFile:
         if _NOT_A_QUESTION.fullmatch(text):
             raise InputError(f"{shown(text)} is not a question; remove the {self._table.unit}")
         refuse_sheet_errors(text)
-        passages = passages_in(_cell(row, roles.context), joined_by_bars=self._joined_by_bars)
+        passages = passages_in(row.cell(roles.context), joined_by_bars=self._joined_by_bars)
         # An empty cell in the column of passages is a search that found nothing.
         found_nothing = roles.context is not None and not passages
         id = self._id(row, position)
@@ -185,7 +194,7 @@ class QuestionFile:
         if self._roles.category:
             return tidy(row.values[self._roles.category]) or None
         # SimpleQA keeps its topic in here.
-        metadata = unpack(_cell(row, self._metadata))
+        metadata = unpack(row.cell(self._metadata))
         found = map(metadata.get, CATEGORY) if isinstance(metadata, dict) else ()
         return next(filter(None, map(tidy, found)), None)
 
@@ -222,7 +231,3 @@ def _without_repeats(table: Table) -> Table:
                 yield row
 
     return Table(table.name, table.columns, rows, table.unit)
-
-
-def _cell(row: Row, column: str | None) -> Any:
-    return None if column is None else row.values[column]

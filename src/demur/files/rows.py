@@ -15,6 +15,9 @@ class Row(NamedTuple):
     number: int
     values: dict[str, Any]
 
+    def cell(self, column: str | None) -> Any:
+        return None if column is None else self.values[column]
+
 
 def name_key(name: object) -> str:
     """What is left of a column's name without its letter case and its word separators."""

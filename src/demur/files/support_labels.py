@@ -48,7 +48,7 @@ class SupportLabels:
         if not self._has_any:
             return None, None
         whole = self._verdict(row, self._whole) if self._whole else None
-        cell = unpack(row.values[self._spans]) if self._spans else None
+        cell = unpack(row.cell(self._spans))
         spans = None
         if isinstance(cell, list):
             found = (_span(one, answer) for one in cell if not _is_marked_supported(one))

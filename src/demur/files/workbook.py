@@ -64,7 +64,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str])
             f"{name} is damaged or not an Excel workbook; save it again as .xlsx or .csv"
         ) from error
     width = max((len(cells) for _, cells in lines), default=0)
-    Expansion(name, len(data)).add_cells(width * len(lines))
+    Expansion(name, len(data)).cells.add(width * len(lines))
 
     def padded() -> Iterator[Line]:
         return ((number, cells + [""] * (width - len(cells))) for number, cells in lines)
@@ -82,8 +82,8 @@ def _measure(data: bytes, expansion: Expansion) -> None:
             part.file_size = sys.maxsize
             with archive.open(part) as content:
                 while block := content.read(1 << 20):
-                    expansion.add_unpacked(len(block))
-                    expansion.add_tags(block.count(b"<"))
+                    expansion.unpacked.add(len(block))
+                    expansion.tags.add(block.count(b"<"))
 
 
 def _choose_sheet(
@@ -124,10 +124,10 @@ def _lines(name: str, expansion: Expansion, sheet: Any) -> Iterator[Line]:
             raise InputError(
                 f"{name} has more than the {MAX_ROWS:,} rows of a sheet; save it again as .xlsx"
             )
-        expansion.add_cells(min(row[-1].column, MAX_COLUMNS) if row else _CELLS_IN_A_SKIPPED_ROW)
+        expansion.cells.add(min(row[-1].column, MAX_COLUMNS) if row else _CELLS_IN_A_SKIPPED_ROW)
         if row and (values := {cell.column: one for cell in row if (one := _value(cell)) != ""}):
             check_width(name, width := max(values))
-            expansion.add_text(sum(len(one) for one in values.values() if isinstance(one, str)))
+            expansion.text.add(sum(len(one) for one in values.values() if isinstance(one, str)))
             yield number, [values.get(column, "") for column in range(1, width + 1)]
 
 
