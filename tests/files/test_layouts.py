@@ -409,6 +409,16 @@ def test_a_prompt_may_be_all_in_a_system_message_and_one_record_a_whole_file(sav
     assert (item.question.text, item.question.system) == (ASKED, None)
 
 
+def test_a_system_prompt_beside_the_list_of_questions_is_not_lost(saved):
+    def questions(name):
+        path = saved("a.json", json.dumps({"system_prompt": "Be brief.", name: [KEYED]}))
+        return [item.question for item in read_questions(path, labelled=True)]
+
+    assert questions("data") == [Question(ASKED, id="1", system="Be brief.")]
+    with pytest.raises(InputError, match=r"no column 'question' .*'system_prompt', 'tests'"):
+        questions("tests")
+
+
 @pytest.mark.parametrize(
     "fields", [{"history": "Asthma since 2019."}, {"instruction": "Answer in French."}]
 )

@@ -9,11 +9,8 @@ from demur.files.columns import Columns, Role
 from demur.files.rows import Row, name_key
 from demur.files.turns import Turn, is_chat, read_turns
 
-_SYSTEM = Role(
-    "the system message",
-    None,
-    ("system prompt", "system message", "system instruction", "system instructions", "system"),
-)
+SYSTEM_PROMPT = ("system prompt", "system message", "system instruction", "system instructions")
+_SYSTEM = Role("the system message", None, (*SYSTEM_PROMPT, "system"))
 # These may hold the question itself, and the answer that it got.
 _WHOLE = ("messages", "conversation", "conversations", "turns")
 _HISTORY = Role(

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 from demur.errors import InputError
 from demur.files.columns import CATEGORY, ID, QUESTION, Columns, Role
-from demur.files.conversation import choose_conversation
+from demur.files.conversation import SYSTEM_PROMPT, choose_conversation
 from demur.files.gold_sources import choose_gold_sources
 from demur.files.key_column import KEY, choose_key
 from demur.files.layout import NO_COLUMN, Layout
@@ -23,7 +23,7 @@ _OPTIONS = Role(
     "--option-column",
     ("options", "choices", "mc1 targets", "answer choices", "answer options"),
 )
-EXPECTED = (*QUESTION, *ID, *KEY, *_INDEX, *_OPTIONS, *CONTEXT, *CATEGORY)
+EXPECTED = (*QUESTION, *ID, *KEY, *_INDEX, *_OPTIONS, *CONTEXT, *SYSTEM_PROMPT, *CATEGORY)
 
 _OPTION_COLUMN = re.compile(
     r"(|(?:answer)?(?:option|choice)s?|alternative|opt|op|answer(?=\(?[a-z]))\(?([a-z]|\d\d?)[).]?"
