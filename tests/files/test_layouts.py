@@ -261,7 +261,7 @@ def test_text_that_may_be_passages_is_never_left_for_the_models_memory(name, rea
         read(row)
     assert read(row, context=name)[0].question.passages == (SHUTS,)
     assert read(row | {"contexts": [OPENS]})[0].question.passages == (OPENS,)
-    assert not read(row, context="none")[0].question.kind.passages
+    assert not read(row, context="None")[0].question.kind.passages
 
 
 def test_passages_for_grading_do_not_reach_the_model(read):

@@ -7,7 +7,7 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.cells import as_text, has_value, tidy, unpack
-from demur.files.layout import NO_COLUMN, Layout
+from demur.files.layout import Layout, is_none
 from demur.files.rows import Table, name_key, shown
 from demur.files.turns import is_chat
 
@@ -79,7 +79,7 @@ class Columns:
 
     def find(self, role: Role, given: str | None = None) -> str | None:
         """The column that the role's flag has `given`, or else the only candidate, if any."""
-        if given == NO_COLUMN:
+        if is_none(given):
             return None
         if given:
             return self.table.require(given, remedy=f"give {role.flag} one of these")

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from demur.conversation.reading import AppLayout
 
-# In place of a column's name, this says that the file has no such column.
-NO_COLUMN = "none"
+
+def is_none(given: str | None) -> bool:
+    """Whether a flag says, in place of a column's name, that the file has no such column."""
+    return given is not None and given.lower() == "none"
 
 
 @dataclass(frozen=True)
@@ -30,4 +32,4 @@ class Layout:
     @property
     def columns(self) -> list[str]:
         named = (self.question, self.id, self.gold, self.context, self.answer, *self.options)
-        return [name for name in named if name and name != NO_COLUMN]
+        return [name for name in named if name and not is_none(name)]

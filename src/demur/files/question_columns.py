@@ -10,7 +10,7 @@ from demur.files.columns import CATEGORY, ID, QUESTION, Columns, Role
 from demur.files.conversation import SYSTEM_PROMPT, choose_conversation
 from demur.files.gold_sources import choose_gold_sources
 from demur.files.key_column import KEY, choose_key
-from demur.files.layout import NO_COLUMN, Layout
+from demur.files.layout import Layout, is_none
 from demur.files.passages import CONTEXT, choose_context
 from demur.files.rows import Table, name_key, shown
 
@@ -78,7 +78,7 @@ def choose_columns(
             index = columns.find(replace(_INDEX, vague_names=()) if gold else _INDEX)
             aliases = columns.find(_ALIASES)
         sources = choose_gold_sources(columns)
-    if searched and layout.context not in (None, NO_COLUMN):
+    if searched and layout.context and not is_none(layout.context):
         raise InputError("a search finds the passages; leave out --context-column")
     if searched and (unused := table.find_all(*CONTEXT)):
         log.warning(
