@@ -138,14 +138,13 @@ def test_a_gate_with_more_wrong_answers_is_called_worse(tmp_path):
     assert chapter.opening.lead.endswith("50.0% are answered. The gate is worse than no gate.")
 
 
-@pytest.mark.parametrize(("keep", "vetoes"), [(0.4, True), ("tau", False)])
-def test_claims_below_the_threshold_are_not_called_a_veto(tmp_path, keep, vetoes):
+def test_claims_below_the_threshold_are_not_called_a_veto(tmp_path):
     low = Stop(outcome="abstained", reason="none accepted", cause="no_accepted_claim")
-    gate = Arm(gate=spec(keep=keep), taus=[0.9])
+    gate = Arm(gate=spec(keep="tau"), taus=[0.9])
     chapter = report(tmp_path, TEN[:5], (0, low, (0,)), arms=(gate,))
     (table,) = [one for one in chapter.tables if one.name == "causes"]
-    assert ("veto" in table.caption) == vetoes
-    assert ("threshold" in table.rows[0]["meaning"]) != vetoes
+    assert "veto" not in table.caption
+    assert table.rows[0]["meaning"] == "No claim was rated high enough to use"
 
 
 def test_the_command_names_a_models_own_refusals_and_unreadable_replies(tmp_path):

@@ -74,7 +74,6 @@ def test_on_a_phone_figures_can_be_read_and_rows_keep_their_names(page):
     for image in page.locator("img").all():
         # Its text is 9 pt or more, which is 12 px at its natural width.
         assert image.evaluate("one => 12 * one.width / one.naturalWidth") >= 9
-        assert image.evaluate("one => one.currentSrc !== one.src")
     for table in page.locator(".scroll").all():
         assert table.evaluate("one => one.scrollHeight - one.clientHeight") == 0
     last = page.locator("#sweep-table tr").last

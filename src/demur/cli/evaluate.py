@@ -201,8 +201,6 @@ def _conclude(experiment: "Experiment") -> None:
         counts = (getattr(row, outcome) for outcome in outcomes)
         show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
     show(f"Sent {spending(experiment.sent)}.")
-    if run.manifest.policy and len(run.manifest.policy.parts) > 1:
-        show("That is at the policy's highest threshold. demur report gives each part at its own.")
     warn_of_mixtures(run)
     if run.ungraded:
         show(f"{how_to_grade(run)}.")

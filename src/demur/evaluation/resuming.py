@@ -1,70 +1,66 @@
 """A run is resumed only as it was started, since its results must all come from the same gates."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
-from demur.core.plan import Arm
-from demur.core.spec import ModelRole
+from demur.core.spec import GateSpec
 from demur.errors import InputError, setting
 from demur.evaluation.datasets import Selection
 from demur.evaluation.runs.folder import Example, Manifest, Run
 
 
-def refuse_other_design(run: Run, asked: Manifest) -> None:
-    stored = run.manifest
-
-    def differ(part: Callable[[Arm], object]) -> bool:
-        now, before = (
-            [list(map(part, plan.arms)) for plan in one.plans] for one in (asked, stored)
-        )
-        return now != before
-
-    def identities(role: ModelRole) -> bool:
-        now, before = (
-            [plan.gate.identities.get(role) for plan in one.plans] for one in (asked, stored)
-        )
-        return now != before
-
-    now, before = (one.plans[0].gate.identities.get("retriever", {}) for one in (asked, stored))
-
-    def searches(*names: str) -> bool:
-        return any(now.get(name) != before.get(name) for name in names)
-
-    address = ", ".join(map(setting, ("base_url", "effort", "dtype")))
-    differences = {
-        setting("limit"): asked.limit != stored.limit,
-        "--seed": asked.seed != stored.seed,
-        "--judge": asked.judge != stored.judge,
-        setting("policy"): asked.policy != stored.policy,
-        setting("docs"): searches("folder"),
-        setting("search" if "folder" in before else "retriever"): searches("model", "endpoint"),
-        "version of the search, or of its embedding model": searches("revision"),
-        "set of documents, since the folder has changed": searches("digest"),
-        setting("model"): [one.model for one in asked.plans] != [one.model for one in stored.plans],
-        f"{address} or model revision": identities("answerer"),
-        f"{setting('variant')} or {setting('conditions')}": differ(lambda arm: arm.gate.variant),
-        setting("verifier"): identities("verifier"),
-        "ranker or reader model": identities("ranker") or identities("reader"),
-        setting("prompts"): not stored.plans[0].gate.has_prompts(asked.plans[0].gate.templates),
-        setting("style"): differ(lambda arm: arm.gate.parameter("style")),
-        setting("top_k"): differ(lambda arm: [*map(arm.gate.parameter, ("top_k", "room"))]),
-        setting("signal"): differ(lambda arm: (arm.gate.signal, arm.gate.blend)),
-        setting("trim"): differ(lambda arm: arm.gate.has_step("trim")),
-        setting("keep"): differ(lambda arm: arm.gate.keep),
-        setting("max_needs"): differ(lambda arm: arm.gate.max_needs),
-        f"{setting('tau')} or {setting('conditions')}": differ(
-            lambda arm: (arm.taus, arm.always_answer)
-        ),
-        setting("compare"): differ(lambda arm: arm.also_record),
-        "function for one of your own signals": differ(lambda arm: arm.gate.own_signals),
-        "--balance": asked.balanced != stored.balanced,
+def settings_of(gate: GateSpec) -> dict[str, object]:
+    """The settings that change a gate's candidate answers."""
+    return {
+        "style": gate.parameter("style"),
+        "top_k": (gate.parameter("top_k"), gate.parameter("room")),
+        "trim": gate.has_step("trim"),
+        "keep": gate.keep,
+        "max_needs": gate.max_needs,
     }
-    if different := next((name for name, differs in differences.items() if differs), None):
+
+
+def refuse_other_design(run: Run, asked: Manifest) -> None:
+    before, now = _design(run.manifest), _design(asked)
+    different = [name for name in before if before[name] != now.get(name)]
+    if not run.manifest.plans[0].gate.has_prompts(asked.plans[0].gate.templates):
+        different.append(setting("prompts"))
+    if different:
         raise InputError(
-            f"{run.folder} was started with another {different}; "
+            f"{run.folder} was started with another {different[0]}; "
             f"repeat the first command to resume it, or give {setting('output')} a new folder"
         )
+
+
+def _design(manifest: Manifest) -> dict[str, object]:
+    """The first difference is the one that is named, so causes come before their effects."""
+    arms = [arm for plan in manifest.plans for arm in plan.arms]
+    gates, models = [arm.gate for arm in arms], [plan.gate.identities for plan in manifest.plans]
+    settings = list(map(settings_of, gates))
+    search = models[0].get("retriever", {})
+    engine = setting("search" if "folder" in search else "retriever")
+    address = ", ".join(map(setting, ("base_url", "effort", "dtype")))
+    return {
+        setting("limit"): manifest.limit,
+        "--seed": manifest.seed,
+        "--judge": manifest.judge,
+        setting("policy"): manifest.policy,
+        setting("docs"): search.get("folder"),
+        engine: (search.get("model"), search.get("endpoint")),
+        "version of the search, or of its embedding model": search.get("revision"),
+        "set of documents, since the folder has changed": search.get("digest"),
+        setting("model"): [plan.model for plan in manifest.plans],
+        f"{address} or model revision": [one.get("answerer") for one in models],
+        f"{setting('variant')} or {setting('conditions')}": [gate.variant for gate in gates],
+        setting("verifier"): [one.get("verifier") for one in models],
+        "ranker or reader model": [(one.get("ranker"), one.get("reader")) for one in models],
+        setting("signal"): [(gate.signal, gate.blend) for gate in gates],
+        **{setting(name): [one[name] for one in settings] for name in settings[0]},
+        f"{setting('tau')} or {setting('conditions')}": [(a.taus, a.always_answer) for a in arms],
+        setting("compare"): [arm.also_record for arm in arms],
+        "function for one of your own signals": [gate.own_signals for gate in gates],
+        "--balance": manifest.balanced,
+    }
 
 
 def file_name(selection: Selection) -> str:

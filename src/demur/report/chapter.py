@@ -14,7 +14,7 @@ from demur.report.page.check_opening import check_opening
 from demur.report.page.opening import Opening, opening_of
 from demur.report.page.question_list import question_list
 from demur.report.page.sources_opening import sources_cautions, sources_sentences, ungraded_opening
-from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section, section
+from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section
 from demur.report.studies.study import Study
 from demur.report.tables import breakdowns, rates
 from demur.report.tables.checks import checked_answers, ranking_table, release_table
@@ -32,6 +32,22 @@ _UNCHECKED = (
     f"The baseline “{UNCHECKED}” has the same passages and the same call as the gate, and releases "
     "whatever the model writes. It abstains only where nothing is found or the model declines."
 )
+_BY_PART = "Each question is decided at the threshold of its own part of the policy."
+_SECTIONS = {
+    "results": "Results",
+    "sources": "Search, answering and check",
+    "policy": "Policy",
+    "thresholds": "Thresholds",
+    "signals": "Signals",
+    "cost": "Cost",
+    "tests": "Paired tests",
+    "abstentions": "Abstentions",
+    "models": "Models",
+    "categories": "Categories",
+    "method": "Method",
+}
+# By section. None, or a table without rows, has nothing to show.
+_Parts = dict[str, list[ReportTable | Chart | None]]
 
 
 @dataclass
@@ -58,9 +74,7 @@ class Chapter:
 
 def chapters_of(studies: list[Study], policy: Policy | None) -> list[Chapter]:
     return [
-        (_check_chapter if study.checks else _ungraded_chapter if study.ungraded else _chapter)(
-            study, _prefix(number, study) if len(studies) > 1 else "", policy
-        )
+        _chapter(study, _prefix(number, study) if len(studies) > 1 else "", policy)
         for number, study in enumerate(studies, 1)
     ]
 
@@ -71,107 +85,70 @@ def _prefix(number: int, study: Study) -> str:
 
 
 def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
-    trials, signals = policy_trials(study, policy), scored_signals(study)
-    main, sweep, models = (
-        rates.main_table(study),
-        rates.sweep_table(study),
-        rates.model_table(study),
-    )
-    cost, tests = cost_table(study), breakdowns.question_tests(study)
-    sections = [
-        section("results", "Results", rate_charts.main_chart(study, main), main),
-        _policy_section(trials),
-        section(
-            "thresholds",
-            "Thresholds",
-            rate_charts.tradeoff_chart(study, sweep, main),
-            rate_charts.sweep_chart(study, sweep, main),
-            sweep,
-        ),
-        section(
-            "signals", "Signals", risk_charts.signal_chart(study, signals), signal_table(signals)
-        ),
-        section("cost", "Cost", cost),
-        section("tests", "Paired tests", rates.paired_table(study), tests),
-        section(
-            "abstentions",
-            "Abstentions",
-            breakdowns.composition_table(study),
-            breakdowns.cause_table(study),
-        ),
-        section("models", "Models", rate_charts.model_chart(study, models), models),
-        section("categories", "Categories", breakdowns.category_table(study)),
-    ]
-    return _assembled(study, prefix, opening_of(study, cost, tests), trials, sections)
-
-
-def _ungraded_chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
-    """Only what needs no grades. The answers that have one without a grader are all wrong."""
     trials = policy_trials(study, policy)
-    sections = [
-        section("results", "Results", rates.model_table(study)),
-        _policy_section(trials),
-        section("cost", "Cost", cost_table(study)),
-        section("abstentions", "Abstentions", breakdowns.cause_table(study)),
-    ]
-    return _assembled(study, prefix, ungraded_opening(study), trials, sections)
-
-
-def _assembled(
-    study: Study, prefix: str, opening: Opening, trials: list[Trial], own: list[Section]
-) -> Chapter:
-    """With what a gate that has sources adds after the results, and the method at the end."""
     search, answers = search_table(study), answers_table(study)
+    kind = _of_ungraded if study.ungraded else _of_checks if study.checks else _of_graded
+    opening, own = kind(study)
     opening.sentences += sources_sentences(study, search, answers)
     opening.sentences += [trial.sentence for trial in trials]
-    method = _setup_table(study), breakdowns.format_table(study)
-    sections = [
-        own[0],
-        section("sources", "Search, answering and check", failure_table(study), search, answers),
-        *own[1:],
-        section("method", "Method", *method, notes=_notes(study)),
-    ]
+    common: _Parts = {
+        "sources": [failure_table(study), search, answers],
+        "policy": [policy_table(trials), risk_charts.policy_chart(trials)],
+        "cost": [cost_table(study)],
+        "abstentions": [breakdowns.cause_table(study)],
+        "method": [_setup_table(study), None if study.checks else breakdowns.format_table(study)],
+    }
+    notes = {"policy": _policy_notes(trials), "method": _notes(study)}
+    sections = []
+    for name, title in _SECTIONS.items():
+        parts = filter(None, [*own.get(name, ()), *common.get(name, ())])
+        shown = [part for part in parts if isinstance(part, Chart) or part.rows]
+        if shown or notes.get(name):
+            sections.append(Section(name, title, shown, notes.get(name, ())))
     return Chapter(
         study,
         prefix,
         opening,
         incomplete_warning(study),
         [*sources_cautions(study, search), *cautions(study)],
-        [one for one in sections if one.parts or one.notes],
+        sections,
         question_list(study) if study.runs else None,
     )
 
 
-def _check_chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
+def _of_graded(study: Study) -> tuple[Opening, _Parts]:
+    main, sweep = rates.main_table(study), rates.sweep_table(study)
+    models, tests = rates.model_table(study), breakdowns.question_tests(study)
+    signals = scored_signals(study)
+    return opening_of(study, tests), {
+        "results": [rate_charts.main_chart(study, main), main],
+        "thresholds": [
+            rate_charts.tradeoff_chart(study, sweep, main),
+            rate_charts.sweep_chart(study, sweep, main),
+            sweep,
+        ],
+        "signals": [risk_charts.signal_chart(study, signals), signal_table(signals)],
+        "tests": [rates.paired_table(study), tests],
+        "abstentions": [breakdowns.composition_table(study)],
+        "models": [rate_charts.model_chart(study, models), models],
+        "categories": [breakdowns.category_table(study)],
+    }
+
+
+def _of_ungraded(study: Study) -> tuple[Opening, _Parts]:
+    """Only what needs no grades, since the answers that have one so far are no fair sample."""
+    return ungraded_opening(study), {"results": [rates.model_table(study)]}
+
+
+def _of_checks(study: Study) -> tuple[Opening, _Parts]:
     """The usual tables would count answers to one question as independent."""
-    trials, answers = policy_trials(study, policy), checked_answers(study)
-    threshold = study.principal[0].tau or 0.0
-    opening = check_opening(answers, threshold)
-    opening.sentences += [trial.sentence for trial in trials]
-    sections = [
-        section(
-            "results",
-            "Results",
-            risk_charts.signal_chart(study, scored_signals(study)),
-            release_table(answers, threshold),
-            ranking_table(answers, threshold),
-        ),
-        _policy_section(trials),
-        section("cost", "Cost", cost_table(study)),
-        section("abstentions", "Abstentions", breakdowns.cause_table(study)),
-        section("method", "Method", _setup_table(study)),
-    ]
-    shown = [one for one in sections if one.parts or one.notes]
-    incomplete = incomplete_warning(study)
-    return Chapter(study, prefix, opening, incomplete, cautions(study), shown, question_list(study))
+    cell, chart = checked_answers(study), risk_charts.signal_chart(study, scored_signals(study))
+    return check_opening(cell), {"results": [chart, release_table(cell), ranking_table(cell)]}
 
 
-def _policy_section(trials: list[Trial]) -> Section:
-    notes = [f"“{one.policy.promise}” {one.sentence}" for one in trials if not one.part]
-    notes += dict.fromkeys(f"“{one.policy.promise}”" for one in trials if one.part)
-    notes += [one.sentence for one in trials if one.part]
-    parts = policy_table(trials), risk_charts.policy_chart(trials)
-    return section("policy", "Policy", *parts, notes=notes)
+def _policy_notes(trials: list[Trial]) -> list[str]:
+    promises = dict.fromkeys(f"“{one.policy.promise}”" for one in trials)
+    return [*promises, *(one.sentence for one in trials)]
 
 
 def _setup_table(study: Study) -> ReportTable:
@@ -179,7 +156,7 @@ def _setup_table(study: Study) -> ReportTable:
     for model, condition, cell in study.principal_cells():
         run, gate = study.runs[model], cell.arm.gate
         row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
-        if condition.tau is not None and not (gate.checks or gate.cites):
+        if cell.arm.taus != [None] and not (gate.checks or gate.cites):
             row |= {"signal": gate.signal, "keep": gate.keep}
             row |= {"max_needs": gate.max_needs}
         row |= _sources_of(gate)
@@ -210,6 +187,8 @@ def _notes(study: Study) -> list[str]:
     if not study.runs:
         return [_ONLY_COUNTS]
     notes = [_UNCHECKED] * any(condition.name == UNCHECKED for condition in study.grid)
+    if any(one.tau is None and one.arm.taus != [None] for one in study.cells.values()):
+        notes.append(_BY_PART)
     gates = [run.manifest.plans[0].gate for run in study.distinct_runs]
     if len({str((_sources_of(one), one.identities.get("retriever"))) for one in gates}) > 1:
         notes.append("These runs differ in style, search or documents, and not only in the model.")

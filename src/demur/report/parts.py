@@ -89,10 +89,8 @@ class Chart:
     title: str
     caption: str
     # In inches.
-    size: tuple[float, float]
+    height: float
     draw: Callable[["Figure"], None]
-    # On a phone, where its panels stand one above another.
-    narrow_height: float
 
 
 @dataclass
@@ -100,12 +98,4 @@ class Section:
     name: str
     title: str
     parts: list[ReportTable | Chart]
-    notes: Sequence[str] = ()
-
-
-def section(
-    name: str, title: str, *parts: ReportTable | Chart | None, notes: Sequence[str] = ()
-) -> Section:
-    """Leaves out what has nothing to show."""
-    kept = [part for part in parts if part and (isinstance(part, Chart) or part.rows)]
-    return Section(name, title, kept, notes)
+    notes: Sequence[str]

@@ -1,16 +1,16 @@
 """The sheet of graded answers, which a person corrects and `--labels` reads back."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from demur.core.assessment import Assessment
 from demur.core.places import place_of
 from demur.errors import InputError
 from demur.evaluation.grading.labels import plain_answer, read_labels
-from demur.evaluation.runs.folder import Example, Run
+from demur.evaluation.runs.folder import Run
+from demur.evaluation.runs.results import Cell, Result, cells
 from demur.files.cells import as_bool, as_text
 from demur.files.table import read_table
 from demur.files.workbook import MAX_CELL_CHARACTERS
@@ -18,6 +18,8 @@ from demur.report.folder import Folder
 from demur.report.studies.study import Study
 
 COLUMNS = ("id", "question", "gold", "answer", "correct")
+# What a grade is about. Two data sets may use the same ids.
+_KEY = ("id", "question", "answer")
 # For answers from sources: what a person needs to grade one, and what `demur grade` needs.
 _FOR_SOURCES = ("sources", "history", "style")
 # A workbook is slow to write, and nobody corrects this many rows.
@@ -25,57 +27,47 @@ _MAX_WORKBOOK_ROWS = 20_000
 _WIDTHS = {"question": 50, "gold": 28, "answer": 50, "sources": 60, "history": 40}
 
 
-def _answers(runs: Sequence[Run]) -> Iterator[tuple[Example, str, bool | None, dict[str, str]]]:
-    for run in runs:
-        for id, example in run.questions.items():
-            for plan in run.manifest.plans:
-                style = plan.gate.parameter("style")
-                if record := run.records.get((plan.model, id)):
-                    for assessment, correct in zip(record.assessments, record.correct, strict=True):
-                        if assessment.answer:
-                            more = _about(example, assessment, str(style)) if style else {}
-                            yield example, plain_answer(assessment.answer), correct, more
+def _answers(cells: Iterable[Cell]) -> Iterator[tuple[Result, str]]:
+    for cell in cells:
+        for result in cell.results:
+            if result.assessment.answer:
+                yield result, plain_answer(result.assessment.answer)
 
 
-def _about(example: Example, assessment: Assessment, style: str) -> dict[str, str]:
-    cited = dict.fromkeys(one for sentence in assessment.sentences for one in sentence.citations)
+def _about(result: Result, style: str) -> dict[str, str]:
+    sentences, history = result.assessment.sentences, result.example.question.history
+    cited = dict.fromkeys(one for sentence in sentences for one in sentence.citations)
     sources = "\n".join(f'{place_of(one)}: "{one.text}"' for one in cited)
-    turns = "\n".join(f"{role.title()}: {text}" for role, text in example.question.history)
-    cells = zip(_FOR_SOURCES, (sources, turns, style), strict=True)
-    return {name: text for name, text in cells if text}
-
-
-def _outcomes(studies: Sequence[Study]) -> dict[tuple[str, str, str], str]:
-    """By id, question and answer. One that any gate of the report released counts as released."""
-    outcomes: dict[tuple[str, str, str], str] = {}
-    for study in studies:
-        for _, condition, cell in study.principal_cells(as_run=True):
-            for example, result in zip(study.questions.values(), cell.results, strict=True):
-                if condition.is_gate and result.assessment and result.assessment.answer:
-                    key = (
-                        example.id,
-                        example.question.text,
-                        plain_answer(result.assessment.answer),
-                    )
-                    if result.assessment.outcome_at(cell.tau)[0] == "answered":
-                        outcomes[key] = "released"
-                    outcomes.setdefault(key, "withheld")
-    return outcomes
+    turns = "\n".join(f"{role.title()}: {text}" for role, text in history)
+    texts = zip(_FOR_SOURCES, (sources, turns, style), strict=True)
+    return {name: text for name, text in texts if text}
 
 
 def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
     """One row for each distinct answer to a question, also where it was withheld."""
-    runs, outcomes = [run for study in studies for run in study.distinct_runs], _outcomes(studies)
-    grouped: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
-    for example, answer, correct, more in _answers(runs):
-        question = (example.id, example.question.text, example.gold_text)
-        new = dict(zip(COLUMNS, (*question, answer, correct), strict=True))
-        row = grouped.setdefault(question, {}).setdefault(answer, new)
-        row |= more | ({"answerable": False} if example.answerable is False else {})
-        row["outcome"] = outcomes.get((*question[:2], answer), "no gate")
-        if row["correct"] != correct:
-            # Where runs disagree the cell is empty, so that reading it back overrules none of them.
-            row["correct"] = None
+    grouped: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {
+        (one.id, one.question.text, one.gold_text): {}
+        for study in studies
+        for one in study.questions.values()
+    }
+    for study in studies:
+        for (_, condition), cell in study.cells_as_run.items():
+            style = cell.arm.gate.parameter("style")
+            is_headline = condition.is_gate and condition in study.principal
+            for result, answer in _answers([cell]):
+                example = result.example
+                question = (example.id, example.question.text, example.gold_text)
+                new = dict(zip(COLUMNS, (*question, answer, result.correct), strict=True))
+                row = grouped[question].setdefault(answer, new | {"outcome": "no gate"})
+                row |= _about(result, str(style)) if style else {}
+                row |= {"answerable": False} if example.answerable is False else {}
+                # An answer that any gate of the report released counts as released.
+                if is_headline and row["outcome"] != "released":
+                    is_released = result.assessment.outcome_at(result.tau)[0] == "answered"
+                    row["outcome"] = "released" if is_released else "withheld"
+                if row["correct"] != result.correct:
+                    # Left empty where runs disagree, so that reading it back overrules none.
+                    row["correct"] = None
     rows = [row for answers in grouped.values() for row in answers.values()]
     used = [name for name in (*_FOR_SOURCES, "answerable") if any(name in row for row in rows)]
     return [{name: row.get(name) for name in (*COLUMNS, *used, "outcome")} for row in rows]
@@ -104,7 +96,7 @@ def sheets_of(rows: list[dict[str, Any]], folder: Folder) -> list[Sheet]:
 def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> Sheet:
     """An edited sheet is never changed. If it lacks answers, the next one takes its grades."""
     sheet, number = Sheet(f"grades.{ending}", rows), 1
-    keys = [(row["id"].strip(), row["answer"]) for row in rows]
+    keys = [_key(*(row[name] for name in _KEY)) for row in rows]
     while not folder.is_untouched(sheet.name):
         try:
             grades = _grades_in(folder.path / sheet.name)
@@ -127,21 +119,22 @@ def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> She
     return sheet
 
 
-def _grades_in(path: Path) -> dict[tuple[str, str], bool | None]:
+def _key(*cells: object) -> tuple[str, ...]:
+    """A workbook cuts a cell that is too long."""
+    return tuple(plain_answer(as_text(cell))[: MAX_CELL_CHARACTERS // 2] for cell in cells)
+
+
+def _grades_in(path: Path) -> dict[tuple[str, ...], bool | None]:
     table = read_table(path, expected=("id", "correct"))
-    id, answer, correct = map(table.require, ("id", "answer", "correct"))
-    grades = {}
-    for row in table:
-        key = as_text(row.values.get(id)), plain_answer(as_text(row.values.get(answer)))
-        grades[key] = as_bool(table, row, correct)
-    return grades
+    *named, correct = map(table.require, (*_KEY, "correct"))
+    return {_key(*map(row.values.get, named)): as_bool(table, row, correct) for row in table}
 
 
 def refuse_ambiguous_labels(runs: Sequence[Run], path: Path) -> None:
     """Two data sets may use one id, and a label for one's question must not grade the other's."""
     held = {
-        (example.id, named, example.question.text)
-        for example, answer, *_ in _answers(runs)
+        (result.id, named, result.example.question.text)
+        for result, answer in _answers(cell for run in runs for cell in cells(run))
         for named in (answer, "")
     }
     questions = Counter((id, answer) for id, answer, _ in held)

@@ -17,12 +17,11 @@ from demur.report.page.html import page_of
 from demur.report.parts import ReportTable, Row
 from demur.report.sheet import sheet_rows, sheets_of
 from demur.report.studies.sources import read_studies
-from demur.stored import replacing
 
 log = logging.getLogger(__name__)
 
 PAGE = "report.html"
-_IN_SUMMARY = ("paired", "paired-questions", "signals", "policy")
+_IN_SUMMARY = ("paired", "paired_questions", "signals", "policy")
 
 
 def write_report(
@@ -58,8 +57,7 @@ def write_report(
             _write_rows(drafts / name, rows)
         _write_summary(drafts / SUMMARY, chapters)
         for name, content in files.items():
-            with replacing(drafts / name) as draft:
-                draft.write_bytes(content)
+            (drafts / name).write_bytes(content)
     for note in filter(None, (sheet.note for sheet in sheets.values())):
         log.warning("%s", note)
     return chapters
@@ -94,21 +92,10 @@ def _write_rows(path: Path, rows: list[Row], widths: Sequence[int] = ()) -> None
 
 
 def _write_summary(path: Path, chapters: Sequence[Chapter]) -> None:
-    counts = [(chapter, row) for chapter in chapters for row in chapter.study.counts]
-    tables = [(chapter, table) for chapter in chapters for table in chapter.tables]
-    write_summary(
-        path,
-        (row for _, row in counts),
-        # A withheld answer that lacks its grade leaves a run incomplete with no count of failures.
-        complete=not any(chapter.incomplete for chapter in chapters),
-        conditions=[row.as_json() | _origin(chapter) for chapter, row in counts],
-        **{
-            name.replace("-", "_"): [
-                row
-                for chapter, table in tables
-                if table.name == name
-                for row in _records(chapter, table)
-            ]
-            for name in _IN_SUMMARY
-        },
-    )
+    tables: dict[str, list[Row]] = {name: [] for name in ("conditions", *_IN_SUMMARY)}
+    for chapter in chapters:
+        tables["conditions"] += [row.as_json() | _origin(chapter) for row in chapter.study.counts]
+        for table in chapter.tables:
+            if (name := table.name.replace("-", "_")) in tables:
+                tables[name] += _records(chapter, table)
+    write_summary(path, [], complete=not any(one.incomplete for one in chapters), **tables)

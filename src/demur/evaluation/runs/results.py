@@ -1,32 +1,49 @@
 """A run's outcomes, for each model, condition and threshold, and their counts."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from demur.core.assessment import Assessment
+from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause
 from demur.core.plan import Arm, Plan
-from demur.evaluation.runs.folder import Run
+from demur.evaluation.runs.folder import Example, Run
+from demur.gate.policy import Policy
 from demur.gate.variants import FORCED
 
 Graded = Literal["correct", "wrong", "ungraded", "abstained", "unparseable", "failed"]
+_UNREACHED = Assessment(stop=Stop(outcome="failed", reason="the run did not reach this question"))
 
 
 @dataclass(slots=True)
 class Result:
-    id: str
-    outcome: Graded
-    cause: Cause | None
-    # None for a question that the run has not reached, which counts as failed.
-    assessment: Assessment | None
-    # Whether the candidate is right, also where it was withheld.
-    correct: bool | None
+    """What became of one question at one threshold. The defaults are for one not reached."""
 
-    @classmethod
-    def unreached(cls, id: str) -> "Result":
-        return cls(id, "failed", None, None, None)
+    example: Example
+    assessment: Assessment = field(default_factory=lambda: _UNREACHED)
+    tau: float | None = None
+    # Whether the candidate is right, also where it was withheld.
+    correct: bool | None = None
+    awaits_grade: bool = False
+    # A baseline that is forced to answer is wrong when it does not.
+    is_forced: bool = False
+    outcome: Graded = field(init=False)
+    cause: Cause | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        outcome, self.cause = self.assessment.outcome_at(self.tau)
+        if outcome == "answered" and self.correct is None:
+            self.outcome = "ungraded" if self.awaits_grade else "failed"
+        elif outcome == "answered":
+            self.outcome = "correct" if self.correct else "wrong"
+        elif self.is_forced and outcome != "failed" and self.cause != "no_passages":
+            self.outcome, self.cause = "wrong", None
+        else:
+            self.outcome = outcome
+
+    @property
+    def id(self) -> str:
+        return self.example.id
 
     @property
     def is_answered(self) -> bool:
@@ -77,8 +94,17 @@ class Cell:
 
     plan: Plan
     arm: Arm
+    # None also under a policy with several thresholds, where each result has its own.
     tau: float | None
     results: list[Result]
+
+    @property
+    def finished(self) -> list[Result]:
+        return [one for one in self.results if one.outcome != "failed"]
+
+    def at(self, tau: float) -> "Cell":
+        """The same candidates at another threshold, for an arm with `always_answer`."""
+        return replace(self, tau=tau, results=[replace(one, tau=tau) for one in self.results])
 
     @property
     def counts(self) -> Counts:
@@ -92,34 +118,30 @@ def ratio(part: float, whole: float) -> float | None:
 
 def cells(run: Run) -> list[Cell]:
     return [
-        Cell(plan, arm, tau, results_at(run, plan, index, tau))
+        _as_served(Cell(plan, arm, tau, results_at(run, plan, index, tau)), run.manifest.policy)
         for plan in run.manifest.plans
         for index, arm in enumerate(plan.arms)
         for tau in arm.taus
     ]
 
 
-def results_at(
-    run: Run, plan: Plan, arm: int, tau: float | None, ids: Iterable[str] | None = None
-) -> list[Result]:
-    """Any threshold will do for an arm with `always_answer`."""
+def results_at(run: Run, plan: Plan, arm: int, tau: float | None) -> list[Result]:
     forced = tau is None and plan.arms[arm].gate.variant in FORCED
+    return [
+        Result(example, one.assessments[arm], tau, one.correct[arm], one.awaits_grades, forced)
+        if (one := run.records.get((plan.model, id)))
+        else Result(example)
+        for id, example in run.questions.items()
+    ]
+
+
+def _as_served(cell: Cell, policy: Policy | None) -> Cell:
+    """Under a policy with several thresholds, decide each question at that of its own part."""
+    if not policy or policy.lowest_threshold == policy.threshold or cell.tau is None:
+        return cell
     results = []
-    for id in run.questions if ids is None else ids:
-        record = run.records.get((plan.model, id))
-        if record is None:
-            results.append(Result.unreached(id))
-            continue
-        assessment, correct = record.assessments[arm], record.correct[arm]
-        outcome, cause = assessment.outcome_at(tau)
-        graded: Graded
-        if outcome == "answered" and correct is None:
-            graded = "ungraded" if record.awaits_grades else "failed"
-        elif outcome == "answered":
-            graded = "correct" if correct else "wrong"
-        elif forced and outcome != "failed" and cause != "no_passages":
-            graded, cause = "wrong", None
-        else:
-            graded = outcome
-        results.append(Result(id, graded, cause, assessment, correct))
-    return results
+    for one in cell.results:
+        kind, group = one.assessment.kind_of(one.example.question), one.example.group_in(policy.by)
+        part = policy.part_for(kind, group) if policy.scored_alike(one.assessment) else None
+        results.append(replace(one, tau=part.threshold) if part else one)
+    return replace(cell, tau=None, results=results)

@@ -1,6 +1,6 @@
 """Intervals for answers that share questions, and so are not independent draws."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from demur.evaluation.statistics.ranking import auroc
 _RESAMPLES = 1_000
 
 
-def clustered_rate(hits: Sequence[bool], groups: Sequence[Hashable]) -> Estimate:
+def clustered_rate(hits_and_groups: Iterable[tuple[bool, Hashable]]) -> Estimate:
     """The exact interval, at the number of independent draws that would be as precise.
 
     This is Korn and Graubard's method. Where nothing varies, each group counts as one draw.
     """
-    if not hits:
+    if not (pairs := list(hits_and_groups)):
         return Estimate()
+    hits, groups = zip(*pairs, strict=True)
     places = _places(groups)
     sizes, counts = np.bincount(places), np.bincount(places, weights=hits)
     share, number = counts.sum() / sizes.sum(), len(sizes)

@@ -1,7 +1,6 @@
 """What all charts share: colours, axes, and saving as SVG and PDF."""
 
 import io
-import textwrap
 import warnings
 from typing import Any
 
@@ -21,7 +20,7 @@ PALETTE = (
 )
 INK, GREY = "#1f2933", "#7b8794"
 RANDOM = "Abstaining at random"
-WIDTH, NARROW_WIDTH = 9.6, 3.9
+_WIDTH = 9.6
 _MARKERS = "os^DvPX"
 _GATES = ["grounded", "critical", "adaptive", "one-call", "binary", "stated-once", "cot-abstain"]
 _DIRECT = {"color": GREY, "marker": "p"}
@@ -78,14 +77,6 @@ def in_percent(axis: Axis) -> None:
     )
 
 
-def is_narrow(figure: Figure) -> bool:
-    return figure.get_figwidth() < WIDTH
-
-
-def side_by_side(figure: Figure, count: int) -> list[Axes]:
-    return list(figure.subplots(count, 1) if is_narrow(figure) else figure.subplots(1, count))
-
-
 def add_legend(figure: Figure, columns: int = 4) -> None:
     """One entry for each label in any of the panels."""
     panels: list[Axes] = figure.axes
@@ -96,26 +87,20 @@ def add_legend(figure: Figure, columns: int = 4) -> None:
     }
     if names := sorted(entries, key=lambda name: name == RANDOM):
         handles = [entries[name] for name in names]
-        if is_narrow(figure):
-            columns = 2 if max(map(len, names)) <= 20 else 1
-            names = [textwrap.fill(name, 42) for name in names]
         figure.legend(handles, names, loc="outside lower center", ncols=columns)
 
 
-def rendered(chart: Chart, warning: str | None, *, narrow: bool = False) -> dict[str, bytes]:
-    """The chart's file in each format. The narrow one is only for the page."""
-    undated = {"svg": {"Date": None}} | ({} if narrow else {"pdf": {"CreationDate": None}})
-    size = (NARROW_WIDTH, chart.narrow_height) if narrow else chart.size
+def rendered(chart: Chart, warning: str | None) -> dict[str, bytes]:
+    """The chart's file in each format."""
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # A browser draws such letters from its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=size, layout="constrained")
+        figure = Figure(figsize=(_WIDTH, chart.height), layout="constrained")
         chart.draw(figure)
         if warning:
-            figure.suptitle(
-                textwrap.fill(warning, 44 if narrow else 100), color="#b42318", fontsize=10
-            )
+            figure.suptitle(warning, color="#b42318", fontsize=10)
         for ending, metadata in undated.items():
             with io.BytesIO() as file:
                 figure.savefig(file, format=ending, metadata=metadata)

@@ -2,29 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from math import nan
-from textwrap import fill
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from demur.evaluation.statistics.intervals import mean_of, rate
-from demur.report.charts.drawing import (
-    GREY,
-    RANDOM,
-    WIDTH,
-    add_legend,
-    in_percent,
-    is_narrow,
-    label,
-    look_of,
-    side_by_side,
-)
+from demur.report.charts.drawing import GREY, RANDOM, add_legend, in_percent, label, look_of
 from demur.report.parts import Chart, ReportTable, Row
 from demur.report.studies.study import Study
 from demur.report.tables.rates import AA, COVERAGE, HR
 
 _PANELS = (HR, AA, COVERAGE)
+_INTERVALS = "Lines are 95% intervals."
 _CROSS: Any = {"marker": "x", "color": GREY, "linestyle": "none", "label": RANDOM}
 
 
@@ -47,14 +37,12 @@ def _by_variant(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 def _dot_panels(figure: Figure, names: Sequence[object]) -> dict[str, Axes]:
     """A panel for each rate, with a line for each name."""
-    panels = dict(zip((one.key for one in _PANELS), side_by_side(figure, 3), strict=True))
+    panels = dict(zip((one.key for one in _PANELS), figure.subplots(1, 3), strict=True))
     for column, axes in zip(_PANELS, panels.values(), strict=True):
         axes.set(title=column.title, ylim=(len(names) - 0.5, -0.5), yticks=[], xmargin=0.08)
         in_percent(axes.xaxis)
-    labels = [fill(label(name), 16) if is_narrow(figure) else label(name) for name in names]
-    for axes in panels.values() if is_narrow(figure) else [panels["hr"]]:
-        axes.set_yticks(range(len(names)), labels)
-        axes.grid(False, axis="y")
+    panels["hr"].set_yticks(range(len(names)), list(map(label, names)))
+    panels["hr"].grid(False, axis="y")
     return panels
 
 
@@ -78,9 +66,7 @@ def main_chart(study: Study, main: ReportTable) -> Chart:
             _dots(panels, [row], [height], _look(study, row["condition"].name), None)
         add_legend(figure)
 
-    size = (WIDTH, 1.3 + 0.36 * len(rows))
-    title = "The conditions side by side"
-    return Chart("main", title, "Lines are 95% intervals.", size, draw, 2.6 + len(rows))
+    return Chart("main", "The conditions side by side", _INTERVALS, 1.3 + 0.36 * len(rows), draw)
 
 
 def model_chart(study: Study, table: ReportTable) -> Chart | None:
@@ -100,25 +86,21 @@ def model_chart(study: Study, table: ReportTable) -> Chart | None:
                 axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
         add_legend(figure)
 
-    size = (WIDTH, 1.5 + len(study.models) * (0.12 + 0.11 * len(study.principal)))
-    narrow = 2.8 + 0.12 * len(study.principal) + 3 * max(size[1] - 1.5, 0.5 * len(study.models))
-    title = "The models side by side"
-    return Chart("models", title, "Lines are 95% intervals.", size, draw, narrow)
-
-
-def _baseline_row(study: Study, main: ReportTable) -> list[Row]:
-    return [row for row in main.rows if row["condition"] == study.baseline]
+    height = 1.5 + len(study.models) * (0.12 + 0.11 * len(study.principal))
+    return Chart("models", "The models side by side", _INTERVALS, height, draw)
 
 
 def sweep_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart | None:
+    baseline = [row for row in main.rows if row["condition"] == study.baseline]
+
     def draw(figure: Figure) -> None:
-        for column, axes in zip(_PANELS, side_by_side(figure, 3), strict=True):
+        for column, axes in zip(_PANELS, figure.subplots(1, 3), strict=True):
             for variant, rows in _by_variant(sweep.rows).items():
                 taus, look = [row["condition"].tau for row in rows], _look(study, variant)
                 axes.plot(taus, _values(rows, column.key), label=label(variant), **look)
                 if column is HR:
                     axes.plot(taus, _values(rows, "random_hr"), ":", color=look["color"])
-            for value in _values(_baseline_row(study, main), column.key):
+            for value in _values(baseline, column.key):
                 name = f"No gate ({study.baseline})"
                 axes.axhline(value, color=GREY, linestyle="--", linewidth=1, label=name)
                 axes.plot([], [], ":", color=GREY, label=RANDOM)
@@ -128,7 +110,7 @@ def sweep_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart | 
 
     caption = "Each dotted line abstains at random as often as the gate of its colour."
     title = "The rates as the threshold rises"
-    chart = Chart("sweep", title, caption if study.baseline else "", (WIDTH, 3.5), draw, 8)
+    chart = Chart("sweep", title, caption if study.baseline else "", 3.5, draw)
     return chart if sweep.rows else None
 
 
@@ -156,5 +138,5 @@ def tradeoff_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart
     caption = "Lower and further right is better."
     if study.baseline:
         caption += f" The dotted line is {study.baseline} abstaining at random."
-    chart = Chart("tradeoff", "Wrong answers against coverage", caption, (WIDTH, 4.2), draw, 4.4)
+    chart = Chart("tradeoff", "Wrong answers against coverage", caption, 4.2, draw)
     return chart if study.gate else None

@@ -9,17 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from demur.evaluation.statistics.ranking import risk_coverage, risk_of_best
-from demur.report.charts.drawing import (
-    GREY,
-    INK,
-    PALETTE,
-    RANDOM,
-    WIDTH,
-    add_legend,
-    in_percent,
-    is_narrow,
-    label,
-)
+from demur.report.charts.drawing import GREY, INK, PALETTE, RANDOM, add_legend, in_percent, label
 from demur.report.parts import Chart
 from demur.report.studies.study import Study
 from demur.report.tables.held_out import Trial
@@ -46,12 +36,12 @@ def _curve(
 
 
 def _panels(figure: Figure, titles: Sequence[str], measure: str) -> list[Axes]:
-    across = 1 if is_narrow(figure) else min(len(titles), 3)
+    across = min(len(titles), 3)
     down = ceil(len(titles) / across)
     panels: list[Axes] = []
     for place, title in enumerate(titles):
         axes = figure.add_subplot(down, across, place + 1, sharey=panels[0] if panels else None)
-        axes.set_title(label(title), fontsize=9 if len(titles) > 1 or is_narrow(figure) else None)
+        axes.set_title(label(title), fontsize=9 if len(titles) > 1 else None)
         axes.set(xlim=(0, 1.01), ylabel=measure if place % across == 0 else None)
         in_percent(axes.xaxis)
         in_percent(axes.yaxis)
@@ -69,8 +59,8 @@ def _from_zero(axes: Axes) -> None:
     axes.set_ylim(-0.02 * top, top)
 
 
-def _size(panels: int) -> tuple[float, float]:
-    return WIDTH, 4.6 if panels <= 3 else 1.2 + 2.3 * ceil(panels / 3)
+def _height(panels: int) -> float:
+    return 4.6 if panels <= 3 else 1.2 + 2.3 * ceil(panels / 3)
 
 
 def _name(one: Scored) -> str:
@@ -113,8 +103,7 @@ def signal_chart(study: Study, signals: Sequence[Scored]) -> Chart | None:
     )
     if any(one.floor for one in drawn):
         caption += " This run made none below a gate's lowest threshold."
-    narrow = 1.2 + 2.5 * len(models) + 0.22 * len(names)
-    chart = Chart("signals", "Risk against coverage", caption, _size(len(models)), draw, narrow)
+    chart = Chart("signals", "Risk against coverage", caption, _height(len(models)), draw)
     return chart if drawn else None
 
 
@@ -123,7 +112,7 @@ def policy_chart(trials: Sequence[Trial]) -> Chart | None:
     of_all = all(trial.policy.evidence.measure == "hr" for trial in drawn)
 
     def draw(figure: Figure) -> None:
-        titles = [trial.part or trial.model for trial in drawn]
+        titles = [trial.part.name if trial.policy.parts else trial.model for trial in drawn]
         panels = _panels(figure, titles, "Wrong, of all questions" if of_all else _RISK)
         for trial, axes in zip(drawn, panels, strict=True):
             _draw_trial(axes, trial, of_all)
@@ -131,21 +120,21 @@ def policy_chart(trials: Sequence[Trial]) -> Chart | None:
         add_legend(figure)
 
     title = "The policy on held-out questions"
-    chart = Chart("policy", title, "", _size(len(drawn)), draw, 1.4 + 2.5 * len(drawn))
+    chart = Chart("policy", title, "", _height(len(drawn)), draw)
     return chart if drawn else None
 
 
 def _draw_trial(axes: Axes, trial: Trial, of_all: bool) -> None:
     look = {"color": PALETTE[0], "label": "Other thresholds"}
-    _curve(axes, trial.scores, trial.correct, trial.questions, of_all=of_all, **look)
-    risk = trial.correct.count(False) / len(trial.correct)
+    correct = [one.correct for one in trial.questions if one.score is not None]
+    _curve(axes, trial.scores, correct, len(trial.questions), of_all=of_all, **look)
+    risk = trial.risk_of_candidates
     axes.plot([0, 1], [0 if of_all else risk, risk], ":", color=GREY, label=RANDOM)
-    coverage = len(trial.released) / trial.questions
-    if trial.released:
-        wrong = trial.released.count(False) / (trial.questions if of_all else len(trial.released))
+    coverage, observed = trial.answered / len(trial.questions), trial.observed
+    if trial.answered:
+        wrong = trial.wrong / (len(trial.questions) if of_all else trial.answered)
         axes.plot(coverage, wrong, "o", color=INK, zorder=3, label="The policy")
-    evidence, observed = trial.policy.evidence, trial.observed
-    if evidence.measure == ("hr" if of_all else "risk"):
-        axes.axhline(evidence.bound, color=PALETTE[1], linewidth=1.2, label="Promised at most")
+    if trial.policy.evidence.measure == ("hr" if of_all else "risk"):
+        axes.axhline(trial.part.bound, color=PALETTE[1], linewidth=1.2, label="Promised at most")
         if observed.low is not None and observed.high is not None:
             axes.vlines(coverage, observed.low, observed.high, color=INK, alpha=0.5)

@@ -1,7 +1,8 @@
 """The sentences that open a study of checked answers."""
 
+from demur.evaluation.runs.results import Cell
 from demur.report.page.opening import Bar, Opening
-from demur.report.tables.checks import Checked, release_row
+from demur.report.tables.checks import release_row, threshold_of
 from demur.report.wording import counted, percent
 
 _LIMITS = (
@@ -10,16 +11,18 @@ _LIMITS = (
 )
 
 
-def check_opening(answers: list[Checked], threshold: float) -> Opening:
-    if not answers:
+def check_opening(cell: Cell) -> Opening:
+    if not (answers := cell.results):
         return Opening("No answer has a result yet.")
-    row, total = release_row(answers, threshold), len(answers)
+    row, total = release_row(cell), len(answers)
     labels = [
-        one.supported if one.example.supported is None else one.example.supported for one in answers
+        one.correct if one.example.supported is None else one.example.supported for one in answers
     ]
     flawed, risk = labels.count(False) / total, row["risk"]
-    lead = f"{percent(flawed)} of these answers hold an unsupported sentence. At the threshold "
-    lead += f"{threshold:.3g}, the check releases {percent(row['coverage'].value)} of all answers"
+    lead = (
+        f"{percent(flawed)} of these answers hold an unsupported sentence. At {threshold_of(cell)}"
+    )
+    lead += f", the check releases {percent(row['coverage'].value)} of all answers"
     if risk.value is not None:
         lead += (
             f", and {percent(risk.value)} of those hold one "
@@ -36,7 +39,7 @@ def check_opening(answers: list[Checked], threshold: float) -> Opening:
         [_LIMITS, *([shared] if questions < total else [])],
         [
             Bar("No check", "all released", labels.count(True) / total, flawed),
-            Bar("With the check", f"at {threshold:.3g}", released - wrong, wrong),
+            Bar("With the check", f"at {threshold_of(cell)}", released - wrong, wrong),
             Bar("At random", "releasing as many", released * (1 - flawed), released * flawed),
         ],
     )

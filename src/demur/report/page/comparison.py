@@ -20,9 +20,9 @@ def non_answers_apart(study: Study, row: Counts) -> Counts:
     """The paper counts a baseline's refusal or unreadable reply as wrong. Here it is no answer."""
     cell = study.cells.get((row.model, Condition.of(row)))
     outcomes = Counter(
-        one.assessment.outcome_at(row.tau)[0]
+        one.assessment.outcome_at(one.tau)[0]
         for one in (cell.results if cell else ())
-        if one.assessment and one.outcome == "wrong"
+        if one.outcome == "wrong"
     )
     refused, unreadable = outcomes["abstained"], outcomes["unparseable"]
     return replace(

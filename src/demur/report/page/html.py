@@ -10,16 +10,11 @@ from pydantic_core import to_json
 
 from demur.report import wording
 from demur.report.chapter import Chapter
-from demur.report.charts.drawing import NARROW_WIDTH, rendered
-from demur.report.parts import Chart, Column, ReportTable
+from demur.report.parts import Column, ReportTable
 from demur.report.sheet import Sheet
 from demur.version import __version__
 
 _ASSETS = Path(__file__).parent / "assets"
-
-
-def _narrow(chart: Chart, chapter: Chapter) -> bytes:
-    return rendered(chart, chapter.incomplete, narrow=True)["svg"]
 
 
 def _base64(data: bytes) -> str:
@@ -46,14 +41,13 @@ def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequen
     # Several times quicker than the standard library's, on megabytes of questions.
     environment.policies["json.dumps_function"] = lambda value, **_: to_json(value).decode()
     environment.filters |= {"percent": wording.percent, "counted": wording.counted}
-    environment.filters |= {"base64": _base64, "columns": _columns, "narrow": _narrow}
+    environment.filters |= {"base64": _base64, "columns": _columns}
     environment.tests["table"] = lambda part: isinstance(part, ReportTable)
     script, style = ((_ASSETS / name).read_text("utf-8") for name in ("report.js", "report.css"))
     return environment.get_template("report.html").render(
         chapters=chapters,
         files=files,
         sheets=sheets,
-        narrow_width=NARROW_WIDTH,
         style=style,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

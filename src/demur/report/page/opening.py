@@ -10,7 +10,7 @@ from demur.report import wording
 from demur.report.page.comparison import Comparison, non_answers, non_answers_apart, wrong_of_all
 from demur.report.parts import ReportTable, Row
 from demur.report.studies.study import Condition, Study
-from demur.report.tables.costs import Spending, mean_spending
+from demur.report.tables.costs import Spending
 from demur.report.tables.rates import mean_rates, rates_of
 from demur.report.wording import counted, percent
 
@@ -31,7 +31,7 @@ class Opening:
     bars: list[Bar] = field(default_factory=list)
 
 
-def opening_of(study: Study, cost: ReportTable, tests: ReportTable) -> Opening:
+def opening_of(study: Study, tests: ReportTable) -> Opening:
     condition = study.gate or study.baseline or study.principal[0]
     rows = [row for row in study.grid[condition].values() if row.n]
     if not rows:
@@ -42,9 +42,9 @@ def opening_of(study: Study, cost: ReportTable, tests: ReportTable) -> Opening:
         opening = _compared(study, condition, Comparison([old for old, _ in pairs], rows), tests)
     else:
         opening = _alone(study, condition, rows)
-    compared = study.baseline if study.gate and pairs else None
-    if spending := _spending(cost, rows, condition):
-        opening.sentences.append(_cost_sentence(spending, _spending(cost, rows, compared)))
+    if study.runs:
+        before = _spending(study, [old for old, _ in pairs]) if study.gate and pairs else None
+        opening.sentences.append(_cost_sentence(_spending(study, rows), before))
     if len(rows) < len(study.models):
         opening.sentences.append(
             f"This covers {len(rows)} of the {len(study.models)} models; the others ran other "
@@ -136,12 +136,9 @@ def _on_which(study: Study, rows: Sequence[Counts]) -> str:
     return f" on the {count} that both finished"
 
 
-def _spending(
-    cost: ReportTable, rows: Sequence[Counts], condition: Condition | None
-) -> Spending | None:
-    models = {row.model for row in rows}
-    chosen = [row for row in cost.rows if row["condition"] == condition and row["model"] in models]
-    return mean_spending(chosen) if chosen else None
+def _spending(study: Study, rows: Sequence[Counts]) -> Spending:
+    cells = (study.cells[row.model, Condition.of(row)] for row in rows)
+    return Spending.of_serving([result for cell in cells for result in cell.finished])
 
 
 def _cost_sentence(spending: Spending, before: Spending | None) -> str:

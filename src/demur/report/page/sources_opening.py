@@ -61,6 +61,8 @@ def ungraded_opening(study: Study) -> Opening:
         row["condition"]: percent(row["coverage"].value) for row in mean_rows(study, study.grid)
     }
     gate = study.gate or study.principal[0]
+    if study.checks:
+        return Opening(f"The check releases {coverage[gate]} of the answers. {_UNKNOWN}")
     lead = f"{subject(list(study.grid[gate].values()))}, the gate answers {coverage[gate]} of the "
     if study.baseline is None:
         return Opening(f"{lead}questions. {_UNKNOWN}")

@@ -20,23 +20,20 @@ def on_shared_questions(cells: Sequence[Cell], leading: int) -> list[Cell]:
     for place, cell in enumerate(cells):
         if place == leading:
             least = len(shared) / 2
-        left = shared & finished_in(cell) if shared else finished_in(cell)
+        finished = {one.id for one in cell.finished}
+        left = shared & finished if shared else finished
         is_kept.append(bool(left) and len(left) >= least)
         if is_kept[-1]:
             shared = left
     return [
-        on_questions(cell, shared if kept else set())
+        _on_questions(cell, shared if kept else set())
         for cell, kept in zip(cells, is_kept, strict=True)
     ]
 
 
-def finished_in(cell: Cell) -> set[str]:
-    return {one.id for one in cell.results if one.outcome != "failed"}
-
-
-def on_questions(cell: Cell, ids: set[str]) -> Cell:
+def _on_questions(cell: Cell, ids: set[str]) -> Cell:
     """The other questions count as not reached."""
-    results = [one if one.id in ids else Result.unreached(one.id) for one in cell.results]
+    results = [one if one.id in ids else Result(one.example) for one in cell.results]
     return replace(cell, results=results)
 
 

@@ -7,14 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from demur.evaluation.runs.folder import Example, Run
-from demur.evaluation.runs.results import Cell, Counts, Result, cells, results_at
+from demur.evaluation.runs.results import Cell, Counts, Result, cells
 from demur.gate.variants import FORCED, UNCHECKED, VARIANTS, usual_threshold
-from demur.report.studies.pairing import (
-    finished_enough,
-    finished_in,
-    on_questions,
-    on_shared_questions,
-)
+from demur.report.studies.pairing import finished_enough, on_shared_questions
 
 # Thresholds that the sweep adds, for a gate that made an answer to every question.
 _SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -100,8 +95,6 @@ class Study:
     @cached_property
     def cells(self) -> dict[tuple[str, Condition], Cell]:
         """All of a model's hold the same questions, so that any two can be compared."""
-        if self.checks:
-            return self.cells_as_run
         paired: dict[tuple[str, Condition], Cell] = {}
         for model in self.runs:
             own = [one for one, rows in self.grid_as_run.items() if model in rows]
@@ -193,16 +186,9 @@ class Study:
     def swept_cells(self) -> dict[tuple[str, Condition], Cell]:
         """With more thresholds for each gate that made an answer to every question."""
         swept = dict(self.cells)
-        for model, run in self.runs.items():
-            (plan,) = (plan for plan in run.manifest.plans if plan.model == model)
-            for index, arm in enumerate(plan.arms):
-                if arm.always_answer and len(arm.taus) == 1 and arm.taus != [None]:
-                    shared = finished_in(
-                        self.cells[model, Condition(arm.gate.variant, arm.taus[0])]
-                    )
-                    for tau in _SWEEP:
-                        cell = Cell(plan, arm, tau, results_at(run, plan, index, tau))
-                        swept[model, Condition(arm.gate.variant, tau)] = on_questions(cell, shared)
+        for (model, condition), cell in self.cells.items():
+            if cell.arm.always_answer and len(cell.arm.taus) == 1 and cell.arm.taus != [None]:
+                swept |= {(model, Condition(condition.name, tau)): cell.at(tau) for tau in _SWEEP}
         return swept
 
     @cached_property

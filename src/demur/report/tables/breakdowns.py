@@ -102,11 +102,6 @@ def composition_table(study: Study) -> ReportTable:
     )
 
 
-def _keeps_at_the_threshold(study: Study, condition: Condition) -> bool:
-    cells = (study.cells[model, condition] for model in study.grid[condition])
-    return condition.tau is not None and all(cell.plan.gate.keep == "tau" for cell in cells)
-
-
 def cause_table(study: Study) -> ReportTable:
     rows: list[Row] = []
     for condition in _gates(study):
@@ -115,28 +110,15 @@ def cause_table(study: Study) -> ReportTable:
             for model in study.grid[condition]
         ]
         causes = _CITED_CAUSES if condition.name == "cited" else _CAUSES
-        if _keeps_at_the_threshold(study, condition):
-            causes = causes | {"no_accepted_claim": "No claim was rated as high as the threshold"}
         rows += [
             {"condition": condition, "cause": cause, "meaning": causes[cause], "abstentions": n}
             | {"share": mean_of(rate(tally[cause], tally.total()) for tally in tallies)}
             for cause, n in sum(tallies, Counter[Cause]()).most_common()
         ]
-    caption = "Only a low score depends on the threshold alone; the other causes are vetoes."
-    if any(row["condition"].name == "cited" for row in rows):
-        caption = (
-            "Relevance and support are held to the threshold, and the first that falls short is "
-            "named. The other causes hold at every threshold."
-        )
-    elif any(_keeps_at_the_threshold(study, row["condition"]) for row in rows):
-        caption = (
-            "With keep=tau the threshold also decides which claims are used. A low score and low "
-            "claims come from the threshold, and a decline or a contradiction may change with it."
-        )
     return ReportTable(
         "causes",
         "Why it abstained",
-        caption,
+        "Each abstention is counted once, under the first cause that applied.",
         [
             CONDITION,
             Column("meaning", "Cause"),
@@ -147,10 +129,10 @@ def cause_table(study: Study) -> ReportTable:
     )
 
 
-def _by_category(study: Study, cell: Cell) -> dict[str, Counts]:
+def _by_category(cell: Cell) -> dict[str, Counts]:
     groups: dict[str, list[Result]] = {}
-    for example, result in zip(study.questions.values(), cell.results, strict=True):
-        groups.setdefault(example.category or "(none)", []).append(result)
+    for result in cell.results:
+        groups.setdefault(result.example.category or "(none)", []).append(result)
     return {name: replace(cell, results=results).counts for name, results in groups.items()}
 
 
@@ -162,8 +144,8 @@ def category_table(study: Study) -> ReportTable | None:
     sizes: dict[str, int] = {}
     for model in study.grid[condition]:
         forced = study.gate and study.baseline and study.cells.get((model, study.baseline))
-        before = _by_category(study, forced) if forced else {}
-        for name, row in _by_category(study, study.cells[model, condition]).items():
+        before = _by_category(forced) if forced else {}
+        for name, row in _by_category(study.cells[model, condition]).items():
             sizes[name] = max(sizes.get(name, 0), row.n)
             old = before.get(name)
             ungated = {"baseline_hr": rate(old.wrong, old.n)} if old else {}
@@ -189,15 +171,13 @@ def category_table(study: Study) -> ReportTable | None:
 def format_table(study: Study) -> ReportTable:
     rows: list[Row] = []
     for model, condition, cell in study.principal_cells():
-        seen = [
-            one.assessment for one in cell.results if one.assessment and one.outcome != "failed"
-        ]
+        seen = [one.assessment for one in cell.finished]
         row: Row = {"model": model, "condition": condition}
         if labels := [one.bare_label for one in seen if one.bare_label is not None]:
             row["bare_label"] = share_of(labels)
         row["reasked"] = share_of(one.reasked > 0 for one in seen)
         row["unreadable"] = share_of(
-            one.stop is not None and one.outcome_at(cell.tau)[0] == "unparseable" for one in seen
+            one.assessment.outcome_at(one.tau)[0] == "unparseable" for one in cell.finished
         )
         rows.append(row)
     caption = (

@@ -1,9 +1,9 @@
 """What a gate that checks did with labelled answers. Intervals count questions, not answers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
-from demur.core.assessment import Assessment
-from demur.evaluation.runs.folder import Example
+from demur.evaluation.runs.results import Cell
 from demur.evaluation.statistics.clustered import clustered_auroc, clustered_rate
 from demur.report import wording
 from demur.report.parts import Column, ReportTable, Row
@@ -11,48 +11,30 @@ from demur.report.studies.study import Study
 from demur.report.wording import percent
 
 _SWEEP = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
+# A score, whether it passed, whether it should have, and its question.
+_Judged = tuple[float, bool, bool, str]
 
 
-@dataclass(frozen=True)
-class Checked:
-    example: Example
-    assessment: Assessment
-    # Of the text that would be released. None where no threshold releases one.
-    supported: bool | None
-
-    def is_released(self, threshold: float) -> bool:
-        return self.assessment.outcome_at(threshold)[0] == "answered"
-
-
-def checked_answers(study: Study) -> list[Checked]:
+def checked_answers(study: Study) -> Cell:
     """Without those that failed, or whose trimmed text has no label yet."""
-    ((_, _, cell),) = study.principal_cells()
-    return [
-        Checked(study.questions[one.id], one.assessment, one.correct)
-        for one in cell.results
-        if one.assessment and one.outcome != "failed"
-        if one.correct is not None or one.assessment.answer is None
-    ]
+    (cell,) = study.cells.values()
+    known = [r for r in cell.finished if r.correct is not None or r.assessment.answer is None]
+    return replace(cell, results=known)
 
 
-def release_row(answers: list[Checked], threshold: float) -> Row:
-    released = [one for one in answers if one.is_released(threshold)]
+def release_row(cell: Cell) -> Row:
+    released = [one for one in cell.results if one.is_answered]
     return {
-        "threshold": threshold,
+        "threshold": "the policy's" if cell.tau is None else cell.tau,
         "released": len(released),
-        "unsupported": sum(not one.supported for one in released),
-        "coverage": clustered_rate(
-            [one.is_released(threshold) for one in answers], _groups(answers)
-        ),
-        "risk": clustered_rate([not one.supported for one in released], _groups(released)),
+        "unsupported": cell.counts.wrong,
+        "coverage": clustered_rate((one.is_answered, one.example.cluster) for one in cell.results),
+        "risk": clustered_rate((not one.correct, one.example.cluster) for one in released),
     }
 
 
-def _groups(answers: list[Checked]) -> list[str]:
-    return [one.example.cluster for one in answers]
-
-
-def release_table(answers: list[Checked], threshold: float) -> ReportTable:
+def release_table(cell: Cell) -> ReportTable:
+    swept = {tau: cell.at(tau) for tau in _SWEEP} | {cell.tau or 0.0: cell}
     return ReportTable(
         "releases",
         "What each threshold releases",
@@ -65,30 +47,27 @@ def release_table(answers: list[Checked], threshold: float) -> ReportTable:
             Column("coverage", "Coverage", percent),
             Column("risk", "Risk", percent),
         ],
-        [release_row(answers, one) for one in sorted({*_SWEEP, threshold})],
+        [release_row(swept[tau]) for tau in sorted(swept)],
     )
 
 
-def ranking_table(answers: list[Checked], threshold: float) -> ReportTable:
-    whole = [
-        (one.assessment.score, one.supported, one.example.cluster)
-        for one in answers
-        if one.assessment.score is not None and one.supported is not None
-    ]
-    sentences = [
-        # A sentence that needed no check goes through, so it counts as supported.
-        (1.0 if one.score is None else one.score, not is_marked, answer.example.cluster)
-        for answer in answers
-        if answer.example.unsupported is not None and answer.assessment.score is not None
-        for one in answer.assessment.sentences
-        for is_marked in [answer.example.marks_unsupported(one.start, one.end)]
-    ]
-    levels = {"Answers": whole, "Sentences": sentences}
+def ranking_table(cell: Cell) -> ReportTable:
+    levels: dict[str, list[_Judged]] = {"Answers": [], "Sentences": []}
+    for one in cell.results:
+        score, example = one.assessment.score, one.example
+        if score is None or one.correct is None:
+            continue
+        levels["Answers"].append((score, one.is_answered, one.correct, example.cluster))
+        for sentence in () if example.unsupported is None else one.assessment.sentences:
+            # A sentence that needed no check goes through, so it counts as supported.
+            score = 1.0 if sentence.score is None else sentence.score
+            label = not example.marks_unsupported(sentence.start, sentence.end)
+            levels["Sentences"].append((score, score >= (one.tau or 0), label, example.cluster))
     return ReportTable(
         "ranking",
         "How well the score tells them apart",
         "AUROC is the chance that a supported one outscores an unsupported one. The last two "
-        f"columns are at the threshold {threshold:.3g}. Sentences need labels by span.",
+        f"columns are at {threshold_of(cell)}. Sentences need labels by span.",
         [
             Column("level", "Level"),
             Column("count", "Count", wording.whole),
@@ -96,15 +75,22 @@ def ranking_table(answers: list[Checked], threshold: float) -> ReportTable:
             Column("passed", "Supported ones passed", percent),
             Column("caught", "Unsupported ones caught", percent),
         ],
-        [_ranking_row(level, some, threshold) for level, some in levels.items() if some],
+        [_ranking_row(level, judged) for level, judged in levels.items() if judged],
     )
 
 
-def _ranking_row(level: str, scored: list[tuple[float, bool, str]], threshold: float) -> Row:
-    row: Row = {"level": level, "count": len(scored)}
-    row["auroc"] = clustered_auroc(*zip(*scored, strict=True))
-    for name, label in (("passed", True), ("caught", False)):
-        some = [one for one in scored if one[1] == label]
-        agreed = [(score >= threshold) == label for score, _, _ in some]
-        row[name] = clustered_rate(agreed, [group for _, _, group in some])
-    return row
+def threshold_of(cell: Cell) -> str:
+    return "the policy's thresholds" if cell.tau is None else f"the threshold {cell.tau:.3g}"
+
+
+def _ranking_row(level: str, judged: Sequence[_Judged]) -> Row:
+    scores, _, labels, questions = zip(*judged, strict=True)
+    return {
+        "level": level,
+        "count": len(judged),
+        "auroc": clustered_auroc(scores, labels, questions),
+        "passed": clustered_rate((passed, asked) for _, passed, label, asked in judged if label),
+        "caught": clustered_rate(
+            (not passed, asked) for _, passed, label, asked in judged if not label
+        ),
+    }

@@ -1,11 +1,10 @@
 """What serving each condition would spend, with an empty cache."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 from demur.core.decision import Usage
-from demur.evaluation.runs.results import ratio
+from demur.evaluation.runs.results import Result, ratio
 from demur.report import wording
 from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Study
@@ -27,6 +26,11 @@ class Spending(NamedTuple):
             sum(costs) / questions if len(costs) == len(usages) else None,
         )
 
+    @classmethod
+    def of_serving(cls, results: Sequence[Result]) -> "Spending":
+        usages = [usage for one in results for usage in one.assessment.spent_at(one.tau)]
+        return cls.per_question(usages, len(results))
+
     def beyond(self, other: "Spending") -> "Spending":
         cost = None if self.cost is None or other.cost is None else self.cost - other.cost
         return Spending(self.calls - other.calls, self.tokens - other.tokens, cost)
@@ -46,14 +50,11 @@ PER_QUESTION = (
 
 
 def cost_table(study: Study) -> ReportTable:
-    spent = {}
-    for model, condition, cell in study.principal_cells():
-        done = [
-            one.assessment for one in cell.results if one.assessment and one.outcome != "failed"
-        ]
-        if done:
-            usages = [usage for assessment in done for usage in assessment.spent_at(cell.tau)]
-            spent[model, condition] = Spending.per_question(usages, len(done))
+    spent = {
+        (model, condition): Spending.of_serving(cell.finished)
+        for model, condition, cell in study.principal_cells()
+        if cell.finished
+    }
     rows = []
     for (model, condition), spending in spent.items():
         counts, before = study.by_model[condition][model], study.baseline_of(model)
@@ -82,11 +83,3 @@ def cost_table(study: Study) -> ReportTable:
         Column("cost_per_avoided_error", "Cost per avoided error", wording.dollars),
     ]
     return ReportTable("cost", "Calls, tokens and dollars", caption, columns, rows)
-
-
-def mean_spending(rows: Sequence[Row]) -> Spending:
-    """Over rows of the cost table."""
-    calls, tokens, costs = (
-        [row[f"{name}_per_question"] for row in rows] for name in Spending._fields
-    )
-    return Spending(fmean(calls), fmean(tokens), None if UNKNOWN in costs else fmean(costs))

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from demur.evaluation.grading.pages import judge_passages
-from demur.evaluation.runs.folder import Example
 from demur.evaluation.runs.results import Cell, Result
 from demur.gate.variants import UNCHECKED
 from demur.report import wording
@@ -35,19 +34,19 @@ _FATES = {
 }
 
 
-def _fate(example: Example, result: Result, unchecked: Result, cell: Cell) -> str:
-    if result.assessment is None or result.outcome == "failed":
+def _fate(result: Result, unchecked: Result, cell: Cell) -> str:
+    if result.outcome == "failed":
         return "failed"
     if result.outcome == "correct":
         return "right"
     # A veto drops the gate's draft, but the baseline has the same one.
     draft = result if result.assessment.answer is not None else unchecked
     has_draft = draft is result or draft.is_answered
-    if example.answerable is False:
+    if result.example.answerable is False:
         return "released" if result.is_answered else "caught" if has_draft else "nothing_drafted"
     if draft.correct:
         return result.cause if result.cause in _FATES else "unchecked"
-    found = judge_passages(example, result.assessment, cell.arm.gate)
+    found = judge_passages(result.example, result.assessment, cell.arm.gate)
     is_ungraded = has_draft and draft.correct is None
     if result.cause == "no_passages" or (found and not any(found.right)):
         if is_ungraded:
@@ -67,10 +66,8 @@ def failure_table(study: Study) -> ReportTable:
         if before is None:
             continue
         fates = Counter(
-            (example.answerable is not False, _fate(example, result, unchecked, cell))
-            for example, result, unchecked in zip(
-                study.questions.values(), cell.results, before.results, strict=True
-            )
+            (result.example.answerable is not False, _fate(result, unchecked, cell))
+            for result, unchecked in zip(cell.results, before.results, strict=True)
         )
         rows += [
             {"model": model, "condition": study.gate, "kind": kind, "fate": name, "fault": fault}

@@ -1,17 +1,19 @@
 """A policy's promise, against what it does on questions that had no part in making it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from demur.calibration.from_run import served_score
-from demur.core.plan import Arm, Plan
+from demur.core.plan import Plan
 from demur.core.spec import GateSpec, ModelRole
 from demur.errors import InputError, ModelError
 from demur.evaluation.grading.awaiting import is_awaiting
+from demur.evaluation.resuming import settings_of
 from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.results import ratio, results_at
 from demur.evaluation.statistics.clustered import clustered_rate
-from demur.evaluation.statistics.intervals import Estimate, rate
+from demur.evaluation.statistics.intervals import Estimate
 from demur.gate.connect import ROLE_SETTINGS
 from demur.gate.parts import Part
 from demur.gate.policy import Binding, Policy
@@ -37,64 +39,64 @@ _ROLES: dict[ModelRole, str] = {"retriever": "search", "ranker": "ranker", "read
 _MAY_DIFFER = {"endpoint", "folder", "digest", "sample"}
 
 
+class HeldOut(NamedTuple):
+    # None where no threshold would release an answer.
+    score: float | None
+    correct: bool
+    is_released: bool
+    # The same for checked answers to one question, which are not independent.
+    cluster: str
+
+
 @dataclass(frozen=True)
 class Trial:
+    """One part of a policy, on the held-out questions that it covers."""
+
     policy: Policy
+    part: Part
     model: str
-    questions: int
-    # Of the held-out questions that some threshold would answer.
-    scores: list[float]
-    correct: list[bool]
-    # For checked answers: the question behind each of `scores`, and behind each of the others.
-    clusters: Sequence[str] = ()
-    other_clusters: Sequence[str] = ()
+    questions: list[HeldOut]
     # The answers that need no grader are the wrong ones, so none counts until all are graded.
-    awaits_grades: bool = False
-    # The name of the policy's part, if it has parts. `policy` then has that part's figures.
-    part: str | None = None
+    awaits_grades: bool
 
     @property
-    def released(self) -> list[bool]:
-        graded = zip(self.scores, self.correct, strict=True)
-        return [correct for score, correct in graded if score >= self.policy.threshold]
+    def scores(self) -> list[float]:
+        return [one.score for one in self.questions if one.score is not None]
 
-    def measured(self, answered: float, wrong: float) -> float | None:
-        evidence = self.policy.evidence
+    @property
+    def answered(self) -> int:
+        return sum(one.is_released for one in self.questions)
+
+    @property
+    def wrong(self) -> int:
+        return sum(one.is_released and not one.correct for one in self.questions)
+
+    @property
+    def risk_of_candidates(self) -> float:
+        wrong = sum(one.score is not None and not one.correct for one in self.questions)
+        return ratio(wrong, len(self.scores)) or 0
+
+    def measured(self, wrong: float) -> float | None:
+        """What the policy bounds, if this many of its answers are wrong."""
+        evidence, total = self.policy.evidence, len(self.questions)
         if evidence.measure == "cost":
-            referrals = (self.questions - answered) * (evidence.referral_cost or 0)
-            return ratio(wrong * (evidence.wrong_cost or 0) + referrals, self.questions)
-        return ratio(wrong, answered if evidence.measure == "risk" else self.questions)
+            referrals = (total - self.answered) * (evidence.referral_cost or 0)
+            return ratio(wrong * (evidence.wrong_cost or 0) + referrals, total)
+        return ratio(wrong, self.answered if evidence.measure == "risk" else total)
 
     @property
     def observed(self) -> Estimate:
-        answered, wrong = len(self.released), self.released.count(False)
-        if self.policy.evidence.measure == "cost":
-            return Estimate(self.measured(answered, wrong))
-        is_risk = self.policy.evidence.measure == "risk"
-        if not self.clusters:
-            return rate(wrong, answered if is_risk else self.questions)
-        rows = [row for row in self._by_answer() if row[0] or not is_risk]
-        return clustered_rate([row[0] and not row[1] for row in rows], [row[2] for row in rows])
-
-    @property
-    def coverage(self) -> Estimate:
-        if not self.clusters:
-            return rate(len(self.released), self.questions)
-        rows = self._by_answer()
-        return clustered_rate([row[0] for row in rows], [row[2] for row in rows])
-
-    def _by_answer(self) -> list[tuple[bool, bool, str]]:
-        """Whether each was released, whether it is right, and its question."""
-        released = (score >= self.policy.threshold for score in self.scores)
-        scored = zip(released, self.correct, self.clusters, strict=True)
-        return [*scored, *((False, False, cluster) for cluster in self.other_clusters)]
+        if (measure := self.policy.evidence.measure) == "cost":
+            return Estimate(self.measured(self.wrong))
+        counted = (one for one in self.questions if one.is_released or measure == "hr")
+        return clustered_rate((one.is_released and not one.correct, one.cluster) for one in counted)
 
     def worded(self, value: float) -> str:
         return f"{value:.4g}" if self.policy.evidence.measure == "cost" else percent(value)
 
     @property
     def verdict(self) -> str:
-        observed, bound = self.observed, self.policy.evidence.bound
+        observed, bound = self.observed, self.part.bound
         if observed.value is None:
             return "untested"
         if observed.value <= bound:
@@ -107,7 +109,7 @@ class Trial:
 
     @property
     def sentence(self) -> str:
-        return f"For {self.part}: {self._sentence}" if self.part else self._sentence
+        return f"For {self.part.name}: {self._sentence}" if self.policy.parts else self._sentence
 
     @property
     def _sentence(self) -> str:
@@ -121,8 +123,8 @@ class Trial:
         checks = self.policy.gate is not None and self.policy.gate.checks
         noun, verb = ("answer", "released") if checks else ("question", "answered")
         start = (
-            f"On {wording.counted(self.questions, f'held-out {noun}')}, the policy's threshold of "
-            f"{self.policy.threshold:.3g} {verb} {len(self.released):,}"
+            f"On {wording.counted(len(self.questions), f'held-out {noun}')}, the policy's "
+            f"threshold of {self.part.threshold:.3g} {verb} {self.answered:,}"
         )
         measures = _CHECK_MEASURES if checks else _MEASURES
         if self.observed.value is None:
@@ -130,67 +132,50 @@ class Trial:
         return (
             f"{start}, and {self.worded(self.observed.value)} "
             f"{measures[self.policy.evidence.measure]}. It promised at most "
-            f"{self.worded(self.policy.evidence.bound)}, so this is {self.verdict}."
+            f"{self.worded(self.part.bound)}, so this is {self.verdict}."
         )
 
 
 def policy_trials(study: Study, given: Policy | None) -> list[Trial]:
     """Of the given policy, or else of the one that each run was made under."""
-    policies = ((run, given or run.manifest.policy) for run in study.distinct_runs)
-    return [
-        replace(_trial(run, alone, policy.bound_to), part=name)
-        for run, policy in policies
-        if policy and policy.bound_to
-        for name, alone in _each_part(policy)
-    ]
+    trials = []
+    for run in study.distinct_runs:
+        if (policy := given or run.manifest.policy) and policy.bound_to:
+            trials += _trials(run, policy, policy.bound_to)
+    return trials
 
 
-def _each_part(policy: Policy) -> list[tuple[str | None, Policy]]:
-    def alone(part: Part) -> Policy:
-        counts = part.model_dump(include={"bound", "questions", "answered", "wrong"})
-        own = {"threshold": part.threshold, "evidence": policy.evidence.model_copy(update=counts)}
-        return policy.model_copy(update=own | {"parts": [part]})
-
-    return [(part.name, alone(part)) for part in policy.parts] or [(None, policy)]
-
-
-def _trial(run: Run, policy: Policy, binding: Binding) -> Trial:
+def _trials(run: Run, policy: Policy, binding: Binding) -> list[Trial]:
     gate = binding.plan.gate
     plan, index = _matching_arm(run, policy, gate)
-    if is_awaiting(run, plan.model, index):
-        return Trial(policy, plan.model, 0, [], [], awaits_grades=True)
+    awaits = is_awaiting(run, plan.model, index)
+    parts = policy.parts or list(filter(None, [policy.part_for(binding.kinds[0], None)]))
+    trials = [Trial(policy, part, plan.model, [], awaits) for part in parts]
     used = {*binding.calibrated_on, *(gate.blend.fitted_on if gate.blend else ())}
-    questions, scores, correct = 0, [], []
-    clusters: dict[bool, list[str]] = {True: [], False: []}
     needed: set[str] = set()
     recorded: set[str] = set()
-    for result in results_at(run, plan, index, plan.arms[index].taus[0]):
-        assessment, question = result.assessment, run.questions[result.id].question
-        if assessment is None or result.outcome == "failed":
+    for result in () if awaits else results_at(run, plan, index, plan.arms[index].taus[0]):
+        assessment, example = result.assessment, result.example
+        choice = bool(example.question.options)
+        if result.outcome == "failed" or (assessment.answer is not None and result.correct is None):
             continue
         try:
             policy.check(assessment)
         except ModelError as error:
             raise _refusal(run, "replies from another model or other parameters") from error
         if assessment.answer is not None:
-            needed.update(gate.signal_names(bool(question.options)))
+            needed.update(gate.signal_names(choice))
             recorded.update(assessment.recorded)
-            if result.correct is None:
-                continue
-        group = run.questions[result.id].group_in(policy.by)
-        if question.fingerprint in used or not policy.part_for(assessment.kind_of(question), group):
-            continue
-        if not policy.scored_alike(assessment):
-            continue
-        questions += 1
-        if (score := served_score(assessment, gate, bool(question.options))) is not None:
-            scores.append(score)
-            correct.append(bool(result.correct))
-        if gate.checks:
-            clusters[score is not None].append(run.questions[result.id].cluster)
+        part = policy.part_for(assessment.kind_of(example.question), example.group_in(policy.by))
+        if part and policy.scored_alike(assessment) and example.question.fingerprint not in used:
+            score = served_score(assessment, gate, choice)
+            is_released = score is not None and score >= part.threshold
+            cluster = example.cluster if gate.checks else example.id
+            held_out = HeldOut(score, bool(result.correct), is_released, cluster)
+            trials[parts.index(part)].questions.append(held_out)
     if missing := needed - recorded:
         raise _refusal(run, f"no record of the signal {min(missing)}")
-    return Trial(policy, plan.model, questions, scores, correct, clusters[True], clusters[False])
+    return trials
 
 
 def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]:
@@ -209,28 +194,22 @@ def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]
         raise _refusal(run, "other prompts")
     if uses_tokens(bound.signal_names()) and plan.gate.logprobs != bound.logprobs:
         raise _refusal(run, "another setting for token probabilities")
-    arms = dict(enumerate(plan.arms))
-    for name in ("variant", "keep", "max_needs"):
-        value = getattr(bound, name)
-        arms = {index: arm for index, arm in arms.items() if getattr(arm.gate, name) == value}
-        if not arms:
-            raise _refusal(run, f"another --{name.replace('_', '-')}")
-    for index, arm in arms.items():
-        for name, flag in (("style", "style"), ("top_k", "top-k"), ("room", "top-k")):
-            if arm.gate.parameter(name) != bound.parameter(name):
-                raise _refusal(run, f"another --{flag}")
+    arms = [one for one in enumerate(plan.arms) if one[1].gate.variant == bound.variant]
+    if not arms:
+        raise _refusal(run, "another --variant")
+    for index, arm in arms:
+        for name, value in settings_of(bound).items():
+            if settings_of(arm.gate)[name] != value:
+                raise _refusal(run, f"another --{name.replace('_', '-')}")
         if (bound.checks or bound.cites) and arm.gate.steps != bound.steps:
-            raise _refusal(run, "another --trim, or another release's check")
+            raise _refusal(run, "another release's check")
         if not bound.own_signals.items() <= arm.gate.own_signals.items():
             raise _refusal(run, "no record of the policy's own signals, as the same functions")
         same_score = (arm.gate.signal, arm.gate.blend) == (bound.signal, bound.blend)
-        if arm.always_answer or (same_score and _lowest(arm) <= policy.threshold):
+        lowest = min(tau or 0 for tau in arm.taus)
+        if arm.always_answer or (same_score and lowest <= policy.lowest_threshold):
             return plan, index
     raise _refusal(run, "no answers below its own thresholds")
-
-
-def _lowest(arm: Arm) -> float:
-    return min(tau or 0 for tau in arm.taus)
 
 
 def _refusal(run: Run, difference: str) -> InputError:
@@ -241,29 +220,26 @@ def _refusal(run: Run, difference: str) -> InputError:
 
 
 def _row(trial: Trial) -> Row:
-    answered, evidence = len(trial.released), trial.policy.evidence
-    error_rate = ratio(trial.correct.count(False), len(trial.correct)) or 0
+    part = trial.part
     return {
         "model": trial.model,
-        **({"part": trial.part} if trial.part else {}),
-        "threshold": trial.policy.threshold,
-        "measure": evidence.measure,
-        "questions": trial.questions,
-        "answered": answered,
-        "wrong": trial.released.count(False),
-        "promised": evidence.bound,
+        **({"part": part.name} if trial.policy.parts else {}),
+        "threshold": part.threshold,
+        "measure": trial.policy.evidence.measure,
+        "questions": len(trial.questions),
+        "answered": trial.answered,
+        "wrong": trial.wrong,
+        "promised": part.bound,
         "observed": trial.observed,
-        "random": trial.measured(answered, answered * error_rate),
-        "expected_coverage": ratio(evidence.answered, evidence.questions),
-        "coverage": trial.coverage,
+        "random": trial.measured(trial.answered * trial.risk_of_candidates),
+        "expected_coverage": ratio(part.answered, part.questions),
+        "coverage": clustered_rate((one.is_released, one.cluster) for one in trial.questions),
         "verdict": trial.verdict,
     }
 
 
-def policy_table(trials: Sequence[Trial]) -> ReportTable | None:
+def policy_table(trials: Sequence[Trial]) -> ReportTable:
     tested = [trial for trial in trials if trial.questions]
-    if not tested:
-        return None
     costs = any(trial.policy.evidence.measure == "cost" for trial in tested)
     number = wording.thousandths if costs else percent
     return ReportTable(
@@ -273,7 +249,7 @@ def policy_table(trials: Sequence[Trial]) -> ReportTable | None:
         "blend. At random means releasing as many of the same candidate answers by lot.",
         [
             MODEL,
-            *[Column("part", "Part")] * any(trial.part for trial in tested),
+            Column("part", "Part"),
             Column("threshold", "Threshold", wording.thousandths),
             Column("questions", "Held out", wording.whole),
             Column("promised", "Promised at most", number),

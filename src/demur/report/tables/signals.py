@@ -1,8 +1,7 @@
 """How well each recorded signal tells right answers from wrong ones, and what it costs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from demur.calibration.from_run import served_score
 from demur.core.assessment import ANSWER_RELEVANCE, GROUNDS
@@ -56,40 +55,30 @@ def scored_signals(study: Study) -> list[Scored]:
         for condition in study.grid:
             if condition.name != UNCHECKED and (cell := study.cells.get((model, condition))):
                 widest.setdefault((model, condition.name), cell)
-    return [one for cell in widest.values() for one in _signals_of(study, cell) if one.scores]
+    return [one for cell in widest.values() for one in _signals_of(cell) if one.scores]
 
 
-def _signals_of(study: Study, cell: Cell) -> list[Scored]:
-    gate = cell.arm.gate
-    done = [one for one in cell.results if one.assessment and one.outcome != "failed"]
-    recorded = {name for one in done if one.assessment for name in one.assessment.recorded}
-    measure = partial(_scored, study, cell)
+def _signals_of(cell: Cell) -> list[Scored]:
+    gate, done = cell.arm.gate, cell.finished
+    recorded = {name for one in done for name in one.assessment.recorded}
     known = (gate.signal, *GROUNDS) if gate.cites else (*SIGNALS, SUPPORT.name, *gate.own_signals)
     names = [name for name in known if name in recorded]
-    signals = [measure(name, gate.scored_by(name), done) for name in names]
+    signals = [_scored(cell, name, gate.scored_by(name), done) for name in names]
     if gate.blend and recorded:
+        signals.insert(0, _scored(cell, BLEND, gate, done))
         fitted = set(gate.blend.fitted_on)
-        seen = {id for id, one in study.questions.items() if one.question.fingerprint in fitted}
-        signals.insert(0, measure(BLEND, gate, done, seen))
-        if seen:
-            fresh = [one for one in done if one.id not in seen]
-            signals.insert(1, measure(f"{BLEND}, held out", gate, fresh))
+        fresh = [one for one in done if one.example.question.fingerprint not in fitted]
+        if len(fresh) < len(done):
+            signals.insert(1, _scored(cell, f"{BLEND}, held out", gate, fresh))
     return signals
 
 
-def _scored(
-    study: Study,
-    cell: Cell,
-    name: str,
-    gate: GateSpec,
-    results: Sequence[Result],
-    fitted: Collection[str] = (),
-) -> Scored:
-    questions = study.questions
+def _scored(cell: Cell, name: str, gate: GateSpec, results: Sequence[Result]) -> Scored:
+    fitted = set(gate.blend.fitted_on if gate.blend else ())
     scores, correct, fitted_on, usual, extra = [], [], 0, [], []
     for result in results:
-        assert result.assessment
-        choice, spent = bool(questions[result.id].question.options), result.assessment.spent
+        question, spent = result.example.question, result.assessment.spent
+        choice = bool(question.options)
         usual += [spent[stage] for stage in ("search", "claims", "answer") if stage in spent]
         parts = GROUNDS if gate.cites and name not in GROUNDS else gate.signal_names(choice)
         extra += [spent[one] for one in parts if one in spent]
@@ -97,9 +86,9 @@ def _scored(
         if score is not None and result.correct is not None:
             scores.append(score)
             correct.append(result.correct)
-            fitted_on += result.id in fitted
+            fitted_on += bool(fitted) and question.fingerprint in fitted
     # A gate that can score before it answers makes no candidate below its lowest threshold.
-    cut = any(one.assessment and one.assessment.early_score is not None for one in results)
+    cut = any(one.assessment.early_score is not None for one in results)
     size = max(len(results), 1)
     return Scored(
         model=cell.plan.model,

@@ -26,17 +26,17 @@ def gate_cells(study: Study) -> Iterator[tuple[str, Cell]]:
             yield model, cell
 
 
-def answerable(study: Study, cell: Cell) -> list[tuple[Result, Found | None]]:
+def _answerable(cell: Cell) -> list[tuple[Result, Found | None]]:
     return [
-        (result, judge_passages(example, result.assessment, cell.arm.gate))
-        for result, example in zip(cell.results, study.questions.values(), strict=True)
-        if result.assessment and result.outcome != "failed" and example.has_answer
+        (one, judge_passages(one.example, one.assessment, cell.arm.gate))
+        for one in cell.finished
+        if one.example.has_answer
     ]
 
 
 def right_page_note(study: Study) -> str:
     cells = [cell for _, cell in gate_cells(study)][:1]
-    ways = Counter(found and found.by for cell in cells for _, found in answerable(study, cell))
+    ways = Counter(found and found.by for cell in cells for _, found in _answerable(cell))
     return " ".join(
         f"For {counted(count, 'answerable question')}, {_MEANINGS[way]}."
         for way, count in ways.most_common()
@@ -46,7 +46,7 @@ def right_page_note(study: Study) -> str:
 def search_table(study: Study) -> ReportTable:
     rows: list[Row] = []
     for model, cell in gate_cells(study):
-        judged = [found.right for _, found in answerable(study, cell) if found]
+        judged = [found.right for _, found in _answerable(cell) if found]
         if judged and cell.arm.gate.searches:
             depths = {"first_1": 1, "first_3": 3, "all_found": None}
             rows.append(
@@ -64,25 +64,23 @@ def search_table(study: Study) -> ReportTable:
     return ReportTable("search", title, right_page_note(study), columns, rows)
 
 
-def _cites_rightly(result: Result, found: Found, tau: float | None) -> bool:
-    sentences = sentences_at(result.assessment, tau) if result.assessment else ()
+def _cites_rightly(result: Result, found: Found) -> bool:
+    sentences = sentences_at(result.assessment, result.tau)
     cited = (citation.passage for one in sentences for citation in one.citations)
     return result.is_answered and any(found.right[place] for place in cited)
 
 
 def _answers_row(study: Study, model: str, condition: Condition, cell: Cell) -> Row:
-    known = answerable(study, cell)
+    known = _answerable(cell)
     shares = {"answered": [result.is_answered for result, _ in known]}
     if not study.ungraded:
         shares["answered_rightly"] = [result.outcome == "correct" for result, _ in known]
     if cell.arm.gate.cites:
         shares["cited_rightly"] = [
-            _cites_rightly(result, found, cell.tau) for result, found in known if found
+            _cites_rightly(result, found) for result, found in known if found
         ]
     shares["declined"] = [
-        result.outcome == "abstained"
-        for result in cell.results
-        if result.outcome != "failed" and study.questions[result.id].answerable is False
+        one.outcome == "abstained" for one in cell.finished if one.example.answerable is False
     ]
     row = {"model": model, "condition": condition}
     return row | {name: share_of(facts) for name, facts in shares.items() if facts}

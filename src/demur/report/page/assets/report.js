@@ -39,34 +39,13 @@ function claimItem([need, claim, confidence, accepted, role], threshold) {
   return element("li", "", claim, element("small", "", about));
 }
 
-/** The answer with what the check rejected highlighted, and what people rejected underlined. */
-function markedAnswer({ pieces }) {
-  const marked = pieces.map(([text, , supported, labelled]) =>
-    element(supported === false ? "mark" : "span", labelled ? "labelled" : "", text),
-  );
-  return element("p", "answer", ...marked);
-}
-
+/** What the check rejected is highlighted, and what people rejected is underlined. */
 function sentenceItem([text, score, supported, labelled, reason, cited], threshold) {
   const verdict = `${supported ? "supported" : "unsupported"}, score ${scoreText(score ?? 0, threshold)}`;
   const notes = [score === null ? "not checked" : verdict, reason, labelled && "labelled unsupported"];
   const about = element("small", "", notes.filter(Boolean).join("; "));
-  return element("li", "", text, about, ...cited.map((one) => element("blockquote", "", one)));
-}
-
-function passageParts({ passages, cut }) {
-  return [
-    element("p", "soft", cut ? "Passages, shortened here:" : "Passages:"),
-    element("ol", "passages", ...passages.map((text) => element("li", "", text))),
-  ];
-}
-
-function checkedParts(checked, threshold) {
-  const sentences = checked.pieces.filter((piece) => piece.length > 1);
-  return [
-    markedAnswer(checked),
-    element("ul", "", ...sentences.map((one) => sentenceItem(one, threshold))),
-  ];
+  const marked = element(supported === false ? "mark" : "span", labelled ? "labelled" : "", text);
+  return element("li", "", marked, about, ...cited.map((one) => element("blockquote", "", one)));
 }
 
 function passageItem([place, text, right]) {
@@ -74,14 +53,15 @@ function passageItem([place, text, right]) {
   return element("li", "", element("strong", "", `${place} `), mark, element("small", "", text));
 }
 
-function sourceParts({ before, sentences, named, passages }, threshold) {
+function sourceParts({ before, sentences, named, passages, unlisted }, threshold) {
   const line = (text) => element("p", "soft", text);
   return [
     before && line(`Asked just before: ${before}`),
-    sentences.length && line("The draft's sentences, and what they cite:"),
-    sentences.length && element("ul", "", ...sentences.map((one) => sentenceItem(one, threshold))),
-    line(passages.length ? "Nearest passages:" : "No passage was found."),
+    sentences.length && line("The sentences, and what they cite:"),
+    sentences.length && element("ul", "answer", ...sentences.map((one) => sentenceItem(one, threshold))),
+    line(passages.length ? "Passages:" : "No passage was found."),
     passages.length && element("ol", "", ...passages.map(passageItem)),
+    unlisted && line(`And ${unlisted} more.`),
     named.length && line(`Right pages: ${named.join(", ")}`),
   ];
 }
@@ -92,10 +72,9 @@ function answerLine(outcome, answer, correct) {
   return `Withheld${correct === null ? "" : correct ? " a right answer" : " a wrong answer"}: ${answer}`;
 }
 
-function entry(data, [number, place, outcome, score, answer, correct, reason, claims]) {
+function entry(data, [number, place, outcome, score, threshold, answer, correct, reason, claims, sources]) {
   const [id, text, options, gold, category] = data.questions[number];
-  const sources = data.sources[`${number} ${place}`];
-  const [model, condition, threshold] = data.cells[place];
+  const [model, condition] = data.cells[place];
   const summary = element(
     "summary",
     "",
@@ -113,14 +92,12 @@ function entry(data, [number, place, outcome, score, answer, correct, reason, cl
     options.length && choices,
     element("p", "", `Reason: ${reason}.`),
     claims.length && element("ul", "", ...claims.map((one) => claimItem(one, threshold))),
-    ...(data.checked[number] ? checkedParts(data.checked[number], threshold) : []),
-    ...(!sources && data.passages[number] ? passageParts(data.passages[number]) : []),
     ...(sources ? sourceParts(sources, threshold) : []),
   );
   return element("details", "", summary, more);
 }
 
-function searchable(data, [number, , , , answer, , reason, claims]) {
+function searchable(data, [number, , , , , answer, , reason, claims]) {
   const said = claims.map(([need, claim]) => `${need}\n${claim}`);
   return folded([...data.questions[number].flat(), answer, reason, ...said].join("\n"));
 }
