@@ -2,6 +2,7 @@
 
     python benchmarks/calibration.py coverage FOLDER [--trials N] [--mapie]
     python benchmarks/calibration.py labels FOLDER [--trials N]
+    python benchmarks/calibration.py tries FOLDER [--trials N]
     python benchmarks/calibration.py speed
 
 FOLDER holds one CSV of stated confidences for each model. `--mapie` needs `pip install mapie`.
@@ -9,6 +10,8 @@ FOLDER holds one CSV of stated confidences for each model. `--mapie` needs `pip 
 
 import argparse
 import csv
+import os
+import tempfile
 import time
 import warnings
 from functools import cache, partial
@@ -17,8 +20,10 @@ from pathlib import Path
 import numpy as np
 
 from demur import OutOfReach, calibrate
-from demur.calibration.certify import certify, cheapest, risk_curve, shortfall
+from demur.calibration.certify import certify, cheapest, risk_curve
+from demur.calibration.shares import FIRST_SHARE, as_tested, with_next
 from demur.calibration.tally import lower_tail, tally_sample
+from demur.calibration.target import Target
 
 LABELS = 500
 CONFIDENCE = 0.9
@@ -33,8 +38,9 @@ def read_population(path):
     return scores, np.array([row["extracted_answer"] == row["correct_answer"] for row in rows])
 
 
-def demur_threshold(scores, correct, target):
-    certificate = certify(scores, correct, max_risk=target, confidence=CONFIDENCE)
+def demur_threshold(scores, correct, target, share=FIRST_SHARE):
+    confidence = 1 - (1 - CONFIDENCE) * share
+    certificate = certify(scores, correct, max_risk=target, confidence=confidence)
     return certificate.threshold if certificate else None
 
 
@@ -104,11 +110,11 @@ def true_outcome(scores, correct, target, threshold):
     return answered.mean(), np.mean(~correct[answered]) > target
 
 
-def run_case(method, scores, correct, target, trials, seed):
+def run_case(method, scores, correct, target, trials, seed, labels=LABELS):
     """Mean coverage and the share of broken promises. A seed fixes the draws for any method."""
     rng = np.random.default_rng(seed)
     outcome = cache(partial(true_outcome, scores, correct, target))
-    draws = (rng.integers(scores.size, size=LABELS) for _ in range(trials))
+    draws = (rng.integers(scores.size, size=labels) for _ in range(trials))
     return np.mean([outcome(method(scores[rows], correct[rows], target)) for rows in draws], axis=0)
 
 
@@ -184,6 +190,65 @@ def _label_figures(labels, coverage, broken, coverage_of_all, broken_of_all):
     return f"{own} | {coverage_of_all:.3f} | {broken_of_all:.1%}"
 
 
+def later_threshold(first_sample, first_target, scores, correct, target):
+    """As the second try on these rows."""
+    asked, first = Target(target), Target(first_target or target)
+    tries = with_next([], first_sample, LABELS, first, is_too_small=False)
+    tested = as_tested(asked, with_next(tries, "this", scores.size, asked, is_too_small=False))
+    return demur_threshold(
+        scores, correct, tested.limit, (1 - tested.confidence) / (1 - CONFIDENCE)
+    )
+
+
+def passes_alone(scores, correct, target):
+    return demur_threshold(scores, correct, target, share=1) is not None
+
+
+def passes_counted(scores, correct, target):
+    try:
+        return bool(calibrate(scores, correct, max_risk=target, confidence=CONFIDENCE))
+    except OutOfReach:
+        return False
+
+
+def measure_tries(folder, trials):
+    """Every threshold has a risk of 0.201, so any policy below that is a false promise."""
+    users = {
+        "One try, on 500 labels": [(500, 0.2)],
+        "250 labels more each time, up to 2,000": [(size, 0.2) for size in range(250, 2001, 250)],
+        "On 500 labels, each target from 15% to 20%": [(500, n / 100) for n in range(15, 21)],
+        "Both: 18%, then 20%, on 250, 500, 1,000 and 2,000": [
+            (size, target) for size in (250, 500, 1000, 2000) for target in (0.18, 0.2)
+        ],
+    }
+    print("| Until one passes, the user tries | Broken, each try alone | Broken, demur |")
+    print("|---|---|---|")
+    for seed, (name, tries) in enumerate(users.items()):
+        rng, broken = np.random.default_rng(seed), np.zeros(2)
+        for _ in range(trials):
+            scores, correct = rng.random(2000), rng.random(2000) > 0.201
+            broken += [
+                any(passes(scores[:size], correct[:size], target) for size, target in tries)
+                for passes in (passes_alone, passes_counted)
+            ]
+        print(f"| {name} | {broken[0] / trials:.1%} | {broken[1] / trials:.1%} |", flush=True)
+
+    cases = read_cases(folder)
+    print("\n| Try | Labels | Mean coverage | Broken, mean |\n|---|---|---|---|")
+    for name, labels, method in (
+        ("With nothing kept for later tries", LABELS, partial(demur_threshold, share=1)),
+        ("First", LABELS, demur_threshold),
+        ("Second, for another target", LABELS, partial(later_threshold, "this", 0.001)),
+        ("Second, on a larger sample", 2 * LABELS, partial(later_threshold, "smaller", None)),
+        ("First", 2 * LABELS, demur_threshold),
+    ):
+        results = [
+            run_case(method, *case[1:], trials, seed, labels) for seed, case in enumerate(cases)
+        ]
+        coverage, broken = np.mean(results, axis=0)
+        print(f"| {name} | {labels:,} | {coverage:.3f} | {broken:.1%} |", flush=True)
+
+
 def measure_speed():
     rng = np.random.default_rng(0)
     scores = rng.random(1_000_000)
@@ -191,7 +256,6 @@ def measure_speed():
     for name, call in {
         "certify": partial(certify, max_risk=0.1),
         "certify, W/N": partial(certify, max_risk=0.1, measure="hr"),
-        "shortfall": partial(shortfall, max_risk=0.0001),
         "cheapest": partial(cheapest, wrong_cost=5, referral_cost=1),
         "risk_curve": risk_curve,
     }.items():
@@ -203,8 +267,8 @@ def measure_speed():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(dest="command", required=True)
-    coverage, labels = map(commands.add_parser, ("coverage", "labels"))
-    for command in (coverage, labels):
+    coverage, *others = map(commands.add_parser, ("coverage", "labels", "tries"))
+    for command in (coverage, *others):
         command.add_argument("folder", type=Path)
         command.add_argument("--trials", type=int, default=1000)
     coverage.add_argument("--mapie", action="store_true")
@@ -214,9 +278,14 @@ def main():
         measure_speed()
     elif arguments.command == "labels":
         measure_labels(arguments.folder, arguments.trials)
+    elif arguments.command == "tries":
+        measure_tries(arguments.folder, arguments.trials)
     else:
         measure_coverage(arguments.folder, arguments.trials, arguments.mapie)
 
 
 if __name__ == "__main__":
-    main()
+    # These tries are not to be kept among the user's own.
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DEMUR_CACHE"] = f"{scratch}/replies.sqlite"
+        main()

@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import socket
+import tempfile
 
 import pytest
 
@@ -18,6 +19,9 @@ sleep_while_waiting()
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 for name in [name for name in os.environ if name.startswith("OTEL_")]:
     del os.environ[name]
+# Some parameters calibrate as they are collected, before any fixture.
+_early_cache = tempfile.TemporaryDirectory()
+os.environ["DEMUR_CACHE"] = f"{_early_cache.name}/replies.sqlite"
 if forking.PAYS:
     forking.start()
 # Searching all that the tests import for cycles takes a second each time.
@@ -58,6 +62,14 @@ def key(monkeypatch):
 def no_backoff(monkeypatch):
     """Jitter shrinks every backoff to a fiftieth. Retry-After is still waited out."""
     monkeypatch.setattr("demur.models.served.retry.random.uniform", lambda low, high: 0.02)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def own_cache_for_shared_fixtures(tmp_path_factory):
+    """They are made before `own_settings`, and would keep replies and tries in the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEMUR_CACHE", str(tmp_path_factory.mktemp("cache") / "replies.sqlite"))
+        yield
 
 
 @pytest.fixture(autouse=True)

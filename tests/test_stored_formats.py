@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -11,6 +12,7 @@ import pytest
 
 from demur import Demur, Policy, calibrate
 from demur.batch.journal import Absent
+from demur.calibration.from_run import served_score
 from demur.core.calls import Request
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from demur.errors import InputError
@@ -47,6 +49,9 @@ def test_a_run_is_reported_and_calibrated(run, tmp_path):
     assert run_demur("report", run, "-o", tmp_path / "report").returncode == 0
     rows = zip(conditions(VERSION_1 / "run"), conditions(tmp_path / "report"), strict=True)
     assert all(stored.items() <= reported.items() for stored, reported in rows)
+    with pytest.raises(InputError, match=r"before demur was corrected.*demur eval"):
+        calibrate(run, max_risk=0.5)
+    assert run_demur("eval", run, "-o", run).returncode == 0
     assert calibrate(run, max_risk=0.5).evidence == Policy.load(VERSION_1 / "policy.json").evidence
 
 
@@ -114,9 +119,18 @@ def test_a_policy_keeps_its_digest(file, digest, tmp_path):
     assert policy.model_copy(update={"threshold": 0.123}).digest != digest
 
 
-def measured(policy):
-    """All of a policy that its run decides."""
-    return policy.model_dump(exclude={"first_version", "tries", "tried_on"})
+def gives_policy(folder, file):
+    """Whether a run's stored scores and grades give the counts that its policy holds."""
+    policy, run = Policy.load(file), load_run(folder)
+    gate, counts = policy.gate, policy.evidence
+    arm = [one.gate.variant for one in run.manifest.plans[0].arms].index(gate.variant)
+    scored = [
+        (served_score(one.assessments[arm], gate, False), one.correct[arm])
+        for one in run.records.values()
+    ]
+    given = [right for score, right in scored if score is not None and score >= policy.threshold]
+    found = len(scored), len(given), given.count(False)
+    return found == (counts.questions, counts.answered, counts.wrong)
 
 
 def test_every_variant_and_signal_decides_as_before_from_the_cache_alone(tmp_path):
@@ -131,8 +145,7 @@ def test_a_run_resumes_with_no_call_and_gives_the_same_records_and_policy(tmp_pa
     assert run_demur("eval", quiz, "-o", run, *EVAL, *OFFLINE).returncode == 0
     now, before = ((one / "records.jsonl").read_text() for one in (run, EVERYTHING / "run"))
     assert sorted(now.splitlines()) == sorted(before.splitlines())
-    policy = calibrate(run, max_risk=0.8, variant="adaptive", signal="verify")
-    assert measured(policy) == measured(Policy.load(EVERYTHING / "policy.json"))
+    assert gives_policy(run, EVERYTHING / "policy.json")
 
 
 def test_a_progress_folder_resumes_with_no_call(tmp_path):
@@ -162,14 +175,14 @@ def test_a_gateway_carries_on_its_audit(
 
 
 def test_a_version_2_run_gives_its_policy():
-    policy = calibrate(FIXTURES / "v2/run", max_risk=0.8)
-    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/policy.json"))
+    assert gives_policy(FIXTURES / "v2/run", FIXTURES / "v2/policy.json")
+    policy = Policy.load(FIXTURES / "v2/policy.json")
     assert policy.gate.identities["verifier"]["model"] == "openai:judge"
 
 
 def test_a_version_2_run_of_checks_gives_its_policy():
-    policy = calibrate(FIXTURES / "v2/check-run", max_risk=0.8)
-    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/check-policy.json"))
+    assert gives_policy(FIXTURES / "v2/check-run", FIXTURES / "v2/check-policy.json")
+    policy = Policy.load(FIXTURES / "v2/check-policy.json")
     assert (policy.gate.has_step("trim"), policy.evidence.answered) == (True, 4)
 
 
@@ -182,16 +195,16 @@ def test_a_version_3_run_keeps_the_origins_and_the_verdicts():
 
 
 def test_a_version_2_export_of_a_guard_gives_its_policy():
-    policy = calibrate(FIXTURES / "v2/guard-run", max_risk=0.8)
-    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/guard-policy.json"))
+    assert gives_policy(FIXTURES / "v2/guard-run", FIXTURES / "v2/guard-policy.json")
+    policy = Policy.load(FIXTURES / "v2/guard-policy.json")
     assert [kind.app.model for kind in policy.bound_to.kinds] == ["gpt-4o-mini"]
 
 
 def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_folder(tmp_path):
     run = shutil.copytree(FIXTURES / "v2/cited-run", tmp_path / "run")
     assert run_demur("eval", run, "-o", run).returncode == 0
-    policy = calibrate(run, max_risk=0.8)
-    assert measured(policy) == measured(Policy.load(FIXTURES / "v2/cited-policy.json"))
+    assert gives_policy(run, FIXTURES / "v2/cited-policy.json")
+    policy = Policy.load(FIXTURES / "v2/cited-policy.json")
     assert (policy.gate.identities["retriever"]["folder"], policy.evidence.answered) == (
         "/handbook",
         4,
@@ -200,11 +213,12 @@ def test_a_version_2_run_with_a_search_gives_its_policy_and_replays_without_its_
 
 def test_a_version_2_run_with_labels_gives_its_policy_with_parts_and_asks_nothing(tmp_path):
     run = shutil.copytree(FIXTURES / "v2/labelled-run", tmp_path / "run")
+    assert run_demur("eval", run, "-o", run).returncode == 0
     flags = ("-o", tmp_path / "policy.json", "--max-risk", 0.7, "--by", "team")
     with terminal("label", run, *flags) as person:
         assert person.screen() is None
     stored = Policy.load(FIXTURES / "v2/parts-policy.json")
-    assert measured(Policy.load(tmp_path / "policy.json")) == measured(stored)
+    assert Policy.load(tmp_path / "policy.json").parts == stored.parts
     assert len(stored.parts) == 2
 
 
@@ -213,6 +227,8 @@ def test_a_policy_of_the_earlier_check_certifies_nothing_until_it_is_renewed(nam
     run = shutil.copytree(FIXTURES / f"v2/{name}-run", tmp_path / "run")
     old, new = FIXTURES / f"v2/{name}-policy.json", tmp_path / "new.json"
     before = {file: file.read_bytes() for file in run.iterdir()}
+    with pytest.raises(InputError, match="--renew"):
+        calibrate(run, max_risk=0.8)
     question = next(iter(load_run(run).questions.values())).question
     with StandIn(judge) as server:
         with Demur.from_policy(old, base_url=server.url) as gate:
@@ -222,12 +238,19 @@ def test_a_policy_of_the_earlier_check_certifies_nothing_until_it_is_renewed(nam
         with terminal("label", run, "--renew", old, "-o", new, "--base-url", server.url) as person:
             assert person.screen() is None
     renewed, stored = Policy.load(new), Policy.load(old)
+    assert [one.share for one in renewed.tries] == [0.9]
     assert (renewed.gate.model, renewed.evidence.bound) == (
         stored.gate.model,
         stored.evidence.bound,
     )
     assert (stored.has_earlier_check, renewed.has_earlier_check) == (True, False)
     assert all(file.read_bytes() == content for file, content in before.items())
+
+
+def test_the_tries_of_version_1_still_count():
+    restored(FIXTURES / "tries-v1.sql", os.environ["DEMUR_CACHE"] + ".tries")
+    policy = calibrate([0.9] * 100, [True] * 100, max_risk=0.1)
+    assert [(one.questions, one.share) for one in policy.tries] == [(50, 0.9), (100, 0.025)]
 
 
 @pytest.mark.parametrize("version", ["1", "two", None, [1], {}, True, 1.0, 2.5, -1])

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from demur import OutOfReach, calibrate
 from demur.calibration.certify import (
     Certificate,
     Cheapest,
-    Shortfall,
     certify,
     cheapest,
     risk_curve,
-    shortfall,
 )
+from demur.calibration.shares import LATER_TARGETS
 from demur.calibration.walks import plan_walks
 from demur.errors import InputError
 
@@ -37,6 +37,12 @@ def random_sample(seed):
     return scores, correct
 
 
+def refusal(sample, max_risk, measure="risk"):
+    with pytest.raises(OutOfReach) as refused:
+        calibrate(*sample, **{f"max_{measure}": max_risk})
+    return refused.value
+
+
 def test_the_threshold_is_the_lowest_score_that_passes_and_ties_stay_together():
     sample = blocks((1, 3, 1), (0.95, 190, 6), (0.9, 90, 10), (0.5, 50, 50))
     assert certify(*sample, max_risk=0.1) == Certificate(0.9, 400, 300, 17)
@@ -48,7 +54,8 @@ def test_five_percent_takes_45_flawless_answers(measure):
     # 0.95 ** 45 is the first power below 0.1.
     assert certify(*blocks((1, 44, 0)), max_risk=0.05, measure=measure) is None
     assert certify(*blocks((1, 45, 0)), max_risk=0.05, measure=measure) == Certificate(1, 45, 45, 0)
-    assert shortfall(*blocks((1, 5, 0)), max_risk=0.05, measure=measure).more_labels == 40
+    # A first try is tested at 0.09.
+    assert refusal(blocks((1, 5, 0)), 0.05, measure).more_labels == 47
 
 
 def test_a_veto_counts_as_a_question_and_never_as_an_answer():
@@ -62,7 +69,8 @@ def test_a_veto_counts_as_a_question_and_never_as_an_answer():
 def test_nothing_is_certified_when_nothing_can_be_answered(measure):
     sample = [None] * 100, [False] * 100
     assert certify(*sample, max_risk=0.5, measure=measure) is None
-    assert shortfall(*sample, max_risk=0.5, measure=measure) == Shortfall(None, None, None)
+    advice = refusal(sample, 0.5, measure)
+    assert (advice.best_risk, advice.more_labels) == (None, None)
     assert risk_curve(*sample, measure=measure).thresholds.size == 0
     assert cheapest(*sample, wrong_cost=3, referral_cost=2) == Cheapest(None, 100, 0, 0, 2, 2)
 
@@ -93,17 +101,16 @@ def test_the_walks_spend_exactly_the_error_budget(scored, max_risk, measure):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_best_risk_is_the_lowest_target_that_is_accepted(seed, measure):
     sample = random_sample(seed)
-    best = shortfall(*sample, max_risk=0.001, measure=measure)
-    found = certify(*sample, max_risk=best.best_risk, measure=measure)
-    assert best.best_coverage == found.answered / found.questions
-    lower = [n / 1000 for n in range(1, round(best.best_risk * 1000))]
-    assert not any(certify(*sample, max_risk=target, measure=measure) for target in lower)
-    assert shortfall(*sample, max_risk=best.best_risk, measure=measure).more_labels == 0
+    best = refusal(sample, 0.0001, measure)
+    evidence = calibrate(*sample, **{f"max_{measure}": best.best_risk}).evidence
+    assert f"answering {evidence.answered / evidence.questions:.0%} of" in str(best)
+    for target in LATER_TARGETS[: LATER_TARGETS.index(best.best_risk)]:
+        refusal(sample, target, measure)
 
 
 def test_the_advised_number_of_labels_is_enough_at_the_same_rates_and_half_is_not():
     scores, correct = blocks((0.9, 46, 4), (0.5, 25, 25))
-    copies = 1 + shortfall(scores, correct, max_risk=0.1).more_labels / 100
+    copies = refusal((scores, correct), 0.1).more_labels / 100
     enough, too_few = int(np.ceil(copies)), int(copies / 2)
     assert certify(scores * enough, correct * enough, max_risk=0.1)
     assert certify(scores * too_few, correct * too_few, max_risk=0.1) is None
@@ -111,11 +118,12 @@ def test_the_advised_number_of_labels_is_enough_at_the_same_rates_and_half_is_no
 
 def test_a_few_lucky_answers_at_the_top_do_not_make_more_labels_look_useful():
     sample = blocks((1, 3, 0), (0.9, 70, 30))
-    assert shortfall(*sample, max_risk=0.1).more_labels is None
+    assert refusal(sample, 0.1).more_labels is None
 
 
 def test_no_target_is_accepted_when_every_answer_is_wrong():
-    assert shortfall(*blocks((1, 0, 50)), max_risk=0.1) == Shortfall(None, None, None)
+    advice = refusal(blocks((1, 0, 50)), 0.1)
+    assert (advice.best_risk, advice.more_labels) == (None, None)
 
 
 @pytest.mark.parametrize("wrong_cost", [0.5, 3, 20])
@@ -157,7 +165,6 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends():
     "function",
     [
         partial(certify, max_risk=0.1),
-        partial(shortfall, max_risk=0.1),
         partial(cheapest, wrong_cost=2, referral_cost=1),
         risk_curve,
     ],
@@ -182,7 +189,7 @@ def test_bad_input_is_named(function, scores, correct, confidence, cause):
         function(scores, correct, confidence=confidence)
 
 
-@pytest.mark.parametrize("function", [certify, shortfall])
+@pytest.mark.parametrize("function", [certify])
 def test_a_bad_target_is_named(function):
     for max_risk in (0, 1, 5, np.nan, "0.1", None):
         with pytest.raises(InputError, match="max_risk is"):

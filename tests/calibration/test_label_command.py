@@ -120,7 +120,7 @@ def test_back_withdraws_a_label_even_one_from_an_earlier_sitting(run, policy):
     assert [label["correct"] for label in saved(run)] == [False]
 
 
-def test_quitting_early_writes_what_has_been_proved(run, policy):
+def test_quitting_early_writes_what_has_been_proved(run, policy, monkeypatch):
     with terminal("label", run, "-o", policy, *RISK) as person:
         while "Quit now" not in person.screen():
             person.press("r")
@@ -129,8 +129,12 @@ def test_quitting_early_writes_what_has_been_proved(run, policy):
     evidence = Policy.load(policy).evidence
     assert (evidence.answered, evidence.wrong) == (len(saved(run)), 0)
     assert "carries on from here" in person.shown
-    changed = run_demur("label", run, "-o", policy, "--max-risk", 0.3)
-    assert "were given for --max-risk 0.25" in changed.stderr
+    # On another machine, only the labels show that there was a try.
+    monkeypatch.setenv("DEMUR_CACHE", str(policy.with_name("elsewhere")))
+    policy.unlink()
+    with terminal("label", run, "-o", policy, "--max-risk", 0.3) as person:
+        person.label(lambda screen: True)
+    assert [one.target["max_risk"] for one in Policy.load(policy).tries] == [0.25, 0.3]
 
 
 def test_what_cannot_work_is_refused_before_the_first_label(run, policy, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from demur import InputError, OutOfReach, calibrate
+from demur.calibration.certify import certify
 
 
 class Labeller:
@@ -22,7 +23,7 @@ def test_it_stops_at_the_first_test_that_must_fail():
     policy = calibrate(scores, label=label, max_risk=0.1)
     evidence = policy.evidence
     assert (policy.threshold, evidence.questions, evidence.answered) == (0.9, 550, 200)
-    allowed = max(wrong for wrong in range(400) if binom.cdf(wrong, 400, 0.1) <= 0.1)
+    allowed = max(wrong for wrong in range(400) if binom.cdf(wrong, 400, 0.1) <= 0.09)
     assert len(label.asked) == len(set(label.asked)) == 200 + allowed + 1
     assert all(type(row) is int for row in label.asked)
 
@@ -37,11 +38,12 @@ def test_its_counts_are_the_samples_own_and_pass_the_test(measure, seed):
     released, evidence = scores >= policy.threshold, policy.evidence
     assert (evidence.answered, evidence.wrong) == (released.sum(), sum(~label.correct[released]))
     trials = evidence.answered if measure == "max_risk" else 300
-    assert binom.cdf(evidence.wrong, trials, 0.2) <= 0.1
+    assert binom.cdf(evidence.wrong, trials, 0.2) <= 0.09
     assert len(label.asked) == len(set(label.asked))
     assert set(np.flatnonzero(released)) <= set(label.asked)
     if measure == "max_hr":
-        assert policy.threshold == calibrate(scores, label.correct, max_hr=0.2).threshold
+        whole = certify(scores, label.correct, max_risk=0.2, confidence=0.91, measure="hr")
+        assert policy.threshold == whole.threshold
 
 
 def test_the_first_labels_do_not_come_in_order_of_score():
@@ -53,11 +55,11 @@ def test_the_first_labels_do_not_come_in_order_of_score():
 def test_a_pool_that_is_too_small_asks_for_nothing():
     label = Labeller([True] * 100)
     with pytest.raises(
-        OutOfReach, match=r"too small: 5% wrong .* at least 45 .* has 44"
+        OutOfReach, match=r"5% wrong .* too small.* at least 47 .* has 46"
     ) as refusal:
-        calibrate([0.9] * 44 + [None] * 50, label=label, max_risk=0.05)
+        calibrate([0.9] * 46 + [None] * 50, label=label, max_risk=0.05)
     assert (label.asked, refusal.value.more_labels) == ([], 1)
-    assert calibrate([0.9] * 45, label=label, max_risk=0.05).evidence.answered == 45
+    assert calibrate([0.9] * 47, label=label, max_risk=0.05).evidence.answered == 47
     with pytest.raises(OutOfReach, match="too small"):
         calibrate([None] * 100, label=label, max_hr=0.05)
 

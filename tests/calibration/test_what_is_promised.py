@@ -66,7 +66,7 @@ def test_a_good_kind_cannot_carry_a_bad_one(tmp_path, caplog):
     rows = [*even(400), *bad, *even(40, 3000, choice=True)]
     policy = calibrate(run_of(rows, tmp_path), max_risk=0.15)
     assert [part.name for part in policy.parts] == ["open questions", "multiple-choice questions"]
-    assert re.search(r"left out .*Be odd.*out of reach at 96.67% confidence", caplog.text)
+    assert re.search(r"left out .*Be odd.*out of reach at 90% confidence", caplog.text)
 
 
 def test_a_policy_from_before_kinds_were_parted_says_so(tmp_path, caplog):
@@ -107,10 +107,11 @@ def test_epochs_of_one_id_count_once(tmp_path, column):
     table = tmp_path / "scores.csv"
     rows = "".join(f"q{n},{epoch},0.9,true\n" for epoch in range(10) for n in range(6))
     table.write_text(f"{column},epoch,score,correct\n{rows}")
-    assert calibrate(table, max_risk=0.4).evidence.questions == 6
     with pytest.raises(OutOfReach):
         calibrate(table, max_risk=0.05)
     assert calibrate(table, max_risk=0.05, live=True).evidence.questions == 60
+    table.write_text(table.read_text().replace("0.9", "0.8").replace("\nq", "\nr"))
+    assert calibrate(table, max_risk=0.4).evidence.questions == 6
 
 
 def test_the_repeat_that_counts_is_chosen_without_its_label_or_its_place(tmp_path):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from demur import Policy, calibrate
+from demur import InputError, Policy, calibrate
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question, QuestionKind
@@ -184,7 +184,7 @@ def test_a_purge_clears_no_break_and_a_new_policy_does(gateway, serve, policy, u
     assert figures(serve(policies=(newer,)))["verdict"] == "undecided"
 
 
-def test_the_export_offers_the_stretch_since_the_break(page, gateway, tmp_path, caplog):
+def test_the_export_offers_the_stretch_since_the_break(page, gateway, tmp_path):
     audited(gateway, [RIGHT] * 600)
     time.sleep(0.01)
     bad = audited(gateway, [WRONG, RIGHT] * 20)
@@ -193,10 +193,10 @@ def test_the_export_offers_the_stretch_since_the_break(page, gateway, tmp_path, 
     run = unzipped(download.value.path().read_bytes(), tmp_path / "since")
     assert list(load_run(run).questions) == bad
     calibrate(run, max_risk=0.7)
-    assert "mixes traffic" not in caplog.text
 
-    calibrate(unzipped(gateway.review("gates/desk/export").content, tmp_path), max_risk=0.1)
-    assert "mixes traffic from before and after" in caplog.text
+    whole = unzipped(gateway.review("gates/desk/export").content, tmp_path)
+    with pytest.raises(InputError, match="mixes traffic from before and after"):
+        calibrate(whole, max_risk=0.1)
     page.get_by_label("Only requests from").fill("2999-01-01")
     page.get_by_role("button", name="Download run").click()
     expect(page.locator("#toast")).to_contain_text("nothing to export")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from demur.calibration.from_run import Scoring, pool_from_run
 from demur.calibration.from_scores import pool_from_scores, pool_from_table
-from demur.calibration.labelling import Labelling
-from demur.calibration.policies import OutOfReach, certified, divide
+from demur.calibration.policies import certified
 from demur.calibration.pool import Pool
-from demur.calibration.target import Target
+from demur.calibration.target import OutOfReach, Target
+from demur.calibration.tries import count_labelling, count_try
 from demur.errors import InputError, setting
 from demur.evaluation.grading.grader import THE_JUDGE
-from demur.evaluation.grading.labels import only_peoples_grades, with_labels
+from demur.evaluation.grading.labels import only_peoples_grades, refuse_untouched, with_labels
 from demur.evaluation.runs.folder import load_run
 from demur.files.layout import Layout
 from demur.gate.policy import Policy
@@ -62,7 +62,8 @@ def calibrate(
         fit_blend: Fit a blend of the recorded signals on a third of the run, and certify it on the
             rest.
 
-    Raises `OutOfReach` when no threshold meets the target.
+    Raises `OutOfReach` when no threshold meets the target. Each call counts as a try, and
+    tries that share rows share the confidence, so a later one needs more evidence.
 
     >>> scores, correct = [0.9] * 50 + [0.2] * 50, [True] * 50 + [False] * 50
     >>> calibrate(scores, correct, max_risk=0.1).threshold
@@ -89,9 +90,9 @@ def calibrate(
     else:
         pool = pool_from_scores(source, correct, by, graded=graded)
     if label is None:
-        return certified(divide(pool, target))
-    labelling = Labelling(divide(pool.to_be_labelled_by(judge and THE_JUDGE + judge), target))
-    labelling.ask(label)
+        return certified(count_try(pool, target))
+    with count_labelling(pool.to_be_labelled_by(judge and THE_JUDGE + judge), target) as labelling:
+        labelling.ask(label)
     return labelling.policy()
 
 
@@ -114,6 +115,8 @@ def read_pool(
             )
         return pool_from_table(source, layout, by=by, live=live, graded=graded)
     run = load_run(Path(source))
+    if labels:
+        refuse_untouched(run, Path(labels))
     run = run if graded else only_peoples_grades(run)
     if labels:
         (run,) = with_labels([run], Path(labels))

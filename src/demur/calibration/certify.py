@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from demur.calibration.expected_cost import Cheapest, cheapest
-from demur.calibration.shortfall import Shortfall, shortfall
 from demur.calibration.tally import (
     Floats,
     Measure,
@@ -26,11 +25,9 @@ __all__ = [
     "Certificate",
     "Cheapest",
     "Measure",
-    "Shortfall",
     "certify",
     "cheapest",
     "risk_curve",
-    "shortfall",
 ]
 
 MAX_CURVE_POINTS = 500

@@ -1,13 +1,16 @@
 """A pool from a run: its scores as they would be served, and all that a policy binds."""
 
 import logging
+import shlex
 from dataclasses import dataclass
+from datetime import UTC
 from pathlib import Path
 from statistics import mode
 
-from demur.calibration.pool import Draw, Pool
+from demur.calibration.pool import Draw, Pool, row_keys
 from demur.core.assessment import Assessment, TokenFault
 from demur.core.plan import Arm, Plan
+from demur.core.question import Question, QuestionKind
 from demur.core.spec import BLEND, GateSpec
 from demur.errors import DemurError, InputError, setting
 from demur.evaluation import SEED
@@ -15,6 +18,7 @@ from demur.evaluation.grading.awaiting import how_to_grade, is_awaiting
 from demur.evaluation.runs.folder import Example, Run
 from demur.evaluation.runs.selection import choose_arm
 from demur.files.rows import shown
+from demur.gate.corrections import corrections_since, has_earlier_check
 from demur.gate.policy import Binding
 from demur.gate.resolve import named_signal
 from demur.gate.served_models import MEASURE_ANEW, mixture
@@ -68,6 +72,14 @@ def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, gra
     )
     _check_column(run, by)
     places = {id: place for place, id in enumerate(run.questions)}
+    live = live or run.manifest.is_live
+
+    def keys(id: str, question: Question) -> tuple[str, ...]:
+        # Another model gives other answers to label. Another verifier does not.
+        answerer = None if gate.checks else plan.model
+        both = row_keys([answerer, question.fingerprint], id, live=live)
+        return both[:1] if run.manifest.is_live else both
+
     draws = [
         Draw(
             place=places[id],
@@ -78,10 +90,29 @@ def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, gra
             ties=_ties(run.questions[id], gate, by),
             group=run.questions[id].group_in(by),
             kind=unseen[id].kind_of(question),
+            keys=keys(id, question),
         )
         for id, question in zip(ids, questions, strict=True)
     ]
-    return Pool(draws, run.graded_by, binding, by, live or run.manifest.is_live)
+    _check_current(run, gate, list({draw.kind for draw in draws if draw.kind}))
+    return Pool(draws, run.graded_by, binding, by, live, run.manifest.policy)
+
+
+def _check_current(run: Run, gate: GateSpec, kinds: list[QuestionKind]) -> None:
+    if not (changes := corrections_since(gate, kinds)):
+        return
+    folder = shlex.quote(str(run.folder))
+    remedy = f"read its replies again with demur eval {folder} -o {folder}"
+    if run.manifest.is_live:
+        remedy = "serve the gate, and export its new audit"
+    elif has_earlier_check(gate):
+        remedy = "run demur eval into a new folder"
+    if has_earlier_check(gate):
+        remedy += f"; or, if it gave a policy, run demur label {folder} --renew POLICY -o NEW"
+    raise InputError(
+        f"the run was measured before demur was corrected ({'; '.join(changes)}), so a policy from "
+        f"it would certify nothing; {remedy}"
+    )
 
 
 def _check_finished(run: Run, plan: Plan) -> None:
@@ -125,10 +156,10 @@ def _check_one_period(run: Run, gate: GateSpec, assessments: list[Assessment]) -
             f"the run mixes replies of {names}, and a policy rests on one model's; {remedy}"
         )
     if began := run.manifest.break_began:
-        log.warning(
-            "this audit mixes traffic from before and after the promise began to break, on %s, so "
-            "a policy from it may break at once; export it since then",
-            f"{began:%Y-%m-%d %H:%M} UTC",
+        raise InputError(
+            "this audit mixes traffic from before and after the promise began to break, so the "
+            "earlier traffic would hide the break from a new policy; export it since "
+            f"{began.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}, as the overview offers to"
         )
 
 

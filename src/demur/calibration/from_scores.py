@@ -7,7 +7,7 @@ from typing import cast
 
 from numpy.typing import ArrayLike
 
-from demur.calibration.pool import Draw, Pool
+from demur.calibration.pool import Draw, Pool, row_keys
 from demur.calibration.tally import checked_labels, checked_scores
 from demur.errors import InputError, setting
 from demur.evaluation.grading.labels import YOUR_LABELS
@@ -17,6 +17,9 @@ from demur.files.layout import Layout
 from demur.files.passages import CONTEXT
 from demur.files.table import Row, read_table
 from demur.stored import digest
+
+# An id and a score that take this many characters will not meet again by chance.
+_TELLING_LENGTH = 16
 
 
 def pool_from_table(
@@ -38,6 +41,14 @@ def pool_from_table(
         asked = question and digest([question, *(text(row, column) for column in contexts)])
         return tuple(filter(None, [asked, id and f"id {id}"]))
 
+    def keys(row: Row, place: int, score: float | None) -> tuple[str, ...]:
+        id = text(row, ids)
+        if text(row, questions):
+            return row_keys(ties(row)[0], id or str(place), live=live)
+        # Many files number their rows from 1.
+        is_telling = id and len(f"{id}{score or 0:.12g}") >= _TELLING_LENGTH
+        return row_keys([id, score], id, live=live) if is_telling else ()
+
     draws = []
     for place, row in enumerate(table):
         score = None if is_blank(row.values.get(scores)) else as_number(table, row, scores)
@@ -48,7 +59,8 @@ def pool_from_table(
                 f"{table.where(row)}: it has a score and no grade; grade every scored row"
             )
         tied, group = ties(row), text(row, groups) or None
-        draws.append(Draw(place, str(place), score, grade, next(iter(tied), None), tied, group))
+        asked, known_by = next(iter(tied), None), keys(row, place, score)
+        draws.append(Draw(place, str(place), score, grade, asked, tied, group, keys=known_by))
     checked_scores(cast(ArrayLike, [draw.score for draw in draws]))
     return Pool(draws, f"the file {Path(table.name).name}", by=groups, live=live)
 

@@ -6,13 +6,12 @@ from numbers import Integral
 import numpy as np
 
 from demur.calibration.certify import Certificate
-from demur.calibration.policies import Division, OutOfReach, part_of, policy_of
+from demur.calibration.policies import Division, part_of, policy_of
 from demur.calibration.pool import Draw, Sample
-from demur.calibration.promise import percent
 from demur.calibration.tally import lower_tail
-from demur.calibration.target import Target
+from demur.calibration.target import OutOfReach
 from demur.calibration.walks import lone_walk
-from demur.errors import InputError, setting
+from demur.errors import InputError
 from demur.gate.parts import Part
 from demur.gate.policy import Policy
 
@@ -20,12 +19,11 @@ from demur.gate.policy import Policy
 class LabelledWalk:
     """One walk down a sample's thresholds, which takes each label only when a test needs it."""
 
-    def __init__(self, sample: Sample, target: Target) -> None:
-        if target.limit is None:
-            raise InputError(
-                f"a cost needs every label; give {setting('max_risk')} or {setting('max_hr')}"
-            )
-        self.sample, self._target, self._limit = sample, target, target.limit
+    def __init__(self, sample: Sample, division: Division) -> None:
+        target = division.each
+        assert target.limit, "a cost needs every label"
+        self.sample, self._division = sample, division
+        self._target, self._limit = target, target.limit
         scored = [draw for draw in sample.draws if draw.score is not None]
         scores = np.array([draw.score for draw in scored], dtype=float)
         distinct, sizes = np.unique(scores, return_counts=True)
@@ -92,19 +90,19 @@ class LabelledWalk:
     @property
     def result(self) -> Part | OutOfReach:
         if found := self.certificate:
-            return part_of(self.sample, found, self._limit)
-        target = f"{percent(self._limit)} wrong at {percent(self._target.confidence)} confidence"
+            return part_of(self.sample, found, self._division.target.limit or 0)
+        refusal = self._division.out_of_reach()
         if not self.can_start:
             fewest = self._target.fewest_rows
             size = len(self.sample.draws) if self.most and self._target.max_hr else self.most
             return OutOfReach(
-                f"the pool is too small: {target} needs at least {fewest:,} answers, all of them "
-                f"right, and it has {size:,}; add questions, or allow more risk",
+                f"{refusal}: the pool is too small. It needs at least {fewest:,} answers, all of "
+                f"them right, and it has {size:,}; add questions, or allow more risk",
                 more_labels=fewest - size,
             )
         if self.has_failed:
             return OutOfReach(
-                f"{target} is out of reach: {self._wrong[-1]:,} of {len(self.labels):,} labels "
+                f"{refusal}: {self._wrong[-1]:,} of {len(self.labels):,} labels "
                 f"among the {self.least:,} best-scored answers are wrong, so more would not help. "
                 "Allow more risk, or improve the answers, and label fresh questions"
             )
@@ -120,8 +118,9 @@ class Labelling:
     def __init__(self, division: Division) -> None:
         """Raises `OutOfReach` if the pool is too small, whatever its labels."""
         self.division = division
-        self.walks = [LabelledWalk(sample, division.each) for sample in division.tried]
+        self.walks = [LabelledWalk(sample, division) for sample in division.tried]
         self._withdrawn: set[int] = set()
+        self.has_begun = False
         if not self.walks[0].can_start:
             self.policy()  # It raises, with the reason.
 
@@ -147,11 +146,12 @@ class Labelling:
         while (walk := self.current) and (draw := walk.next):
             if draw.correct is None or draw.place in self._withdrawn:
                 return draw
-            walk.add(draw.correct)
+            self.add(draw.correct)
         return None
 
     def add(self, correct: bool) -> None:
         assert self.current, "only after `next` gave a row"
+        self.has_begun = True
         self.current.add(correct)
 
     def go_back_to(self, draw: Draw) -> None:

@@ -4,37 +4,20 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from demur.calibration.certify import Certificate, certify, cheapest, shortfall
+from demur.calibration.certify import Certificate, certify, cheapest
 from demur.calibration.pool import Pool, Sample, distinct_in
-from demur.calibration.promise import listed, percent, promise_of
-from demur.calibration.target import Target
-from demur.errors import DemurError, InputError, setting
+from demur.calibration.promise import listed, percent, promise_of, tries_in_words
+from demur.calibration.row_keys import keys_to_keep
+from demur.calibration.shares import FIRST_SHARE, as_tested, later_target_share
+from demur.calibration.shortfall import best_target, labels_needed
+from demur.calibration.tally import tally_sample
+from demur.calibration.target import OutOfReach, Target
+from demur.errors import InputError, setting
 from demur.evaluation.statistics.independence import carried_by_a_few
 from demur.gate.parts import Part
-from demur.gate.policy import Evidence, Policy, warn_of_corrections
+from demur.gate.policy import Evidence, Policy, Try
 
 log = logging.getLogger(__name__)
-
-
-class OutOfReach(DemurError):
-    """No threshold can be certified for the target, on these labels.
-
-    `best_risk` is the lowest target that they do certify, and `more_labels` about how many more
-    would give an even chance of yours. Either may be None.
-
-    >>> try:
-    ...     calibrate([0.9] * 20, [True] * 20, max_risk=0.01)
-    ... except OutOfReach as error:
-    ...     error.best_risk > 0.01
-    True
-    """
-
-    def __init__(
-        self, message: str, best_risk: float | None = None, more_labels: int | None = None
-    ) -> None:
-        super().__init__(message)
-        self.best_risk = best_risk
-        self.more_labels = more_labels
 
 
 @dataclass(frozen=True)
@@ -43,32 +26,51 @@ class Division:
 
     pool: Pool
     target: Target
+    # The earlier tries that shared its rows, and then this one.
+    tries: list[Try]
     # Largest first. There is at least one, even if it is too small.
     tried: list[Sample]
     too_small: list[Sample]
     ungrouped: list[Sample]
 
+    def tested(self, samples: int) -> Target:
+        """What each of so many samples must show."""
+        return as_tested(self.target, self.tries).with_share(1 / samples)
+
     @property
     def each(self) -> Target:
-        return self.target.shared_by(len(self.tried))
+        return self.tested(len(self.tried))
+
+    @property
+    def is_too_small(self) -> bool:
+        return self.tried[0].size_for(self.target) < self.each.fewest_rows
+
+    def out_of_reach(self) -> str:
+        """How a refusal begins."""
+        earlier = len(self.tries) - 1
+        return (
+            f"{percent(self.target.limit or 0)} wrong is out of reach at "
+            f"{percent(self.target.confidence)} confidence"
+        ) + f", shared with {tries_in_words(earlier)} on these rows" * bool(earlier)
 
 
-def divide(pool: Pool, target: Target) -> Division:
-    def size(sample: Sample) -> int:
-        return len(sample.draws) if target.max_risk is None else sample.scored
-
+def divide(pool: Pool, target: Target, tries: list[Try]) -> Division:
     ungrouped = [sample for sample in pool.samples if pool.by and not sample.group]
     grouped = [sample for sample in pool.samples if sample.group or not pool.by]
     if not grouped:
         raise InputError(f"no row has a {pool.by}; give {setting('by')} another column")
-    ranked = sorted(grouped, key=size, reverse=True)
-    enough = (size(one) >= target.shared_by(n).fewest_rows for n, one in enumerate(ranked, 1))
+    ranked = sorted(grouped, key=lambda sample: sample.size_for(target), reverse=True)
+    tested = as_tested(target, tries)
+    enough = (
+        one.size_for(target) >= tested.with_share(1 / n).fewest_rows
+        for n, one in enumerate(ranked, 1)
+    )
     count = max(sum(enough), 1)
-    return Division(pool, target, ranked[:count], ranked[count:], ungrouped)
+    return Division(pool, target, tries, ranked[:count], ranked[count:], ungrouped)
 
 
 def certified(division: Division) -> Policy:
-    results = [(sample, _part_or_reason(sample, division.each)) for sample in division.tried]
+    results = [(sample, _part_or_reason(sample, division)) for sample in division.tried]
     return policy_of(division, results)
 
 
@@ -78,7 +80,8 @@ def part_of(sample: Sample, found: Certificate, bound: float) -> Part:
     )
 
 
-def _part_or_reason(sample: Sample, target: Target) -> Part | OutOfReach:
+def _part_or_reason(sample: Sample, division: Division) -> Part | OutOfReach:
+    target = division.each
     if target.limit is not None:
         found = certify(
             *sample.arrays,
@@ -87,8 +90,8 @@ def _part_or_reason(sample: Sample, target: Target) -> Part | OutOfReach:
             measure=target.measure,
         )
         if found is None:
-            return _out_of_reach(sample, target, target.limit)
-        return part_of(sample, found, target.limit)
+            return _out_of_reach(sample, division)
+        return part_of(sample, found, division.target.limit or 0)
     best = cheapest(
         *sample.arrays,
         wrong_cost=target.wrong_cost or 0.0,
@@ -101,27 +104,25 @@ def _part_or_reason(sample: Sample, target: Target) -> Part | OutOfReach:
     return part_of(sample, counts, best.cost_bound)
 
 
-def _out_of_reach(sample: Sample, target: Target, limit: float) -> OutOfReach:
-    gap = shortfall(
-        *sample.arrays, max_risk=limit, confidence=target.confidence, measure=target.measure
-    )
-    best = "No target can be certified on these labels"
-    if gap.best_risk is not None:
+def _out_of_reach(sample: Sample, division: Division) -> OutOfReach:
+    target, parts = division.target, len(division.tried)
+    tally = tally_sample(*sample.arrays)
+    retry = target.with_share(later_target_share(division.tries[-1].number) / parts)
+    best_risk, coverage = best_target(tally, retry) or (None, None)
+    best = "No other target can be certified on these labels"
+    if best_risk:
         best = (
-            f"The best that these labels certify is {percent(gap.best_risk)}, answering "
-            f"{gap.best_coverage or 0:.0%} of questions (for a target picked now, use fresh labels)"
+            f"Another try on these labels would certify {percent(best_risk)}, answering "
+            f"{coverage:.0%} of questions"
         )
+    labels = labels_needed(tally, target.with_share(FIRST_SHARE / parts))
     more = "More labels are unlikely to help: the score must tell right from wrong better"
-    if gap.more_labels is not None:
+    if labels:
         more = (
-            f"About {gap.more_labels:,} more labels would give an even chance of {percent(limit)}"
+            f"About {labels:,} labels of fresh questions, without these, would give an even chance "
+            f"of {percent(target.limit or 0)}"
         )
-    return OutOfReach(
-        f"{percent(limit)} wrong is out of reach at {percent(target.confidence)} confidence. "
-        f"{best}. {more}.",
-        gap.best_risk,
-        gap.more_labels,
-    )
+    return OutOfReach(f"{division.out_of_reach()}. {best}. {more}.", best_risk, labels)
 
 
 def policy_of(division: Division, results: Sequence[tuple[Sample, Part | OutOfReach]]) -> Policy:
@@ -152,16 +153,16 @@ def policy_of(division: Division, results: Sequence[tuple[Sample, Part | OutOfRe
     left_out = [*(sample for sample, _ in refused), *division.too_small, *division.ungrouped]
     names = [part.name for part in parts], list(map(_sized, left_out))
     kinds = list(dict.fromkeys(part.kind for part in parts))
-    policy = Policy(
+    return Policy(
         threshold=max(part.threshold for part in parts),
         promise=promise_of(evidence, distinct, *names, pool.checks),
         evidence=evidence,
         bound_to=pool.binding and pool.binding.model_copy(update={"kinds": kinds}),
         by=pool.by,
         parts=parts if pool.by or len(parts) > 1 else [],
+        tries=division.tries,
+        tried_on=keys_to_keep(pool),
     )
-    warn_of_corrections(policy, "the run", "run demur eval RUN -o RUN, and calibrate again")
-    return policy
 
 
 def _sized(sample: Sample) -> str:
@@ -174,7 +175,7 @@ def _warn_of_the_left_out(division: Division, refused: Sequence[tuple[Sample, Ou
     if division.too_small:
         log.warning(
             "left out, for having fewer than the %d scored rows that each would need: %s",
-            division.target.shared_by(len(division.tried) + 1).fewest_rows,
+            division.tested(len(division.tried) + 1).fewest_rows,
             listed(list(map(_sized, division.too_small))),
         )
 

@@ -8,13 +8,14 @@ from typing import NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
+from demur.calibration.target import Target
 from demur.core.question import QuestionKind
 from demur.errors import setting
 from demur.evaluation import SEED
 from demur.evaluation.grading.labels import YOUR_LABELS
 from demur.evaluation.statistics.independence import one_of_each
 from demur.gate.parts import group_key, kind_in_words
-from demur.gate.policy import Binding
+from demur.gate.policy import Binding, Policy
 from demur.stored import digest
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ class Draw(NamedTuple):
     ties: tuple[str, ...] = ()
     group: str | None = None
     kind: QuestionKind | None = None
+    # Hashes that find this row among earlier tries. A later try finds it by the first.
+    keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Sample:
     @cached_property
     def scored(self) -> int:
         return sum(draw.score is not None for draw in self.draws)
+
+    def size_for(self, target: Target) -> int:
+        """How many of its rows count towards the target."""
+        return len(self.draws) if target.max_risk is None else self.scored
 
     @cached_property
     def arrays(self) -> tuple[ArrayLike, ArrayLike]:
@@ -72,6 +79,9 @@ class Pool:
     by: str | None = None
     # Whether the rows are a random sample of real traffic, whose repeats are draws like any other.
     live: bool = False
+    # The policy under which the rows were scored, and the model that is to label them.
+    served: Policy | None = None
+    judge: str | None = None
 
     @property
     def checks(self) -> bool:
@@ -112,7 +122,7 @@ class Pool:
         about one opinion."""
         if judge:
             draws = [draw._replace(correct=None) for draw in self.draws]
-            return replace(self, draws=draws, graded_by=judge)
+            return replace(self, draws=draws, graded_by=judge, judge=judge)
         has_others = YOUR_LABELS not in self.graded_by and any(
             draw.correct is not None for draw in self.draws
         )
@@ -124,6 +134,12 @@ class Pool:
             return self
         chosen = sorted(self.draws, key=lambda draw: digest([SEED, draw.id]))[:limit]
         return replace(self, draws=sorted(chosen, key=lambda draw: draw.place))
+
+
+def row_keys(question: object, id: str, *, live: bool) -> tuple[str, str]:
+    """In live traffic a question that comes again is a new row, so the id tells rows apart."""
+    by_question, by_id = digest([question])[:16], digest([question, id])[:16]
+    return (by_id, by_question) if live else (by_question, by_id)
 
 
 def distinct_in(draws: Iterable[Draw]) -> int:

@@ -12,6 +12,10 @@ def percent(share: float) -> str:
     return f"{share * 100:.4g}%"
 
 
+def tries_in_words(count: int) -> str:
+    return "1 earlier try" if count == 1 else f"{count:,} earlier tries"
+
+
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _NAMED_AT_MOST
     return "; ".join([*names[:_NAMED_AT_MOST], *[f"and {more:,} more"] * (more > 0)])

@@ -1,18 +1,20 @@
 """The labels that a person has given with `demur label`, kept in the run's folder."""
 
-import logging
+import re
+from collections import Counter
 from dataclasses import replace
 
 from pydantic import ValidationError
 
 from demur.calibration.pool import Draw, Pool
+from demur.calibration.shares import try_of
+from demur.calibration.target import Target
 from demur.errors import InputError
 from demur.evaluation.runs.folder import LABELS, Run
 from demur.formats.document import first_problem
 from demur.formats.run import LabelV2
-from demur.stored import read_stored, replacing
-
-log = logging.getLogger(__name__)
+from demur.gate.policy import Try
+from demur.stored import digest, read_stored, replacing
 
 
 class SavedLabels:
@@ -43,17 +45,26 @@ class SavedLabels:
 
     def applied_to(self, pool: Pool) -> Pool:
         found = [self._labels.get(self._key(draw)) for draw in pool.draws]
-        if others := {label.target for label in found if label} - {self._target}:
-            log.warning(
-                "some labels were given for %s; the proof does not cover a target that was changed "
-                "because of what they showed",
-                min(others),
-            )
         draws = [
             draw._replace(correct=label.correct) if label else draw
             for draw, label in zip(pool.draws, found, strict=True)
         ]
         return replace(pool, draws=draws)
+
+    def other_tries(self, pool: Pool) -> list[Try]:
+        """Those for which labels of this pool were given, perhaps on another machine."""
+        found = (self._labels.get(self._key(draw)) for draw in pool.draws)
+        others = Counter(one.target for one in found if one and one.target != self._target)
+        return [try_of(digest(text)[:16], n, self._parsed(text)) for text, n in others.items()]
+
+    def _parsed(self, flags: str) -> Target:
+        given = re.findall(r"--(max-risk|max-hr|confidence) (\S+)", flags)
+        try:
+            return Target(**{name.replace("-", "_"): float(value) for name, value in given})
+        except ValueError as error:
+            raise InputError(
+                f"{self.path} has a label for {flags!r}; restore its target"
+            ) from error
 
     def has(self, draw: Draw) -> bool:
         return self._key(draw) in self._labels

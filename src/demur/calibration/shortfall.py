@@ -1,72 +1,41 @@
-"""What a sample can do when the asked target is out of its reach."""
+"""Advice after a refusal. It is read off the sample, and promises nothing itself."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from demur.calibration.tally import (
-    Measure,
-    ThresholdCounts,
-    check_measure,
-    checked_share,
-    tally_sample,
-)
+from demur.calibration.shares import LATER_TARGETS
+from demur.calibration.tally import ThresholdCounts
+from demur.calibration.target import Target
 from demur.calibration.walks import last_certified_row, passing_starts
 
-MAX_MORE_LABELS = 10_000_000
+# The numbers with two significant digits, up to ten million.
+_SIZES = sorted({digits * 10**zeros for digits in range(1, 101) for zeros in range(6)})
 # A few lucky answers at the very top would make every target look reachable.
 MIN_ANSWERS_TO_PROJECT = 20
 
 
-@dataclass(frozen=True)
-class Shortfall:
-    """The strictest target that the sample certifies, and the labels that the asked one needs."""
-
-    best_risk: float | None
-    best_coverage: float | None
-    more_labels: int | None
-
-
-def shortfall(
-    scores: ArrayLike,
-    correct: ArrayLike,
-    *,
-    max_risk: float,
-    confidence: float = 0.9,
-    measure: Measure = "risk",
-) -> Shortfall:
-    """Advice after a refusal. It is read off the sample, so it carries no guarantee itself.
-
-    `best_risk` is the lowest of 0.001, 0.002, ... 0.999 that `certify` accepts. `more_labels` is 0
-    when `max_risk` is accepted already, and None when no amount of labels looks enough.
-    """
-    max_risk = checked_share("max_risk", max_risk)
-    confidence = checked_share("confidence", confidence)
-    check_measure(measure)
-    tally = tally_sample(scores, correct)
-    more_labels = _more_labels(tally, max_risk, confidence, measure)
-    # The starts move with the target, so acceptance is not monotone and bisection could miss.
-    for thousandths in range(1, 1000):
-        target = thousandths / 1000
-        row = last_certified_row(tally, target, confidence, measure)
+def best_target(tally: ThresholdCounts, target: Target) -> tuple[float, float] | None:
+    """The lowest later target that passes at this one's confidence, and the share it answers."""
+    for limit in LATER_TARGETS:
+        row = last_certified_row(tally, limit, target.confidence, target.measure)
         if row is not None:
-            return Shortfall(target, int(tally.answered[row]) / tally.questions, more_labels)
-    return Shortfall(None, None, more_labels)
+            return limit, int(tally.answered[row]) / tally.questions
+    return None
 
 
-def _more_labels(
-    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure
-) -> int | None:
-    if passing_starts(tally, max_risk, confidence, measure):
-        return 0
+def labels_needed(tally: ThresholdCounts, target: Target) -> int | None:
+    """The size of a sample that would pass with exactly these rates, if any would."""
     first = np.searchsorted(tally.answered, min(MIN_ANSWERS_TO_PROJECT, tally.scored))
     credible = ThresholdCounts(
         tally.questions, tally.thresholds[first:], tally.answered[first:], tally.wrong[first:]
     )
-    more = 1
-    while more <= MAX_MORE_LABELS:
-        if passing_starts(credible, max_risk, confidence, measure, 1 + more / tally.questions):
-            return more
-        more += 10 ** max(0, len(str(more)) - 2)  # the next number with two significant digits
-    return None
+
+    def passes(size: int) -> bool:
+        scale = size / tally.questions
+        return bool(
+            passing_starts(credible, target.limit or 0, target.confidence, target.measure, scale)
+        )
+
+    place = bisect_left(_SIZES, True, key=passes)
+    return _SIZES[place] if place < len(_SIZES) else None

@@ -2,12 +2,35 @@
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 
 from demur.calibration.tally import Measure, checked_share
-from demur.errors import InputError, setting
+from demur.errors import DemurError, InputError, setting
+from demur.gate.policy import Evidence
 
 # A cost has a bound on any number of rows. On fewer than this, the threshold is mostly noise.
 _FEWEST_FOR_A_COST = 50
+
+
+class OutOfReach(DemurError):
+    """No threshold can be certified for the target, on these labels.
+
+    `best_risk` is the lowest target that another try on them would certify, and `more_labels` about
+    how many labels of fresh questions would give an even chance of yours. Either may be None.
+
+    >>> try:
+    ...     calibrate([0.9] * 20, [True] * 20, max_risk=0.01)
+    ... except OutOfReach as error:
+    ...     error.best_risk > 0.01
+    True
+    """
+
+    def __init__(
+        self, message: str, best_risk: float | None = None, more_labels: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.best_risk = best_risk
+        self.more_labels = more_labels
 
 
 @dataclass(frozen=True)
@@ -29,6 +52,9 @@ class Target:
         for name in ("max_risk", "max_hr"):
             if getattr(self, name) is not None:
                 checked_share(setting(name), getattr(self, name))
+        for name in ("wrong_cost", "referral_cost") if costs else ():
+            if not isinstance(cost := getattr(self, name), Real) or not 0 <= float(cost) < math.inf:
+                raise InputError(f"{setting(name)} is {cost!r}; give a finite number, 0 or more")
         checked_share(setting("confidence"), self.confidence)
 
     @property
@@ -46,6 +72,21 @@ class Target:
             return _FEWEST_FOR_A_COST
         return math.ceil(math.log(1 - self.confidence) / math.log1p(-self.limit))
 
-    def shared_by(self, parts: int) -> "Target":
-        """The target for each of several parts, so that all hold together with the confidence."""
-        return self if parts == 1 else replace(self, confidence=1 - (1 - self.confidence) / parts)
+    @property
+    def asked(self) -> dict[str, float]:
+        """All of it but the confidence."""
+        given = {name: one for name, one in vars(self).items() if name != "confidence"}
+        return {name: float(one) for name, one in given.items() if one is not None}
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Target":
+        """The one that a policy was made for."""
+        limits = (evidence.bound if evidence.measure == one else None for one in ("risk", "hr"))
+        max_risk, max_hr = limits
+        costs = evidence.wrong_cost, evidence.referral_cost
+        return cls(max_risk, max_hr, *costs, evidence.confidence)
+
+    def with_share(self, share: float) -> "Target":
+        """For one of several tests that are to hold together: it gets this share of the chance of
+        a false promise."""
+        return replace(self, confidence=1 - (1 - self.confidence) * share)

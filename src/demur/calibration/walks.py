@@ -64,7 +64,7 @@ def passing_starts(
 
     `scale` multiplies every count, to project a larger sample with the same rates.
     """
-    if not tally.scored:
+    if tally.scored * scale < 1:
         return []
     walks = plan_walks(int(tally.scored * scale), max_risk, confidence, measure)
     starts = [min(math.ceil(walk.start / scale), tally.scored) for walk in walks]

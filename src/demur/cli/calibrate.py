@@ -58,15 +58,16 @@ def calibrate(
     from demur.calibration.calibrate import read_pool
     from demur.calibration.figure import draw_calibration
     from demur.calibration.from_run import Scoring
-    from demur.calibration.policies import OutOfReach, certified, divide
-    from demur.calibration.target import Target
+    from demur.calibration.policies import certified
+    from demur.calibration.target import OutOfReach, Target
+    from demur.calibration.tries import count_try, policies_at
     from demur.stored import check_json_output
 
     target = Target(max_risk, max_hr, wrong_cost, referral_cost, confidence)
     check_json_output(output, "promise")
     scoring = Scoring(model, variant, signal, fit_blend)
     pool = read_pool(source, layout, labels, scoring, by=by, live=live)
-    division, figure = divide(pool, target), output.with_suffix(".svg")
+    division, figure = count_try(pool, target, policies_at(output)), output.with_suffix(".svg")
     try:
         policy = certified(division)
     except OutOfReach:
@@ -96,7 +97,11 @@ def show_pool(pool: "Pool") -> None:
 
 
 def show_policy(policy: "Policy", written: str) -> None:
+    from demur.calibration.promise import tries_in_words
+
     show(policy.promise)
+    if earlier := len(policy.tries) - 1:
+        show(f"That confidence allows for {tries_in_words(earlier)} on these rows.")
     if not policy.parts:
         show(f"Answer when the score is at least {policy.threshold:.6g}. Wrote {written}.")
     else:

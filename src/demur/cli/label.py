@@ -53,10 +53,9 @@ def label(
     """Label only the answers that a guarantee needs, and write a policy."""
     from demur.batch.lock import exclusively
     from demur.calibration.from_run import Scoring, pool_from_run
-    from demur.calibration.labelling import Labelling
-    from demur.calibration.policies import divide
     from demur.calibration.saved_labels import SavedLabels
     from demur.calibration.target import Target
+    from demur.calibration.tries import count_labelling, policies_at
     from demur.cli.labeller import ask_a_person
     from demur.evaluation.grading.grader import THE_JUDGE
     from demur.evaluation.grading.labels import only_peoples_grades
@@ -67,9 +66,8 @@ def label(
 
     policy = read_policy_file(renew) if renew else None
     if policy and max_risk is None and max_hr is None:
-        asked = policy.evidence
-        max_risk, max_hr = (asked.bound if asked.measure == one else None for one in ("risk", "hr"))
-        confidence, by = asked.confidence, by or policy.by
+        asked, by = Target.of(policy.evidence), by or policy.by
+        max_risk, max_hr, confidence = asked.max_risk, asked.max_hr, asked.confidence
     if (max_risk is None) == (max_hr is None):
         raise InputError("give one target: --max-risk or --max-hr")
     target = Target(max_risk, max_hr, confidence=confidence)
@@ -91,13 +89,14 @@ def label(
         saved = SavedLabels(run, plan.model, arm, asked_for)
         pool = pool if judge else saved.applied_to(pool)
         show_pool(pool)
-        labelling = Labelling(divide(pool, target))
-        most = sum(walk.most for walk in labelling.walks)
-        show(f"This needs at least {labelling.least:,} labels, and at most {most:,}.")
-        if judge:
-            _ask_a_judge(labelling, judge, settings, run, shown)
-        else:
-            ask_a_person(labelling, saved, shown)
+        earlier = policies_at(renew, output), saved.other_tries(pool)
+        with count_labelling(pool, target, *earlier) as labelling:
+            most = sum(walk.most for walk in labelling.walks)
+            show(f"This needs at least {labelling.least:,} labels, and at most {most:,}.")
+            if judge:
+                _ask_a_judge(labelling, judge, settings, run, shown)
+            else:
+                ask_a_person(labelling, saved, shown)
     show(f"\n{labelling.given:,} labels were used.")
     if saved.path.exists() and not judge:
         show(f"Yours are saved in {saved.path}.")

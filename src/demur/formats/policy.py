@@ -79,7 +79,7 @@ class PolicyV2(Stored):
 
 class TryV3(Stored):
     sample: str
-    number: int = Field(ge=1)
+    number: int = Field(ge=0)
     questions: int = Field(ge=0)
     target: dict[str, float]
     confidence: float

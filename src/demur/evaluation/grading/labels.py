@@ -13,6 +13,8 @@ from demur.files.table import read_table
 log = logging.getLogger(__name__)
 
 YOUR_LABELS = "your labels"
+# The column by which a report's sheet is known.
+_OF_THE_SHEET = "outcome"
 # By id, model and answer. An empty model or answer stands for any.
 Labels = dict[tuple[str, str, str], bool]
 
@@ -57,13 +59,32 @@ def with_labels(runs: list[Run], path: Path) -> list[Run]:
         )
     if not used:
         raise InputError(f"{path} labels none of the run's answers; fill its 'correct' column")
-    if all(new.records == old.records for new, old in zip(labelled, runs, strict=True)):
-        log.warning(
-            f"%s changes no grade; unless a person has checked it, leave out {setting('labels')}, "
-            "or the automatic grades will pass for yours",
-            path,
-        )
+    if _is_untouched(runs, path, labels):
+        log.warning("%s changes no grade, so the grades still count as automatic", path)
+        return runs
     return labelled
+
+
+def refuse_untouched(run: Run, path: Path) -> None:
+    if _is_untouched([run], path, read_labels(path)):
+        raise InputError(
+            f"{path} holds every grade as demur wrote it, so nothing shows that a person has "
+            f"checked it; correct it, or leave out {setting('labels')}. If a person agrees with "
+            f"every grade, delete the column '{_OF_THE_SHEET}' to say so"
+        )
+
+
+def _is_untouched(runs: list[Run], path: Path, labels: Labels) -> bool:
+    """Whether it is a report's sheet, in which no grade was changed, added or emptied."""
+    if not read_table(path, expected=("id", "correct")).find(_OF_THE_SHEET):
+        return False
+    return all(
+        labels.get((id, "", plain_answer(assessment.answer))) == correct
+        for run in runs
+        for (_, id), record in run.records.items()
+        for assessment, correct in zip(record.assessments, record.correct, strict=True)
+        if assessment.answer
+    )
 
 
 def only_peoples_grades(run: Run) -> Run:
