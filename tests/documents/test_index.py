@@ -54,6 +54,16 @@ def test_each_format_is_cited_at_its_place(tmp_path):
         assert "| Birch | 30 |" in gate.ask("Seats in Birch?").passages[0].text
 
 
+def test_an_earlier_releases_index_reads_its_pdfs_again_and_no_other_file(folder):
+    (folder / "terms.pdf").write_bytes(pdf_bytes(["Gifts are not refunded."]))
+    path = index(folder).stdout.rpartition("The index is ")[2].strip()
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA user_version = 0")
+    database.close()
+    assert "1 read, 3 unchanged" in index(folder).stdout
+    assert "0 read, 4 unchanged" in index(folder).stdout
+
+
 def test_files_that_cannot_be_read_are_named_and_the_rest_are_indexed(folder, tmp_path):
     (tmp_path / "secret.txt").write_text("The password is swordfish.")
     (folder / "link.txt").symlink_to(tmp_path / "secret.txt")
@@ -90,7 +100,7 @@ def test_only_changed_files_are_read_and_the_folder_is_not_written_to(folder):
 def test_an_open_gate_follows_the_folder(folder, monkeypatch):
     with scripted(docs=folder) as gate:
         # As in a large folder, which is listed only now and then.
-        monkeypatch.setattr("demur.documents.index._LISTING_SHARE", 10**9)
+        monkeypatch.setattr("demur.documents.index._PAUSE_PER_LISTING", 10**9)
         (folder / "gym.txt").write_text("The gym closes at ten.")
         wait_until(lambda: sources(gate, "When does the gym close?") == ["gym.txt"], 10)
         was = (folder / "refunds.md").stat()

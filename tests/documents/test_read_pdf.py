@@ -54,9 +54,39 @@ def test_split_words_and_ligatures_are_mended():
     pages = lines(72, 200, [*first, "known shop, which must accom-"]), "pany the goods."
     assert texts(*pages) == [
         "The first and well-known rule is that a refund needs a receipt from a well-known shop, "
-        "which must accompany",
-        "the goods.",
+        "which must accompany the goods.",
+        "",
     ]
+
+
+PROMISE = "We pay back the whole price of any order that comes back to us within"
+
+
+@pytest.mark.parametrize(
+    ("rest", "moved", "left"),
+    [
+        (["a day, unless", "it is open. Ask us."], "a day, unless it is open.", "Ask us."),
+        (["30 days of $4.50 postage."], "30 days of $4.50 postage.", ""),
+        (["Europe, e.g. from Spain. Ask us."], "Europe, e.g. from Spain.", "Ask us."),
+    ],
+)
+def test_a_sentence_that_crosses_a_page_is_whole_on_the_first(rest, moved, left):
+    first = [At(72, 600, PROMISE), At(72, 640, "A footnote.", 7)]
+    assert texts(first, lines(72, 200, rest)) == [f"{PROMISE} {moved}\n\nA footnote.", left]
+
+
+@pytest.mark.parametrize(
+    ("last", "first"),
+    [
+        (At(72, 600, f"{PROMISE} a month."), At(72, 200, "Ask us.")),
+        (At(72, 600, "Two towels"), At(72, 200, "Ask us.")),
+        (At(72, 600, PROMISE), At(72, 200, "Postage", font="bold")),
+        (At(72, 600, PROMISE), At(72, 200, "a) Ask us.")),
+        (At(72, 600, "Functions", font="bold"), At(72, 200, "open", font="bold")),
+    ],
+)
+def test_what_starts_afresh_stays_on_its_page(last, first):
+    assert texts([last], [first])[0].endswith(last.text)
 
 
 def test_headings_come_from_type_and_from_bookmarks():

@@ -8,13 +8,8 @@ import pytest
 
 from demur.core.text.segments import segments
 from demur.documents.document import Document, Page, UnreadableDocument
-from demur.documents.readers.catalogue import (
-    MAX_FILE_BYTES,
-    SUFFIXES,
-    check_size,
-    read_document,
-    unread_format,
-)
+from demur.documents.readers.catalogue import SUFFIXES, read_document, unread_format
+from demur.documents.readers.limits import MAX_FILE_BYTES, check_size
 from tests.support.documents import docx_bytes, pdf_bytes, with_part
 
 

@@ -10,7 +10,8 @@ from demur.core.passage import Passage
 from demur.core.text.chunks import Outline, chunks
 from demur.documents.document import Document, UnreadableDocument
 from demur.documents.folder import Listing
-from demur.documents.readers.catalogue import check_size, read_document
+from demur.documents.readers.catalogue import read_document
+from demur.documents.readers.limits import check_size
 from demur.documents.store import Known, Store
 from demur.errors import InputError, setting
 from demur.progress import progress

@@ -28,6 +28,11 @@ CREATE INDEX IF NOT EXISTS passages_by_path ON passages (path);
 CREATE TABLE IF NOT EXISTS vectors (key, model, vector BLOB, PRIMARY KEY (key, model));
 {WORDS_TABLE};
 """
+# Earlier releases split a PDF's sentences between pages. Unchanged passages keep their vectors.
+_READ_PDFS_AGAIN = """
+UPDATE files SET stamp = '', content = '' WHERE CAST(path AS TEXT) LIKE '%.pdf';
+PRAGMA user_version = 1;
+"""
 _WITHOUT_VECTOR = """
 SELECT min(id) FROM passages
 WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE vectors.key = passages.key AND model = ?)
@@ -66,6 +71,8 @@ class Store:
         self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         try:
             self.database.executescript(_TABLES)
+            if self.database.execute("PRAGMA user_version").fetchone() == (0,):
+                self.database.executescript(_READ_PDFS_AGAIN)
         except sqlite3.Error:
             self.database.close()
             raise

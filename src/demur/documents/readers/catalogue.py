@@ -4,11 +4,9 @@ from importlib import import_module
 from pathlib import PurePath
 
 from demur.documents.document import Document, UnreadableDocument
-from demur.documents.readers.limits import MAX_CHARACTERS, MAX_FILE_BYTES, check_limit, check_size
+from demur.documents.readers.limits import MAX_CHARACTERS, check_limit, check_size
 from demur.errors import InputError, require_extra
 from demur.stored import is_out_of_memory, out_of_memory
-
-__all__ = ["MAX_FILE_BYTES", "SUFFIXES", "check_size", "read_document", "unread_format"]
 
 # The module, its function, and the libraries that it needs. Each loads only when it is used.
 _READERS: dict[str, tuple[str, ...]] = {

@@ -16,6 +16,7 @@ from demur.documents.readers.tables import Row, table
 # The level of each bookmark that points to a page, by its `bookmark_key`.
 Bookmarks = dict[str, int]
 _Block = list[Span] | Grid
+_END_OF_SENTENCE = re.compile(r"""[.!?]["'”’)]?(?:\^\d+)?(?: (?=[^a-z\d])|$)|[。！？]""")
 
 
 def bookmark_key(title: str) -> str:
@@ -29,8 +30,7 @@ def page_texts(spans: Sequence[list[Span]], bookmarks: Sequence[Bookmarks]) -> I
     unfinished = None
     for body, marks in zip(without_margins(spans, usual.size), bookmarks, strict=True):
         pages.append(list(_blocks(with_tables(body, usual.has_code, unfinished), marks, usual)))
-        # A footnote does not end a table.
-        main = [one for one in pages[-1] if isinstance(one, Grid) or one[0].size > 0.9 * usual.size]
+        main = _without_footnotes(pages[-1], usual)
         unfinished = main[-1] if main and isinstance(main[-1], Grid) else None
     _mend_across_pages(pages, usual)
     levels = _heading_levels(pages, bookmarks, usual)
@@ -60,14 +60,26 @@ def _blocks(
 
 
 def _mend_across_pages(pages: Sequence[list[_Block]], usual: Typesetting) -> None:
-    """A word that is split between two pages goes to the first."""
+    """A sentence that crosses a page goes whole to the first, or it could lose its "unless"."""
     for before, after in pairwise(pages):
-        if before and after and isinstance(before[-1], list) and isinstance(after[0], list):
-            last, first = before[-1][-1], after[0][0]
-            ending, _, rest = first.text.partition(" ")
-            if rest and ending[0].islower() and re.search(r"\w-$", last.text):
-                last.text = usual.text_of([last, replace(first, text=ending)])
-                first.text = rest
+        body = _without_footnotes(before, usual)
+        if not (body and after and isinstance(body[-1], list) and isinstance(after[0], list)):
+            continue
+        begun, rest = body[-1], after[0]
+        if not usual.runs_over_the_page(begun[-1], rest[0]):
+            continue
+        while rest and not (end := _END_OF_SENTENCE.search(rest[0].text)):
+            begun.append(rest.pop(0))
+        if rest and end:
+            begun.append(replace(rest[0], text=rest[0].text[: end.end()].strip()))
+            rest[0].text = rest[0].text[end.end() :]
+            rest[:] = [line for line in rest if line.text]
+        if not rest:
+            del after[0]
+
+
+def _without_footnotes(blocks: list[_Block], usual: Typesetting) -> list[_Block]:
+    return [one for one in blocks if isinstance(one, Grid) or one[0].size > 0.9 * usual.size]
 
 
 def _heading_levels(

@@ -72,6 +72,16 @@ class Typesetting:
                     start = at
             yield block[start:]
 
+    def runs_over_the_page(self, last: Span, first: Span) -> bool:
+        """Whether a page's first line goes on with the sentence that ends the page before."""
+        is_alike = abs(first.size - last.size) < 0.12 * last.size and first.is_bold == last.is_bold
+        if not is_alike or self.is_code(last) or self.is_code(first) or list_mark(first):
+            return False
+        is_long = last.right - last.left > 22 * last.size
+        if self._stands_out(last) or (last.is_bold and not is_long):  # a heading
+            return False
+        return _runs_on(last, first) or (is_long and not _SENTENCE_END.search(last.text[-9:]))
+
     def _stands_out(self, line: Span) -> bool:
         return line.size > 1.12 * self.size
 
