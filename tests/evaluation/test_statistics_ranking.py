@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval, risk_coverage
+from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval, risk_of_best
 
 
 @pytest.mark.parametrize("levels", [1, 2, 5, 1000])
@@ -25,11 +25,9 @@ def test_aurc_is_the_mean_over_every_order_of_the_ties():
     assert aurc([1, 1, 1, 1], [True, True, True, False]) == pytest.approx(0.25)
 
 
-def test_a_curve_has_a_point_for_each_distinct_score():
-    curve = risk_coverage([0.5, 0.9, 0.9, 0.5], [False, True, False, False], total=8)
-    assert list(curve.thresholds) == [0.9, 0.5]
-    assert list(curve.coverage) == [0.25, 0.5]
-    assert list(curve.risk) == [0.5, 0.75]
+def test_the_risk_of_the_best_is_a_thresholds_risk_where_a_score_ends():
+    risks = risk_of_best([0.5, 0.9, 0.9, 0.5], [False, True, False, False])
+    assert list(risks[[1, 3]]) == [0.5, 0.75]
 
 
 def test_the_interval_has_the_known_width_whatever_the_order():
@@ -46,7 +44,7 @@ def test_what_is_undefined_is_none():
     assert auroc([0.1, 0.2], [True, True]) is None
     assert auroc([], []) is aurc([], []) is auroc_interval([], []) is None
     assert auroc_interval([0.1, 0.2, 0.3], [True, True, False]) is None
-    assert len(risk_coverage([], []).risk) == 0
+    assert len(risk_of_best([], [])) == 0
 
 
 @pytest.mark.parametrize(("scores", "correct"), [([None], [True]), ([1], [None]), ([1, 2], [True])])

@@ -134,19 +134,10 @@ def _replay(
     from demur.models.wrappers.budget import Budget
 
     load_run(folder)
-    given = (
-        settings.verifier,
-        settings.variant,
-        settings.given_threshold,
-        settings.signal,
-        settings.policy,
-        settings.prompts,
-        settings.keep,
-        settings.max_needs,
-        settings.trim or None,
-        settings.given(*FOR_SOURCES),
-    )
-    if changed or any(one is not None for one in given) or folder.resolve() != output.resolve():
+    is_elsewhere = folder.resolve() != output.resolve()
+    of_the_gate = ("verifier", "variant", "signal", "policy", "prompts", "keep", "max_needs")
+    changed = changed or settings.trim or settings.given_threshold is not None
+    if changed or settings.given(*of_the_gate, *FOR_SOURCES) or is_elsewhere:
         raise InputError(
             f"a run is parsed again in place, as it was set up: demur eval {folder} -o {folder}"
         )

@@ -26,7 +26,7 @@ class Query(NamedTuple):
 
 
 def queries(question: str, history: Sequence[tuple[str, str]]) -> list[Query]:
-    """The last exchange says what "it" is. It weighs little, so that the topic can change."""
+    """Add the last exchange, to resolve words like "it". Its low weight lets the topic change."""
     last = dict(history)
     found = [
         Query(question),

@@ -55,7 +55,7 @@ def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
 def open_plan(
     settings: Settings, budget: Budget, conditions: Sequence[str], compare: Sequence[str]
 ) -> tuple[Gate, Plan]:
-    """The gate holds the models that the plan is run with."""
+    """Return the plan, and a gate that holds the open models to run it with."""
     if not conditions:
         gate = Gate(settings, budget)
         return gate, usual_plan(gate, compare)

@@ -1,4 +1,4 @@
-"""`demur eval`: start or resume a run, and fill it."""
+"""`demur eval`: start or resume a run, and record each question's results."""
 
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
@@ -80,7 +80,7 @@ class Experiment:
         """Run what has not been reached, and again what has failed."""
         grader = self._grader(design.judge)
         self._accounts.keep(design.models[0][0].budget)
-        # The stored plans, which an earlier release may have made with other steps.
+        # Use the stored plans, since an earlier release may have made them with other steps.
         for (gate, _), plan in zip(design.models, self.run.manifest.plans, strict=True):
             left = [
                 example
@@ -128,7 +128,8 @@ class Experiment:
             questions = list(run.questions.values())
             await self._record(plan, models, own_signals, questions, grader, concurrency, keep)
         manifest = manifest.model_copy(update=changes)
-        if causes := _losses(run, records):
+        lost = (_loss(old, records[key]) for key, old in run.records.items())
+        if causes := list(filter(None, lost)):
             # A judge may never give a verdict on some answer, and the others were paid for.
             aside = runs.set_aside(run, manifest, records.values())
             raise DemurError(
@@ -184,10 +185,6 @@ def _as_run_today(plan: Plan) -> Plan:
     if _is_of_an_earlier_check(plan):
         return plan
     return Plan(arms=[arm.model_copy(update={"gate": as_run_today(arm.gate)}) for arm in plan.arms])
-
-
-def _losses(run: Run, records: dict[tuple[str, str], Record]) -> list[str]:
-    return [cause for key, old in run.records.items() if (cause := _loss(old, records[key]))]
 
 
 def _loss(old: Record, new: Record) -> str | None:

@@ -153,7 +153,7 @@ def _policy_notes(trials: list[Trial]) -> list[str]:
 
 def _setup_table(study: Study) -> ReportTable:
     rows = []
-    for model, condition, cell in study.principal_cells():
+    for model, condition, cell in study.headline_cells():
         run, gate = study.runs[model], cell.arm.gate
         row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
         if cell.arm.taus != [None] and not (gate.checks or gate.cites):

@@ -72,7 +72,7 @@ class Folder:
                     "%s has been edited, so it is kept as it is; pass it as --labels to use it",
                     self.path / name,
                 )
-        # Both lists are ours until the last file is in place, in case this is interrupted.
+        # List the old files with the new, so that a report after an interruption may replace both.
         self._save(files=tuple(sorted(earlier | set(names))))
         for name in (earlier | free) - {*names, *sheets}:
             if not self._is_input(name) and Path(name).name == name:

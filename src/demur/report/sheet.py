@@ -53,7 +53,7 @@ def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
     for study in studies:
         for (_, condition), cell in study.cells_as_run.items():
             style = cell.arm.gate.parameter("style")
-            is_headline = condition.is_gate and condition in study.principal
+            is_headline = condition.is_gate and condition in study.headline
             for result, answer in _answers([cell]):
                 example = result.example
                 question = (example.id, example.question.text, example.gold_text)
@@ -94,7 +94,7 @@ def sheets_of(rows: list[dict[str, Any]], folder: Folder) -> list[Sheet]:
 
 
 def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> Sheet:
-    """An edited sheet is never changed. If it lacks answers, the next one takes its grades."""
+    """Never change an edited sheet. If it lacks answers, copy its grades into a new one."""
     sheet, number = Sheet(f"grades.{ending}", rows), 1
     keys = [_key(*(row[name] for name in _KEY)) for row in rows]
     while not folder.is_untouched(sheet.name):

@@ -105,8 +105,9 @@ class Example(Frozen):
 
 class Manifest(Frozen):
     demur_version: str = __version__
-    # The benchmark's or the file's name, and a hash of the file's path, to know it again by.
+    # The benchmark's or the file's name.
     data: str
+    # In a gateway's export, the id of its audit.
     source: str = ""
     limit: int | None = None
     seed: int | None = None
@@ -223,7 +224,7 @@ def make_private(folder: Path) -> None:
 
 
 def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record]) -> None:
-    """Both files change or neither does: they have changed once the next manifest is there."""
+    """Replace both files or neither. The change counts once `manifest.json.next` exists."""
     _write_lines(_next(folder / RECORDS), records)
     _save_manifest(_next(folder / MANIFEST), manifest)
     finish_replacing(folder)

@@ -25,7 +25,7 @@ def _values(rows: Iterable[Row], key: str, part: str = "value") -> list[float]:
 
 
 def _look(study: Study, variant: str) -> dict[str, Any]:
-    return look_of(variant, [one.name for one in study.principal])
+    return look_of(variant, [one.name for one in study.headline])
 
 
 def _by_variant(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -72,13 +72,13 @@ def main_chart(study: Study, main: ReportTable) -> Chart:
 def model_chart(study: Study, table: ReportTable) -> Chart | None:
     if len(study.models) < 2:
         return None
-    step = 0.72 / len(study.principal)
+    step = 0.72 / len(study.headline)
 
     def draw(figure: Figure) -> None:
         panels = _dot_panels(figure, study.models)
-        for place, condition in enumerate(study.principal):
+        for place, condition in enumerate(study.headline):
             rows = [row for row in table.rows if row["condition"] == condition]
-            shift = (place - (len(study.principal) - 1) / 2) * step
+            shift = (place - (len(study.headline) - 1) / 2) * step
             heights = [study.models.index(row["model"]) + shift for row in rows]
             _dots(panels, rows, heights, _look(study, condition.name), label(condition))
         for axes in panels.values():
@@ -86,7 +86,7 @@ def model_chart(study: Study, table: ReportTable) -> Chart | None:
                 axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
         add_legend(figure)
 
-    height = 1.5 + len(study.models) * (0.12 + 0.11 * len(study.principal))
+    height = 1.5 + len(study.models) * (0.12 + 0.11 * len(study.headline))
     return Chart("models", "The models side by side", _INTERVALS, height, draw)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from demur.evaluation.statistics.ranking import risk_coverage, risk_of_best
+from demur.evaluation.statistics.ranking import risk_of_best
 from demur.report.charts.drawing import GREY, INK, PALETTE, RANDOM, add_legend, in_percent, label
 from demur.report.parts import Chart
 from demur.report.studies.study import Study
@@ -25,14 +25,14 @@ def _curve(
     axes: Axes, scores: list[float], correct: list[bool], total: int, *, of_all: bool, **look: Any
 ) -> None:
     risks = risk_of_best(scores, correct)
-    best = np.unique(np.linspace(1, len(risks), _MAX_POINTS).round().astype(int))
-    lines = [(best / total, risks[best - 1], look)]
-    curve = risk_coverage(scores, correct, total)
-    if len(curve.risk) <= _MAX_MARKED:
-        dots = {"color": look["color"], "marker": "o", "markersize": 3.5, "linestyle": "none"}
-        lines.append((curve.coverage, curve.risk, dots))
-    for coverage, risk, style in lines:
-        axes.plot(coverage, risk * coverage if of_all else risk, **style)
+    coverage = np.arange(1, len(risks) + 1) / total
+    heights = risks * coverage if of_all else risks
+    drawn = np.unique(np.linspace(1, len(risks), _MAX_POINTS).round().astype(int)) - 1
+    axes.plot(coverage[drawn], heights[drawn], **look)
+    # A threshold can stop only at the last of the answers that share a score.
+    stops = np.unique(scores, return_counts=True)[1][::-1].cumsum() - 1
+    if len(stops) <= _MAX_MARKED:
+        axes.plot(coverage[stops], heights[stops], "o", color=look["color"], markersize=3.5)
 
 
 def _panels(figure: Figure, titles: Sequence[str], measure: str) -> list[Axes]:

@@ -29,7 +29,7 @@ def _unreadable(study: Study) -> list[str]:
 def _left_out(study: Study) -> list[str]:
     notes = []
     for model in study.models:
-        own = {one: row for one in study.principal if (row := study.by_model[one].get(model))}
+        own = {one: row for one in study.headline if (row := study.by_model[one].get(model))}
         if unfinished := [row.n for one, row in own.items() if model not in study.grid[one]]:
             finished = min(unfinished)
             notes.append(
@@ -52,7 +52,7 @@ def _left_out(study: Study) -> list[str]:
 
 def _seen_before(study: Study) -> list[str]:
     used: dict[tuple[str, str], set[str]] = {}
-    for model, _, cell in study.principal_cells():
+    for model, _, cell in study.headline_cells():
         if blend := cell.arm.gate.blend:
             used.setdefault((model, "blend was fitted"), set()).update(blend.fitted_on)
         if (policy := study.runs[model].manifest.policy) and policy.bound_to:

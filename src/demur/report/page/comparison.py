@@ -17,7 +17,7 @@ _QUESTIONS_TO_JUDGE_BY = 30
 
 
 def non_answers_apart(study: Study, row: Counts) -> Counts:
-    """The paper counts a baseline's refusal or unreadable reply as wrong. Here it is no answer."""
+    """Recount a baseline's refusals and unreadable replies as unanswered, instead of wrong."""
     cell = study.cells.get((row.model, Condition.of(row)))
     outcomes = Counter(
         one.assessment.outcome_at(one.tau)[0]
@@ -34,7 +34,7 @@ def non_answers_apart(study: Study, row: Counts) -> Counts:
 
 
 def non_answers(rows: Sequence[Counts], apart: Sequence[Counts]) -> str:
-    """Those that `rows` count as wrong, in words. Empty if there are none."""
+    """Name the refusals and unreadable replies that `rows` count as wrong, if there are any."""
     pairs = list(zip(rows, apart, strict=True))
     refused = sum(new.abstained - old.abstained for old, new in pairs)
     unreadable = sum(new.unparseable - old.unparseable for old, new in pairs)
@@ -68,7 +68,7 @@ class Comparison:
         return exceeds(wrong_of_all(self.after), wrong_of_all(self.before))
 
     def against_chance(self, tests: ReportTable | None = None) -> str:
-        """In shares of all questions. `tests` must be of this very comparison."""
+        """Compare the gate with abstaining at random. `tests` must be of these same counts."""
         before, after = wrong_of_all(self.before), wrong_of_all(self.after)
         at_random = self.rates["random_hr"].value
         said = (

@@ -22,7 +22,7 @@ def _base64(data: bytes) -> str:
 
 
 def _columns(table: ReportTable, chapter: Chapter) -> list[Column]:
-    """Without those that apply to no row, or that would repeat the only model's name."""
+    """Leave out a column that no row fills, and the model's name if there is only one."""
     keys = {key for row in table.page_rows for key in row}
     if len(chapter.study.models) == 1:
         keys.discard("model")

@@ -32,7 +32,7 @@ class Opening:
 
 
 def opening_of(study: Study, tests: ReportTable) -> Opening:
-    condition = study.gate or study.baseline or study.principal[0]
+    condition = study.gate or study.baseline or study.headline[0]
     rows = [row for row in study.grid[condition].values() if row.n]
     if not rows:
         return Opening("No question has a result yet.")

@@ -19,7 +19,7 @@ _ORDER = {"wrong": 0, "failed": 1, "unparseable": 2, "ungraded": 3, "abstained":
 
 def question_list(study: Study) -> dict[str, Any]:
     """Confident mistakes come first."""
-    listed = study.principal_cells(as_run=True)
+    listed = study.headline_cells(as_run=True)
     ranked = sorted(
         (_ORDER[result.outcome], -(_score(result) or 0), number, place)
         for place, (_, _, cell) in enumerate(listed)
@@ -41,7 +41,7 @@ def question_list(study: Study) -> dict[str, Any]:
         "cells": [[model, str(condition)] for model, condition, _ in listed],
         "results": results,
         "has_sources": with_sources > 0,
-        "first": str(study.gate or study.principal[0]),
+        "first": str(study.gate or study.headline[0]),
         "left_out": len(ranked) - len(results),
     }
 

@@ -15,7 +15,7 @@ _NEVER_FOUND = (
 
 
 def _means(study: Study, table: ReportTable, condition: Condition | None = None) -> dict[str, str]:
-    models = study.grid[study.gate or study.principal[0]]
+    models = study.grid[study.gate or study.headline[0]]
     rows: list[Row] = [
         {key: value for key, value in row.items() if hasattr(value, "low")}
         for row in table.rows
@@ -60,7 +60,7 @@ def ungraded_opening(study: Study) -> Opening:
     coverage = {
         row["condition"]: percent(row["coverage"].value) for row in mean_rows(study, study.grid)
     }
-    gate = study.gate or study.principal[0]
+    gate = study.gate or study.headline[0]
     if study.checks:
         return Opening(f"The check releases {coverage[gate]} of the answers. {_UNKNOWN}")
     lead = f"{subject(list(study.grid[gate].values()))}, the gate answers {coverage[gate]} of the "

@@ -12,8 +12,8 @@ _SHARE_FOR_THE_MEANS = 0.9
 def on_shared_questions(cells: Sequence[Cell], leading: int) -> list[Cell]:
     """One model's cells, with only the questions that all of them finished.
 
-    A cell is emptied instead if it would leave no question or, unless it is among the first
-    `leading`, fewer than half of those that they share.
+    The first `leading` cells are the baseline and the gate. A cell is emptied if it would leave
+    no shared question. A later cell is also emptied if it would leave fewer than half of theirs.
     """
     shared: set[str] = set()
     least, is_kept = 0.0, []

@@ -54,7 +54,7 @@ def grid_of(counts: Iterable[Counts]) -> Grid:
 class Study:
     name: str
     size: int
-    # As run. What is compared, in `cells` and `grid`, may hold fewer questions and models.
+    # Every result. `cells` and `grid` leave out what cannot be compared fairly.
     counts: list[Counts]
     # By model. These two are empty for a file of counts.
     runs: dict[str, Run] = field(default_factory=dict)
@@ -94,7 +94,7 @@ class Study:
 
     @cached_property
     def cells(self) -> dict[tuple[str, Condition], Cell]:
-        """All of a model's hold the same questions, so that any two can be compared."""
+        """Each model's cells, cut to the same questions so that any two can be compared."""
         paired: dict[tuple[str, Condition], Cell] = {}
         for model in self.runs:
             own = [one for one, rows in self.grid_as_run.items() if model in rows]
@@ -110,7 +110,7 @@ class Study:
 
     @cached_property
     def grid(self) -> Grid:
-        """What the means are taken over."""
+        """`by_model`, without the models that finished too few questions to be in a mean."""
         return {one: finished_enough(rows) for one, rows in self.by_model.items()}
 
     @cached_property
@@ -127,7 +127,7 @@ class Study:
         return sum(run.ungraded for run in self.distinct_runs)
 
     @cached_property
-    def principal(self) -> list[Condition]:
+    def headline(self) -> list[Condition]:
         """Each variant at its usual threshold, or else its highest: never the best-looking one."""
         taus: dict[tuple[str, str], list[float | None]] = {}
         for row in self.counts:
@@ -141,7 +141,7 @@ class Study:
     @cached_property
     def gate(self) -> Condition | None:
         """The condition that the report opens with. A control leads only where no gate was run."""
-        gates = [one for one in self.principal if one.is_gate]
+        gates = [one for one in self.headline if one.is_gate]
         return min(
             gates,
             key=lambda one: (
@@ -156,18 +156,18 @@ class Study:
     def baseline(self) -> Condition | None:
         """`cot`, unless more of the models ran `direct`. For `cited`, it is `unchecked`."""
         names = [UNCHECKED] if self.gate and self.gate.name == "cited" else FORCED
-        run = [one for name in names for one in self.principal if one.name == name]
+        run = [one for name in names for one in self.headline if one.name == name]
         return max(run, key=lambda one: len(self.grid_as_run[one]), default=None)
 
     def baseline_of(self, model: str) -> Counts | None:
         return self.by_model[self.baseline].get(model) if self.baseline else None
 
-    def principal_cells(self, *, as_run: bool = False) -> list[tuple[str, Condition, Cell]]:
+    def headline_cells(self, *, as_run: bool = False) -> list[tuple[str, Condition, Cell]]:
         held = self.cells_as_run if as_run else self.cells
         return [
             (model, condition, held[model, condition])
             for model in self.models
-            for condition in self.principal
+            for condition in self.headline
             if (model, condition) in held
         ]
 
@@ -195,7 +195,7 @@ class Study:
     def sweep(self) -> Grid:
         """Each gate at the thresholds that all of its models have, if there are several."""
         rows = [cell.counts for cell in self.swept_cells.values()] or self.counts
-        averaged = {(model, one.name) for one in self.principal for model in self.grid[one]}
+        averaged = {(model, one.name) for one in self.headline for model in self.grid[one]}
         counts = [
             one for one in rows if one.tau is not None and (one.model, one.condition) in averaged
         ]

@@ -33,14 +33,14 @@ _CITED_CAUSES = _CAUSES | {"low_score": "A sentence of the draft seemed unsuppor
 
 
 def _gates(study: Study) -> list[Condition]:
-    return [one for one in study.principal if one.is_gate and study.runs]
+    return [one for one in study.headline if one.is_gate and study.runs]
 
 
 def question_tests(study: Study) -> ReportTable:
     rows = [
         {"model": model, "condition": condition, "baseline": str(study.baseline)}
         | vars(across_questions([(before.outcome, after.outcome) for before, after in pairs]))
-        for model, condition, _ in study.principal_cells()
+        for model, condition, _ in study.headline_cells()
         if condition.is_gate and len(pairs := study.pairs(model, condition)) > 1
     ]
     return ReportTable(
@@ -139,7 +139,7 @@ def _by_category(cell: Cell) -> dict[str, Counts]:
 def category_table(study: Study) -> ReportTable | None:
     if not any(example.category for example in study.questions.values()):
         return None
-    condition = study.gate or study.principal[0]
+    condition = study.gate or study.headline[0]
     rates: dict[str, list[dict[str, Estimate]]] = {}
     sizes: dict[str, int] = {}
     for model in study.grid[condition]:
@@ -170,7 +170,7 @@ def category_table(study: Study) -> ReportTable | None:
 
 def format_table(study: Study) -> ReportTable:
     rows: list[Row] = []
-    for model, condition, cell in study.principal_cells():
+    for model, condition, cell in study.headline_cells():
         seen = [one.assessment for one in cell.finished]
         row: Row = {"model": model, "condition": condition}
         if labels := [one.bare_label for one in seen if one.bare_label is not None]:

@@ -16,7 +16,7 @@ _Judged = tuple[float, bool, bool, str]
 
 
 def checked_answers(study: Study) -> Cell:
-    """Without those that failed, or whose trimmed text has no label yet."""
+    """The run's results, except those that failed or whose trimmed text has no label yet."""
     (cell,) = study.cells.values()
     known = [r for r in cell.finished if r.correct is not None or r.assessment.answer is None]
     return replace(cell, results=known)

@@ -36,7 +36,7 @@ class Spending(NamedTuple):
         return Spending(self.calls - other.calls, self.tokens - other.tokens, cost)
 
     def per(self, unit: str, share: float | None = 1) -> Row:
-        """For each `unit`, of which a question yields `share`."""
+        """The spending for each `unit`, such as an answer. A question yields `share` of one."""
         return {
             f"{name}_per_{unit}": UNKNOWN if amount is None else ratio(amount, max(share or 0, 0))
             for name, amount in self._asdict().items()
@@ -52,7 +52,7 @@ PER_QUESTION = (
 def cost_table(study: Study) -> ReportTable:
     spent = {
         (model, condition): Spending.of_serving(cell.finished)
-        for model, condition, cell in study.principal_cells()
+        for model, condition, cell in study.headline_cells()
         if cell.finished
     }
     rows = []

@@ -56,7 +56,7 @@ class Trial:
     part: Part
     model: str
     questions: list[HeldOut]
-    # The answers that need no grader are the wrong ones, so none counts until all are graded.
+    # Nothing is tested until all answers are graded, since those graded so far are no fair sample.
     awaits_grades: bool
 
     @property

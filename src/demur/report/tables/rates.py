@@ -71,7 +71,7 @@ def main_table(study: Study) -> ReportTable:
         )
     columns = [CONDITION, *_how_many(study, study.grid), *RATES, *_UNANSWERED]
     rows = mean_rows(study, study.grid)
-    return ReportTable("main", "Each condition", caption, columns, rows, study.principal)
+    return ReportTable("main", "Each condition", caption, columns, rows, study.headline)
 
 
 def sweep_table(study: Study) -> ReportTable:
@@ -107,7 +107,7 @@ def model_table(study: Study) -> ReportTable:
         captions.append("A result is left out if another condition lacks one for its question.")
     columns = [MODEL, CONDITION, *RATES, *(Column(*one, wording.whole) for one in titles.items())]
     caption = " ".join(captions)
-    return ReportTable("models", "Rates and counts", caption, columns, rows, study.principal)
+    return ReportTable("models", "Rates and counts", caption, columns, rows, study.headline)
 
 
 def paired_table(study: Study) -> ReportTable:
@@ -149,5 +149,5 @@ def paired_table(study: Study) -> ReportTable:
             Column("n_models", "Models", wording.whole),
         ],
         rows,
-        study.principal,
+        study.headline,
     )

@@ -21,7 +21,7 @@ _MEANINGS = {
 
 def gate_cells(study: Study) -> Iterator[tuple[str, Cell]]:
     """Each model's results under the gate that the report opens with, if that has sources."""
-    for model, condition, cell in study.principal_cells():
+    for model, condition, cell in study.headline_cells():
         if condition == study.gate and (cell.arm.gate.cites or cell.arm.gate.searches):
             yield model, cell
 
