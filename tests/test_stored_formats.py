@@ -19,9 +19,9 @@ from demur.errors import InputError
 from demur.evaluation.runs.folder import load_run
 from demur.formats.blend import load_blend
 from demur.formats.calls import cache_key, journal_key
+from demur.gate.corrections import has_earlier_check
 from demur.gate.settings import Settings
-from demur.models.wrappers.cache import CachedModel
-from demur.steps.templates import own_templates
+from demur.models.wrappers.cache import CachedModel, purge_traffic
 from tests.fixtures.write import EVAL, URL, decisions
 from tests.gateway.serving import gateway_thread
 from tests.support.judging import judge
@@ -69,7 +69,8 @@ def test_a_policy_and_a_blend_still_gate():
             certified = gate.ask(question)
         with Demur("openai:quiz", base_url=server.url, signal=VERSION_1 / "blend.json") as gate:
             blended = gate.ask(question)
-    assert (certified.certified, certified.answer) == (True, "1001")
+    assert (certified.certified, certified.answer) == (False, "1001")
+    assert "before demur was corrected" in certified.notes[-1]
     assert blended.score == pytest.approx(0.82195599)
 
 
@@ -156,22 +157,31 @@ def test_a_progress_folder_resumes_with_no_call(tmp_path):
     assert (tmp_path / "answers.jsonl").read_text().splitlines() == before[:3]
 
 
-@pytest.mark.parametrize("with_new_template", [False, True])
 @pytest.mark.parametrize(
     ("policies", "id", "counted"),
     [((), "2c3b87075140", 2), ((str(EVERYTHING / "policy.json"),), "793fa25ce369", 1)],
 )
-def test_a_gateway_carries_on_its_audit(
-    tmp_path, monkeypatch, policies, id, counted, with_new_template
+def test_an_audit_of_earlier_steps_opens_and_takes_no_new_decisions(
+    tmp_path, policies, id, counted
 ):
-    if with_new_template:
-        more = {**own_templates(), "new": "{question}"}
-        monkeypatch.setattr("demur.steps.templates.own_templates", lambda: more)
     database = restored(EVERYTHING / "gateway.sql", tmp_path / "demur.db")
     settings = Settings(model="openai:quiz", base_url=URL)
     with gateway_thread(settings, database, policies=policies) as gateway:
-        assert gateway.review("state").json()["gates"][0]["id"] == id
-        assert gateway.review("gates/demur").json()["counted"]["questions"] == counted
+        assert gateway.review(f"gates/{id}").json()["counted"]["questions"] == counted
+        assert gateway.review("gates/demur").json()["counted"]["questions"] == 0
+
+
+def test_a_version_2_cache_keeps_apart_what_a_gateway_stored(tmp_path):
+    path = restored(FIXTURES / "v2/cache.sql", tmp_path / "cache.sqlite")
+    purge_traffic(path, before=2e9)
+    with Demur("openai:quiz", base_url=URL, cache=path) as gate:
+        outcomes = [gate.ask(f"What is the code of box {n}?").outcome for n in (1, 2)]
+    assert outcomes == ["answered", "failed"]
+
+
+def test_a_blend_of_another_model_is_refused():
+    with pytest.raises(InputError, match="fitted on openai:quiz"):
+        Demur("openai:other", base_url=URL, signal=VERSION_1 / "blend.json")
 
 
 def test_a_version_2_run_gives_its_policy():
@@ -234,7 +244,7 @@ def test_a_policy_of_the_earlier_check_certifies_nothing_until_it_is_renewed(nam
         with Demur.from_policy(old, base_url=server.url) as gate:
             (decision,) = gate.check_many([question])
         assert not decision.certified
-        assert "an earlier check" in " ".join(decision.notes)
+        assert "--renew" in " ".join(decision.notes)
         with terminal("label", run, "--renew", old, "-o", new, "--base-url", server.url) as person:
             assert person.screen() is None
     renewed, stored = Policy.load(new), Policy.load(old)
@@ -243,7 +253,7 @@ def test_a_policy_of_the_earlier_check_certifies_nothing_until_it_is_renewed(nam
         stored.gate.model,
         stored.evidence.bound,
     )
-    assert (stored.has_earlier_check, renewed.has_earlier_check) == (True, False)
+    assert (has_earlier_check(stored.gate), has_earlier_check(renewed.gate)) == (True, False)
     assert all(file.read_bytes() == content for file, content in before.items())
 
 

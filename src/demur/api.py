@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,7 +13,6 @@ from demur.core.question import Question
 from demur.errors import InputError
 from demur.gate.gate_set import GateSet
 from demur.gate.policy import Policy
-from demur.gate.release import noting_empty_passages
 from demur.gate.settings import Settings
 from demur.models.own.naming import Named
 from demur.steps.signals.own import Candidate
@@ -164,17 +164,15 @@ class Demur:
         """Answer `question`, or say why not.
 
         `options` makes it multiple choice. With `passages`, or with the gate's `docs` or
-        `retriever`, the answer must come from those, and has citations. `group` chooses the
-        threshold under a policy with groups. Returns a `Decision`; a model that fails gives one
-        whose outcome is `failed`, not an exception.
+        `retriever`, the answer must come from those, and has citations; an empty list abstains.
+        `group` chooses the threshold under a policy with groups. Returns a `Decision`; a model that
+        fails gives one whose outcome is `failed`, not an exception.
 
         >>> decision = Demur(my_model).ask("Which planet is red?", options=["Venus", "Mars"])
         >>> decision.outcome, decision.label, decision.answer
         ('answered', 'B', 'Mars')
         """
-        return background.run(
-            self._one(_question(question, options, passages or (), group), passages == [])
-        )
+        return background.run(self._one(_question(question, options, passages, group)))
 
     async def ask_async(
         self,
@@ -190,9 +188,7 @@ class Demur:
         >>> asyncio.run(Demur(my_model).ask_async("Which planet is red?")).answer
         'Mars'
         """
-        return await background.run_async(
-            self._one(_question(question, options, passages or (), group), passages == [])
-        )
+        return await background.run_async(self._one(_question(question, options, passages, group)))
 
     def ask_many(self, questions: Iterable[str | Question]) -> list[Decision]:
         """Answer `questions` concurrently, and return a `Decision` for each, in order.
@@ -300,12 +296,9 @@ class Demur:
 
         return background.run(evaluate(self._open(), str(data), Path(output), compare, limit))
 
-    async def _one(self, question: Question, empty_passages: bool = False) -> Decision:
+    async def _one(self, question: Question) -> Decision:
         gate = await self._open().gate(question)
-        question = gate.takes_empty_passages(question) if empty_passages else question
-        decision, _ = await gate.decide_alone(question)
-        from_memory = empty_passages and not (question.kind.passages or gate.spec.searches)
-        return noting_empty_passages(decision) if from_memory else decision
+        return (await gate.decide_alone(question))[0]
 
     async def _many(self, questions: list[Question]) -> list[Decision]:
         gates = self._open()
@@ -338,12 +331,16 @@ class Demur:
 
 
 def _question(
-    given: str | Question, options: Sequence[str], passages: Sequence[str], group: str | None = None
+    given: str | Question,
+    options: Sequence[str],
+    passages: Sequence[str] | None,
+    group: str | None = None,
 ) -> Question:
     if not isinstance(given, Question):
         # `Question` takes a lone text for one item, where tuple() would split it into letters.
-        return Question(given, options, passages, group=group)  # type: ignore[arg-type]
-    if options or passages or group:
+        asked = Question(given, options, passages or (), group=group)  # type: ignore[arg-type]
+        return asked if asked.passages or passages is None else replace(asked, needs_passages=True)
+    if options or passages is not None or group:
         raise InputError("give options, passages and group inside the Question, not beside it")
     return given
 
@@ -351,7 +348,7 @@ def _question(
 def _questions(given: Iterable[str | Question]) -> list[Question]:
     if isinstance(given, str):
         raise InputError("ask_many takes a list of questions; for one, use ask")
-    return [_question(question, (), ()) for question in given]
+    return [_question(question, (), None) for question in given]
 
 
 def _to_check(given: ToCheck, group: str | None = None) -> Question:

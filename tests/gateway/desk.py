@@ -15,7 +15,7 @@ def question(number):
 
 
 def queued(gateway, numbers):
-    return [gateway.decide(question(number)).json()["id"] for number in numbers]
+    return [gateway.decide(question(number), user="ada").json()["id"] for number in numbers]
 
 
 def review_of(gateway, id):

@@ -133,6 +133,9 @@ def test_search_and_an_items_link(ada, gateway):
     ada.keys.press("Control+Enter")
     ada.page.locator("article").get_by_role("link").click()
     ada.holds(2)
+    for _ in range(2):
+        id = gateway.decide("Twice doubtful?", user="bo").json()["id"]
+    ada.page.goto(f"{gateway.url}/review#queue/item/{id}")
     expect(ada.page.locator(".detail")).to_contain_text("Asked 2 times")
 
 

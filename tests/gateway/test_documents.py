@@ -126,13 +126,15 @@ def test_a_failed_search_is_502_and_an_empty_one_abstains(serve, citing, retriev
     retriever.found = []
     assert gateway.decide(REFUNDS).json()["cause"] == "no_passages"
     retriever.status = 500
-    with pytest.raises(openai.InternalServerError, match="status 500") as raised:
+    with pytest.raises(openai.InternalServerError) as raised:
         gateway.chat(REFUNDS, stream=True)
     assert (raised.value.status_code, raised.value.code, upstream.count) == (502, "failed", 0)
+    id = raised.value.response.headers["x-demur-decision-id"]
+    assert "status 500" in gateway.http.get(f"/v1/decisions/{id}").json()["reason"]
 
 
 def test_empty_passages_are_searched_for_or_else_declined(serve, citing, docs):
-    searched = serve(citing(**docs), decline_empty_passages=True).decide(REFUNDS, passages=[])
+    searched = serve(citing(**docs)).decide(REFUNDS, passages=[])
     assert (searched.json()["answer"], searched.json()["notes"]) == (ANSWER, [])
     declined = serve(citing(variant="cited")).decide(REFUNDS, passages=[]).json()
     assert (declined["cause"], declined["notes"]) == ("no_passages", [])

@@ -1,31 +1,38 @@
-"""An empty list of passages: a client's default, or a search that found nothing."""
+"""An empty list of passages is what an empty search gives, so it is never answered from memory."""
+
+import pytest
 
 from demur import Question
-from tests.gateway.serving import SURE, gateway_processes
+from tests.gateway.serving import SURE
 from tests.support.asking import gate_on
 from tests.support.quiz import scripted
 
-NOTE = "no passage was used, because the list of passages was empty"
+
+def test_the_gateway_abstains_with_no_call(gateway, upstream):
+    empty, chat = (
+        gateway.decide(SURE, passages=[]).json(),
+        gateway.chat(SURE, extra_body={"passages": []}),
+    )
+    assert (empty["cause"], chat.demur["cause"], upstream.count) == (
+        "no_passages",
+        "no_passages",
+        0,
+    )
+    assert len(gateway.waiting("queue")) == 2
+    assert gateway.decide(SURE).json()["answer"] == "Mars"
 
 
-def test_it_is_answered_with_a_note_that_is_stored_too(gateway):
-    empty, absent = gateway.decide(SURE, passages=[]).json(), gateway.decide(SURE).json()
-    assert (empty["answer"], empty["notes"], absent["notes"]) == ("Mars", [NOTE], [])
-    assert gateway.http.get(f"/v1/decisions/{empty['id']}").json()["notes"] == [NOTE]
+@pytest.mark.parametrize("variant", [None, "grounded", "direct"])
+def test_python_abstains_with_no_call(variant):
+    with gate_on(scripted(), variant=variant) as (gate, server):
+        decisions = [
+            *(gate.ask(SURE, passages=empty) for empty in ([], ())),
+            *gate.ask_many([Question(SURE, passages=[]), Question(SURE, needs_passages=True)]),
+        ]
+        assert ({one.cause for one in decisions}, server.count) == ({"no_passages"}, 0)
+        assert gate.ask(SURE).answer == "Mars"
 
 
-def test_the_switch_declines_it_with_no_call(upstream, tmp_path):
-    flags = ("--decline-empty-passages", "--audit-share", 1, "--verifier", "openai:quiz")
-    with gateway_processes(upstream, tmp_path / "log", *flags) as (gateway,):
-        empty = gateway.decide(SURE, passages=[]).json()
-        assert (empty["outcome"], empty["cause"], upstream.count) == ("abstained", "no_passages", 0)
-        assert [entry["decision"]["id"] for entry in gateway.waiting("queue")] == [empty["id"]]
-        assert gateway.decide(SURE).json()["answer"] == "Mars"
-
-
-def test_python_notes_it_unless_the_question_needs_passages():
-    with gate_on(scripted()) as (gate, _):
-        empty, absent = gate.ask(SURE, passages=[]), gate.ask(SURE)
-        needing = gate.ask(Question(SURE, needs_passages=True))
-    assert (empty.answer, empty.notes, absent.notes) == ("Mars", [NOTE], [])
-    assert (needing.outcome, needing.cause, needing.usage.calls) == ("abstained", "no_passages", 0)
+def test_a_gate_that_searches_still_searches():
+    with gate_on(scripted(), retriever=lambda question: ["Mars looks red."]) as (gate, _):
+        assert [one.text for one in gate.ask(SURE, passages=[]).passages] == ["Mars looks red."]

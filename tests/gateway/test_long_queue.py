@@ -27,7 +27,7 @@ def live_traffic(gateway):
                 return
             text = question(1000 + n if n % 2 else n % 40)
             with suppress(httpx2.TransportError):
-                asked[gateway.decide(text).json()["id"]] = text
+                asked[gateway.decide(text, user="ada").json()["id"]] = text
 
     with ThreadPoolExecutor(1) as pool:
         sending = pool.submit(send)

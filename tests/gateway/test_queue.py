@@ -22,7 +22,7 @@ def gateway(request, serve, upstream):
 
 
 def ask(gateway, text=UNSURE, **more):
-    return gateway.decide(text, **more).json()["id"]
+    return gateway.decide(text, user="ada", **more).json()["id"]
 
 
 def listed(gateway, query=""):

@@ -77,11 +77,11 @@ def test_an_answer_that_is_taken_back_serves_no_more(serve, how):
 
 def test_withdrawing_an_answer_brings_no_older_one_back(serve):
     plain, gateway = serve(), serve(reuse_answers=True)
-    answered(gateway, gateway.decide(UNSURE).json()["id"], "Old.")
-    newer = answered(gateway, plain.decide(UNSURE).json()["id"], "New.")
-    assert gateway.decide(UNSURE).json()["answer"] == "New."
+    answered(gateway, gateway.decide(UNSURE, user="ada").json()["id"], "Old.")
+    newer = answered(gateway, plain.decide(UNSURE, user="ada").json()["id"], "New.")
+    assert gateway.decide(UNSURE, user="ada").json()["answer"] == "New."
     gateway.review(f"queue/{newer}/withdraw", reviewer="Ada")
-    assert gateway.decide(UNSURE).json()["outcome"] == "abstained"
+    assert gateway.decide(UNSURE, user="ada").json()["outcome"] == "abstained"
 
 
 def test_an_answer_written_for_one_request_is_not_reused_once_the_flag_is_on(serve):

@@ -41,12 +41,14 @@ def test_a_database_of_every_format_version_is_served(serve, tmp_path, version):
     assert gateway.decide(SURE).status_code == 200
 
 
-def test_a_guard_carries_on_from_version_2(tmp_path):
+def test_a_guards_audit_opens_from_version_2(tmp_path):
     execute(tmp_path / "demur.db", (FIXTURES / "gateway-v2.sql").read_text())
     flags = Settings(f"openai:{MODEL}", base_url=URL, cache=False)
     options = {"policies": (str(FIXTURES / "v2/guard-policy.json"),), "guard": GuardSettings()}
     with gateway_thread(flags, tmp_path / "demur.db", **options) as gateway:
-        figures = overview(gateway)
+        gates = gateway.review("state").json()["gates"]
+        earlier = [overview(gateway, one["id"]) for one in gates if not one["served"]]
+        (figures,) = (one for one in earlier if one["guard"] and one["promise"])
         decision = gateway.http.get("/v1/decisions/chatcmpl-fixture").json()
     assert figures["traffic"]["answered"] == 1
     assert figures["guard"]["unchecked"] == [{"kind": "tool_calls", "passed": 1, "declined": 0}]
@@ -113,7 +115,7 @@ def test_a_decision_that_cannot_be_stored_is_not_sent(gateway, tmp_path):
 
 def test_only_old_decisions_are_purged(serve, tmp_path):
     gateway = serve()
-    old, new = (gateway.decide(UNSURE).json()["id"] for _ in range(2))
+    old, new = (gateway.decide(UNSURE, user="ada").json()["id"] for _ in range(2))
     gateway.review(f"queue/{old}", reviewer="Ada", answer="Pluto").raise_for_status()
     gateway.review(f"audit/{old}", reviewer="Ada", correct=True).raise_for_status()
     for id, days in ((old, 31), (new, 29)):
@@ -133,14 +135,29 @@ def test_a_desk_carries_on_from_version_3(serve, tmp_path, monkeypatch):
     with receiving() as receiver:
         gateway = serve(webhook=receiver.url)
         eventually(lambda: len(receiver.events) == 4)
-    (item,) = gateway.waiting("queue?search=zurich")
-    assert (item["count"], [one["reviewer"] for one in item["history"]]) == (2, ["Ada", "Bo"])
+    item, twin = gateway.waiting("queue?search=zurich")
+    for one in (item, twin):
+        assert (one["count"], [step["reviewer"] for step in one["history"]]) == (1, ["Ada", "Bo"])
+    gateway.review(f"queue/{item['decision']['id']}", reviewer="Ada", answer="No")
+    assert gateway.waiting("queue?search=zurich") == [twin]
     figures = gateway.review(f"gates/{item['ledger']}").json()
     assert (figures["verdict"], figures["unjudged"], figures["reused"]) == ("broken", 1, 1)
     assert figures["broken_at"].startswith("2026-12-29T03:02")
 
 
-def test_requests_that_waited_in_an_older_database_are_grouped_and_found(serve, tmp_path):
+def test_purged_counts_and_lost_checks_carry_on_from_version_4(serve, tmp_path):
+    execute(tmp_path / "demur.db", (FIXTURES / "gateway-v4.sql").read_text())
+    gateway = serve()
+    gates = gateway.review("state").json()["gates"]
+    (figures,) = filter(lambda one: one["guard"], (overview(gateway, one["id"]) for one in gates))
+    assert (figures["counted"], figures["sampled"]) == (
+        {"questions": 2, "answered": 2, "wrong": 1},
+        0,
+    )
+    assert figures["guard"]["dropped"] == 1
+
+
+def test_requests_that_waited_in_an_older_database_are_found(serve, tmp_path):
     execute(tmp_path / "demur.db", (FIXTURES / "gateway-v1.sql").read_text())
     execute(
         tmp_path / "demur.db",
@@ -151,6 +168,6 @@ def test_requests_that_waited_in_an_older_database_are_grouped_and_found(serve, 
         INSERT INTO demur_decisions SELECT * FROM copy;""",
     )
     gateway = serve()
-    assert [item["count"] for item in gateway.waiting("queue?search=DOUBTFUL")] == [2]
+    assert [item["count"] for item in gateway.waiting("queue?search=DOUBTFUL")] == [1, 1]
     (done,) = gateway.waiting("queue?done=true&search=pluto")
     assert (done["count"], [change["answer"] for change in done["history"]]) == (1, ["Pluto"])

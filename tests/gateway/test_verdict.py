@@ -17,8 +17,10 @@ from demur.evaluation.runs.folder import load_run
 from demur.gate.parts import Part
 from demur.gateway.storage import changes
 from demur.gateway.storage.records import Mark
-from tests.gateway.serving import SURE, eventually, write_policy
+from demur.steps.catalogue import VERSIONS
+from tests.gateway.serving import SURE, eventually, flags_for, planets, write_policy
 from tests.support.browser import tab
+from tests.support.server import StandIn
 
 RIGHT, WRONG, SKIP = True, False, "skip"
 _NUMBERS = itertools.count()
@@ -172,6 +174,36 @@ def test_a_break_stands_with_its_date_until_its_marks_are_corrected(page, gatewa
     for id in wrong[1:]:
         mark(gateway, id, RIGHT, replace=True)
     shows(page, "Promise kept")
+
+
+def test_no_replica_certifies_while_the_promise_is_broken(gateway, serve, policy):
+    other = serve(policies=(policy,))
+    wrong = audited(gateway, [WRONG] * 5)
+    assert figures(gateway)["verdict"] == "broken"
+    decision = other.chat(SURE).demur
+    assert (decision["answer"], decision["certified"]) == ("Mars", False)
+    assert "the audit has shown the policy's promise to be broken" in decision["notes"][-1]
+    assert figures(gateway)["traffic"]["answered"] == 6
+    for id in wrong:
+        mark(gateway, id, RIGHT, replace=True)
+    assert figures(gateway)["verdict"] == "undecided"
+    assert other.chat(SURE).demur["certified"]
+
+
+def test_a_policy_certifies_nothing_at_another_address(serve, policy):
+    with StandIn(planets) as elsewhere:
+        gateway = serve(flags_for(elsewhere), policies=(policy,))
+        decision = gateway.decide(SURE).json()
+    assert (decision["answer"], decision["certified"]) == ("Mars", False)
+    assert "another address" in decision["notes"][-1]
+    assert "another address" in figures(gateway)["warnings"][0]["message"]
+
+
+def test_a_corrected_step_starts_a_new_audit(gateway, serve, policy, monkeypatch):
+    gateway.decide(SURE, options=["Venus", "Mars"])
+    monkeypatch.setitem(VERSIONS, "answer", VERSIONS["answer"] + 1)
+    upgraded = serve(policies=(policy,))
+    assert [figures(one, "desk-uncertified")["sampled"] for one in (gateway, upgraded)] == [1, 0]
 
 
 def test_a_purge_clears_no_break_and_a_new_policy_does(gateway, serve, policy, upstream, tmp_path):

@@ -65,10 +65,6 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", help="A name by which browsers reach it. May be repeated."),
     ] = None,
-    decline_empty_passages: Annotated[
-        bool,
-        Option("--decline-empty-passages", help='Abstain on a request with "passages": [].'),
-    ] = False,
     webhook: Annotated[
         str | None,
         Option(
@@ -84,8 +80,13 @@ def serve(
         Option("--reuse-answers", help="Give a reviewer's answer to later identical requests."),
     ] = False,
     max_requests: Annotated[
-        int, Option(min=1, metavar="N", help="Questions in flight at once; more get 429.")
-    ] = 256,
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Questions in flight at once; more get 429. Default: 256, or 2,000 with --shadow.",
+        ),
+    ] = None,
     concurrency: Annotated[int, Option(metavar="N", help="Model calls in flight at once.")] = 256,
     shutdown_timeout: Annotated[
         float | None,
@@ -148,8 +149,7 @@ def serve(
         audit_share=audit_share,
         retain_days=retain,
         allowed_hosts=tuple(allow_host or ()),
-        max_requests=max_requests,
-        decline_empty_passages=decline_empty_passages,
+        max_requests=max_requests or (2000 if shadow else 256),
         guard=guarding if guard else None,
         reuse_answers=reuse_answers,
         webhook=webhook,

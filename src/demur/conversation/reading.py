@@ -116,7 +116,9 @@ def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayo
     described = (json.dumps(one, sort_keys=True, ensure_ascii=False) for one in conversation.tools)
     templates += [f"[tool]\n{tool}" for tool in described]
     return Reading(
-        Question(text, passages=passages, history=tuple(history), answer=""),
+        Question(
+            text, passages=passages, history=tuple(history), answer="", extras=conversation.extras
+        ),
         _main_place(given, results, layouts, any(instructions)),
         has_unused,
         text_of("\n\n".join(dict.fromkeys([*templates, *conversation.also_prompt]))),

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from demur.conversation.extras import PREFILL, extras_in
 from demur.errors import InputError
 
 Json = dict[str, Any]
@@ -33,7 +34,8 @@ class Conversation:
     # Whether it must call one tool or another, and so cannot answer in text.
     needs_a_call: bool
     # What else instructs the model, and so belongs to the app's prompt.
-    also_prompt: list[str] = field(default_factory=list)
+    also_prompt: list[str]
+    extras: tuple[str, ...]
 
 
 def check_count(things: Sized, limit: int, name: str) -> None:
@@ -57,7 +59,8 @@ def chat_conversation(body: Json) -> Conversation:
     """Of a request for Chat Completions. It skips what is malformed."""
     turns: list[Turn] = []
     calls: dict[str, tuple[str, str]] = {}
-    for message in objects(body.get("messages")):
+    messages = objects(body.get("messages"))
+    for message in messages:
         role, text = message.get("role"), text_of(message.get("content"))
         calls |= {str(call.get("id")): called(call) for call in objects(message.get("tool_calls"))}
         if isinstance(older := message.get("function_call"), dict):
@@ -77,7 +80,13 @@ def chat_conversation(body: Json) -> Conversation:
         forced_tool=called(choice)[0] if isinstance(choice, dict) else None,
         needs_a_call=choice == "required",
         also_prompt=[f"{count} choices"] if isinstance(count, int) and count > 1 else [],
+        extras=extras_in(body, (one.get("content") for one in messages), *prefill_in(turns)),
     )
+
+
+def prefill_in(turns: list[Turn]) -> list[str]:
+    said = [turn.role for turn in turns if turn.role != "system"]
+    return [PREFILL] if said[-1:] == ["assistant"] else []
 
 
 def field_of(value: object, name: str) -> Any:

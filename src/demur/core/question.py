@@ -36,6 +36,7 @@ class QuestionKind:
     # Of a given answer: whether it, or a passage, is not in English.
     other_language: bool = False
     app: App | None = None
+    extras: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Question:
 
     `options` makes it multiple choice, and with `passages` the answer must come from them. `id` is
     copied to the decision. `system` is a system message, and `history` holds earlier turns as
-    (role, text). With `needs_passages`, a question that has none is declined, and not answered from
-    memory. `answer` is one to check, and the text may then be empty. `group` chooses the threshold
-    under a policy with groups. Raises `InputError` if a part is empty or too long.
+    (role, text). With `needs_passages` or an empty list of them, a question that has none is
+    declined, and not answered from memory. `answer` is one to check, and the text may then be
+    empty. `group` chooses the threshold under a policy with groups. Raises `InputError` if a part
+    is empty or too long.
 
     >>> question = Question("Which planet is red?", options=("Venus", "Mars"), id="q1")
     >>> decision = Demur(my_model).ask(question)
@@ -65,8 +67,12 @@ class Question:
     group: str | None = None
     # Only the gateway sets it.
     app: App | None = field(default=None, repr=False)
+    # What the chat request held that the check cannot see, such as a picture.
+    extras: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.passages, list) and not self.passages and self.answer is None:
+            object.__setattr__(self, "needs_passages", True)
         for name in ("options", "passages"):
             given = getattr(self, name) or ()
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
@@ -124,7 +130,9 @@ class Question:
 
             # A system message is evidence here, and so may differ from one answer to the next.
             foreign = not (is_english(self.answer) and is_english(" ".join(self.passages)))
-            return QuestionKind(False, True, bool(self.history), None, foreign, self.app)
+            return QuestionKind(
+                False, True, bool(self.history), None, foreign, self.app, self.extras
+            )
         return QuestionKind(
             bool(self.options),
             bool(self.passages) or self.needs_passages,

@@ -50,6 +50,7 @@ class QuestionV3(QuestionV1):
     # One for each passage, or none.
     origins: tuple[PieceV3, ...] = ()
     app: AppV2 | None = Field(default=None, exclude_if=is_none)
+    extras: tuple[str, ...] = ()
 
     def read(self) -> Question:
         fields = dict(self)

@@ -1,22 +1,13 @@
-"""The JSON inside the gateway's database, and the id that a gate's decisions are filed under."""
+"""The JSON inside the gateway's database."""
 
 from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
-from demur.core.collection import Collection
-from demur.core.plan import Plan
 from demur.formats.document import Stored
-from demur.formats.plan import TEMPLATES_V1, PlanV1, PlanV2, plan_v2
+from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import StoredPolicy
-from demur.stored import digest
-
-_TEMPLATES_OF_SEARCHING_GATES = (
-    *TEMPLATES_V1,
-    *("cited_full", "cited_short", "cited_mc", "earlier", "verbatim"),
-    *("verify_reply", "relevance", "decline"),
-)
 
 
 class LedgerV1(Stored):
@@ -67,35 +58,12 @@ class BreakV2(Stored):
     error: float
 
 
-def guard_ledger_id(gate_id: str, mode: str, model: str) -> str:
-    return digest([gate_id, mode, model])[:12]
+class PurgedV4(Stored):
+    """Running totals of a ledger's purged decisions."""
 
-
-def ledger_id(policy_digest: str | None, plan: Plan | None) -> str:
-    """`plan` is None under a bound policy, which is the same gate wherever its model is served.
-
-    It hashes the fields and templates of version 1, and later ones only where a gate uses them, so
-    that an upgrade does not start an audit again.
-    """
-    if plan is None:
-        return digest([policy_digest, True])[:12]
-    if plan.gate.checks:
-        steps = [[step.name, step.version, step.parameters] for step in plan.gate.steps]
-        measured = [plan.gate.identities, steps, plan.gate.templates.get("verify_reply")]
-        return digest([policy_digest, *measured, plan.arms[0].taus])[:12]
-    if plan.gate.cites or plan.gate.searches:
-        gate = plan.gate
-        # Edited documents make no new gate.
-        models = {
-            role: {name: one for name, one in identity.items() if name not in Collection._fields}
-            for role, identity in gate.identities.items()
-        }
-        steps = [[step.name, step.version, step.parameters] for step in gate.steps]
-        prompts = [gate.templates.get(name) for name in _TEMPLATES_OF_SEARCHING_GATES]
-        own = plan_v2(plan).model_dump(mode="json")["arms"][0]["settings"]
-        scoring = [own[name] for name in ("signal", "blend", "keep", "max_needs", "own_signals")]
-        return digest([policy_digest, models, steps, prompts, scoring, plan.arms[0].taus])[:12]
-    stored = PlanV1.model_validate(plan_v2(plan).model_dump()).model_dump(mode="json")
-    stored["templates"] = {name: plan.gate.templates.get(name) for name in TEMPLATES_V1}
-    later = {"verifier": plan.gate.identities.get("verifier"), "signals": plan.gate.own_signals}
-    return digest([policy_digest, stored | {k: v for k, v in later.items() if v}])[:12]
+    questions: int = 0
+    first_scores: list[float | None] = []
+    # Audited ones that no reviewer had reached, since the last one that a reviewer had.
+    lapsed: int = 0
+    # When each of the policy's parts last released an answer.
+    last_answers: dict[int, float] = {}

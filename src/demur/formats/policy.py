@@ -77,6 +77,18 @@ class PolicyV2(Stored):
     parts: Sequence[PartV2] = Field(default=(), exclude_if=lambda parts: not parts)
 
 
+class QuestionKindV3(QuestionKindV2):
+    extras: tuple[str, ...] = Field(default=(), exclude_if=lambda extras: not extras)
+
+
+class BindingV3(BindingV2):
+    kinds: Sequence[QuestionKindV3]
+
+
+class PartV3(PartV2):
+    kind: QuestionKindV3 | None = None
+
+
 class TryV3(Stored):
     sample: str
     number: int = Field(ge=0)
@@ -94,8 +106,8 @@ class PolicyV3(Stored):
     evidence: EvidenceV1
     tries: Sequence[TryV3] = ()
     by: str | None = None
-    parts: Sequence[PartV2] = ()
-    bound_to: BindingV2 | None = None
+    parts: Sequence[PartV3] = ()
+    bound_to: BindingV3 | None = None
     tried_on: list[str] = []
 
 

@@ -1,6 +1,7 @@
 """A gate that is ready to use: what `ask`, `answer`, `serve` and the Python interface all call."""
 
 import asyncio
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +10,15 @@ from demur.core.decision import Decision, Usage
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.errors import InputError, ModelError, setting
+from demur.gate.certifying import NOT_CERTIFIED, drift_in, flaw_of, why_uncovered
 from demur.gate.connect import OpenModels, open_models
 from demur.gate.examples import mistakes_of
-from demur.gate.parts import Part, group_key
+from demur.gate.parts import Part
 from demur.gate.policy import Policy
 from demur.gate.release import release
 from demur.gate.resolve import own_signals_in, resolve
 from demur.gate.run import assess
-from demur.gate.searching import OTHER, collection_in, drift, open_search
+from demur.gate.searching import CHANGED, open_search
 from demur.gate.settings import Settings
 from demur.gate.verifiers import served_model
 from demur.models.wrappers.budget import Budget
@@ -24,8 +26,7 @@ from demur.steps.context import Calls, Context, replies_to, usage_of
 from demur.steps.templates import with_own
 from demur.tracing.decisions import decided, decision_span
 
-_SCORED_OTHERWISE = "not certified, because the score was computed in another way than the policy's"
-_CHECKED_OTHERWISE = "not certified, because the policy was measured with an earlier check"
+log = logging.getLogger(__name__)
 
 
 class UnfitVerifier(ModelError):
@@ -36,14 +37,6 @@ def with_loaded_policy(settings: Settings) -> Settings:
     if isinstance(settings.policy, str | Path):
         return replace(settings, policy=Policy.load(settings.policy))
     return settings
-
-
-def _about_the_group(policy: Policy, group: str | None) -> list[str]:
-    if policy.by is None or group_key(group) in {group_key(part.group) for part in policy.parts}:
-        return []
-    if group_key(group) is None:
-        return [f"not certified, because the policy is by {policy.by} and no group was named"]
-    return [f"not certified, because the policy has no threshold for the group “{group}”"]
 
 
 class Gate:
@@ -64,13 +57,15 @@ class Gate:
             settings, self.policy, self.connections, self.models, self.own_signals
         )
         search = bound.identities.get("retriever") if bound else None
-        self._calibrated_on = collection_in(search)
         # Last, since indexing can take long, and a wrong setting should not wait for it.
         if self.spec.searches:
             retriever = open_search(settings, search, opened)
             self.models = {**self.models, "retriever": retriever}
             identities = self.spec.identities | {"retriever": retriever.identity()}
             self.spec = self.spec.model_copy(update={"identities": identities})
+        self.flaw = self.policy and flaw_of(self.policy, self.spec)
+        if self.flaw:
+            log.warning("no decision will be certified, because %s", self.flaw)
         is_chosen = settings.verifier or bound or not served_model(settings)
         self._is_on_trial = self.spec.has_step("support") and not is_chosen
         self._trial, self._mistakes = asyncio.Lock(), dict[str, str]()
@@ -117,8 +112,9 @@ class Gate:
     ) -> tuple[Decision, Assessment]:
         """With `always_answer`, the assessment holds the candidate even if the decision withholds
         it. Calls are added to `calls`. Raises `ModelError` when a model can serve no more."""
+        question = self.as_asked(question)
         self.require_suitable(question)
-        if not question.found_nothing or self.spec.searches:
+        if not question.found_nothing:
             await self.require_fit_verifier()
         with decision_span(self.spec.variant):
             decision, assessment = await self._decide(
@@ -135,28 +131,29 @@ class Gate:
         assessment = await assess(context, always_answer=always_answer)
         if self.policy:
             self.policy.check(assessment)
-            if not self.policy.scored_alike(assessment):
-                assessment.notes.append(_SCORED_OTHERWISE)
-            if self.policy.has_earlier_check:
-                assessment.notes.append(_CHECKED_OTHERWISE)
-            if changed := drift(self._calibrated_on, assessment.collection):
-                assessment.notes.append(changed)
-            assessment.notes += _about_the_group(self.policy, question.group)
+            if drift_in(self.policy, assessment) == CHANGED:
+                assessment.notes.append(CHANGED)
         usage = usage_of(replies_to(calls).values(), cached_is_free=True)
         return self.release(question, assessment, usage), assessment
 
     def release(self, question: Question, assessment: Assessment, usage: Usage) -> Decision:
         part = self.part_for(question, assessment)
         threshold = part.threshold if part else self.threshold
-        certified = self.certifies(question, assessment)
-        return release(question, assessment, self.spec, threshold, usage, certified)
+        why_not = self.policy and (self.flaw or why_uncovered(self.policy, question, assessment))
+        is_certified = self.policy is not None and not why_not
+        decision = release(question, assessment, self.spec, threshold, usage, is_certified)
+        if why_not:
+            return decision.model_copy(update={"notes": [*decision.notes, NOT_CERTIFIED + why_not]})
+        return decision
 
     def part_for(self, question: Question, assessment: Assessment) -> Part | None:
-        """The policy's part that covers the question, unless it was scored in another way."""
+        """The policy's part that covers the question. A policy from bare scores has parts too."""
         policy = self.policy
-        if not (policy and policy.scored_alike(assessment)) or policy.has_earlier_check:
-            return None
-        if drift(self._calibrated_on, assessment.collection) == OTHER:
+        if (
+            not policy
+            or (self.flaw and policy.bound_to)
+            or why_uncovered(policy, question, assessment)
+        ):
             return None
         return policy.part_for(assessment.kind_of(question), question.group)
 
@@ -171,13 +168,14 @@ class Gate:
                 f"give passages, or a folder as {setting('docs')}"
             )
 
-    def takes_empty_passages(self, question: Question) -> Question:
-        """A question whose list of passages was empty. Only some gates can do without them."""
-        cannot = self.spec.cites and not self.spec.searches
-        return replace(question, needs_passages=True) if cannot else question
-
-    def certifies(self, question: Question, assessment: Assessment) -> bool:
-        return bool(self.policy and self.policy.bound_to and self.part_for(question, assessment))
+    def as_asked(self, question: Question) -> Question:
+        """A gate that searches takes an empty list of passages as no list."""
+        is_moot = self.spec.searches and question.needs_passages
+        return (
+            replace(question, needs_passages=False)
+            if is_moot and not question.passages
+            else question
+        )
 
     async def decide_alone(
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None

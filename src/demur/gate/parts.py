@@ -41,6 +41,7 @@ def kind_in_words(kind: QuestionKind, *, checks: bool) -> str:
         kind.passages and not checks and "with passages",
         kind.earlier_turns and "after earlier turns",
         kind.other_language and "not in English",
+        kind.extras and f"with {' and '.join(kind.extras)}",
         kind.system and f"under the system message {_quoted(kind.system)}",
         kind.app and f"by {kind.app.served_model or kind.app.model}",
         kind.app and f"under the prompt {_quoted(kind.app.prompt)}",

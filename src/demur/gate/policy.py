@@ -15,9 +15,9 @@ from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
 from demur.formats.plan import TEMPLATES_V1, plan_v2, read_plan
 from demur.formats.policy import PolicyV1, PolicyV2, PolicyV3, StoredPolicy
-from demur.gate.corrections import corrections_since, has_earlier_check
+from demur.gate.corrections import corrections_since
 from demur.gate.parts import Part
-from demur.gate.served_models import MEASURE_ANEW, mixture
+from demur.gate.served_models import MEASURE_ANEW
 from demur.steps.catalogue import check_stored
 from demur.steps.signals.catalogue import uses_tokens
 from demur.steps.templates import own_templates
@@ -106,13 +106,7 @@ class Policy(Frozen):
         Raises `InputError` if the file is not a policy, or is from a later release. The class has
         an example.
         """
-        policy = read_policy_file(path)
-        remedy = "run eval into a new folder, and calibrate again"
-        if policy.has_earlier_check:
-            remedy = f"it certifies nothing until you run: demur label RUN --renew {path} -o NEW"
-        warn_of_corrections(policy, f"the policy {path}", remedy)
-        _warn_of_mixtures(policy, path)
-        return policy
+        return read_policy_file(path)
 
     def save(self, path: str | Path) -> None:
         """Write the policy to `path` as JSON, whole or not at all. The class has an example."""
@@ -133,13 +127,10 @@ class Policy(Frozen):
         first = _VERSIONS[self.first_version - 1].model_validate(fields)
         return digest(first.model_dump(mode="json"))[:16]
 
-    @property
-    def has_earlier_check(self) -> bool:
-        """If so, its threshold was chosen for other scores, and promises nothing."""
-        return self.gate is not None and has_earlier_check(self.gate)
-
-    def covers(self, kind: QuestionKind) -> bool:
-        return self.bound_to is not None and kind in self.bound_to.kinds
+    def has_the_promise_of(self, other: "Policy") -> bool:
+        """Whether they are one calibration, whichever parts of a prompt each is told to ignore."""
+        fields = ("threshold", "promise", "evidence", "tries", "gate")
+        return all(getattr(self, name) == getattr(other, name) for name in fields)
 
     def part_for(self, kind: QuestionKind | None, group: str | None) -> Part | None:
         """The part that such a request falls in. A policy with no `parts` is one part."""
@@ -186,23 +177,6 @@ def read_policy_file(path: str | Path) -> Policy:
     if policy.gate:
         check_stored(policy.gate, path)
     return policy
-
-
-def _warn_of_mixtures(policy: Policy, path: str | Path) -> None:
-    """The first release certified these."""
-    if (bound := policy.bound_to) is None:
-        return
-    if len(bound.kinds) > 1 and not policy.parts:
-        log.warning(
-            "the policy %s was measured on a mix of %d kinds of request, and promises nothing "
-            "about any one of them; calibrate again",
-            *(path, len(bound.kinds)),
-        )
-    if names := mixture(bound.plan.gate, [bound.served_models]):
-        log.warning(
-            "the policy %s was measured on a mix of %s, and promises nothing about either; %s",
-            *(path, names, MEASURE_ANEW),
-        )
 
 
 def warn_of_corrections(policy: Policy, what: str, remedy: str) -> None:

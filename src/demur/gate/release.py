@@ -17,7 +17,6 @@ _SHORTFALLS = {
     ANSWER_RELEVANCE: "the answer is supported, but may not answer the question: its relevance",
 }
 _UNSURE = "the verifier is not sure enough that the sources say this"
-_NO_PASSAGE_USED = "no passage was used, because the list of passages was empty"
 
 
 def release(
@@ -83,11 +82,6 @@ def _as_claims(sentences: list[Sentence], question: Question) -> list[Claim]:
         for one in sentences
         if one.score is not None
     ]
-
-
-def noting_empty_passages(decision: Decision) -> Decision:
-    """An empty list may be only a client's default, so the question was answered from memory."""
-    return decision.model_copy(update={"notes": [*decision.notes, _NO_PASSAGE_USED]})
 
 
 def _notes(assessment: Assessment) -> list[str]:

@@ -1,6 +1,5 @@
 """From settings to a gate's spec and threshold: defaults, the model's preset, or a policy's own."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -37,8 +36,6 @@ from demur.steps.signals.catalogue import (
 from demur.steps.signals.own import OwnSignals, own_name
 from demur.steps.templates import load_templates
 
-log = logging.getLogger(__name__)
-
 
 def own_signals_in(settings: Settings) -> OwnSignals:
     if not isinstance(settings.signals, list | tuple):
@@ -74,8 +71,6 @@ def resolve(
         _check_models(models, spec)
         own_signals.require(spec.own_signals, "the policy")
     else:
-        if policy:
-            log.warning("this policy is bound to nothing, so no decision under it is certified")
         if main_purpose(settings) == "answer":
             answerer = models["answerer"]
             spec = _new_spec(settings, answerer, own_signals)
@@ -127,8 +122,6 @@ def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> G
         check_signal(name, spec, answerer)
     if spec.blend and "stated" in spec.signal_names() and usual_threshold(spec.variant) is None:
         raise InputError(f"the blend needs a stated confidence, which {spec.variant} does not give")
-    if spec.blend and spec.blend.model != answerer.name:
-        log.warning("the blend was fitted on %s, and may not suit another model", spec.blend.model)
     return spec.model_copy(
         update={
             "keep": spec.keep if settings.keep is None else _keep(settings.keep),
@@ -177,7 +170,12 @@ def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
             f"{model} has no blend of its own; fit one with demur blend, and name its file"
         )
     if name not in SIGNALS and (name.endswith(".json") or Path(given).is_file()):
-        return BLEND, load_blend(Path(given))
+        if (blend := load_blend(Path(given))).model != model:
+            raise InputError(
+                f"the blend was fitted on {blend.model}, so its scores say nothing of {model}; "
+                "fit one for this model with demur blend"
+            )
+        return BLEND, blend
     return name, None
 
 
@@ -223,12 +221,6 @@ def _check_models(models: Models, bound: GateSpec) -> None:
             raise InputError(
                 f"the policy was measured on revision {measured.get('revision')} of the model and "
                 f"this is {now.get('revision')}; run eval and calibrate again"
-            )
-        if now.get("endpoint") != measured.get("endpoint"):
-            log.warning(
-                "the policy was measured at %s; its promise holds only if %s serves the same model",
-                measured.get("endpoint"),
-                now.get("endpoint"),
             )
 
 

@@ -1,7 +1,5 @@
 """Opening a gate's search, and holding it to a policy's."""
 
-import logging
-
 from demur.core.collection import Collection
 from demur.errors import InputError, setting
 from demur.gate.connect import OpenModels, would_void
@@ -9,10 +7,8 @@ from demur.gate.settings import Settings
 from demur.models.base import Connection, Model
 from demur.models.own.opening import is_own_name
 
-log = logging.getLogger(__name__)
-
 CHANGED = "the documents have changed since the policy was calibrated"
-OTHER = "not certified, because the policy was calibrated on other documents"
+OTHER = "the policy was calibrated on other documents"
 
 
 def open_search(settings: Settings, measured: dict[str, str] | None, opened: OpenModels) -> Model:
@@ -45,13 +41,6 @@ def open_search(settings: Settings, measured: dict[str, str] | None, opened: Ope
             "the policy was measured with another version of the search, or another function for "
             "it; run eval and calibrate again"
         )
-    if measured and now.get("endpoint") != measured.get("endpoint"):
-        log.warning(
-            "the policy was measured at %s; its promise holds only if %s runs the same search",
-            *(measured.get("endpoint"), now.get("endpoint")),
-        )
-    if changed := drift(collection_in(measured), collection_in(now)):
-        log.warning("%s%s", changed, "; watch the audit" * (changed == CHANGED))
     return opened[key]
 
 

@@ -38,7 +38,7 @@ class Export:
     def zipped(self, store: Store) -> bytes:
         """The counted part, with the whole as `pool`; or, with no counted mark, the whole."""
         id, since = self.ledger.id, self.since
-        size = samples.audit_size(store, id, since)
+        size = samples.export_size(store, id, since)
         if not size:
             message = "there is nothing to export: no request of that time is in the audit sample"
             raise Refusal(409, "nothing_marked", message)

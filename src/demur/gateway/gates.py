@@ -10,10 +10,10 @@ from itertools import count
 
 from demur.core.assessment import Assessment
 from demur.core.calls import Request
+from demur.core.collection import Collection
 from demur.core.question import Question
 from demur.documents.retrievers import FolderRetriever
 from demur.errors import DemurError, InputError, ModelError
-from demur.formats.gateway import guard_ledger_id, ledger_id
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate, UnfitVerifier
 from demur.gate.purposes import Purpose, main_purpose, only_for, purpose_of
@@ -25,6 +25,7 @@ from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
 from demur.models.base import CallFailed, Wrapper
 from demur.models.served.endpoint import find_endpoint
 from demur.models.wrappers.budget import Budget
+from demur.stored import digest
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +54,7 @@ class ServedGate:
         self.gate = gate
         plan, policy = gate.plan, gate.policy
         bound = policy is not None and policy.bound_to is not None
-        identity = ledger_id(policy.digest if policy else None, None if bound else plan)
-        if guard:
-            identity = guard_ledger_id(identity, guard, str(gate.settings.model))
+        identity = _ledger_id(gate, guard)
         self.ledger = Ledger(
             id=identity, name=ledger_name or name, plan=plan, policy=policy, guard=guard
         )
@@ -75,6 +74,15 @@ class ServedGate:
         if self.uncertified and part is None:
             return self.uncertified, None
         return self.ledger, self._parts.index(part) if part in self._parts else None
+
+
+def _ledger_id(gate: Gate, guard: GuardMode | None) -> str:
+    """All that decides an outcome, with each step's version. Edited documents make no new gate."""
+    spec = gate.spec.model_dump(mode="json", exclude={"own_endpoints"})
+    for name in Collection._fields:
+        spec["identities"].get("retriever", {}).pop(name, None)
+    app = guard and [guard, gate.settings.model]
+    return digest([spec, gate.threshold, gate.policy and gate.policy.digest, app])[:12]
 
 
 def _free(name: str, taken: Container[str]) -> str:
@@ -136,9 +144,17 @@ class ServedGates:
             raise Refusal(404, "model_not_found", message, param="model")
         return self.by_name[name]
 
+    def guarding(self, question: Question) -> ServedGate:
+        """A request names the app's model and no gate, so each policy takes what it covers."""
+        for served in dict.fromkeys(self.by_name.values()) if len(self.by_name) > 1 else ():
+            policy = served.gate.policy
+            if policy and not served.gate.flaw and policy.part_for(question.kind, question.group):
+                return served
+        return self.first
+
     async def answering(self, name: str, question: Question, register: Register) -> ServedGate:
         served = self.named(name)
-        is_cited = self.cites_apart and question.kind.passages
+        is_cited = self.cites_apart and question.passages
         return await self._on_demand("cite", register) if is_cited else served
 
     async def checking(self, name: str, register: Register) -> ServedGate:

@@ -19,6 +19,9 @@ _DRIFT_ERROR = 0.05
 _RESTART_EVERY = 50
 WINDOW = 200
 _HALVINGS = 40
+RECENT_DAYS = 30
+# The recent stretch is long enough to hold this many wrong answers at the promised rate.
+_RECENT_WRONG = 30
 
 # Questions, answers and wrong answers, along the last axis.
 Counts = NDArray[np.int64]
@@ -72,6 +75,31 @@ def estimate(
         float(sum(weight * _lowest(count, trials, each) for weight, count in terms)),
         float(sum(weight * (1 - _lowest(trials - count, trials, each)) for weight, count in terms)),
     )
+
+
+def recent_size(promise: Evidence) -> int:
+    """In answers for a promise of risk, and otherwise in questions."""
+    dearest = max(weight for weight, _ in _terms(np.zeros(3, dtype=np.int64), promise)[1])
+    return math.ceil(_RECENT_WRONG * dearest / max(promise.bound, 1e-9))
+
+
+def latest(running: Counts, promise: Evidence) -> AuditCounts:
+    """The counts of the recent stretch at the end, or of all if there are fewer."""
+    trials, _ = _terms(running, promise)
+    return counts_of(running[-1] - running[trials.searchsorted(trials[-1] - recent_size(promise))])
+
+
+def is_shown_by(stretch: AuditCounts, promise: Evidence) -> bool:
+    """Whether this stretch alone keeps the promise, by Clopper and Pearson's one-sided bound."""
+    from scipy.special import betaincinv
+
+    trials, terms = _terms(np.array([stretch.questions, stretch.answered, stretch.wrong]), promise)
+    level = 1 - INTERVAL_ERROR / len(terms)
+    highest = sum(
+        weight * (betaincinv(count + 1, trials - count, level) if count < trials else 1)
+        for weight, count in terms
+    )
+    return bool(trials and highest <= promise.bound)
 
 
 def first_break(running: Counts, promise: Evidence, parts: int = 1) -> Proof | None:

@@ -1,5 +1,6 @@
 """One ledger's figures and warnings."""
 
+from collections import Counter
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -8,14 +9,17 @@ from pydantic import Field
 from demur.conversation.reading import UNUSED_SOURCES
 from demur.core.decision import Frozen
 from demur.evaluation.statistics.independence import carried_by_a_few
+from demur.gate.certifying import NOT_CERTIFIED
 from demur.gate.policy import Evidence
-from demur.gate.searching import CHANGED, OTHER
+from demur.gate.searching import CHANGED
 from demur.gateway import monitor
-from demur.gateway.guard.coverage import UNCERTIFIED_NOTES
+from demur.gateway.guard.losses import dropped_in
 from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
+from demur.gateway.service import BROKEN
 from demur.gateway.storage import samples, worklists
+from demur.gateway.storage.audit import Audit, Audited
 from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
-from demur.gateway.storage.samples import Audited, Traffic, UncheckedCount
+from demur.gateway.storage.samples import Traffic, UncheckedCount
 from demur.gateway.storage.store import Store
 from demur.gateway.verdict import Standing
 
@@ -23,16 +27,12 @@ from demur.gateway.verdict import Standing
 _VETOED = -1.0
 _RECENT = 20
 _FEW_PROMPTS = 3
-_ON_DOCUMENTS = {
-    CHANGED: "The documents have changed since the policy was calibrated, as {} noted. Answers are "
-    "still certified, but only marks made since the change show whether the promise holds.",
-    OTHER: "These are other documents than the policy was calibrated on, as {} noted. The promise "
-    "does not cover those answers. Calibrate again on these documents.",
-}
 
 
 class Alert(Frozen):
-    kind: Literal["broken", "skipped", "repeats", "drift", "documents", "prompt", "dropped"]
+    kind: Literal[
+        "broken", "skipped", "repeats", "drift", "documents", "prompt", "uncertified", "dropped"
+    ]
     message: str
 
 
@@ -40,7 +40,8 @@ class GuardTraffic(Frozen):
     mode: GuardMode
     withheld: int = Field(description="Checked or not. In shadow mode: would have been withheld.")
     unchecked: list[UncheckedCount] = Field(description="These are no part of `traffic`.")
-    dropped: int = Field(description="Replies that shadow mode had no room or time to check.")
+    dropped: int = Field(description="Replies that shadow mode did not draw, or lost.")
+    share: float = Field(description="The lowest share of replies that it has drawn.")
 
 
 class Overview(Standing):
@@ -56,7 +57,9 @@ class Overview(Standing):
     sampled: int = Field(description="Decisions in the audit sample.")
     unmarked: int
     counted: AuditCounts = Field(description="The sample up to its first unmarked item.")
-    distinct: int = Field(description="The distinct questions in `counted`.")
+    distinct: int | None = Field(
+        description="The questions in `counted`. Null once some are purged."
+    )
     unjudged: int = Field(description="Answers in `counted` that nobody could judge, as wrong.")
     skipped: int = Field(description="Unmarked items that have a marked one after them.")
     first_skipped: str | None = Field(description="The id of the oldest.")
@@ -67,16 +70,18 @@ class Overview(Standing):
     guard: GuardTraffic | None = Field(description="Null without --guard.")
 
 
-def overview(store: Store, ledger: Ledger, standing: Standing, audit: list[Audited]) -> Overview:
-    policy = ledger.policy
+def overview(store: Store, ledger: Ledger, standing: Standing, whole: Audit) -> Overview:
+    policy, audit = ledger.policy, whole.items
     promise = policy.evidence if policy else None
     traffic = samples.traffic(store, ledger.id)
     counted = list(takewhile(lambda item: not item.is_skipped, audit))
     answers = [item for item in counted if item.answered]
     tally = AuditCounts(len(counted), len(answers), sum(not item.correct for item in answers))
+    asked = {item.asked for item in counted}
     skipped = [item.id for item in audit if item.is_skipped]
-    windows, begun = divmod(traffic.questions, WINDOW)
-    first = samples.scores(store, ledger.id, count=WINDOW)
+    windows, begun = divmod(whole.purged.questions + traffic.questions, WINDOW)
+    kept = (row.score for row in samples.scores(store, ledger.id, count=WINDOW))
+    first = [*whole.purged.first_scores, *kept][:WINDOW]
     recent = samples.scores(store, ledger.id, count=begun + WINDOW, up_to=traffic.latest_number)
     guard = _guard_traffic(store, ledger, traffic)
     return Overview(
@@ -91,16 +96,16 @@ def overview(store: Store, ledger: Ledger, standing: Standing, audit: list[Audit
         sampled=samples.audit_size(store, ledger.id),
         unmarked=worklists.waiting(store, "mark").get(ledger.id, 0),
         counted=tally,
-        distinct=len({item.asked for item in counted}),
+        distinct=None if None in asked else len(asked),
         unjudged=sum(item.correct is None for item in answers),
         skipped=len(skipped),
         first_skipped=next(iter(skipped), None),
         estimate=monitor.estimate(tally, promise),
-        first_scores=[row.score for row in first] if windows > 1 else [],
+        first_scores=first if windows > 1 else [],
         recent_scores=[row.score for row in recent[:WINDOW]],
         warnings=[
             *_of_the_audit(standing, audit, len(skipped)),
-            *_documents(store, ledger),
+            *_of_the_notes(store, ledger, standing),
             *(_of_the_app(store, ledger, guard) if guard else []),
             *_drift(first, recent[begun:], windows, promise),
         ],
@@ -116,20 +121,13 @@ def _guard_traffic(store: Store, ledger: Ledger, traffic: Traffic) -> GuardTraff
         mode=ledger.guard,
         withheld=traffic.abstained + sum(one.declined for one in unchecked),
         unchecked=unchecked,
-        dropped=samples.dropped(store, ledger.id),
+        dropped=dropped_in(store, ledger.id),
+        share=samples.lowest_share(store, ledger.id),
     )
 
 
 def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert]:
     messages = []
-    if ledger.policy and (apart := store.ledgers().get(ledger.id + UNCERTIFIED)):
-        notes = samples.latest_notes(store, [ledger.id, apart.id], _RECENT)
-        messages = [
-            f"{count} of the last {len(notes)} checked replies were {note}. The promise does not "
-            f"cover them. They are counted under {apart.name}."
-            for note in UNCERTIFIED_NOTES
-            if (count := sum(note in own for own in notes))
-        ]
     apps = samples.latest_apps(store, ledger.id, _RECENT)
     if (prompts := len({app.prompt for app in apps})) > max(len(apps) // 2, _FEW_PROMPTS):
         messages.append(
@@ -143,10 +141,14 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
         messages.append(f"In {count} of the latest requests, {UNUSED_SOURCES}.")
     alerts = [Alert(kind="prompt", message=message) for message in messages]
     if guard.dropped:
-        message = (
-            f"Replies came faster than they could be checked, and {guard.dropped:,} went "
-            "unchecked. Raise --max-requests for bursts, or add a replica."
-        )
+        message = f"{guard.dropped:,} replies went unchecked."
+        if guard.share < 1:
+            message += (
+                " They came faster than they could be checked, so the audit and its export are a "
+                f"random {guard.share:.1%} of all replies. For more, add a replica."
+            )
+        else:
+            message += " The gateway stopped, or its database failed, before their checks ended."
         alerts.append(Alert(kind="dropped", message=message))
     return alerts
 
@@ -154,13 +156,17 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
 def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> list[Alert]:
     alerts = []
     if standing.verdict == "broken":
-        remedy = "Export the audit since the break, and calibrate again."
+        remedy = "No answer is certified. Export the audit since the break, and calibrate again."
         alerts.append(Alert(kind="broken", message=f"{standing.basis} {remedy}"))
     if skipped:
         items = "1 audit item was" if skipped == 1 else f"{skipped:,} audit items were"
         message = f"{items} skipped, so later marks are not in the estimate or the export's count."
         alerts.append(Alert(kind="skipped", message=message))
-    marked = [(one.asked, one.correct) for one in audit if one.answered and one.correct is not None]
+    marked = [
+        (one.asked, one.correct)
+        for one in audit
+        if one.asked and one.answered and one.correct is not None
+    ]
     if few := carried_by_a_few(marked):
         message = (
             f"In the audit, {few}. Repeats count, because people did ask them, but these figures "
@@ -170,20 +176,29 @@ def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> lis
     return alerts
 
 
-def _documents(store: Store, ledger: Ledger) -> list[Alert]:
-    if not ledger.plan.gate.searches:
+def _of_the_notes(store: Store, ledger: Ledger, standing: Standing) -> list[Alert]:
+    if not ledger.policy:
         return []
-    # With other documents, all decisions go to the second ledger, and the first must say why.
-    notes = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
-    return [
-        Alert(kind="documents", message=text.format(f"{count} of the last {len(notes)} decisions"))
-        for note, text in _ON_DOCUMENTS.items()
-        if (count := sum(note in own for own in notes))
-    ]
+    # What is not certified goes to the second ledger, and the first must say why.
+    latest = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
+    alerts = []
+    for note, count in Counter(note for notes in latest for note in notes).items():
+        some = f"{count} of the last {len(latest)} decisions"
+        if note == CHANGED:
+            message = (
+                f"The documents have changed since the policy was calibrated, as {some} noted. "
+                "Answers are still certified, but only marks made since the change show whether "
+                "the promise holds."
+            )
+            alerts.append(Alert(kind="documents", message=message))
+        elif note.startswith(NOT_CERTIFIED) and not (note == BROKEN and standing.broken_at):
+            message = f"{some} were {note}."
+            alerts.append(Alert(kind="prompt" if ledger.guard else "uncertified", message=message))
+    return alerts
 
 
 def _drift(
-    first: list[Any], latest: list[Any], window: int, promise: Evidence | None
+    first: list[float | None], latest: list[Any], window: int, promise: Evidence | None
 ) -> list[Alert]:
     if len(latest) < WINDOW:
         return []
@@ -194,7 +209,9 @@ def _drift(
             f"{answered / WINDOW:.0%} were answered, against "
             f"{promise.answered / promise.questions:.0%} at calibration"
         )
-    if window > 1 and monitor.scores_differ(_scores(first), _scores(latest), window):
+    if window > 1 and monitor.scores_differ(
+        _scores(first), _scores([row.score for row in latest]), window
+    ):
         messages.append("the scores are unlike those of the first window")
     if not messages:
         return []
@@ -205,5 +222,5 @@ def _drift(
     return [Alert(kind="drift", message=message)]
 
 
-def _scores(rows: list[Any]) -> list[float]:
-    return [_VETOED if row.score is None else row.score for row in rows]
+def _scores(scores: list[float | None]) -> list[float]:
+    return [_VETOED if score is None else score for score in scores]

@@ -69,6 +69,10 @@ class Refusal(Exception):
         return Response(self.content, self.status, self.headers, "application/json")
 
 
+def not_released(failed: Decision) -> Refusal:
+    return Refusal(502, failed.outcome, failed.reason).about(failed)
+
+
 def unstored(error: SQLAlchemyError) -> Refusal:
     log.error("the database failed: %s", cause_of(error))
     state = "locked by another session" if is_locked(error) else "not answering"

@@ -12,11 +12,13 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 from fastapi import APIRouter
 from sqlalchemy.exc import SQLAlchemyError
 
-from demur.errors import InputError
+from demur.errors import DemurError, InputError
+from demur.gate.connect import cache_path
 from demur.gate.settings import Settings
 from demur.gate.verifiers import shown_name
 from demur.gateway.access import Access
@@ -25,6 +27,7 @@ from demur.gateway.exporting import exporting_spans
 from demur.gateway.gates import ServedGates
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.enforcing import Enforcer
+from demur.gateway.guard.losses import presume_others_gone
 from demur.gateway.guard.shadow import SECONDS_TO_FINISH as SECONDS_FOR_SHADOWED
 from demur.gateway.guard.shadow import Shadow
 from demur.gateway.guard.upstream import Upstream
@@ -36,9 +39,11 @@ from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
 from demur.gateway.storage.database import open_database, starting_on
 from demur.gateway.storage.patience import cause_of
+from demur.gateway.storage.purging import purge
 from demur.gateway.storage.store import Store
 from demur.gateway.watch import Watch
 from demur.gateway.webhook import Webhook
+from demur.models.wrappers.cache import purge_traffic
 
 log = logging.getLogger(__name__)
 
@@ -117,11 +122,12 @@ async def opened(
         closing.callback(store.close)
         with starting_on(store.engine):
             await asyncio.to_thread(store.register, gates.ledgers.values())
+            await asyncio.to_thread(presume_others_gone, store)
         service = DecisionService(gates, store, options, webhook)
         for_apps = _routes_for_apps(service, server, closing)
         await gates.warm()
         if options.retain_days:
-            purging = _keep_purging(service, options.retain_days)
+            purging = _keep_purging(store, cache_path(gates.settings), options.retain_days)
             closing.callback(asyncio.create_task(purging).cancel)
         closing.callback(asyncio.create_task(_keep_watching(service.watch)).cancel)
         if webhook:
@@ -158,14 +164,16 @@ async def _keep_watching(watch: Watch) -> None:
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
-async def _keep_purging(service: DecisionService, days: float) -> None:
+async def _keep_purging(store: Store, cache: Path | None, days: float) -> None:
     while True:
+        before = time.time() - days * _SECONDS_A_DAY
         try:
-            # A break must be stored before the marks behind it go.
-            await asyncio.to_thread(service.watch.look_at_promises, stored_too=True)
-            while count := await asyncio.to_thread(
-                service.store.purge, time.time() - days * _SECONDS_A_DAY
-            ):
+            if cache:
+                await asyncio.to_thread(purge_traffic, cache, before)
+        except DemurError as error:
+            log.error("purging failed, and will be tried again: %s", error)
+        try:
+            while count := await asyncio.to_thread(purge, store, before):
                 log.info("purged", extra={"fields": {"decisions": count}})
         except SQLAlchemyError as error:
             log.error("purging failed, and will be tried again: %s", cause_of(error))

@@ -15,10 +15,11 @@ from demur.background import beside_the_loop
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question, characters_in
-from demur.gate.release import noting_empty_passages
+from demur.gate.certifying import NOT_CERTIFIED
+from demur.gateway.disclosure import disclosed
 from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
-from demur.gateway.refusals import Refusal
+from demur.gateway.refusals import not_released
 from demur.gateway.settings import ServerSettings
 from demur.gateway.storage import patience
 from demur.gateway.storage.matching import request_key
@@ -28,6 +29,7 @@ from demur.gateway.webhook import Webhook
 from demur.tracing.decisions import decided, decision_span
 
 Value = TypeVar("Value")
+BROKEN = f"{NOT_CERTIFIED}the audit has shown the policy's promise to be broken"
 
 
 @dataclass
@@ -37,60 +39,37 @@ class DecisionService:
     options: ServerSettings
     webhook: Webhook | None = None
     metrics: Metrics = field(default_factory=Metrics)
+    # The share of replies that shadow mode checks at present.
+    shadow_share: float = 1.0
 
     def __post_init__(self) -> None:
         self.watch = Watch(self.gates, self.store, self.metrics)
 
     async def answer(
-        self,
-        request: Request,
-        name: str,
-        question: Question,
-        *,
-        empty_passages: bool,
-        end_user: str | None = None,
+        self, request: Request, name: str, question: Question, end_user: str | None
     ) -> Decision:
-        """As `decide`, by the gate that suits the question. One that searches needs no passages."""
-        gate = self.gates.named(name).gate
-        has_none = empty_passages and not gate.spec.searches
-        if has_none and self.options.decline_empty_passages:
-            question = replace(question, needs_passages=True)
-        elif has_none:
-            question = gate.takes_empty_passages(question)
+        """As `decide`, by the gate that suits the question."""
         served = await self.gates.answering(name, question, self.store.expect)
-        from_memory = has_none and not question.needs_passages
-        return await self.decide(
-            request, served, question, from_memory=from_memory, end_user=end_user
-        )
+        return await self.decide(request, served, question, end_user)
 
     async def decide(
-        self,
-        request: Request,
-        served: ServedGate,
-        question: Question,
-        *,
-        from_memory: bool = False,
-        end_user: str | None = None,
+        self, request: Request, served: ServedGate, question: Question, end_user: str | None
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
         with decision_span(served.gate.spec.variant):
-            decision = await self._stored_decision(request, served, question, from_memory, end_user)
+            decision = await self._stored_decision(request, served, question, end_user)
         request.state.logged.update(
             decision=decision.id, gate=served.name, outcome=decision.outcome
         )
         if decision.outcome in ("failed", "unparseable"):
-            raise Refusal(502, decision.outcome, decision.reason).about(decision)
+            is_reviewers = request.scope["path"].startswith("/review/")
+            raise not_released(decision if is_reviewers else disclosed(decision))
         return decision
 
     async def _stored_decision(
-        self,
-        request: Request,
-        served: ServedGate,
-        question: Question,
-        from_memory: bool,
-        end_user: str | None,
+        self, request: Request, served: ServedGate, question: Question, end_user: str | None
     ) -> Decision:
-        question = replace(question, id=uuid.uuid4().hex)
+        question = served.gate.as_asked(replace(question, id=uuid.uuid4().hex))
         searches, is_audited = served.gate.spec.searches, self.draws_for_audit()
 
         async def key_of(decision: Decision | None = None) -> str:
@@ -111,11 +90,12 @@ class DecisionService:
                 reused := await self.reviewers_answer(await key_of(decision), question)
             ):
                 decision, assessment = reused.model_copy(update={"usage": decision.usage}), None
-            elif from_memory:
-                decision = noting_empty_passages(decision)
-        key = await key_of(decision) if decision.outcome == "abstained" else None
-        await self.record(served, question, decision, assessment, is_audited=is_audited, key=key)
-        return decision
+        # A reviewer's answer reaches all of an item's requests, so strangers never share one.
+        shares = decision.outcome == "abstained" and (end_user or self.options.reuse_answers)
+        key = await key_of(decision) if shares else None
+        return await self.record(
+            served, question, decision, assessment, is_audited=is_audited, key=key
+        )
 
     async def reviewers_answer(self, key: str, question: Question) -> Decision | None:
         looking = asyncio.to_thread(self.store.reusable_answer, key)
@@ -144,18 +124,29 @@ class DecisionService:
         is_audited: bool = False,
         reply_id: str | None = None,
         key: str | None = None,
-    ) -> None:
-        """It returns once the decision is committed. With no assessment, the gate never ran.
+        draw: float | None = None,
+    ) -> Decision:
+        """Returns the decision as it was committed. With no assessment, the gate never ran.
 
-        `key` is what identical requests share.
+        `key` is what identical requests share, and `draw` is a shadowed request's.
         """
+        if decision.certified and (policy := served.gate.policy):
+            # Asked each time, since the mark that breaks it may be given at another replica.
+            asking = asyncio.to_thread(self.store.is_broken, policy)
+            if await patience.within(patience.SECONDS_FOR_A_DECISION, asking):
+                notes = [*decision.notes, BROKEN]
+                decision = decision.model_copy(update={"certified": False, "notes": notes})
         ledger, part = served.filing(question, assessment) if assessment else (served.ledger, None)
         sampled = assessment if is_audited and decision.outcome != "failed" else None
-        add = partial(self.store.add, ledger.id, question, decision, sampled, reply_id, part, key)
+        drawn = (None, None) if draw is None else (draw, self.shadow_share)
+        add = partial(
+            self.store.add, ledger.id, question, decision, sampled, reply_id, part, key, drawn
+        )
         stored = await beside_the_loop(characters_in(question), add)
         await patience.within(patience.SECONDS_FOR_A_DECISION, asyncio.wrap_future(stored))
         self.metrics.decided(served.name, decision)
         decided(decision, is_stored=True)
+        return decision
 
     def abstention(self, served: ServedGate) -> str:
         return self.options.abstention or served.gate.abstention

@@ -22,7 +22,6 @@ class ServerSettings:
     retain_days: float | None
     allowed_hosts: tuple[str, ...]
     max_requests: int
-    decline_empty_passages: bool = False
     guard: GuardSettings | None = None
     reuse_answers: bool = False
     # It may hold a secret.

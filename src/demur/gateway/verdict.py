@@ -1,7 +1,7 @@
 """What a ledger's audit says of its promise: kept, broken, or undecided."""
 
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -12,9 +12,9 @@ from demur.core.decision import Frozen
 from demur.gate.policy import Evidence, Policy
 from demur.gateway import monitor
 from demur.gateway.monitor import AuditCounts, AuditEstimate
-from demur.gateway.storage import samples
+from demur.gateway.storage.audit import Audit, Audited
 from demur.gateway.storage.records import Break, Ledger
-from demur.gateway.storage.samples import Audited
+from demur.gateway.storage.samples import moment
 from demur.gateway.storage.store import Store
 
 PromiseVerdict = Literal["kept", "broken", "undecided"]
@@ -36,26 +36,35 @@ class Standing(Frozen):
     parts: list[PartStanding] = Field(default=[], description="If there are several.")
 
 
-def standing(store: Store, ledger: Ledger, audit: list[Audited]) -> Standing:
-    """Also stores a break, so that no purge can clear it."""
-    policy = ledger.policy
+def standing(store: Store, ledger: Ledger, audit: Audit) -> Standing:
+    """Also stores a break, so that every replica stops certifying."""
+    policy, items = ledger.policy, audit.items
     if policy is None:
         return Standing(verdict=None, basis="No policy covers these questions.")
-    broken = _break(store, ledger, policy, audit)
+    broken = _break(store, ledger, policy, items)
+    is_behind = audit.behind > monitor.recent_size(policy.evidence)
     parts = [
-        _of_part(policy, number, audit, broken)
+        _of_part(policy, number, items, broken, is_behind)
         for number in (range(len(policy.parts)) if len(policy.parts) > 1 else ())
     ]
     if broken:
-        basis = _basis_of_a_break(broken, policy, audit)
+        basis = _basis_of_a_break(broken, policy, items)
         dates = {"broken_at": broken.at, "break_began": broken.began}
         return Standing(verdict="broken", basis=basis, parts=parts, **dates)
-    # A part that has released nothing has broken nothing.
-    used = samples.parts_in_use(store, ledger.id) if parts else set()
+    # A part that has released nothing lately breaks nothing now.
+    used = {part for part, at in audit.last_answers.items() if at > _start_of_recent()}
     open_parts = [one.name for at, one in enumerate(parts) if at in used and one.verdict != "kept"]
-    is_kept = _is_kept(audit, policy.evidence) and not open_parts
-    basis = _basis(audit, policy.evidence, is_kept, open_parts)
+    is_kept, basis = _judged(audit, policy.evidence, is_behind, open_parts)
     return Standing(verdict="kept" if is_kept else "undecided", basis=basis, parts=parts)
+
+
+def _start_of_recent() -> float:
+    return time.time() - monitor.RECENT_DAYS * 86_400
+
+
+def _lately(audit: Sequence[Audited], promise: Evidence) -> AuditCounts:
+    start = _start_of_recent()
+    return monitor.latest(_at_worst([item for item in audit if item.at > start]), promise)
 
 
 def _at_worst(audit: Sequence[Audited]) -> monitor.Counts:
@@ -85,15 +94,16 @@ def _promise_of(policy: Policy, part: int | None) -> Evidence:
 
 
 def _of_part(
-    policy: Policy, number: int, audit: list[Audited], broken: Break | None
+    policy: Policy, number: int, audit: list[Audited], broken: Break | None, is_behind: bool
 ) -> PartStanding:
     own, promise = [item for item in audit if item.part == number], _promise_of(policy, number)
     counts, shares = monitor.counts_of(_at_worst(own)[-1]), len(policy.parts)
     verdict: PromiseVerdict = "undecided"
     if (broken and broken.part == number) or monitor.first_break(_at_best(own), promise, shares):
         verdict = "broken"
-    elif not (broken and broken.part is None) and _is_kept(own, promise, parts=shares):
-        verdict = "kept"
+    elif not (is_behind or (broken and broken.part is None)):
+        is_recent = monitor.is_shown_by(_lately(own, promise), promise)
+        verdict = "kept" if is_recent and _is_kept(own, promise, parts=shares) else "undecided"
     return PartStanding(
         name=policy.parts[number].name,
         threshold=policy.parts[number].threshold,
@@ -134,12 +144,14 @@ def _first_break(policy: Policy, audit: list[Audited]) -> Break | None:
         if proof := monitor.first_break(_at_best(own), promise, 1 if part is None else shares):
             stretch = own[proof.start : proof.end]
             return Break(
-                at=max(item.marked_at or item.at for item in stretch),
-                began=own[proof.began].at,
+                at=moment(max(item.marked_at or item.at for item in stretch)),
+                began=moment(own[proof.began].at),
                 part=part,
                 questions=len(stretch),
                 answered=sum(item.answered for item in stretch),
-                wrong=[item.id for item in stretch if item.answered and item.correct is False],
+                wrong=[
+                    item.id or "" for item in stretch if item.answered and item.correct is False
+                ],
                 error=proof.error,
             )
     return None
@@ -150,7 +162,7 @@ def _basis_of_a_break(broken: Break, policy: Policy, audit: list[Audited]) -> st
     lately = [
         item.correct
         for item in audit
-        if item.at >= broken.began and item.answered and item.correct is not None
+        if moment(item.at) >= broken.began and item.answered and item.correct is not None
         if broken.part in (None, item.part)
     ]
     since = (
@@ -165,28 +177,51 @@ def _basis_of_a_break(broken: Break, policy: Policy, audit: list[Audited]) -> st
     )
 
 
-def _basis(audit: list[Audited], promise: Evidence, is_kept: bool, open_parts: list[str]) -> str:
-    best, worst = (monitor.counts_of(count(audit)[-1]) for count in (_at_best, _at_worst))
+def _judged(
+    audit: Audit, promise: Evidence, is_behind: bool, open_parts: list[str]
+) -> tuple[bool, str]:
+    """Whether an unbroken promise is kept, and what that rests on."""
+    items = audit.items
+    best, worst = (monitor.counts_of(count(items)[-1]) for count in (_at_best, _at_worst))
     found = monitor.estimate(worst, promise)
     if found is None:
-        return "No audited answer has been marked yet."
+        return False, "No audited answer has been marked yet."
     unknown = worst.wrong - best.wrong
-    marked = replace(best, answered=best.answered - unknown)
     seen = (
-        f"{marked.wrong:,} wrong of {marked.answered:,} marked answers, in {best.questions:,} "
-        f"audited questions ({len({item.asked for item in audit}):,} distinct) up to "
-        f"{_day(audit[-1].at)}"
+        f"{best.wrong:,} wrong of {best.answered - unknown:,} marked answers, in "
+        f"{best.questions:,} audited questions up to {_day(moment(items[-1].at))}."
     )
     others = f"{unknown:,} that {'was' if unknown == 1 else 'were'} skipped or could not be judged"
-    if is_kept:
+    if not _is_kept(items, promise):
+        if unknown and not open_parts and _is_kept(items, promise, _at_best):
+            return False, f"{seen} That would keep the promise, but {others} could overturn it."
+    elif doubt := _doubt_of_the_present(audit, promise, is_behind):
+        return False, f"{seen} That kept the promise on average, but {doubt}. Mark more."
+    elif not open_parts:
         high = f"{found.high:.3g}" if promise.measure == "cost" else percent(round(found.high, 3))
         also = f", even with {others} taken for wrong" if unknown else ""
-        return f"{seen}. With 95% confidence the true figure is at most {high}{also}."
-    if unknown and not open_parts and _is_kept(audit, promise, _at_best):
-        return f"{seen}. That would keep the promise, but {others} could overturn it."
+        lately = _lately(items, promise)
+        return True, (
+            f"{seen} With 95% confidence the true figure is at most {high} on average{also}. "
+            f"The latest {lately.answered:,} answers, with {lately.wrong:,} wrong, keep it too."
+        )
     about = f" for {listed(open_parts)}" if open_parts else ""
-    return f"{seen}. That neither proves nor breaks the promise{about}. Mark more."
+    return False, f"{seen} That neither proves nor breaks the promise{about}. Mark more."
 
 
-def _day(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def _doubt_of_the_present(audit: Audit, promise: Evidence, is_behind: bool) -> str | None:
+    lately = _lately(audit.items, promise)
+    if is_behind:
+        return f"{audit.behind:,} audited questions have come since the last mark"
+    if not lately.questions:
+        return f"no mark is for a request of the last {monitor.RECENT_DAYS} days"
+    if not monitor.is_shown_by(lately, promise):
+        return (
+            f"the latest {lately.answered:,} answers, with {lately.wrong:,} wrong or unjudged, "
+            "do not show that it still holds"
+        )
+    return None
+
+
+def _day(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

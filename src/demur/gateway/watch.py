@@ -7,10 +7,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from demur.gateway.gates import ServedGates
 from demur.gateway.metrics import Metrics
-from demur.gateway.storage import samples
+from demur.gateway.storage.audit import Audit, read_audit
 from demur.gateway.storage.patience import cause_of
 from demur.gateway.storage.records import Ledger
-from demur.gateway.storage.samples import Audited
 from demur.gateway.storage.store import Store
 from demur.gateway.verdict import Standing, standing
 
@@ -27,9 +26,9 @@ class Watch:
         self._looking = threading.Lock()
         self._waiting = threading.Lock()
 
-    def look(self, ledger: Ledger) -> tuple[Standing, list[Audited]]:
+    def look(self, ledger: Ledger) -> tuple[Standing, Audit]:
         with self._looking:
-            audit = samples.audit(self._store, ledger.id)
+            audit = read_audit(self._store, ledger.id)
             found = standing(self._store, ledger, audit)
             if found.verdict and (served := self._gates.ledgers.get(ledger.id)):
                 self._metrics.judged(served.name, found.verdict)
@@ -50,14 +49,10 @@ class Watch:
 
     def refresh(self) -> None:
         try:
-            self.look_at_promises()
+            for ledger in self._gates.ledgers.values():
+                if ledger.policy:
+                    self.look(ledger)
         except SQLAlchemyError as error:
             # No verdict is better than a stale one.
             self._metrics.verdicts.clear()
             log.error("the verdicts could not be worked out: %s", cause_of(error))
-
-    def look_at_promises(self, *, stored_too: bool = False) -> None:
-        ledgers = (self._store.ledgers() if stored_too else {}) | self._gates.ledgers
-        for ledger in ledgers.values():
-            if ledger.policy:
-                self.look(ledger)

@@ -3,7 +3,15 @@
 import pytest
 
 from demur.gate.examples import EXAMPLES
-from tests.gateway.guard.app import ABSTENTION, MODEL, SUPPORTED, UNSUPPORTED, messages, said
+from tests.gateway.guard.app import (
+    ABSTENTION,
+    MODEL,
+    SUPPORTED,
+    UNSUPPORTED,
+    decision_of,
+    messages,
+    said,
+)
 from tests.support.judging import is_verifying, judge, trusting
 from tests.support.upstream import Raw, Upstream
 
@@ -42,16 +50,16 @@ def test_it_borrows_the_key_and_then_takes_one_call_a_reply(guard, upstream, tmp
 
 def test_one_that_could_not_be_tried_at_the_start_releases_nothing_if_it_fails(guard, upstream):
     service(upstream, UNSUPPORTED, trusting)
-    response = ask(guard(verifier=None))
+    response = ask(gateway := guard(verifier=None))
     assert (response.status_code, "Zebras" in response.text) == (502, False)
-    assert "give verifier a stronger model" in response.text.replace("--", "")
+    assert "verifier a stronger model" in decision_of(gateway, response)["reason"]
 
 
 def test_an_error_that_quotes_the_borrowed_key_does_not_store_it(guard, upstream):
     quoting = Raw(400, f'{{"error": {{"message": "bad call by {KEY}"}}}}'.encode())
     service(upstream, SUPPORTED, lambda prompt: quoting)
-    response = ask(guard(verifier=None))
-    assert (response.status_code, KEY in response.text) == (502, False)
+    response = ask(gateway := guard(verifier=None))
+    assert (response.status_code, KEY in str(decision_of(gateway, response))) == (502, False)
 
 
 def test_a_verifier_at_another_service_never_gets_the_key(guard, upstream, monkeypatch):

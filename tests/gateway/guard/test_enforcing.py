@@ -345,14 +345,13 @@ def test_a_decision_that_cannot_be_stored_releases_nothing(guard, tmp_path):
     assert response.status_code == 503 and "five" not in response.text
 
 
-def test_an_id_that_the_upstream_repeats_finds_the_latest_and_says_so(guard, upstream):
+def test_an_id_that_the_upstream_repeats_finds_no_other_customers_decision(guard, upstream):
     gateway = guard()
-    for text, notes in [(SUPPORTED, 0), (INVENTED, 1)]:
+    for text, status in [(SUPPORTED, 200), (INVENTED, 409)]:
         reply = {"id": "chatcmpl-7", "choices": [{"message": {"content": text}}]}
         upstream.script = lambda body, reply=reply: Raw(200, json.dumps(reply).encode())
-        own_id = post(gateway, "chat").headers["x-demur-decision-id"]
-        found = gateway.http.get("/v1/decisions/chatcmpl-7").json()
-        assert (found["id"], len(found["notes"])) == (own_id, notes)
+        post(gateway, "chat")
+        assert gateway.http.get("/v1/decisions/chatcmpl-7").status_code == status
 
 
 def test_checks_from_other_programs_stay_out_of_the_apps_audit(guard):

@@ -88,6 +88,61 @@ def test_new_passages_are_certified_and_nothing_else_that_changed(service, polic
         assert {one["kind"] for one in overview(gateway)["warnings"]} == {"prompt"}
 
 
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
+FILE = {"type": "input_file", "file_id": "file-1"}
+
+
+def with_part(part):
+    system, user = locker(100)
+    return [system, user | {"content": [{"type": "text", "text": user["content"]}, part]}]
+
+
+def test_a_request_unlike_any_that_was_measured_is_not_certified(
+    policy, service, tmp_path, monkeypatch
+):
+    system, user = locker(100)
+    monkeypatch.setattr(
+        service,
+        "script",
+        lambda body: (
+            model_and_judge(body) if body["model"] == "judge" else "Locker 100 holds towels."
+        ),
+    )
+    with served(service, tmp_path, "--policy", policy) as (gateway,):
+        for api, sent, more, why in [
+            ("chat", [system, user, {"role": "assistant", "content": "Sure:"}], {}, "prefill"),
+            ("responses", [system, user, {"role": "assistant", "content": "Sure:"}], {}, "prefill"),
+            ("chat", with_part(PICTURE), {}, "image_url"),
+            ("responses", with_part(FILE), {}, "input_file"),
+            ("chat", locker(100), {"web_search_options": {}}, "web_search_options"),
+            ("chat", locker(100), {"next_years_feature": [1]}, "next_years_feature"),
+            (
+                "responses",
+                [system, {"type": "item_reference", "id": "m"}, user],
+                {},
+                "item_reference",
+            ),
+            ("responses", [system, {"id": "m"}, user], {}, "item_reference"),
+        ]:
+            decision = post(gateway, api, sent, **more).json()["demur"]
+            assert (decision["outcome"], decision["certified"]) == ("answered", False)
+            assert why in decision["notes"][-1]
+        usual = {"temperature": 0.2, "user": "ada", "metadata": {}, "web_search_options": None}
+        for api in ("chat", "responses"):
+            assert post(gateway, api, locker(100), **usual).json()["demur"]["certified"]
+
+
+def test_a_broken_promise_certifies_nothing_under_any_flags(service, policy, tmp_path):
+    with served(service, tmp_path, "--policy", policy, "--audit-share", 1) as (gateway,):
+        for n in (100, 101, 103, 104):
+            id = decided(gateway, locker(n))["id"]
+            gateway.review(f"audit/{id}", reviewer="Ada", correct=False)
+        assert overview(gateway)["verdict"] == "broken"
+    with served(service, tmp_path, "--policy", policy, "--varies", "Monday") as (gateway,):
+        assert "promise to be broken" in decided(gateway, locker(100))["notes"][-1]
+        assert "promise to be broken" in overview(gateway)["warnings"][0]["message"]
+
+
 def test_a_new_model_behind_the_same_name_is_not_certified(service, policy, tmp_path, monkeypatch):
     with served(service, tmp_path, "--policy", policy) as (gateway,):
         monkeypatch.setattr(service, "served_as", {MODEL: f"{MODEL}-2027"})

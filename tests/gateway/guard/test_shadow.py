@@ -1,8 +1,13 @@
+import io
+import random
 import threading
+import zipfile
+from collections import Counter
 
 import httpx2
 import pytest
 
+from demur.evaluation.runs.folder import load_run
 from demur.gateway.guard import shadow
 from tests.gateway.guard.app import (
     MODEL,
@@ -15,7 +20,7 @@ from tests.gateway.guard.app import (
     post,
     said,
 )
-from tests.gateway.serving import eventually
+from tests.gateway.serving import eventually, gateway_processes
 from tests.support.judging import judge
 from tests.support.upstream import Raw, Says
 
@@ -52,20 +57,60 @@ def test_the_first_word_arrives_while_the_model_still_writes(guard, upstream):
     eventually(lambda: gateway.http.get(f"/v1/decisions/{chunk.id}").status_code == 200)
 
 
-def test_a_full_queue_drops_and_counts(guard, upstream):
+def test_under_load_the_audit_is_a_random_sample_and_every_loss_is_counted(
+    guard, upstream, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shadow, "_CHECKS_AT_ONCE", 1)
+    random.seed(0)
     may_judge = threading.Event()
     options = {"shadow": True, "verifier": lambda prompt: may_judge.wait(60) and judge(prompt)}
-    gateway = guard(max_requests=3, **options)
-    assert all(SUPPORTED in post(gateway, "chat").text for _ in range(8))
-    eventually(lambda: overview(gateway)["guard"]["dropped"] == 5)
-    metrics = gateway.http.get("/metrics").text
-    assert "demur_shadow_dropped_total 5.0" in metrics and "demur_shadow_waiting 3.0" in metrics
+    gateway = guard(max_requests=40, **options)
+
+    def is_accounted_for(count):
+        figures = overview(gateway)
+        return figures["traffic"]["answered"] + figures["guard"]["dropped"] == count
+
+    for stage, checks in [
+        ("calm", may_judge.set),
+        ("early", may_judge.clear),
+        ("late", may_judge.clear),
+    ]:
+        checks()
+        for n in range(60):
+            assert SUPPORTED in post(gateway, "chat", messages(f"{stage} {n}")).text
+        eventually(lambda stage=stage: stage != "calm" or is_accounted_for(60))
     may_judge.set()
-    eventually(lambda: overview(gateway)["traffic"]["answered"] == 3)
-    assert decision_of(gateway, post(gateway, "chat"))["outcome"] == "answered"
+    eventually(lambda: is_accounted_for(180))
     restarted = overview(guard(**options))
-    assert restarted["guard"]["dropped"] == 5
-    assert [one["kind"] for one in restarted["warnings"]] == ["dropped"]
+    assert (restarted["guard"]["dropped"], [one["kind"] for one in restarted["warnings"]]) == (
+        79,
+        ["dropped"],
+    )
+    assert "demur_shadow_dropped_total 79.0" in gateway.http.get("/metrics").text
+    zipfile.ZipFile(io.BytesIO(gateway.review("gates/demur/export").content)).extractall(tmp_path)
+    exported = load_run(tmp_path / "demur-audit").questions.values()
+    stages = Counter(one.question.text.split()[0] for one in exported)
+    assert len(stages) == 3 and all(12 <= count <= 28 for count in stages.values())
+
+
+def test_checks_that_a_kill_cut_off_are_counted(upstream, tmp_path):
+    may_judge = threading.Event()
+    upstream.script = lambda body: (body["model"] != "judge" or may_judge.wait(60)) and SUPPORTED
+    models = (
+        "--model",
+        f"openai:{MODEL}",
+        "--verifier",
+        "openai:judge",
+        "--base-url",
+        upstream.url,
+    )
+    with gateway_processes(None, tmp_path / "log", "--guard", "--shadow", *models) as (gateway,):
+        for _ in range(20):
+            post(gateway, "chat")
+        assert overview(gateway)["guard"]["dropped"] == 0
+    may_judge.set()
+    with gateway_processes(None, tmp_path / "log", "--guard", "--shadow", *models) as (gateway,):
+        assert overview(gateway)["guard"]["dropped"] == 20
 
 
 @pytest.mark.parametrize(("patience", "answered", "dropped"), [(30, 2, 0), (0, 0, 2)])

@@ -8,7 +8,6 @@ from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
 from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
 from demur.gateway.gates import ServedGate
-from demur.gateway.guard.coverage import gate_for, why_uncertified
 from demur.gateway.guard.exchange import Call
 from demur.gateway.guard.settings import GuardSettings
 from demur.gateway.guard.upstream import APP_CREDENTIALS
@@ -29,7 +28,6 @@ _DECLINED_AS: dict[Unchecked, Cause] = {
     "structured_output": "nothing_to_check",
     "no_sources": "no_passages",
 }
-_REASONING = "the model's reasoning is not checked"
 
 
 @dataclass(frozen=True)
@@ -67,17 +65,20 @@ class Checker:
         question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
         # A person's words cannot stand for a call to a tool, or for JSON.
         is_prose = not (is_structured or draft.calls)
-        key = await json_beside_the_loop(call.size, call.key)
+        across_users = self.service.options.reuse_answers
+        key = await json_beside_the_loop(call.size, lambda: call.key(across_users=across_users))
         if key and not is_prose:
             key = digest([key, text, draft.calls])[:32]
         elif key and (reused := await self._reused(key, question, reading, draft)):
             return reused
         if draft.is_refusal:
             refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
-            return await self._checked(key, question, reading, draft, Assessment(stop=refused))
+            return await self._checked(
+                key, question, reading, draft, call.draw, Assessment(stop=refused)
+            )
         kind = "structured_output" if is_structured else self._unchecked(reading, draft)
         if kind is None:
-            return await self._checked(key, question, reading, draft)
+            return await self._checked(key, question, reading, draft, call.draw)
         is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
         decision = Decision(
             id=call.id,
@@ -105,7 +106,7 @@ class Checker:
             return None
         if decision := await service.reviewers_answer(key, question):
             decision = decision.model_copy(update={"guard": self._guarded(reading)})
-            served = gate_for(question, service.gates)
+            served = service.gates.guarding(question)
             await service.record(served, question, decision, reply_id=draft.id)
         return decision
 
@@ -115,16 +116,16 @@ class Checker:
         question: Question,
         reading: Reading,
         draft: Draft,
+        draw: float,
         vetoed: Assessment | None = None,
     ) -> Decision:
-        served = gate_for(question, self.service.gates)
+        served = self.service.gates.guarding(question)
         gate, is_audited = served.gate, self.service.draws_for_audit()
         if vetoed:
             decision, assessment = gate.release(question, vetoed, Usage()), vetoed
         else:
             decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
-        notes = [*decision.notes, *why_uncertified(question, gate.policy)]
-        notes += [_REASONING] * (draft.has_reasoning and decision.outcome == "answered")
+        notes = list(decision.notes)
         notes += [UNUSED_SOURCES] * (reading.has_unused_sources and decision.outcome == "abstained")
         guard = self._guarded(reading, checked=decision.score is not None)
         decision = decision.model_copy(update={"guard": guard, "notes": notes})
@@ -136,7 +137,7 @@ class Checker:
             decision = decision.model_copy(update=unchecked)
             await self.service.record(served, question, decision, reply_id=draft.id, key=key)
             return decision
-        await self.service.record(
+        return await self.service.record(
             served,
             question,
             decision,
@@ -144,8 +145,8 @@ class Checker:
             is_audited=is_audited,
             reply_id=draft.id,
             key=key,
+            draw=draw if self.options.shadow else None,
         )
-        return decision
 
     async def fail(
         self, call: Call, reading: Reading | None, reason: str, reply_id: str | None = None

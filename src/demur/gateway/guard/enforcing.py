@@ -12,6 +12,7 @@ from demur.background import json_beside_the_loop
 from demur.conversation.reading import Reading
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
+from demur.gateway.disclosure import disclosed
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.exchange import Call, UpstreamReply, read_reply
 from demur.gateway.guard.relay import Outlet
@@ -20,7 +21,7 @@ from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.headers import decision_headers, pending_headers
 from demur.gateway.protocols import events
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
-from demur.gateway.refusals import Refusal, unstored
+from demur.gateway.refusals import Refusal, not_released, unstored
 
 # Under the 5 s after which some HTTP clients give up on a silent connection.
 SECONDS_OF_SILENCE = 4.0
@@ -87,7 +88,7 @@ class Enforcer:
             return Outgoing(_status_of(reported), headers | _JSON | decision_headers(failed), error)
         decision = await self.checker.decide(call, reading, reply.draft)
         if decision.outcome in ("failed", "unparseable"):
-            return _refusing(Refusal(502, decision.outcome, decision.reason).about(decision))
+            return _refusing(not_released(disclosed(decision)))
         service = self.checker.service
         abstention = service.abstention(service.gates.first)
         content = await json_beside_the_loop(
@@ -98,26 +99,24 @@ class Enforcer:
 
 
 def _content(call: Call, reply: UpstreamReply, decision: Decision, abstention: str) -> bytes:
-    document, stream = reply.document, reply.events
+    api, shown = call.api, disclosed(decision).model_dump(mode="json")
+    is_structured = bool(decision.guard and decision.guard.unchecked == "structured_output")
     if decision.written_by:
-        document = call.api.saying(str(decision.answer), document)
-        stream = call.api.as_events(document, call.body) if call.streams else []
-    elif decision.outcome != "answered":
-        is_structured = bool(decision.guard and decision.guard.unchecked == "structured_output")
-        if reply.draft.calls and not is_structured:
-            # An agent goes on with its work, and only what it said on the way is withheld.
-            document = call.api.only_calls(document)
-        else:
-            # A client that expects JSON looks for a refusal before it parses the content.
-            as_refusal = is_structured or reply.draft.is_refusal
-            document = call.api.saying(abstention, document, as_refusal=as_refusal)
-        stream = call.api.as_events(document, call.body) if call.streams else []
-        # They hold the draft.
-        decision = decision.model_copy(update={"sentences": decision.sentences and []})
-    shown = decision.model_dump(mode="json")
-    if call.streams:
-        return events.written(call.api.with_decision(stream, shown))
-    return json.dumps(document | {"demur": shown}).encode()
+        document = api.saying(str(decision.answer), reply.document)
+    elif decision.outcome == "answered":
+        document = api.without_unchecked(reply.document)
+    elif reply.draft.calls and not is_structured:
+        # An agent goes on with its work, and only what it said on the way is withheld.
+        document = api.only_calls(reply.document)
+    else:
+        # A client that expects JSON looks for a refusal before it parses the content.
+        as_refusal = is_structured or reply.draft.is_refusal
+        document = api.saying(abstention, reply.document, as_refusal=as_refusal)
+    if not call.streams:
+        return json.dumps(document | {"demur": shown}).encode()
+    is_unchanged = document == reply.document and not api.holds_unchecked(reply.events)
+    stream = reply.events if is_unchanged else api.as_events(document, call.body)
+    return events.written(api.with_decision(stream, shown))
 
 
 def _refusing(refusal: Refusal) -> Outgoing:

@@ -1,5 +1,6 @@
 """One request of an app, and what its model sent back."""
 
+import random
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from demur.conversation.turns import Json
 from demur.core.passage import origin_of
 from demur.gateway.protocols.base import Api, Draft, UnreadableReply
 from demur.gateway.protocols.events import Event, read_events, read_object
+from demur.gateway.storage.matching import end_user_in
 from demur.models.served.reply_limits import Oversized, check_values
 from demur.stored import digest
 
@@ -25,14 +27,16 @@ class Call:
     group: str | None = None
     # That of its decision.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    # From 0 to 1. Shadow mode checks the replies whose draw is below its share.
+    draw: float = field(default_factory=random.random)
 
     @property
     def streams(self) -> bool:
         return bool(self.body.get("stream"))
 
-    def key(self) -> str | None:
+    def key(self, *, across_users: bool) -> str | None:
         """What identical requests share. None where the service holds the conversation."""
-        if self.body.get("conversation"):
+        if self.body.get("conversation") or not (across_users or end_user_in(self.body)):
             return None
         asked = self.body | {"stream": None, "stream_options": None}
         origins = [origin_of(passage) for passage in self.passages or ()]

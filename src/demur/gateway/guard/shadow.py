@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from demur.background import json_beside_the_loop
 from demur.errors import InputError
 from demur.gateway.guard.checking import Checker
 from demur.gateway.guard.exchange import Call, read_reply
+from demur.gateway.guard.losses import Losses
 from demur.gateway.guard.relay import Outlet, pass_through
 from demur.gateway.guard.traces import trace_reply
 from demur.gateway.guard.upstream import MAX_REPLY_BYTES, Upstream
@@ -26,9 +29,12 @@ _MAX_WAITING_BYTES = 256 * 2**20
 # Enough to fill the verifier's batches.
 _CHECKS_AT_ONCE = 16
 SECONDS_TO_FINISH = 30
+# From a request's arrival. A model takes longer, so the app never notices this wait.
+_SECONDS_TO_NOTE = 0.2
+_CALM_SECONDS_TO_DOUBLE = 600
 
 
-@dataclass
+@dataclass(eq=False)
 class Copy:
     """Of a reply that the app was sent."""
 
@@ -57,20 +63,21 @@ class Shadow:
         room: int,
         seconds_left: Callable[[], float | None],
     ) -> None:
-        """No more than `room` replies wait for their check or are in it. `seconds_left` is what
-        remains of a shutdown, or None before one."""
+        """No more than `room` replies wait for their check. `seconds_left` is what remains of a
+        shutdown, or None before one."""
         self._upstream, self._checker, self._room = upstream, checker, room
         self._service, self._seconds_left = checker.service, seconds_left
+        self._losses = Losses(self._service.store, self._service.gates.first.ledger.id)
         self._relays: set[asyncio.Task[None]] = set()
         self._checks: set[asyncio.Task[None]] = set()
+        self._waiting: deque[Copy] = deque()
         self._bytes = 0
-        self._turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
-        self._unsaved_drops = 0
-        self._saving: asyncio.Task[None] | None = None
-        self._service.metrics.shadowed.set_function(lambda: len(self._checks))
+        self._last_busy = 0.0
+        self._service.metrics.shadowed.set_function(lambda: len(self._waiting) + len(self._checks))
 
     async def serve(self, call: Call, outlet: Outlet) -> None:
         copy, headers = Copy(call), pending_headers(call.id)
+        is_noted, latest = self._losses.expect(), time.monotonic() + _SECONDS_TO_NOTE
         if relay := asyncio.current_task():
             self._relays.add(relay)
             relay.add_done_callback(self._relays.remove)
@@ -81,6 +88,9 @@ class Shadow:
                 await pass_through(self._upstream, response, outlet, headers, copy.add)
                 await trace_reply(call, copy.content)
             copy.has_ended = True
+            if not is_noted.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(is_noted.wait(), latest - time.monotonic())
             await outlet.write(b"", ends=True)
         except Refusal as refusal:
             copy.failure = str(refusal)
@@ -91,30 +101,44 @@ class Shadow:
             self._offer(copy)
 
     def _offer(self, copy: Copy) -> None:
-        is_full = len(self._checks) >= self._room or self._bytes + copy.size > _MAX_WAITING_BYTES
-        if is_full or self._seconds_left() == 0:
+        """When replies outrun the checks, the highest draws go, whenever they came and whatever
+        they say, and the share that is checked falls to match."""
+        service, now = self._service, time.monotonic()
+        if self._waiting:
+            self._last_busy = now
+        elif now - self._last_busy > _CALM_SECONDS_TO_DOUBLE:
+            service.shadow_share, self._last_busy = min(2 * service.shadow_share, 1.0), now
+        if copy.call.draw >= service.shadow_share or self._seconds_left() == 0:
             self._drop()
             return
+        self._waiting.append(copy)
         self._bytes += copy.size
-        check = asyncio.create_task(self._check_in_turn(copy))
-        self._checks.add(check)
+        self._start_checks()
+        while len(self._waiting) > self._room or self._bytes > _MAX_WAITING_BYTES:
+            self._waiting.remove(highest := max(self._waiting, key=lambda one: one.call.draw))
+            self._bytes -= highest.size
+            service.shadow_share = highest.call.draw
+            self._drop()
 
-        def forget(done: asyncio.Task[None]) -> None:
-            self._checks.remove(done)
+    def _start_checks(self) -> None:
+        while self._waiting and len(self._checks) < _CHECKS_AT_ONCE:
+            copy = self._waiting.popleft()
             self._bytes -= copy.size
-            error = None if done.cancelled() else done.exception()
-            if done.cancelled() or error:
-                self._drop()
-            if isinstance(error, SQLAlchemyError):
-                log.error("a shadowed reply was not stored: %s", cause_of(error))
-            elif error:
-                log.error("a shadowed reply was not checked", exc_info=error)
+            self._checks.add(check := asyncio.create_task(self._check(copy)))
+            check.add_done_callback(self._end_check)
 
-        check.add_done_callback(forget)
-
-    async def _check_in_turn(self, copy: Copy) -> None:
-        async with self._turns:
-            await self._check(copy)
+    def _end_check(self, check: asyncio.Task[None]) -> None:
+        self._checks.remove(check)
+        error = None if check.cancelled() else check.exception()
+        if check.cancelled() or error:
+            self._drop()
+        else:
+            self._losses.settle(is_dropped=False)
+        if isinstance(error, SQLAlchemyError):
+            log.error("a shadowed reply was not stored: %s", cause_of(error))
+        elif error:
+            log.error("a shadowed reply was not checked", exc_info=error)
+        self._start_checks()
 
     async def _check(self, copy: Copy) -> None:
         call, reading, failure = copy.call, None, copy.failure
@@ -135,26 +159,20 @@ class Shadow:
 
     def _drop(self) -> None:
         self._service.metrics.dropped.inc()
-        self._unsaved_drops += 1
-        if self._saving is None or self._saving.done():
-            self._saving = asyncio.create_task(self._save_drops())
-
-    async def _save_drops(self) -> None:
-        store, ledger = self._service.store, self._service.gates.first.ledger
-        # After a failure, they are saved with the next drop.
-        with suppress(SQLAlchemyError):
-            while count := self._unsaved_drops:
-                await asyncio.to_thread(store.count_dropped, ledger.id, count)
-                self._unsaved_drops -= count
+        self._losses.settle(is_dropped=True)
 
     async def aclose(self) -> None:
         # A reply that was just cut off has yet to offer its copy.
         await asyncio.gather(*self._relays, return_exceptions=True)
-        if self._checks:
-            seconds = SECONDS_TO_FINISH if (left := self._seconds_left()) is None else left
-            _, unfinished = await asyncio.wait(self._checks, timeout=seconds)
-            for check in unfinished:
-                check.cancel()
-            await asyncio.gather(*unfinished, return_exceptions=True)
-        if self._saving:
-            await self._saving
+        with suppress(TimeoutError):
+            left = self._seconds_left()
+            async with asyncio.timeout(SECONDS_TO_FINISH if left is None else left):
+                while self._checks:
+                    await asyncio.wait(self._checks)
+        while self._waiting:
+            self._waiting.pop()
+            self._drop()
+        for check in (unfinished := list(self._checks)):
+            check.cancel()
+        await asyncio.gather(*unfinished, return_exceptions=True)
+        await self._losses.aclose()

@@ -42,7 +42,8 @@ function measured({ estimate, counted: tally, distinct, skipped, unjudged }, sho
   const words = [
     `95% interval ${show(estimate.low)} to ${show(estimate.high)}`,
     `${number(tally.wrong)} wrong of ${counted(tally.answered, "answer")} ` +
-      `to ${counted(tally.questions, "audited question")}, ${number(distinct)} distinct`,
+      `to ${counted(tally.questions, "audited question")}` +
+      (distinct === null ? "" : `, ${number(distinct)} distinct`),
     unjudged > 0 && `${number(unjudged)} that nobody could judge taken for wrong`,
     skipped > 0 && "only up to the first skipped item",
   ];

@@ -19,7 +19,6 @@ class Draft:
     is_refusal: bool
     # Speech or pictures.
     has_media: bool
-    has_reasoning: bool
 
 
 class UnreadableReply(Exception):
@@ -45,6 +44,12 @@ class Api(Protocol):
         """The reply that a stream adds up to."""
 
     def draft(self, reply: Json) -> Draft: ...
+
+    def without_unchecked(self, reply: Json) -> Json:
+        """Without the model's reasoning, unless the service needs it back with a tool result."""
+
+    def holds_unchecked(self, events: list[Event]) -> bool:
+        """Whether the stream has prose that is no part of the draft."""
 
     def saying(self, text: str, reply: Json, *, as_refusal: bool = False) -> Json:
         """A reply with the id and the usage of `reply`, and nothing that its model wrote."""

@@ -9,8 +9,20 @@ from demur.gateway.protocols.events import Event
 
 PATH = "/chat/completions"
 _ABOUT_THE_REPLY = ("id", "created", "model", "system_fingerprint", "service_tier", "usage")
-_REASONING = ("reasoning", "reasoning_content", "reasoning_details")
 _MEDIA = ("audio", "images")
+# The fields of a message that are checked, or that hold no prose of the model's.
+_KNOWN = (
+    "role",
+    "content",
+    "refusal",
+    "tool_calls",
+    "function_call",
+    "annotations",
+    "extra_content",
+    *_MEDIA,
+)
+# Services want these back unchanged with a tool's result.
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
 
 conversation = chat_conversation
 
@@ -37,9 +49,9 @@ def _choice(index: int, pieces: list[Json]) -> Json:
     message: Json = {"role": "assistant"}
     for name in ("content", "refusal"):
         message[name] = "".join(_written(delta.get(name)) for delta in deltas) or None
-    for name in (*_REASONING, *_MEDIA):
+    for name in (*_REASONING, *_MEDIA, "annotations", "extra_content"):
         if given := [delta[name] for delta in deltas if delta.get(name)]:
-            message[name] = "".join(given) if isinstance(given[0], str) else given
+            message[name] = _joined(given)
     calls: dict[object, list[Json]] = defaultdict(list)
     for piece in (call for delta in deltas for call in delta.get("tool_calls") or []):
         # Some services send each call whole, and number none.
@@ -49,6 +61,12 @@ def _choice(index: int, pieces: list[Json]) -> Json:
     if older := [delta["function_call"] for delta in deltas if delta.get("function_call")]:
         message["function_call"] = _joined_function(older)
     return {"index": index, "message": message, "finish_reason": endings[-1]}
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], list):
+        return [one for piece in pieces for one in piece]
+    return "".join(pieces) if isinstance(pieces[0], str) else pieces[-1]
 
 
 def _joined_call(pieces: list[Json]) -> Json:
@@ -85,8 +103,32 @@ def draft(reply: Json) -> Draft:
         calls=list(map(called, calls)),
         is_refusal=any(one.get("refusal") for one in messages),
         has_media=any(one.get(name) for one in messages for name in _MEDIA),
-        has_reasoning=any(one.get(name) for one in messages for name in _REASONING),
     )
+
+
+def without_unchecked(reply: Json) -> Json:
+    return reply | {"choices": list(map(_checked_choice, reply["choices"]))}
+
+
+def _checked_choice(choice: Json) -> Json:
+    message = choice["message"]
+    calls = message.get("tool_calls") or message.get("function_call")
+    if (kept := _known(message, *(_REASONING if calls else ()))) == message:
+        return choice
+    # The token probabilities would spell out what was dropped.
+    return picked(choice, "index", "finish_reason") | {"message": kept}
+
+
+def _known(message: Json, *also: str) -> Json:
+    kept = {name: one for name, one in message.items() if name in (*_KNOWN, *also) or not one}
+    if isinstance(parts := message.get("content"), list):
+        kept["content"] = [part for part in parts if part["type"] != "thinking"]
+    return kept
+
+
+def holds_unchecked(events: list[Event]) -> bool:
+    choices = (one for event in events for one in objects(field_of(event.data, "choices")))
+    return any(_known(delta) != delta for one in choices if (delta := one.get("delta")))
 
 
 def saying(text: str, reply: Json, *, as_refusal: bool = False) -> Json:

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 
+from demur.conversation.extras import extras_in
 from demur.conversation.turns import (
     SYSTEM_ROLES,
     Conversation,
@@ -11,6 +12,7 @@ from demur.conversation.turns import (
     Turn,
     called,
     objects,
+    prefill_in,
     text_of,
 )
 from demur.gateway.protocols.base import Draft, ReportedError, UnreadableReply, picked
@@ -37,7 +39,8 @@ def input_items(body: Json) -> list[Json]:
 def conversation(body: Json) -> Conversation:
     turns = [Turn("system", text_of(body.get("instructions")))]
     calls: dict[str, tuple[str, str]] = {}
-    for item in input_items(body):
+    items, others = input_items(body), []
+    for item in items:
         role, kind, call = item.get("role"), text_of(item.get("type")), str(item.get("call_id"))
         if kind.endswith("_call_output"):
             turns.append(Turn("tool", text_of(item.get("output")), *calls.get(call, ())))
@@ -47,6 +50,8 @@ def conversation(body: Json) -> Conversation:
             turns.append(Turn("system", text_of(item.get("content"))))
         elif role == "user" or role == "assistant":
             turns.append(Turn(role, text_of(item.get("content"))))
+        elif kind != "reasoning":
+            others.append(f"an item of the type {kind[:40] or 'item_reference'}")
     also_prompt = []
     if isinstance(stored := body.get("prompt"), dict):
         also_prompt.append(f"stored prompt: {json.dumps(picked(stored, 'id', 'version'))}")
@@ -60,7 +65,11 @@ def conversation(body: Json) -> Conversation:
     choice = body.get("tool_choice")
     forced = text_of(choice.get("name")) if isinstance(choice, dict) else None
     tools = objects(body.get("tools"))
-    return Conversation(turns, tools, wants_json, forced, choice == "required", also_prompt)
+    contents = (
+        one.get("content") or one.get("output") for one in items if one.get("type") != "reasoning"
+    )
+    extras = extras_in(body, contents, *others, *prefill_in(turns))
+    return Conversation(turns, tools, wants_json, forced, choice == "required", also_prompt, extras)
 
 
 def assemble(events: list[Event]) -> Json:
@@ -103,11 +112,20 @@ def draft(reply: Json) -> Draft:
         ],
         is_refusal=any(part["type"] == "refusal" for part in parts),
         has_media=any(item["type"] in _MEDIA for item in items),
-        has_reasoning=any(
-            item["type"] == "reasoning" and (item.get("summary") or item.get("content"))
-            for item in items
-        ),
     )
+
+
+def without_unchecked(reply: Json) -> Json:
+    """A reasoning item stays, emptied, since the service wants it back before its message."""
+    if draft(reply).calls:
+        return reply
+    return reply | {"output": list(map(_without_reasoning, reply["output"]))}
+
+
+def _without_reasoning(item: Json) -> Json:
+    if item["type"] != "reasoning" or not (item.get("summary") or item.get("content")):
+        return item
+    return picked(item, "id", "type", "status", "encrypted_content") | {"summary": []}
 
 
 def saying(text: str, reply: Json, *, as_refusal: bool = False) -> Json:
@@ -132,6 +150,10 @@ def _with_output(items: list[Json], reply: Json) -> Json:
     return picked(reply, *_ABOUT_THE_REPLY) | ended | {"output": items}
 
 
+def holds_unchecked(events: list[Event]) -> bool:
+    return any("reasoning" in str(event.data and event.data.get("type")) for event in events)
+
+
 def as_events(reply: Json, body: Json) -> list[Event]:
     begun: Json = reply | {"status": "in_progress", "output": [], "usage": None}
     sent: list[tuple[str, Json]] = [
@@ -140,7 +162,7 @@ def as_events(reply: Json, body: Json) -> list[Event]:
     ]
     for index, item in enumerate(reply["output"]):
         sent += [(name, fields | {"output_index": index}) for name, fields in _item_events(item)]
-    sent.append(("completed", {"response": reply}))
+    sent.append((reply.get("status") or "completed", {"response": reply}))
     return [
         Event({"type": f"response.{name}", "sequence_number": number, **fields}, f"response.{name}")
         for number, (name, fields) in enumerate(sent)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
+from demur.gateway.disclosure import disclosed
 from demur.gateway.headers import decision_headers
 from demur.gateway.protocols import chat, events, responses
 from demur.gateway.protocols.base import Api
@@ -56,10 +57,7 @@ def chat_routes(service: DecisionService) -> APIRouter:
         gate = service.gates.named(asked.model)
         question = asked.question(gate.gate.spec.searches)
         question = replace(question, group=group_in(asked.group, request.headers))
-        is_empty = asked.passages == []
-        decision = await service.answer(
-            request, asked.model, question, empty_passages=is_empty, end_user=asked.end_user
-        )
+        decision = disclosed(await service.answer(request, asked.model, question, asked.end_user))
         if decision.answer is None:
             return decision, service.abstention(gate)
         return decision, decision.answer + source_list(decision)

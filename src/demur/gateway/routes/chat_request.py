@@ -9,8 +9,8 @@ from demur.core.question import Question
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list
+from demur.gateway.storage.matching import end_user_in
 
-END_USER_FIELDS = ("user", "safety_identifier")
 # Parameters that would change what kind of reply comes back, with the values that change nothing.
 _HARMLESS: dict[str, tuple[object, ...]] = {
     "n": (1,),
@@ -56,9 +56,7 @@ class ChatRequest(BaseModel):
 
     @property
     def end_user(self) -> str | None:
-        """Whom the app asks for. Two people's requests are never identical."""
-        names = [(self.model_extra or {}).get(name) for name in END_USER_FIELDS]
-        return repr(names) if any(name is not None for name in names) else None
+        return end_user_in(self.model_extra or {})
 
     def question(self, for_a_search: bool) -> Question:
         for name, harmless in _HARMLESS.items():
@@ -79,7 +77,13 @@ class ChatRequest(BaseModel):
                 for role, text in history
             )
         passages = as_passages(self.passages or [])
-        return Question(turns[-1][1], passages=passages, system=system or None, history=history)
+        return Question(
+            turns[-1][1],
+            passages=passages,
+            system=system or None,
+            history=history,
+            needs_passages=self.passages == [],
+        )
 
 
 def _text(message: Message, where: str) -> str:

@@ -42,9 +42,6 @@ def guarded_routes(
             message = "demur cannot check a reply that is fetched later; leave out background"
             raise Refusal(400, "unsupported_value", message, param="background")
         passages = _take_passages(body)
-        # An empty list may be only a client's default.
-        if not passages and not options.decline_empty_passages:
-            passages = None
         group = group_in(body.pop("group", None), request.headers)
         body = upstream.for_an_allowed_model(body)
         call = Call(api, body, request.headers, size, passages, group)

@@ -13,13 +13,9 @@ from demur.gateway.gates import DEFAULT
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.groups import group_in
 from demur.gateway.service import DecisionService
+from demur.gateway.storage.matching import end_user_in
 from demur.gateway.storage.records import Entry, Review
 from demur.gateway.storage.store import Store
-
-_ID_IS_SHARED = (
-    "the upstream gave several replies this id, and this is the latest; "
-    "the header x-demur-decision-id names just one"
-)
 
 
 class CitedPassage(BaseModel):
@@ -37,6 +33,7 @@ def as_passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
 
 
 Group = Annotated[str | int | None, Field(description="Under a policy with groups.")]
+User = Annotated[str | None, Field(description="Whom it is for. One user's repeats share an item.")]
 
 
 class DecisionRequest(BaseModel):
@@ -48,12 +45,15 @@ class DecisionRequest(BaseModel):
     passages: list[str | CitedPassage] = Field([], description="To answer from.", fail_fast=True)
     model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
     group: Group = None
+    user: User = None
 
     async def decided(self, service: DecisionService, request: Request) -> Decision:
         passages, group = as_passages(self.passages), group_in(self.group, request.headers)
-        question = Question(self.question, tuple(self.options), passages, group=group)
         empty = "passages" in self.model_fields_set and not self.passages
-        return await service.answer(request, self.model, question, empty_passages=empty)
+        question = Question(
+            self.question, tuple(self.options), passages, needs_passages=empty, group=group
+        )
+        return await service.answer(request, self.model, question, end_user_in(dict(self)))
 
 
 class CheckRequest(BaseModel):
@@ -64,6 +64,7 @@ class CheckRequest(BaseModel):
     passages: list[str | CitedPassage] = Field(description="To check it against.", fail_fast=True)
     model: str = Field(DEFAULT, description="`demur`, or the name of a policy that checks.")
     group: Group = None
+    user: User = None
 
 
 class ReviewedDecision(Decision):
@@ -96,7 +97,7 @@ def native_routes(service: DecisionService) -> APIRouter:
         passages, group = as_passages(asked.passages), group_in(asked.group, request.headers)
         question = Question(asked.question or "", (), passages, answer=asked.answer, group=group)
         gate = await service.gates.checking(asked.model, service.store.expect)
-        return await service.decide(request, gate, question)
+        return await service.decide(request, gate, question, end_user_in(dict(asked)))
 
     @router.get("/v1/decisions/{id}")
     def get_decision(id: str) -> ReviewedDecision:
@@ -105,9 +106,11 @@ def native_routes(service: DecisionService) -> APIRouter:
         own = store.entry(id.removeprefix("chatcmpl-").removeprefix("resp_"))
         if not (found := [own] if own else store.latest_with_reply_id(id, 2)):
             raise _not_found()
-        entry, *earlier = found
-        notes = [*entry.decision.notes, *[_ID_IS_SHARED] * len(earlier)]
-        decision = entry.decision.model_copy(update={"notes": notes})
-        return ReviewedDecision(**dict(decision), review=entry.review)
+        if len(found) > 1:
+            message = (
+                "the upstream gave several replies this id; use the header x-demur-decision-id"
+            )
+            raise Refusal(409, "ambiguous_id", message)
+        return ReviewedDecision(**dict(found[0].decision), review=found[0].review)
 
     return router

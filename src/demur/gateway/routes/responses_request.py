@@ -7,12 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from demur.conversation.turns import MAX_MESSAGES
 from demur.gateway.protocols.responses import input_items
 from demur.gateway.routes.chat_request import (
-    END_USER_FIELDS,
     ChatRequest,
     Message,
     Passages,
     unsupported,
 )
+from demur.gateway.storage.matching import END_USER_FIELDS
 
 # demur keeps no conversation, and no reply to be fetched later.
 _STATEFUL = ("previous_response_id", "conversation", "prompt", "background")

@@ -123,5 +123,6 @@ def _apply(
         for start in range(0, len(ids), _IDS_IN_AN_EVENT):
             some = list(ids[start : start + _IDS_IN_AN_EVENT])
             about = outbox.about_an_item(store.name_of(item.ledger), some, item.question.text)
-            outbox.add(connection, f"item.{change.action}", about | told)
+            at = connection.scalar(sa.select(sa.func.min(_column.at)).where(_column.id.in_(some)))
+            outbox.add(connection, f"item.{change.action}", about | told, at)
     return item

@@ -15,11 +15,11 @@ from demur.core.question import require_text
 from demur.errors import DemurError, InputError, require_extra
 from demur.gateway.storage import patience
 from demur.gateway.storage.tables import metadata
-from demur.stored import refuse_newer
+from demur.stored import private_database, private_file, refuse_newer
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 VERSION_TABLE = "demur_format"
 _LOCK = int.from_bytes(b"demur")
 _FORMS = "give a SQLite file's path, or postgresql://USER@HOST/NAME"
@@ -33,6 +33,7 @@ def open_database(address: str) -> sa.Engine:
         with starting_on(engine):
             _migrate(engine)
             if is_sqlite:
+                private_database(Path(str(engine.url.database)))
                 with engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             try_writing(engine)
@@ -78,13 +79,15 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     except RuntimeError:
         raise InputError(f"{url.database} is in no user's home; give a full path") from None
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600)
+        private_file(path)
     url = sa.URL.create("sqlite", database=str(path))
     seconds = patience.SECONDS_FOR_A_LOCK
-    return sa.create_engine(
+    engine = sa.create_engine(
         url, hide_parameters=True, pool_timeout=seconds, connect_args={"timeout": seconds}
     )
+    # Or the words of a purged decision would stay in the file's free pages.
+    sa.event.listen(engine, "connect", lambda own, _: own.execute("PRAGMA secure_delete = ON"))
+    return engine
 
 
 def _postgresql(url: sa.URL) -> sa.Engine:

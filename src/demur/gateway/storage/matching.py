@@ -1,5 +1,6 @@
 """What makes two requests identical, and what a search matches."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from demur.core.decision import Decision
@@ -7,8 +8,15 @@ from demur.core.question import Question
 from demur.core.text.spelling import without_accents
 from demur.stored import digest
 
+END_USER_FIELDS = ("user", "safety_identifier")
 # Letters whose stroke is no separate accent, and the quotes that phones put in.
 _PLAIN = str.maketrans("øłđı‘’ʼ“”„\0", "oldi'''\"\"\" ")
+
+
+def end_user_in(request: Mapping[str, object]) -> str | None:
+    """Whom the app asks for. Two people's requests are never identical."""
+    names = [request.get(name) for name in END_USER_FIELDS]
+    return repr(names) if any(str(name).strip() for name in names if name is not None) else None
 
 
 def request_key(
@@ -16,6 +24,7 @@ def request_key(
 ) -> str:
     """Letter for letter, with the sources given or found, and the whole conversation."""
     asked = asdict(question) | {"id": None, "origins": question.origins}
+    del asked["extras"]  # Only a guarded request has any, and keys that are stored lack the field.
     found = [passage.model_dump() for passage in (decision and decision.passages) or []]
     return digest([gate, asked, found, end_user])[:32]
 

@@ -18,11 +18,14 @@ class Event(NamedTuple):
     attempts: int
 
 
-def add(connection: sa.Connection, kind: str, data: dict[str, Any]) -> None:
+def add(
+    connection: sa.Connection, kind: str, data: dict[str, Any], at: float | None = None
+) -> None:
+    """`at` is the time of the decision whose words it holds."""
     event = {"type": kind, "timestamp": datetime.now(UTC), "data": data}
     body = json.dumps(event, default=to_jsonable_python)
     row = {"id": f"msg_{uuid.uuid4().hex}", "body": body, "due": time.time(), "attempts": 0}
-    connection.execute(outbox.insert(), row)
+    connection.execute(outbox.insert(), row | {"at": at})
 
 
 def about_an_item(gate: str, ids: list[str], question: str) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
 from demur.formats.decision import DecisionV3
-from demur.formats.gateway import MarkV2
 from demur.gateway.storage.records import REUSED, read_question
 from demur.gateway.storage.store import Store
-from demur.gateway.storage.tables import decisions, ledgers
+from demur.gateway.storage.tables import decisions
+from demur.gateway.storage.worklists import Query
 
 _column = decisions.c
 # A reply that was never checked has no score, and is no part of coverage.
@@ -75,10 +75,6 @@ def reused(store: Store, ledger: str) -> int:
     return int(store.rows(query)[0][0])
 
 
-def dropped(store: Store, ledger: str) -> int:
-    return sum(row.dropped for row in store.rows(sa.select(ledgers.c.dropped).filter_by(id=ledger)))
-
-
 def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -> list[Any]:
     """The outcome and score of the first decisions or, newest first, of the last `up_to` one."""
     query = sa.select(_column.outcome, _column.score).limit(count)
@@ -113,54 +109,18 @@ def _latest(store: Store, column: str, ids: list[str], count: int) -> list[str]:
     return [text for _, text in sorted(rows)[-count:]]
 
 
-def parts_in_use(store: Store, ledger: str) -> set[int | None]:
-    query = sa.select(_column.part).distinct()
-    return {row.part for row in store.rows(query.filter_by(ledger=ledger, outcome="answered"))}
-
-
-class Audited(NamedTuple):
-    id: str
-    at: datetime
-    answered: bool
-    part: int | None
-    asked: str
-    # None where it has no mark, or nobody could judge it.
-    correct: bool | None
-    marked_at: datetime | None
-    is_skipped: bool
-
-
-def audit(store: Store, ledger: str) -> list[Audited]:
-    """The audit sample in order of arrival, up to its last mark or its first unmarked item."""
-    marked = sa.select(sa.func.max(_column.number)).where(
-        _column.ledger == ledger, _column.mark_open == sa.false()
-    )
-    is_reached = _column.number <= marked.correlate(None).scalar_subquery()
-    # The first release stored no fingerprint.
-    question = sa.case((_column.asked.is_(None), _column.question)).label("question")
-    names = ("id", "at", "outcome", "part", "asked", "mark", "mark_open")
-    query = sa.select(*(_column[name] for name in names), question).where(
-        _sampled(ledger, None), _is_counted(ledger, None) | is_reached
-    )
-    return list(map(_audited, store.rows(query.order_by(_column.number))))
-
-
-def _audited(row: Any) -> Audited:
-    mark = MarkV2.model_validate_json(row.mark) if row.mark else None
-    return Audited(
-        id=row.id,
-        at=moment(row.at),
-        answered=row.outcome == "answered",
-        part=row.part,
-        asked=row.asked or read_question(row.question).full_fingerprint,
-        correct=None if mark is None or mark.unjudged else mark.correct,
-        marked_at=mark.at if mark else None,
-        is_skipped=bool(row.mark_open),
+def audit_size(store: Store, ledger: str) -> int:
+    return int(
+        store.rows(sa.select(sa.func.count()).where(_audited(decisions, ledger, None)))[0][0]
     )
 
 
-def audit_size(store: Store, ledger: str, since: datetime | None = None) -> int:
+def export_size(store: Store, ledger: str, since: datetime | None) -> int:
     return int(store.rows(sa.select(sa.func.count()).where(_sampled(ledger, since)))[0][0])
+
+
+def lowest_share(store: Store, ledger: str) -> float:
+    return float(store.rows(_lowest_share(ledger, None))[0][0])
 
 
 def counted_audit(
@@ -191,9 +151,21 @@ def _is_counted(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
 
 
 def _sampled(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
+    """Where shadow mode checked fewer replies for a time, all times are thinned to that share."""
+    is_drawn = sa.func.coalesce(_column.draw, 0) < _lowest_share(ledger, since).scalar_subquery()
+    return _audited(decisions, ledger, since) & is_drawn
+
+
+def _lowest_share(ledger: str, since: datetime | None) -> Query:
+    period = decisions.alias()
+    lowest = sa.func.coalesce(sa.func.min(period.c.share), 1.0)
+    return sa.select(lowest).where(_audited(period, ledger, since))
+
+
+def _audited(table: sa.FromClause, ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
     # A time that was shown was rounded to the microsecond, and must still take in its own item.
-    period = [_column.at > since.timestamp() - 1e-6] if since else []
-    return sa.and_(_column.ledger == ledger, _column.audited == sa.true(), *period)
+    period = [table.c.at > since.timestamp() - 1e-6] if since else []
+    return sa.and_(table.c.ledger == ledger, table.c.audited == sa.true(), *period)
 
 
 def moment(seconds: float) -> datetime:

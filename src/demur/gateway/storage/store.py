@@ -16,14 +16,14 @@ from demur.core.question import Question
 from demur.formats.decision import AssessmentV3, DecisionV3, QuestionV3
 from demur.formats.document import convert
 from demur.formats.gateway import BreakV2
+from demur.gate.policy import Policy
 from demur.gateway.storage import outbox, patience
 from demur.gateway.storage.database import allow_longer, hold_still, take_turn, try_writing
 from demur.gateway.storage.matching import waiting_item, words_of
 from demur.gateway.storage.records import REUSED, Break, Entry, Ledger, read_entry, read_review
-from demur.gateway.storage.tables import decisions, history, ledgers
+from demur.gateway.storage.tables import decisions, ledgers
 from demur.stored import digest
 
-_PURGED_AT_ONCE = 1000
 # Unless a later write succeeds. None may come, once a load balancer has turned away.
 _SECONDS_UNWELL = 10
 
@@ -34,6 +34,7 @@ class Store:
         self.engine = engine
         self.announces = announces
         self._names: dict[str, str] = {}
+        self._policies: dict[str, Policy | None] = {}
         self._writer = ThreadPoolExecutor(1, "demur-store")
         self._unwritten: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
         self._expected: list[Ledger] = []
@@ -90,9 +91,14 @@ class Store:
     def name_of(self, ledger: str) -> str:
         return self._names.get(ledger) or self.ledgers()[ledger].name
 
-    def count_dropped(self, ledger: str, count: int) -> None:
-        more = ledgers.c.dropped + count
-        self._change(ledgers.update().filter_by(id=ledger).values(dropped=more))
+    def is_broken(self, policy: Policy) -> bool:
+        """In any ledger, since serving it with other flags makes a new one and mends nothing."""
+        for (id,) in self.rows(sa.select(ledgers.c.id).where(ledgers.c.broken.is_not(None))):
+            if id not in self._policies:
+                self._policies[id] = self.ledgers()[id].policy
+            if (broken := self._policies[id]) and broken.has_the_promise_of(policy):
+                return True
+        return False
 
     def break_of(self, ledger: str) -> Break | None:
         for (text,) in self.rows(sa.select(ledgers.c.broken).filter_by(id=ledger)):
@@ -131,6 +137,7 @@ class Store:
         reply_id: str | None = None,
         part: int | None = None,
         request: str | None = None,
+        drawn: tuple[float | None, float | None] = (None, None),
     ) -> Future[None]:
         """The future ends once it is committed. With no `request`, it is identical to no other."""
         is_queued = decision.outcome == "abstained"
@@ -157,6 +164,8 @@ class Store:
             else decision.guard and decision.guard.unchecked,
             "asked": audited and question.full_fingerprint,
             "part": part,
+            "draw": drawn[0],
+            "share": drawn[1],
             "request": request if is_queued else None,
             "item": waiting_item(ledger, request) if is_queued else None,
             "words": words_of(question, decision, candidate) if is_listed else None,
@@ -201,7 +210,9 @@ class Store:
                 decision = DecisionV3.model_validate_json(row["decision"])
                 gate = self.name_of(row["ledger"])
                 about = outbox.about_an_item(gate, [row["id"]], decision.question)
-                outbox.add(connection, "item.queued", about | {"reason": decision.reason})
+                outbox.add(
+                    connection, "item.queued", about | {"reason": decision.reason}, row["at"]
+                )
 
     def entry(self, id: str) -> Entry | None:
         found = self.rows(decisions.select().filter_by(id=id)) if id.isalnum() else []
@@ -216,12 +227,3 @@ class Store:
     def reusable_answer(self, request: str) -> str | None:
         query = sa.select(decisions.c.review).filter_by(request=request, reusable=True).limit(1)
         return next((read_review(text).answer for (text,) in self.rows(query)), None)
-
-    def purge(self, before: float) -> int:
-        """Delete some decisions older than `before`, few enough to hold up no request."""
-        old = sa.select(decisions.c.number).where(decisions.c.at < before).limit(_PURGED_AT_ONCE)
-        with self.taking_turns() as connection:
-            numbers = connection.scalars(old).all()
-            connection.execute(history.delete().where(history.c.decision.in_(numbers)))
-            connection.execute(decisions.delete().where(decisions.c.number.in_(numbers)))
-        return len(numbers)

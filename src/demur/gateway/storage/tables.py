@@ -14,6 +14,8 @@ ledgers = sa.Table(
     sa.Column("dropped", sa.BigInteger, nullable=False, server_default="0"),
     # What showed the policy's promise to be broken. It outlives the decisions behind it.
     sa.Column("broken", sa.Text),
+    # Running totals of the decisions that were purged.
+    sa.Column("purged", sa.Text),
 )
 
 # People's and models' words are kept inside JSON, because PostgreSQL's text cannot hold a NUL.
@@ -56,6 +58,9 @@ decisions = sa.Table(
     sa.Column("words", sa.Text),
     sa.Column("review_words", sa.Text),
     sa.Column("mark_words", sa.Text),
+    # In shadow mode: the request's random draw, and the share of replies then being checked.
+    sa.Column("draw", sa.Double),
+    sa.Column("share", sa.Double),
     sa.Index("demur_by_reply", "reply"),
     sa.Index("demur_by_age", "at"),
     sa.Index(
@@ -68,6 +73,30 @@ decisions = sa.Table(
     sa.Index("demur_by_request", "request", "reusable"),
     sa.Index("demur_by_review_time", "review_open", "review_at", "number"),
     sa.Index("demur_by_mark_time", "mark_open", "mark_at", "number"),
+)
+
+# What is left of each purged decision that the audit had reached. It holds no words and no id.
+tallies = sa.Table(
+    "demur_tallies",
+    metadata,
+    sa.Column("number", _NUMBER, primary_key=True),
+    sa.Column("ledger", sa.String, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("outcome", sa.String, nullable=False),
+    sa.Column("part", sa.Integer),
+    sa.Column("correct", sa.Boolean),
+    *(sa.Column(name, sa.Double) for name in ("mark_at", "draw", "share")),
+    sa.Index("demur_tallies_by_ledger", "ledger", "number"),
+)
+
+# How many shadowed replies each process has yet to check. After `until`, they count as dropped.
+shadows = sa.Table(
+    "demur_shadows",
+    metadata,
+    sa.Column("process", sa.String, primary_key=True),
+    sa.Column("ledger", sa.String, nullable=False),
+    sa.Column("waiting", sa.Integer, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
 )
 
 history = sa.Table(
@@ -98,5 +127,7 @@ outbox = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("due", sa.Double, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
+    # The time of the decision whose words it holds, with which it is purged.
+    sa.Column("at", sa.Double),
     sa.Index("demur_by_due", "due", "number"),
 )

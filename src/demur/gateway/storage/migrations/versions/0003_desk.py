@@ -1,6 +1,5 @@
 """Items of identical requests, their history, search, who has what open, and the outbox."""
 
-import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,8 +7,8 @@ from alembic import op
 
 from demur.formats.document import convert
 from demur.formats.gateway import ChangeV3
-from demur.gateway.storage.matching import folded, request_key, waiting_item, words_of
-from demur.gateway.storage.records import UNCERTIFIED, change_of, read_entry
+from demur.gateway.storage.matching import folded, words_of
+from demur.gateway.storage.records import change_of, read_entry
 
 revision = "3"
 down_revision = "2"
@@ -71,14 +70,12 @@ def upgrade() -> None:
 def _fill(connection: sa.Connection, history: sa.Table) -> None:
     decisions = sa.Table("demur_decisions", sa.MetaData(), autoload_with=connection)
     column = decisions.c
-    ledgers = connection.exec_driver_sql("SELECT id, ledger FROM demur_ledgers")
-    names = {id: json.loads(text)["name"].removesuffix(UNCERTIFIED) for id, text in ledgers}
     listed = decisions.select().where(
         column.review_open.is_not(None) | column.mark_open.is_not(None)
     )
     listed, past = listed.order_by(column.number).limit(_ROWS_AT_ONCE), -1
     while rows := connection.execute(listed.where(column.number > past)).all():
-        filled = [_added_to(row, names[row.ledger]) for row in rows]
+        filled = [_added_to(row) for row in rows]
         update = decisions.update().where(column.number == sa.bindparam("row"))
         connection.execute(update, [values for values, _ in filled])
         if changes := [change for _, own in filled for change in own]:
@@ -86,15 +83,12 @@ def _fill(connection: sa.Connection, history: sa.Table) -> None:
         past = rows[-1].number
 
 
-def _added_to(row: Any, gate: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def _added_to(row: Any) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     entry, changes = read_entry(row), []
     values = dict.fromkeys(_ADDED) | {"row": row.number}
     values["words"] = words_of(entry.question, entry.decision, entry.candidate)
     if row.review_open is not None:
-        # A guarded request was not stored whole, so none can be known to be identical to it.
-        key = row.id if entry.question.app else request_key(gate, entry.question, entry.decision)
-        values["request"] = key
-        values["item"] = waiting_item(row.ledger, key) if row.review_open else row.id
+        values["request"] = values["item"] = row.id
     for name in ("review", "mark"):
         if verdict := getattr(entry, name):
             values[f"{name}_at"] = verdict.at.timestamp()

@@ -1,0 +1,122 @@
+"""Reading a ledger's audit, with the counts that purged decisions have left behind."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from demur.formats.gateway import MarkV2, PurgedV4
+from demur.gateway.storage.records import read_question
+from demur.gateway.storage.store import Store
+from demur.gateway.storage.tables import decisions, ledgers, tallies
+
+_column = decisions.c
+
+
+class Audited(NamedTuple):
+    # Its id and its question's fingerprint are None once it is purged.
+    id: str | None
+    asked: str | None
+    at: float
+    answered: bool
+    part: int | None
+    # None where it has no mark, or nobody could judge it.
+    correct: bool | None
+    marked_at: float | None
+    is_skipped: bool
+
+
+@dataclass(frozen=True)
+class Audit:
+    # In order of arrival, as far as the reviewers have come.
+    items: list[Audited]
+    # How many audited requests came after those.
+    behind: int
+    # When each of the policy's parts last released an answer.
+    last_answers: dict[int, float]
+    purged: PurgedV4
+
+
+def read_audit(store: Store, ledger: str) -> Audit:
+    with store.snapshot() as connection:
+        purged = purged_of(connection, ledger)
+        end, is_audited = reach(connection, ledger, purged), _is_audited(ledger)
+        earlier = connection.execute(
+            tallies.select().filter_by(ledger=ledger).order_by("number")
+        ).all()
+        # The first release stored no fingerprint.
+        question = sa.case((_column.asked.is_(None), _column.question)).label("question")
+        names = (
+            "id",
+            "at",
+            "outcome",
+            "part",
+            "asked",
+            "mark",
+            "mark_at",
+            "mark_open",
+            "draw",
+            "share",
+        )
+        query = sa.select(*(_column[name] for name in names), question).order_by(_column.number)
+        kept = connection.execute(query.where(is_audited, _column.number < end)).all()
+        behind = connection.scalar(
+            sa.select(sa.func.count()).where(is_audited, _column.number >= end)
+        )
+        last_answers = purged.last_answers | _last_answers(connection, ledger)
+    # Where shadow mode checked fewer replies for a time, all times are thinned to that share.
+    share = min((row.share for row in (*earlier, *kept) if row.share), default=math.inf)
+    items = [_purged(row) for row in earlier if (row.draw or 0) < share]
+    items += [_kept(row) for row in kept if (row.draw or 0) < share]
+    return Audit(items, (behind or 0) + (0 if kept else purged.lapsed), last_answers, purged)
+
+
+def purged_of(connection: sa.Connection, ledger: str) -> PurgedV4:
+    text = connection.scalar(sa.select(ledgers.c.purged).filter_by(id=ledger))
+    return PurgedV4.model_validate_json(text or "{}")
+
+
+def reach(connection: sa.Connection, ledger: str, purged: PurgedV4) -> int:
+    """The number at which the audit ends: that of the first unmarked item after the last mark."""
+    numbers = sa.select(_column.number).where(_is_audited(ledger)).limit(1)
+    last = connection.scalar(numbers.filter_by(mark_open=False).order_by(_column.number.desc()))
+    if last is None and purged.lapsed:
+        return 0
+    later = numbers.filter_by(mark_open=True).where(_column.number > (last or 0))
+    return connection.scalar(later.order_by(_column.number)) or 2**62
+
+
+def grade_in(mark: str | None) -> bool | None:
+    stored = MarkV2.model_validate_json(mark) if mark else None
+    return None if stored is None or stored.unjudged else stored.correct
+
+
+def _is_audited(ledger: str) -> sa.ColumnElement[bool]:
+    return (_column.ledger == ledger) & (_column.audited == sa.true())
+
+
+def _last_answers(connection: sa.Connection, ledger: str) -> dict[int, float]:
+    latest = sa.select(sa.func.max(_column.number)).filter_by(ledger=ledger, outcome="answered")
+    latest = latest.where(_column.part.is_not(None)).group_by(_column.part).correlate(None)
+    query = sa.select(_column.part, _column.at).where(_column.number.in_(latest))
+    return dict(connection.execute(query).all())
+
+
+def _purged(row: Any) -> Audited:
+    """One that was skipped can no longer be marked, so it is as if nobody could judge it."""
+    answered = row.outcome == "answered"
+    return Audited(None, None, row.at, answered, row.part, row.correct, row.mark_at, False)
+
+
+def _kept(row: Any) -> Audited:
+    return Audited(
+        id=row.id,
+        asked=row.asked or read_question(row.question).full_fingerprint,
+        at=row.at,
+        answered=row.outcome == "answered",
+        part=row.part,
+        correct=grade_in(row.mark),
+        marked_at=row.mark_at,
+        is_skipped=bool(row.mark_open),
+    )
