@@ -1,6 +1,5 @@
 """The default verifier, with its real weights, and other entailment models from a folder."""
 
-import json
 import subprocess
 import sys
 import threading
@@ -8,7 +7,7 @@ import threading
 import pytest
 
 from demur import Demur, Question
-from demur.core.calls import Request
+from demur.core.typed_calls import Verify
 from demur.models.base import CallFailed
 from demur.models.local.weights import load_classifier, locate
 from demur.models.providers import DEFAULT_VERIFIER
@@ -153,8 +152,8 @@ def test_shared_words_do_not_lift_the_verdict_of_another_model(tmp_path):
 
 def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypatch):
     engine = entailment.EntailmentEngine(default_folder(), "cpu", "float32")
-    pairs = [[[PASSAGES[0], claim]] for claim in ("Refunds take five days.", "Dogs are banned.")]
-    prompts = [json.dumps(pairs[0] + pairs[1]), "not JSON", *map(json.dumps, pairs)]
+    pairs = [(PASSAGES[0], claim) for claim in ("Refunds take five days.", "Dogs are banned.")]
+    too_long = (PASSAGES[0], "word " * 600)
     is_busy, may_go_on, sizes = threading.Event(), threading.Event(), []
     in_batches = entailment.in_batches
 
@@ -165,14 +164,14 @@ def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypat
         return in_batches(inputs, *rest)
 
     monkeypatch.setattr(entailment, "in_batches", watched)
-    alone = engine.submit(Request(prompts[0], 0))
+    alone = engine.submit(Verify(tuple(pairs)))
     is_busy.wait(60)
-    broken, *shared = (engine.submit(Request(prompt, 0)) for prompt in prompts[1:])
+    broken, *shared = (engine.submit(Verify((pair,))) for pair in (too_long, *pairs))
     may_go_on.set()
-    together = [json.loads(reply.result().text)[0][0] for reply in shared]
+    together = [reply.result().value[0].entailment for reply in shared]
     engine.close()
     assert sizes == [2, 2]
-    assert together == pytest.approx([one for one, _ in json.loads(alone.result().text)], abs=1e-3)
+    assert together == pytest.approx([one for one, _ in alone.result().value], abs=1e-3)
     assert together[0] > 0.9 > 0.1 > together[1]
     assert isinstance(broken.exception(), CallFailed)
 

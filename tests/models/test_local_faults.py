@@ -1,6 +1,5 @@
 """Local models whose numbers are NaN or infinite, and a PyTorch that lacks the fast operators."""
 
-import json
 import math
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from demur import Demur, InputError, ModelError, Question
 from demur.core.calls import Request
 from demur.core.shape import Free, OneOf
+from demur.core.typed_calls import Rank, Read, Verify
 from demur.models.base import CallFailed, Connection
 from demur.models.local.embedder import Embedder
 from demur.models.providers import open_model
@@ -17,7 +17,8 @@ TOKENIZER = byte_tokenizer()
 CHOICE = (OneOf(("A", "B")),)
 CLASSIFIER = "AutoModelForSequenceClassification"
 LABELS = {"id2label": {0: "entailment", 1: "contradiction"}}
-PAIR = Request(json.dumps([["It is red.", "It is blue."]]), 0)
+PAIR = ("It is red.", "It is blue.")
+CALLS = {None: Verify((PAIR,)), "ranker": Rank((PAIR,)), "reader": Read(*PAIR)}
 each_bad_number = pytest.mark.parametrize("number", [math.nan, math.inf, -math.inf])
 each_cpu_type = pytest.mark.parametrize("dtype", ["int8", "float32"])
 
@@ -73,7 +74,7 @@ def test_one_prompts_nan_reaches_neither_its_neighbours_nor_later_calls(tmp_path
 )
 def test_a_verifier_ranker_or_reader_gives_no_score_from_one(tmp_path, task, auto, bias, number):
     damage(tmp_path, tiny(tmp_path, TOKENIZER, "bert", auto, **LABELS), bias, 1, number)
-    assert_failed(*replies(tmp_path, [PAIR], task=task))
+    assert_failed(*replies(tmp_path, [CALLS[task]], task=task))
 
 
 @each_bad_number

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from demur.core.calls import Reply, Request, Token
 from demur.core.decision import Usage
@@ -12,6 +12,7 @@ from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from demur.core.spec import ModelRole
+from demur.core.typed_calls import Call, Chances, Rank, Read, Result, Returned, Span, Verify
 from demur.gate.run import make_calls
 from demur.models.base import Connection, Model
 from demur.models.served.prices import estimate
@@ -21,6 +22,7 @@ _SAMPLE = 100
 _CHARACTERS_PER_TOKEN = 4
 _WRAPPING_TOKENS = 8
 _USUAL_NEEDS = 4
+_HIGH_ODDS = 5.0
 _USUAL_PASSAGE = "A passage that a search finds is usually about this long, all told. " * 11
 # A part with more room than this is a paragraph.
 _TOKENS_OF_A_LINE = 200
@@ -38,7 +40,19 @@ class _Rehearsal(Model):
     def identity(self) -> dict[str, str]:
         return {"model": self.name}
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, call: Call) -> Returned:
+        match call:
+            case Request():
+                return self._reply(call)
+            case Verify(pairs):
+                return Result([Chances(1.0, 0.0)] * len(pairs), _tokens(*chain(*pairs)))
+            case Rank(pairs):
+                return Result([_HIGH_ODDS] * len(pairs), _tokens(*chain(*pairs)))
+            case Read(question, text):
+                return Result([Span(_HIGH_ODDS, 0, 1)], _tokens(question, text))
+        raise TypeError("a rehearsal's questions come with passages, so it makes no search")
+
+    def _reply(self, request: Request) -> Reply:
         text, items = "", 1
         parts = list(request.shape)
         while parts:
@@ -55,8 +69,12 @@ class _Rehearsal(Model):
                 text += f" {said}" + " it" * (items - 1)
             elif isinstance(part, Fixed) and not isinstance(part, Cue):
                 text += part.text
-        tokens = [math.ceil(len(one) / _CHARACTERS_PER_TOKEN) for one in (request.prompt, text)]
-        return Reply(text, tokens[0] + _WRAPPING_TOKENS, tokens[1], 0.0, (Token(text, 0.0),))
+        read = _tokens(request.prompt) + _WRAPPING_TOKENS
+        return Reply(text, read, _tokens(text), 0.0, (Token(text, 0.0),))
+
+
+def _tokens(*texts: str) -> int:
+    return math.ceil(sum(map(len, texts)) / _CHARACTERS_PER_TOKEN)
 
 
 async def estimate_usage(

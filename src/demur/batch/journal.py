@@ -9,10 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.batch.lines import Appender, whole_lines
-from demur.core.calls import Reply, Request
+from demur.core.calls import Reply
 from demur.core.decision import Usage
 from demur.core.plan import Plan
-from demur.formats.calls import journal_key, reply_from_json, reply_to_json
+from demur.core.typed_calls import Call, Returned
+from demur.formats.calls import (
+    as_stored,
+    from_stored,
+    journal_key,
+    reply_from_json,
+    reply_to_json,
+    stored_request,
+)
 from demur.models.base import CallFailed, Model, Wrapper
 from demur.models.wrappers.sharing import SharingModel
 from demur.steps.context import Models
@@ -55,7 +63,8 @@ class Journal:
         self._replayed.add(number)
         return reply
 
-    def write(self, key: str, model: str, request: Request, reply: Reply) -> None:
+    def write(self, key: str, model: str, call: Call, reply: Reply) -> None:
+        request = stored_request(call)
         asked = {"model": model, "prompt": request.prompt, "sample": request.sample}
         entry = {
             "key": key,
@@ -85,13 +94,13 @@ class _Journalled(Wrapper):
         self._journal = journal
         self._identity = inner.identity()
 
-    async def complete(self, request: Request) -> Reply:
-        key = journal_key(self._identity, request)
+    async def complete(self, call: Call) -> Returned:
+        key = journal_key(self._identity, call)
         reply = self._journal.peek(key)
         if reply is None:
-            reply = await self.inner.complete(request)
-            self._journal.write(key, self.name, request, reply)
-        return self._journal.claim(key, reply)
+            reply = as_stored(call, await self.inner.complete(call))
+            self._journal.write(key, self.name, call, reply)
+        return from_stored(call, self._journal.claim(key, reply))
 
 
 class Absent(Model):
@@ -105,8 +114,8 @@ class Absent(Model):
     def identity(self) -> dict[str, str]:
         return self._identity
 
-    async def complete(self, request: Request) -> Reply:
-        key = journal_key(self._identity, request)
+    async def complete(self, call: Call) -> Returned:
+        key = journal_key(self._identity, call)
         raise CallFailed(self._failures.get(key, "the run holds no reply to one of the prompts"))
 
 

@@ -17,12 +17,13 @@ from demur.batch.cluster import Cluster
 from demur.batch.journal import Journal, absent_models
 from demur.batch.ordered import in_order
 from demur.batch.shares import Shares, Spending
-from demur.core.calls import Reply, Request
+from demur.core.calls import Reply
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.core.spec import ModelRole
+from demur.core.typed_calls import Call, Returned
 from demur.errors import DemurError, InputError, ModelError, name_flags_in_messages
-from demur.formats.calls import journal_key
+from demur.formats.calls import as_stored, from_stored, journal_key
 from demur.gate.connect import cache_path
 from demur.gate.gate import Gate
 from demur.gate.run import make_calls
@@ -45,8 +46,8 @@ class _Block:
 
 @dataclass
 class _Outcome:
-    # Each new reply, after its key in the journal, its model's name and its request.
-    exchanges: list[tuple[str, str, Request, Reply]] = field(default_factory=list)
+    # Each new reply, after its key in the journal, its model's name and its call.
+    exchanges: list[tuple[str, str, Call, Reply]] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     finished: int = 0
     spending: Spending = field(default_factory=Spending)
@@ -66,18 +67,18 @@ class _Noting(Wrapper):
         self._outcome = outcome
         self.used: dict[str, Reply] = {}
 
-    async def complete(self, request: Request) -> Reply:
-        key = journal_key(self.identity(), request)
+    async def complete(self, call: Call) -> Returned:
+        key = journal_key(self.identity(), call)
         if reply := self._known(key):
             self.used[key] = reply
-            return reply
+            return from_stored(call, reply)
         try:
-            reply = await self.inner.complete(request)
+            returned: Returned = await self.inner.complete(call)
         except CallFailed as failure:
             self._outcome.failures[key] = str(failure)
             raise
-        self._outcome.exchanges.append((key, self.name, request, reply))
-        return reply
+        self._outcome.exchanges.append((key, self.name, call, as_stored(call, returned)))
+        return returned
 
 
 class _Worker:
@@ -173,9 +174,9 @@ async def fill_journal(
 
 def _write_down(outcome: _Outcome, journal: Journal) -> None:
     # If several questions made the same call, store the reply that was paid for.
-    for key, model, request, reply in sorted(outcome.exchanges, key=lambda one: one[-1].cached):
+    for key, model, call, reply in sorted(outcome.exchanges, key=lambda one: one[-1].cached):
         if journal.peek(key) is None:
-            journal.write(key, model, request, reply)
+            journal.write(key, model, call, reply)
 
 
 async def _unfinished(

@@ -50,6 +50,7 @@ def ask(
     from demur.core.passage import Passage
     from demur.core.question import Question
     from demur.files.source import decode, read_source
+    from demur.formats.calls import as_stored, stored_request
     from demur.gate.gate import Gate
     from demur.gate.purposes import main_purpose, suited_to
     from demur.models.local.threads import spin_first_if_idle
@@ -75,7 +76,8 @@ def ask(
     gate = Gate(suited_to(asked, settings))
     calls: Calls = {}
     decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())
-    for number, ((_, request), reply) in enumerate(replies_to(calls).items() if trace else (), 1):
+    for number, ((_, call), returned) in enumerate(replies_to(calls).items() if trace else (), 1):
+        request, reply = stored_request(call), as_stored(call, returned)
         note(f"--- prompt {number}\n{request.prompt.rstrip()}")
         note(f"--- reply {number}{' (cached)' if reply.cached else ''}\n{reply.text.strip()}\n")
     if as_json:

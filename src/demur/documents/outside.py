@@ -1,4 +1,4 @@
-"""The user's own search engine, at an address or as a function. See `retrievers` for the reply."""
+"""The user's own search engine, at an address or as a function."""
 
 import asyncio
 import inspect
@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from demur.core.calls import Reply, Request
 from demur.core.passage import Passage, origin_of
 from demur.core.question import MAX_CONTEXT_CHARACTERS
+from demur.core.typed_calls import Found, Result, Search
 from demur.errors import InputError, setting
 from demur.keys import header_from
 from demur.models.base import CallFailed, Model
@@ -47,15 +47,14 @@ class _Function(Model):
     def identity(self) -> dict[str, str]:
         return {"model": self.name, "revision": self._fingerprint}
 
-    async def complete(self, request: Request) -> Reply:
-        asked = json.loads(request.prompt)
-        more = {name: asked[name] for name in self._wanted}
+    async def complete(self, search: Search) -> Result[Found]:
+        more = {name: search.to_json()[name] for name in self._wanted}
 
-        def search(question: str) -> object:
+        def find(question: str) -> object:
             found = self._function(question, **more)
-            return list(islice(found, asked["limit"])) if isinstance(found, Iterator) else found
+            return list(islice(found, search.limit)) if isinstance(found, Iterator) else found
 
-        return _reply(await call(search, asked["question"], _WHO, self._timeout), asked["limit"])
+        return _result(await call(find, search.question, _WHO, self._timeout), search.limit)
 
 
 class _AtAddress(Model):
@@ -75,11 +74,11 @@ class _AtAddress(Model):
     def identity(self) -> dict[str, str]:
         return {"model": self.name, "endpoint": self._shown}
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, search: Search) -> Result[Found]:
         from demur.models.served.client import HttpFailure
 
-        asked, who = json.loads(request.prompt), f"{_WHO} at {self._shown}"
-        posting = self._client.post(json.dumps(asked).encode(), {})
+        who = f"{_WHO} at {self._shown}"
+        posting = self._client.post(json.dumps(search.to_json()).encode(), {})
         try:
             async with asyncio.timeout(self._timeout), posting as response:
                 if response.status_code != 200:
@@ -93,13 +92,13 @@ class _AtAddress(Model):
             raise CallFailed(f"{who} sent {what}") from None
         except (ValueError, RecursionError):
             raise CallFailed(f"{who} did not reply with plain JSON; {_FORM}") from None
-        return _reply(found, asked["limit"])
+        return _result(found, search.limit)
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
 
-def _reply(found: object, limit: int) -> Reply:
+def _result(found: object, limit: int) -> Result[Found]:
     listed = found.get("passages") if isinstance(found, Mapping) else found
     if not isinstance(listed, list | tuple):
         raise CallFailed(f"{_WHO} gave something else than passages; {_FORM}")
@@ -112,12 +111,12 @@ def _reply(found: object, limit: int) -> Reply:
         raise CallFailed(f"{_WHO} gave a passage that cannot be used: {cause}") from None
     if size > MAX_CONTEXT_CHARACTERS // 2:
         raise CallFailed(f"{_WHO} gave more than {MAX_CONTEXT_CHARACTERS // 2:,} characters")
-    return Reply(json.dumps({"passages": records}), cost=0.0)
+    return Result(Found(passages, []))
 
 
 def _passage(given: object) -> Passage:
     if isinstance(given, str):
-        return given if isinstance(given, Passage) else Passage(given)
+        given = {"text": str(given), **origin_of(given)}
     if not isinstance(given, Mapping) or "text" not in given:
         raise InputError(_FORM)
     return Passage(given["text"], given.get("source"), given.get("page"), given.get("url"))

@@ -1,16 +1,10 @@
-"""A search behind the model interface, so that it fails, resumes and replays as any call does.
-
-A request's prompt is the JSON that an outside retriever is sent. The reply is a JSON object with
-`passages`, best first, and for a folder its `collection`.
-"""
+"""A folder's search behind the model interface, so that it resumes and replays as any call."""
 
 import asyncio
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from demur.core.calls import Reply, Request
-from demur.core.passage import origin_of
+from demur.core.typed_calls import Found, Result, Search
 from demur.documents.folder import find_folder
 from demur.documents.index import FolderIndex
 from demur.documents.queries import queries
@@ -65,23 +59,16 @@ class FolderRetriever(Model):
             **index.collection._asdict(),
         }
 
-    async def complete(self, request: Request) -> Reply:
-        asked = json.loads(request.prompt)
-        history = [(turn["role"], turn["content"]) for turn in asked["history"]]
+    async def complete(self, call: Search) -> Result[Found]:
+        asked = queries(call.question, call.history)
         try:
             found = await asyncio.wrap_future(
-                self._worker.submit(
-                    self._index.search, queries(asked["question"], history), asked["limit"]
-                )
+                self._worker.submit(self._index.search, asked, call.limit)
             )
         except DemurError as error:
             raise CallFailed(f"the search failed: {error}") from error
-        passages = [
-            {"text": passage.text, **origin_of(passage), "score": round(score, 4)}
-            for passage, score in found
-        ]
-        document = {"passages": passages, "collection": self._index.collection}
-        return Reply(json.dumps(document), cost=0.0)
+        scores = [round(score, 4) for _, score in found]
+        return Result(Found([passage for passage, _ in found], scores, self._index.collection))
 
     async def aclose(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)

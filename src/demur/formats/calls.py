@@ -1,11 +1,26 @@
 """Stored replies and their keys: in the cache, in a run, and in a progress folder."""
 
+import json
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from demur.core.calls import Reply, Request, Token
+from demur.core.collection import Collection
+from demur.core.passage import Passage, origin_of
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Part, Shape
+from demur.core.typed_calls import (
+    Call,
+    Chances,
+    Found,
+    Rank,
+    Read,
+    Result,
+    Returned,
+    Search,
+    Span,
+    Verify,
+)
 from demur.stored import digest
 
 JUDGES_PROGRESS_FILE = "verdicts.v1.jsonl"
@@ -34,7 +49,8 @@ def _is_whole(part: Part) -> bool:
     return isinstance(part, Free) and part.whole
 
 
-def journal_key(identity: dict[str, str], request: Request) -> str:
+def journal_key(identity: dict[str, str], call: Call) -> str:
+    request = stored_request(call)
     # Token caps and shapes stay out, so that a later demur can still replay an old run.
     return digest([identity, request.prompt, request.sample, request.logprobs])[:24]
 
@@ -82,3 +98,62 @@ def reply_from_json(document: dict[str, Any]) -> Reply:
     fields["tokens"] = tuple(Token(*token) for token in fields["tokens"])
     fields["dropped"] = tuple(fields["dropped"])
     return Reply(**fields)
+
+
+def stored_request(call: Call) -> Request:
+    """Caches and journals hold only text, so a typed call is stored as JSON."""
+    match call:
+        case Request():
+            return call
+        case Search():
+            return Request(json.dumps(call.to_json()), 0)
+        case Verify(pairs):
+            return _pairs_v1(pairs, [1, 0])
+        case Rank(pairs):
+            return _pairs_v1(pairs, 5.0)
+        case Read(question, text):
+            return _pairs_v1(((question, text),), [[5.0, 0, 1]])
+    raise TypeError(f"{type(call).__name__} has no stored form")
+
+
+def _pairs_v1(pairs: tuple[tuple[str, str], ...], marker: object) -> Request:
+    """The marker means nothing, but it is in the keys that caches hold."""
+    shape = (Fixed(json.dumps([marker] * len(pairs))),)
+    return Request(json.dumps(pairs, ensure_ascii=False), 0, shape)
+
+
+def as_stored(call: Call, returned: Returned) -> Reply:
+    if isinstance(returned, Reply):
+        return returned
+    value = [returned.value] if isinstance(call, Read) else returned.value
+    text = json.dumps(_found_to_json(value) if isinstance(value, Found) else value)
+    return Reply(text, returned.input_tokens, cost=returned.cost, cached=returned.cached)
+
+
+def from_stored(call: Call, reply: Reply) -> Returned:
+    if isinstance(call, Request):
+        return reply
+    value = json.loads(reply.text)
+    match call:
+        case Verify():
+            value = [Chances(*one) for one in value]
+        case Read():
+            value = [Span(*one) for one in value[0]]
+        case Search():
+            value = _found_from_json(value)
+    return Result(value, reply.input_tokens, reply.cached)
+
+
+def _found_to_json(found: Found) -> dict[str, Any]:
+    passages: list[dict[str, Any]] = [
+        {"text": one.text, **origin_of(one)} for one in found.passages
+    ]
+    for passage, score in zip(passages, found.scores, strict=False):
+        passage["score"] = score
+    return {"passages": passages} | ({"collection": found.collection} if found.collection else {})
+
+
+def _found_from_json(document: dict[str, Any]) -> Found:
+    scores = [one.pop("score") for one in document["passages"] if "score" in one]
+    collection = Collection(*document["collection"]) if "collection" in document else None
+    return Found([Passage(**one) for one in document["passages"]], scores, collection)

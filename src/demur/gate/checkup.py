@@ -74,7 +74,9 @@ async def check_model(gate: Gate) -> Checkup:
         except (Unreadable, CallFailed) as error:
             return error, 0
         finally:
-            replies.extend(replies_to(context.calls).values())
+            replies.extend(
+                one for one in replies_to(context.calls).values() if isinstance(one, Reply)
+            )
 
     results = dict(
         zip(trials, await together(attempt(*trial) for trial in trials.values()), strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from demur.core.assessment import Assessment, Stop
+from demur.core.calls import Reply
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.core.text.sources import TooMuchText
@@ -59,7 +60,9 @@ def _finish(assessment: Assessment, context: Context) -> None:
         if assessment.early_score is None:
             assessment.signals = []
     accounts = sorted(context.accounts.items())
-    replies = [reply for _, account in accounts for reply in account.values()]
+    replies = [
+        reply for _, account in accounts for reply in account.values() if isinstance(reply, Reply)
+    ]
     assessment.needs, assessment.replies = [], {}
     assessment.extracts, assessment.search_scores, assessment.best_odds = [], [], 0.0
     assessment.recorded = dict(sorted(assessment.recorded.items()))

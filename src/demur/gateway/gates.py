@@ -1,7 +1,6 @@
 """The gates that are served, by model name."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from demur.core.assessment import Assessment
 from demur.core.calls import Request
 from demur.core.collection import Collection
 from demur.core.question import Question
+from demur.core.typed_calls import Search
 from demur.documents.retrievers import FolderRetriever
 from demur.errors import DemurError, InputError, ModelError
 from demur.gate.connect import OpenModels
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 DEFAULT = "demur"
 CITED = "demur-cited"
 _WITH_PASSAGES = Question("?", needs_passages=True)
-_FIRST_SEARCH = json.dumps({"question": "Hello", "history": [], "limit": 1})
 _SECONDS_FOR_A_TRIAL = 120
 
 Register = Callable[[list[Ledger]], None]
@@ -210,7 +209,7 @@ class ServedGates:
                 model = model.inner
             if isinstance(model, FolderRetriever):
                 try:
-                    await model.complete(Request(_FIRST_SEARCH, 0))
+                    await model.complete(Search("Hello", (), 1))
                 except CallFailed as error:
                     raise DemurError(str(error)) from error
             elif not model.is_loaded:

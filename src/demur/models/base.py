@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-
-from demur.core.calls import Reply, Request
+from typing import Any
 
 # The `kind` in the identity of a model that scores pairs of texts, and cannot chat: a local one,
 # or the user's `Scorer`.
@@ -60,8 +59,9 @@ class Model(ABC):
         `revision`, `dtype`, `effort` and `kind`. It is stored, so it never holds a key."""
 
     @abstractmethod
-    async def complete(self, request: Request) -> Reply:
-        """Reply, or raise `CallFailed` or `ModelError`."""
+    async def complete(self, call: Any, /) -> Any:
+        """A chat model takes a `Request` and returns a `Reply`. Any other takes its `TypedCall`
+        and returns a `Result`. Raises `CallFailed` or `ModelError`."""
 
     @property
     def is_loaded(self) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from demur.background import beside_the_loop
 from demur.core.assessment import Assessment
@@ -13,6 +13,7 @@ from demur.core.decision import Usage
 from demur.core.question import Question, characters_in
 from demur.core.spec import GateSpec, ModelRole
 from demur.core.text.memory import kept_property
+from demur.core.typed_calls import Call, Result, Returned, TypedCall
 from demur.models.base import CallFailed, Model
 from demur.steps.passages import Passages
 from demur.steps.prompt import Prompt
@@ -24,7 +25,7 @@ from demur.tracing.calls import complete
 Value = TypeVar("Value")
 Models = Mapping[ModelRole, Model]
 # One question's calls. Gates and signals that make the same call share its reply.
-Calls = dict[tuple[ModelRole, Request], asyncio.Future[Reply]]
+Calls = dict[tuple[ModelRole, Call], asyncio.Future[Returned]]
 # Gives a signal's value, from 0 to 1.
 Measure = Callable[[Assessment, "Context"], Awaitable[float]]
 
@@ -39,7 +40,7 @@ class Context:
     own_signals: Mapping[str, Measure] = field(default_factory=dict)
     calls: Calls = field(default_factory=dict)
     # The replies that this gate used, by what they count towards: "claims", "answer" or a signal.
-    accounts: dict[str, dict[Request, Reply]] = field(default_factory=dict)
+    accounts: dict[str, dict[Call, Returned]] = field(default_factory=dict)
     reasked: int = 0
 
     async def reading(self, work: Callable[[], Value]) -> Value:
@@ -96,16 +97,17 @@ class Context:
             reason = f"the reply to {prompt.template} could not be read: {problem}"
             raise Unreadable(reason) from None
 
-    async def send(self, role: ModelRole, request: Request, account: str) -> Reply:
-        """The reply, unread. Raises `CallFailed`."""
+    async def result(self, role: ModelRole, call: TypedCall[Value], account: str) -> Value:
+        """For a model that does not chat. Raises `CallFailed`."""
+        return cast(Result[Value], await self._send(role, call, account)).value
+
+    async def _send(self, role: ModelRole, call: Call, account: str) -> Returned:
         role = role if role in self.models else "answerer"
-        if (role, request) not in self.calls:
-            self.calls[role, request] = asyncio.ensure_future(
-                complete(self.models[role], role, request)
-            )
-        reply = await self.calls[role, request]
-        self.accounts.setdefault(account, {})[request] = reply
-        return reply
+        if (role, call) not in self.calls:
+            self.calls[role, call] = asyncio.ensure_future(complete(self.models[role], role, call))
+        returned = await self.calls[role, call]
+        self.accounts.setdefault(account, {})[call] = returned
+        return returned
 
     def fill(self, template: str, **fields: str) -> str:
         return self._templates[template].format(**self._question_fields | fields)
@@ -117,13 +119,13 @@ class Context:
         schema = prompt.schema if self.gate.structured else None
         hint = self.fill("decline") if schema and prompt.may_decline else ""
         request = Request(text, prompt.max_tokens, prompt.shape, logprobs, sample, schema, hint)
-        reply = await self.send(prompt.role, request, account)
+        reply = cast(Reply, await self._send(prompt.role, request, account))
         if reply.truncated:
             raise Unreadable("it ran on past its limit")
         return prompt.read(reply.text, self.given), reply
 
 
-def replies_to(calls: Calls) -> dict[tuple[ModelRole, Request], Reply]:
+def replies_to(calls: Calls) -> dict[tuple[ModelRole, Call], Returned]:
     """Of the calls that got one."""
     return {
         key: call.result()
@@ -132,7 +134,7 @@ def replies_to(calls: Calls) -> dict[tuple[ModelRole, Request], Reply]:
     }
 
 
-def usage_of(replies: Iterable[Reply], *, cached_is_free: bool = False) -> Usage:
+def usage_of(replies: Iterable[Returned], *, cached_is_free: bool = False) -> Usage:
     replies = list(replies)
     costs = [reply.cost for reply in replies if not (cached_is_free and reply.cached)]
     return Usage(

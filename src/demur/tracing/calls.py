@@ -1,27 +1,27 @@
 """The spans of model calls and searches."""
 
-import json
 from collections.abc import Awaitable
 from contextlib import AbstractContextManager
 from urllib.parse import urlsplit
 
-from demur.core.calls import Reply, Request
 from demur.core.spec import ModelRole
+from demur.core.typed_calls import Call, Returned, Search
+from demur.formats.calls import as_stored, stored_request
 from demur.models.base import ENTAILMENT, Model
 from demur.tracing.messages import add_input, add_output, add_text
 from demur.tracing.spans import Attributes, Span, current, span
 
 # Where the conventions' name for a provider is not demur's.
 _PROVIDERS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini"}
-# The conventions name no operation for models that judge texts, and allow one's own.
+# The conventions name no operation for models that score texts, and allow one's own.
 _OPERATIONS = {"ranker": "rerank", "reader": "extract"}
 
 
-def complete(model: Model, role: ModelRole, request: Request) -> Awaitable[Reply]:
-    """`model.complete(request)`, in a span if the caller is in one of demur's."""
+def complete(model: Model, role: ModelRole, call: Call) -> Awaitable[Returned]:
+    """`model.complete(call)`, in a span if the caller is in one of demur's."""
     if current.get() is None:
-        return model.complete(request)
-    return _search(model, request) if role == "retriever" else _call(model, role, request)
+        return model.complete(call)
+    return _search(model, call) if isinstance(call, Search) else _call(model, role, call)
 
 
 def call_span(
@@ -50,8 +50,8 @@ def _operation_span(
     return span(f"{operation} {target}".strip(), attributes, "CLIENT" if url else "INTERNAL")
 
 
-async def _call(model: Model, role: ModelRole, request: Request) -> Reply:
-    identity = model.identity()
+async def _call(model: Model, role: ModelRole, call: Call) -> Returned:
+    identity, request = model.identity(), stored_request(call)
     operation = "classify" if identity.get("kind") == ENTAILMENT else _OPERATIONS.get(role, "chat")
     asked: Attributes = {
         "demur.role": role,
@@ -59,7 +59,8 @@ async def _call(model: Model, role: ModelRole, request: Request) -> Reply:
     }
     with call_span(operation, model.name, identity.get("endpoint"), asked) as own:
         add_input(own, [("user", request.prompt)])
-        reply = await model.complete(request)
+        returned: Returned = await model.complete(call)
+        reply = as_stored(call, returned)
         own.set({"gen_ai.response.model": reply.served_model or None, "demur.cached": reply.cached})
         # So that a sum over spans is what was really used.
         if not reply.cached:
@@ -71,12 +72,13 @@ async def _call(model: Model, role: ModelRole, request: Request) -> Reply:
                 }
             )
         add_output(own, reply.text, "length" if reply.truncated else "stop")
-        return reply
+        return returned
 
 
-async def _search(retriever: Model, request: Request) -> Reply:
+async def _search(retriever: Model, call: Search) -> Returned:
     source = "function" if retriever.name.startswith("unnamed:") else retriever.name
     url = retriever.identity().get("endpoint")
     with _operation_span("retrieval", source, url, {"gen_ai.data_source.id": source}) as own:
-        add_text(own, "gen_ai.retrieval.query.text", json.loads(request.prompt)["question"])
-        return await retriever.complete(request)
+        add_text(own, "gen_ai.retrieval.query.text", call.question)
+        found: Returned = await retriever.complete(call)
+        return found

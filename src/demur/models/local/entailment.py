@@ -1,6 +1,5 @@
-"""An entailment model behind the engine's interface: pairs of texts in, probabilities out."""
+"""An entailment model: pairs of texts in, probabilities out."""
 
-import json
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from demur.core.calls import Reply, Request
+from demur.core.typed_calls import Chances, Result, Verify
 from demur.errors import ModelError
 from demur.models.base import CallFailed
 from demur.models.local.encoder import Tokens, in_batches, lanes_for
@@ -21,14 +20,14 @@ from demur.models.local.weights import load_classifier
 
 _LONGEST_PAIR = 512
 _SHARED_BY_WINDOWS = 64
-# More would be no faster, and would keep the first of the requests waiting for the last.
+# More would be no faster, and would keep the first of the calls waiting for the last.
 _TOKENS_SHARED = 2048
 
 
 class _Job(NamedTuple):
     # For each premise and hypothesis, its windows.
     pairs: list[list[Tokens]]
-    reply: Future[Reply]
+    result: Future[Result[list[Chances]]]
 
     @property
     def tokens(self) -> int:
@@ -36,20 +35,17 @@ class _Job(NamedTuple):
 
 
 class EntailmentEngine:
-    """A request's prompt is a JSON list of [premise, hypothesis]. The reply gives, for each, the
-    probabilities of [entailment, contradiction]; the second is null if the model has none."""
-
     def __init__(self, folder: Path, device: str, dtype: str) -> None:
         self._classify, self._tokenizer, labels = load_classifier(folder, device, dtype)
         self._entailment, self._contradiction = _places(labels, folder)
         self._longest = min(self._tokenizer.model_max_length, _LONGEST_PAIR)
         self._worker = ThreadPoolExecutor(1, "demur-verifier")
         self._lanes = lanes_for(device)
-        self._waiting: deque[tuple[str, Future[Reply]]] = deque()
+        self._waiting: deque[tuple[Verify, Future[Result[list[Chances]]]]] = deque()
 
-    def submit(self, request: Request) -> Future[Reply]:
-        reply: Future[Reply] = Future()
-        self._waiting.append((request.prompt, reply))
+    def submit(self, call: Verify) -> Future[Result[list[Chances]]]:
+        reply: Future[Result[list[Chances]]] = Future()
+        self._waiting.append((call, reply))
         self._worker.submit(self._serve_waiting)
         return reply
 
@@ -60,13 +56,13 @@ class EntailmentEngine:
         self._lanes.close()
 
     def _serve_waiting(self) -> None:
-        """Requests that arrived while the network was busy share its next batches."""
+        """Calls that arrived while the network was busy share its next batches."""
         jobs: list[_Job] = []
         while self._waiting and sum(job.tokens for job in jobs) < _TOKENS_SHARED:
-            prompt, reply = self._waiting.popleft()
+            call, reply = self._waiting.popleft()
             if reply.set_running_or_notify_cancel():
                 try:
-                    jobs.append(_Job(self._read(prompt), reply))
+                    jobs.append(_Job([self._windows(*pair) for pair in call.pairs], reply))
                 except Exception as error:
                     reply.set_exception(error)
         if jobs:
@@ -79,21 +75,14 @@ class EntailmentEngine:
             replies = [self._reply(job, chances) for job in jobs]
         except Exception as error:
             if len(jobs) == 1:
-                jobs[0].reply.set_exception(error)
+                jobs[0].result.set_exception(error)
                 return
-            # One by one, so that a request fails only for its own fault.
+            # One by one, so that a call fails only for its own fault.
             for job in jobs:
                 self._run([job])
         else:
             for job, reply in zip(jobs, replies, strict=True):
-                job.reply.set_result(reply)
-
-    def _read(self, prompt: str) -> list[list[Tokens]]:
-        try:
-            pairs = [(premise, hypothesis) for premise, hypothesis in json.loads(prompt)]
-        except ValueError:
-            raise CallFailed("this is an entailment model, which can only check answers") from None
-        return [self._windows(*pair) for pair in pairs]
+                job.result.set_result(reply)
 
     def _chances_of(self, inputs: list[Tokens]) -> list[list[float]]:
         try:
@@ -102,13 +91,13 @@ class EntailmentEngine:
             raise CallFailed(f"the verifier failed: {str(error).splitlines()[0]}") from error
         return chances.tolist()
 
-    def _reply(self, job: _Job, chances: Iterator[list[float]]) -> Reply:
+    def _reply(self, job: _Job, chances: Iterator[list[float]]) -> Result[list[Chances]]:
         verdicts = []
         for windows in job.pairs:
             best = max(islice(chances, len(windows)), key=itemgetter(self._entailment))
             against = None if self._contradiction is None else round(best[self._contradiction], 6)
-            verdicts.append([round(best[self._entailment], 6), against])
-        return Reply(json.dumps(verdicts), input_tokens=job.tokens, cost=0.0)
+            verdicts.append(Chances(round(best[self._entailment], 6), against))
+        return Result(verdicts, job.tokens)
 
     def _windows(self, premise: str, hypothesis: str) -> list[Tokens]:
         """A premise that is too long is read in overlapping windows, and never cut."""

@@ -2,23 +2,23 @@
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from demur.core.calls import Reply, Request
-from demur.models.base import ENTAILMENT, Connection, Model
+from demur.core.calls import Request
+from demur.core.typed_calls import Call, Returned
+from demur.models.base import ENTAILMENT, CallFailed, Connection, Model
 from demur.models.local.weights import device_and_dtype, is_classifier, locate
 
-if TYPE_CHECKING:
-    from demur.models.local.engine import Engine
-    from demur.models.local.entailment import EntailmentEngine
-    from demur.models.local.relevance import RankingEngine, ReadingEngine
-
-    AnyEngine = Engine | EntailmentEngine | RankingEngine | ReadingEngine
-
 log = logging.getLogger(__name__)
+
+
+class AnyEngine(Protocol):
+    def submit(self, call: Any, /) -> Future[Any]: ...
+
+    def close(self) -> None: ...
 
 
 class LocalModel(Model):
@@ -46,7 +46,7 @@ class LocalModel(Model):
         loading = self._loading
         return bool(loading and loading.done() and not (loading.cancelled() or loading.exception()))
 
-    def _load(self) -> "AnyEngine":
+    def _load(self) -> AnyEngine:
         log.info("loading %s as %s on %s", self.name, self._dtype, self._device)
         if self._task:
             from demur.models.local.relevance import RankingEngine, ReadingEngine
@@ -61,14 +61,17 @@ class LocalModel(Model):
 
         return Engine(self._location[0], self._device, self._dtype)
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, call: Call) -> Returned:
         if self._loading is None:
             # On a thread that then ends, and takes its OpenMP threads with it: see `threads`.
             loader = ThreadPoolExecutor(1, "demur-loader")
             self._loading = asyncio.wrap_future(loader.submit(self._load))
             loader.shutdown(wait=False)
         engine = await asyncio.shield(self._loading)
-        return await asyncio.wrap_future(engine.submit(request))
+        if isinstance(call, Request) and (self._task or self._is_classifier):
+            raise CallFailed("this is an entailment model, which can only check answers")
+        returned: Returned = await asyncio.wrap_future(engine.submit(call))
+        return returned
 
     async def aclose(self) -> None:
         loading, self._loading = self._loading, None

@@ -1,17 +1,14 @@
-"""A reranker and an extractive reader behind the engine's interface.
+"""The ranker and the reader, which rate how well a text answers a question."""
 
-A request's prompt is a JSON list of [question, text], and the reply has an entry for each.
-"""
-
-import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from demur.core.calls import Reply, Request
+from demur.core.typed_calls import Rank, Read, Result, Span
 from demur.models.base import CallFailed
 from demur.models.local.encoder import Encoder
 from demur.models.local.finite import finite
@@ -28,30 +25,28 @@ class _PairEngine(ABC):
         self._encoder = Encoder(self.kind, folder, device, dtype)
         self._worker = ThreadPoolExecutor(1, "demur-relevance")
 
-    def submit(self, request: Request) -> Future[Reply]:
-        return self._worker.submit(self._reply, request.prompt)
+    def submit(self, call: Rank | Read) -> Future[Result[Any]]:
+        pairs = call.pairs if isinstance(call, Rank) else [(call.question, call.text)]
+        return self._worker.submit(self._result, pairs)
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
         self._encoder.close()
 
-    def _reply(self, prompt: str) -> Reply:
+    def _result(self, pairs: Sequence[tuple[str, str]]) -> Result[Any]:
         try:
-            pairs = json.loads(prompt)
             inputs = [self._encoder.encode(*pair, longest=_LONGEST_PAIR) for pair in pairs]
-            text = json.dumps(self._read(inputs), allow_nan=False)
+            value = self._read(inputs)
         except (RuntimeError, IndexError, ValueError, FloatingPointError) as error:
             cause = str(error).splitlines()[0]
             raise CallFailed(f"the ranker or reader failed: {cause}") from error
-        return Reply(text, input_tokens=sum(len(one["input_ids"]) for one in inputs), cost=0.0)
+        return Result(value, sum(len(one["input_ids"]) for one in inputs))
 
     @abstractmethod
     def _read(self, inputs: list[Any]) -> list[Any]: ...
 
 
 class RankingEngine(_PairEngine):
-    """Gives the log-odds that the text bears on the question."""
-
     kind = "AutoModelForSequenceClassification"
 
     def _read(self, inputs: list[Any]) -> list[float]:
@@ -60,20 +55,17 @@ class RankingEngine(_PairEngine):
 
 
 class ReadingEngine(_PairEngine):
-    """Gives the text's likeliest answers, best first, as [log-odds, start, end]. The odds are
-    against the text's having no answer."""
-
     kind = "AutoModelForQuestionAnswering"
 
-    def _read(self, inputs: list[Any]) -> list[list[list[float]]]:
+    def _read(self, inputs: list[Any]) -> list[Span]:
         def logits(output: Any, _: Any) -> list[torch.Tensor]:
             both = torch.stack([output.start_logits, output.end_logits], 1)
             return list(finite(both).float().cpu())
 
-        return list(map(_spans, inputs, self._encoder.run(inputs, logits)))
+        return _spans(inputs[0], self._encoder.run(inputs, logits)[0])
 
 
-def _spans(encoded: Any, logits: torch.Tensor) -> list[list[float]]:
+def _spans(encoded: Any, logits: torch.Tensor) -> list[Span]:
     places = [at for at, part in enumerate(encoded.sequence_ids()) if part == 1]
     starts, ends = logits[:, places]
     # The first token stands for no answer.
@@ -82,6 +74,6 @@ def _spans(encoded: Any, logits: torch.Tensor) -> list[list[float]]:
     best, chosen = odds[possible[:, 0], possible[:, 1]].topk(min(_SPANS, len(possible)))
     characters = encoded.token_to_chars
     return [
-        [round(value, 3), characters(places[first]).start, characters(places[last]).end]
+        Span(round(value, 3), characters(places[first]).start, characters(places[last]).end)
         for value, (first, last) in zip(best.tolist(), possible[chosen].tolist(), strict=True)
     ]

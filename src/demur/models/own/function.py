@@ -12,8 +12,8 @@ from demur.models.served.throttle import Throttle
 from demur.models.wrappers.budget import Budget
 
 
-class FunctionModel(Model):
-    """It is called once for each prompt, with no retry. Its tokens and cost are unknown."""
+class OwnModel(Model):
+    """The user's code, which is called within the limits and with no retry."""
 
     def __init__(
         self, function: Callable[[Any], Any], connection: Connection, budget: Budget
@@ -27,6 +27,14 @@ class FunctionModel(Model):
 
     def identity(self) -> dict[str, str]:
         return self._identity
+
+    async def _take_turn(self) -> None:
+        await self._throttle.pace(0)
+        self._budget.calls += 1
+
+
+class FunctionModel(OwnModel):
+    """Its tokens and cost are unknown."""
 
     async def complete(self, request: Request) -> Reply:
         async with self._throttle.slot(0, urgent=False):
@@ -44,7 +52,3 @@ class FunctionModel(Model):
             raise CallFailed(f"{self.name} returned {type(text).__name__}; return the reply's text")
         self._budget.charge(0, 0, None)
         return Reply(text_of(text))
-
-    async def _take_turn(self) -> None:
-        await self._throttle.pace(0)
-        self._budget.calls += 1

@@ -1,15 +1,14 @@
 """The user's own checker, such as HHEM or MiniCheck, as a verifier."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from demur.core.calls import Reply, Request
+from demur.core.typed_calls import Chances, Result, Verify
 from demur.errors import InputError
 from demur.models.base import SCORER, CallFailed, Connection
 from demur.models.own.calling import call
-from demur.models.own.function import FunctionModel
+from demur.models.own.function import OwnModel
 from demur.models.own.naming import Named
 from demur.models.wrappers.budget import Budget
 
@@ -35,21 +34,20 @@ class Scorer(Named):
             )
 
 
-class ScorerModel(FunctionModel):
-    """Its requests and replies are those of an entailment model."""
-
+class ScorerModel(OwnModel):
     def __init__(self, scorer: Scorer, connection: Connection, budget: Budget) -> None:
         super().__init__(scorer.target, connection, budget)
         self._identity["kind"] = SCORER
 
-    async def _reply(self, request: Request) -> Reply:
-        await self._take_turn()
-        pairs = [(evidence, claim) for evidence, claim in json.loads(request.prompt)]
-        given = await call(self._function, pairs, self.name, self._connection.timeout)
+    async def complete(self, verify: Verify) -> Result[list[Chances]]:
+        pairs = list(verify.pairs)
+        async with self._throttle.slot(0, urgent=False):
+            await self._take_turn()
+            given = await call(self._function, pairs, self.name, self._connection.timeout)
         try:
             chances = [float(one) for one in given if not isinstance(one, str)]
         except (TypeError, ValueError, RuntimeError):
             chances = []
-        if len(chances) != len(pairs) or not all(0 <= one <= 1 for one in chances):
+        if len(chances) != len(verify.pairs) or not all(0 <= one <= 1 for one in chances):
             raise CallFailed(f"{self.name} did not return one number from 0 to 1 for each pair")
-        return Reply(json.dumps([[one, None] for one in chances]), cost=0.0)
+        return Result([Chances(one, None) for one in chances])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from demur.core.calls import Reply, Request
+from demur.core.typed_calls import Call, Returned
 from demur.errors import InputError, ModelError, setting
 from demur.models.base import Model, Wrapper
 
@@ -130,9 +130,9 @@ class Metered(Wrapper):
         super().__init__(inner)
         self._budget = budget
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, call: Call) -> Returned:
         self._budget.calls += 1
-        reply = await self.inner.complete(request)
+        reply: Returned = await self.inner.complete(call)
         self._budget.input_tokens += reply.input_tokens
         self._budget.output_tokens += reply.output_tokens
         return reply

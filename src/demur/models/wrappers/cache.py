@@ -11,9 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from demur.core.calls import Reply, Request
+from demur.core.calls import Reply
+from demur.core.typed_calls import Call, Returned
 from demur.errors import DemurError, InputError, setting
-from demur.formats.calls import cache_key, reply_from_json, reply_to_json
+from demur.formats.calls import (
+    as_stored,
+    cache_key,
+    from_stored,
+    reply_from_json,
+    reply_to_json,
+    stored_request,
+)
 from demur.models.base import Model, Wrapper
 from demur.stored import digest, private_database, private_file, refuse_newer
 
@@ -53,7 +61,8 @@ class CachedModel(Wrapper):
         self._is_traffic = is_traffic
         self._database = _open(path)
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, call: Call) -> Returned:
+        request = stored_request(call)
         key = cache_key(self.identity(), request)
         keys = [key, *(_set_aside(key, name) for name in self._served_as)]
         if request.schema:
@@ -62,14 +71,15 @@ class CachedModel(Wrapper):
             keys.append(cache_key(self.identity(), replace(request, schema=None)))
         for found in [await self._read(one) for one in keys if not self._refresh]:
             if found and (not self._served_as or found.served_model in ("", *self._served_as)):
-                return replace(found, cached=True)
-        reply = await self.inner.complete(request)
+                return from_stored(call, replace(found, cached=True))
+        returned: Returned = await self.inner.complete(call)
+        reply = as_stored(call, returned)
         if reply.text.strip() and not reply.truncated:
             earlier = await self._read(key)
             if earlier and earlier.served_model != reply.served_model:
                 await self._write(_set_aside(key, earlier.served_model), earlier)
             await self._write(key, reply)
-        return reply
+        return returned
 
     async def _read(self, key: str) -> Reply | None:
         for (stored,) in await self._execute("SELECT reply FROM replies WHERE key = ?", key):

@@ -3,13 +3,13 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from demur.core.calls import Reply, Request
+from demur.core.typed_calls import Call, Returned
 from demur.models.base import Model, Wrapper
 
 
 @dataclass
 class _Flight:
-    task: asyncio.Task[Reply]
+    task: asyncio.Task[Returned]
     waiters: int = 0
     # The first waiter to get the reply bears its cost, whoever started the call.
     paid_for: bool = False
@@ -18,17 +18,17 @@ class _Flight:
 class SharingModel(Wrapper):
     def __init__(self, inner: Model) -> None:
         super().__init__(inner)
-        self._flights: dict[Request, _Flight] = {}
+        self._flights: dict[Call, _Flight] = {}
         # Also those that are cancelled and have yet to end.
-        self._tasks: set[asyncio.Task[Reply]] = set()
+        self._tasks: set[asyncio.Task[Returned]] = set()
 
-    async def complete(self, request: Request) -> Reply:
-        flight = self._flights.get(request)
+    async def complete(self, call: Call) -> Returned:
+        flight = self._flights.get(call)
         if flight is None or flight.task.done():
-            task = asyncio.create_task(self.inner.complete(request))
+            task = asyncio.create_task(self.inner.complete(call))
             self._tasks.add(task)
             task.add_done_callback(self._forget)
-            flight = self._flights[request] = _Flight(task)
+            flight = self._flights[call] = _Flight(task)
         flight.waiters += 1
         try:
             reply = await asyncio.shield(flight.task)
@@ -36,14 +36,14 @@ class SharingModel(Wrapper):
             flight.waiters -= 1
             if not flight.waiters:
                 flight.task.cancel()
-                if self._flights.get(request) is flight:
-                    del self._flights[request]
+                if self._flights.get(call) is flight:
+                    del self._flights[call]
         if flight.paid_for:
             return replace(reply, cached=True)
         flight.paid_for = True
         return reply
 
-    def _forget(self, task: asyncio.Task[Reply]) -> None:
+    def _forget(self, task: asyncio.Task[Returned]) -> None:
         self._tasks.discard(task)
         if not task.cancelled():
             # Or asyncio would log an error that came after the last waiter left.

@@ -4,15 +4,12 @@ The constants were chosen on the fit parts of `benchmarks/documents`. Changing o
 version of the step that uses it.
 """
 
-import json
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from demur.core.calls import Request
 from demur.core.question import Question
-from demur.core.shape import Fixed
-from demur.core.spec import ModelRole
+from demur.core.typed_calls import Rank, Read, Span
 from demur.steps.check.pairs.claims import standalone
 from demur.steps.context import Context, together
 
@@ -30,16 +27,10 @@ class Scale(NamedTuple):
         return round(1 / (1 + math.exp((self.middle - odds) / self.width)), 6)
 
 
-class Span(NamedTuple):
-    odds: float
-    start: int
-    end: int
-
-
 async def ranked(texts: Sequence[str], context: Context, account: str) -> list[list[float]]:
     """The texts' log-odds for the question alone and, if there was one, after the one before."""
     pairs = [(one, text) for one in _wordings(context.question) for text in texts]
-    odds = await _results("ranker", pairs, 5.0, context, account)
+    odds = await context.result("ranker", Rank(tuple(pairs)), account)
     return [odds[start : start + len(texts)] for start in range(0, len(odds), len(texts))]
 
 
@@ -52,16 +43,4 @@ def _wordings(question: Question) -> list[str]:
 async def spans_in(texts: Sequence[str], context: Context, account: str) -> list[list[Span]]:
     """Each text has a call of its own, so that a later step which reads it again pays nothing."""
     asked = (await context.reading(lambda: standalone(context.question)))[-_LONGEST_QUESTION:]
-    found = await together(
-        _results("reader", [(asked, text)], [[5.0, 0, 1]], context, account) for text in texts
-    )
-    return [[Span(*span) for span in spans] for (spans,) in found]
-
-
-async def _results(
-    role: ModelRole, pairs: list[tuple[str, str]], usual: object, context: Context, account: str
-) -> list[Any]:
-    # The shape is what a dry run takes for the reply.
-    shape = (Fixed(json.dumps([usual] * len(pairs))),)
-    request = Request(json.dumps(pairs, ensure_ascii=False), 0, shape)
-    return list(json.loads((await context.send(role, request, account)).text))
+    return await together(context.result("reader", Read(asked, text), account) for text in texts)

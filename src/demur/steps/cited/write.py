@@ -9,8 +9,9 @@ from demur.core.question import Question
 from demur.core.shape import Fixed, Free
 from demur.core.text.chunks import LONGEST
 from demur.core.text.segments import leads, segments
+from demur.core.typed_calls import Span
 from demur.steps.check.pairs.assent import asks_yes_or_no
-from demur.steps.cited.encoders import Span, spans_in
+from demur.steps.cited.encoders import spans_in
 from demur.steps.context import Context
 from demur.steps.cosq.answer import answer_prompt, answer_schema, set_candidate, veto_if_declined
 from demur.steps.prompt import Prompt

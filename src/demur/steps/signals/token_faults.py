@@ -29,7 +29,8 @@ def check_tokens(signal: Signal, assessment: Assessment, context: Context) -> No
     """Of a signal that has just been measured. Notes any fault, and raises `FaultyTokens`."""
     stages = ["needs", "claims"] * signal.needs_claims + ["answer"] * signal.needs_answer
     # A signal reads the replies to its own calls or, if it makes none, to the gate's.
-    read = list(context.accounts.get(signal.name, {}).values()) or [
+    own = context.accounts.get(signal.name, {}).values()
+    read = [reply for reply in own if isinstance(reply, Reply)] or [
         reply for stage in stages for reply in assessment.replies.get(stage, ())
     ]
     same_model = list(read)

@@ -7,9 +7,9 @@ claim, a near copy, a contradiction or a changed detail to a pass.
 import math
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from demur.core.text.words import search_terms, stem, words
+from demur.core.typed_calls import Chances
 from demur.steps.check.evidence import Evidence
 from demur.steps.check.pairs.claims import Statement
 from demur.steps.check.verifier import EVEN
@@ -35,12 +35,6 @@ _BELOW_EVEN = 0.49
 # The model is right about a near copy that it all but rules out, and a claim that it is sure of.
 _RULED_OUT, _SURE = 0.1, 0.9
 _ADDRESSES_SOMEONE = re.compile(r"(?i)\b(?:your?|i|we|our|will)\b")
-
-
-class Chances(NamedTuple):
-    entailment: float
-    # None from a model that has no such label.
-    contradiction: float | None
 
 
 def features(

@@ -1,19 +1,17 @@
 """The verifiers that score a claim against the few excerpts that bear on it."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from demur.core.calls import Request
 from demur.core.decision import Verdict
-from demur.core.shape import Fixed
 from demur.core.text.language import is_english
 from demur.core.text.words import search_terms
+from demur.core.typed_calls import Chances, Verify
 from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.check.evidence import Evidence
-from demur.steps.check.pairs.blend import Chances, blended
+from demur.steps.check.pairs.blend import blended
 from demur.steps.check.pairs.claims import Statement, standalone, statements_in
 from demur.steps.check.pairs.details import RULES, is_explained, unspelt
 from demur.steps.check.pairs.premises import about_the_question
@@ -136,12 +134,8 @@ class PairVerifier:
     async def _chances(self, pairs: Sequence[tuple[str, str]]) -> list[Chances]:
         found: list[Chances] = []
         for start in range(0, len(pairs), _PAIRS_IN_A_CALL):
-            some = pairs[start : start + _PAIRS_IN_A_CALL]
-            # A dry run estimates the reply's size from this sample.
-            sample = Fixed(json.dumps([[1, 0]] * len(some)))
-            request = Request(json.dumps(some, ensure_ascii=False), 0, (sample,))
-            reply = await self.context.send("verifier", request, "support")
-            found += [Chances(*one) for one in json.loads(reply.text)]
+            call = Verify(tuple(pairs[start : start + _PAIRS_IN_A_CALL]))
+            found += await self.context.result("verifier", call, "support")
         if len(found) != len(pairs) or not all(math.isfinite(one.entailment) for one in found):
             raise Unreadable("the verifier did not give one verdict for each sentence")
         return found
