@@ -6,7 +6,6 @@ import tempfile
 
 import pytest
 
-from demur.models.local.threads import sleep_while_waiting
 from demur.models.served.services import SERVICES
 from tests.support import forking
 from tests.support.browser import browser  # noqa: F401 - a fixture
@@ -14,7 +13,7 @@ from tests.support.browser import browser  # noqa: F401 - a fixture
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # demur does this before it imports PyTorch, but the tests import that first.
-sleep_while_waiting()
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # NumPy's threads spin as they start, in every process, and the tests' arrays are small.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 for name in [name for name in os.environ if name.startswith("OTEL_")]:

@@ -53,7 +53,6 @@ def ask(
     from demur.formats.calls import as_stored, stored_request
     from demur.gate.gate import Gate
     from demur.gate.purposes import main_purpose, suited_to
-    from demur.models.local.threads import spin_first_if_idle
     from demur.steps.context import Calls, replies_to
 
     passages = [
@@ -72,7 +71,6 @@ def ask(
         settings = replace(settings, variant="check")
     if passages and (searched := settings.given("docs", "retriever")):
         raise InputError(f"--context and {searched} both give the sources; leave out one")
-    spin_first_if_idle()
     gate = Gate(suited_to(asked, settings))
     calls: Calls = {}
     decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())

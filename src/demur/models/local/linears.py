@@ -90,7 +90,7 @@ def rounded(layer: Weights) -> Rounded:
 
 def int8_linear(rounding: Rounding = rounded) -> Linear | None:
     """None if this processor and this PyTorch have no kernel for it."""
-    # Not on this thread, which would keep OpenMP threads of its own: see `threads`.
+    # Not on this thread, which would keep OpenMP threads of its own.
     tried = side_by_side(works, [partial(Int8Linear, one, rounded) for one in kernels()])
     usable = list(compress(kernels(), tried))
     if without_packing in usable[1:]:

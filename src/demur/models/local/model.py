@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -63,10 +63,7 @@ class LocalModel(Model):
 
     async def complete(self, call: Call) -> Returned:
         if self._loading is None:
-            # On a thread that then ends, and takes its OpenMP threads with it: see `threads`.
-            loader = ThreadPoolExecutor(1, "demur-loader")
-            self._loading = asyncio.wrap_future(loader.submit(self._load))
-            loader.shutdown(wait=False)
+            self._loading = asyncio.ensure_future(asyncio.to_thread(self._load))
         engine = await asyncio.shield(self._loading)
         if isinstance(call, Request) and (self._task or self._is_classifier):
             raise CallFailed("this is an entailment model, which can only check answers")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from demur.errors import InputError, ModelError, setting
-from demur.models.local.threads import sleep_while_waiting
 from demur.stored import digest
 
 if TYPE_CHECKING:
@@ -75,7 +74,9 @@ def _download(name: str) -> Path:
 def device_and_dtype(asked: str | None) -> tuple[str, str]:
     if asked is not None and asked not in DTYPES:
         raise InputError(f"{setting('dtype')} {asked} is unknown; choose from {', '.join(DTYPES)}")
-    sleep_while_waiting()
+    # PyTorch reads this as it is imported. Threads that spin can double a question's time when
+    # another program wants their core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
 
     from demur.models.local.linears import int8_linear
