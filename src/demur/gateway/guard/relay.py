@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-import httpx2
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.service import while_connected
+from demur.models.served import client
 
 
 class Outlet:
@@ -41,7 +41,7 @@ class Relayed(Response):
 
 async def pass_through(
     upstream: Upstream,
-    response: httpx2.Response,
+    response: client.Response,
     outlet: Outlet,
     headers: Mapping[str, str],
     on_piece: Callable[[bytes], object] = lambda piece: None,

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
 
 from demur.conversation.turns import Json
 from demur.core.question import require_text
@@ -13,7 +12,7 @@ from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
 from demur.gateway.guard.traces import upstream_span
 from demur.gateway.refusals import Refusal
-from demur.models.served.client import Client, HttpFailure, Silent, Unreachable
+from demur.models.served.client import Client, HttpFailure, Response, Silent, Unreachable
 from demur.models.served.endpoint import find_endpoint, hide_keys
 from demur.models.served.reply_limits import Oversized
 from demur.tracing.spans import trace_headers
@@ -68,7 +67,9 @@ class Upstream:
         return body | {"model": self.allowed(body.get("model"))}
 
     @asynccontextmanager
-    async def post(self, path: str, body: Json, headers: Mapping[str, str]) -> AsyncIterator[Any]:
+    async def post(
+        self, path: str, body: Json, headers: Mapping[str, str]
+    ) -> AsyncIterator[Response]:
         """The response, with its body still to be read. Raises `Refusal` if the call fails."""
         # Written anew, so that the upstream reads what was read here, even if a key came twice.
         content = json.dumps({name: one for name, one in body.items() if name not in _ADDRESSES})
@@ -110,11 +111,11 @@ def failure(what: str, status: int = 502) -> Refusal:
     return Refusal(status, "upstream_failed", f"the upstream {what}", headers={})
 
 
-def headers_of(response: Any) -> dict[str, str]:
+def headers_of(response: Response) -> dict[str, str]:
     raw = ((name.decode().lower(), value.decode("latin-1")) for name, value in response.raw_headers)
     return {name: value for name, value in raw if _ANSWERED_WITH.fullmatch(name)}
 
 
-async def whole_body(response: Any) -> bytes:
+async def whole_body(response: Response) -> bytes:
     """To be awaited inside `Upstream.post`, which makes a `Refusal` of a body that is too long."""
     return bytes(await response.read(_MAX_REPLY_MB))
