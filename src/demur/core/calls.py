@@ -13,7 +13,7 @@ class Request:
     prompt: str
     # Room for the reply itself. An adapter adds room for thinking where a model needs it.
     max_tokens: int
-    # Not hashed, because requests are hashed often and a shape can have hundreds of parts.
+    # Not hashed, because requests are hashed often and a shape can have hundreds of slots.
     shape: Shape = field(default=(), hash=False)
     logprobs: bool = False
     # 0 asks for temperature 0. Above 0, it numbers an independent draw at temperature 1.
@@ -48,7 +48,7 @@ class Reply:
     # The tokens of `text`, when they were asked for and given.
     tokens: tuple[Token, ...] = ()
     thinking: str = ""
-    # A part of the shape was cut at its limit. If the service cuts a reply, the call fails instead.
+    # A slot of the shape was cut at its limit. If the service cuts a reply, the call fails instead.
     truncated: bool = False
     # The model's name as the service gave it, which is often more exact than the one asked for.
     served_model: str = ""

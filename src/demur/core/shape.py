@@ -34,23 +34,23 @@ class Free:
     # Where a cut does no harm, the reply goes on after `max_tokens`. Elsewhere it is truncated.
     may_cut: bool = False
     # For an answer, which must not be cut at a line break. It runs to the reply's end, the next
-    # part's text or `NEXT_EXAMPLE`, whatever `until` is.
+    # slot's text or `NEXT_EXAMPLE`, whatever `until` is.
     whole: bool = False
 
 
 @dataclass(frozen=True)
 class MayEnd:
-    """The reply ends here, with `closing`, unless the model starts on the next part, a `Fixed`."""
+    """The reply ends here, with `closing`, unless the model starts on the next slot, a `Fixed`."""
 
     closing: tuple[Fixed | OneOf | Free, ...] = ()
 
 
-Part = Fixed | OneOf | Free | MayEnd
-Shape = tuple[Part, ...]
+Slot = Fixed | OneOf | Free | MayEnd
+Shape = tuple[Slot, ...]
 
 
-def ends_of(part: Free, following: Shape) -> tuple[str, ...]:
-    """The texts that end `part`, given the parts after it."""
-    if not part.whole:
-        return part.until
+def ends_of(slot: Free, following: Shape) -> tuple[str, ...]:
+    """The texts that end `slot`, given the slots after it."""
+    if not slot.whole:
+        return slot.until
     return (following[0].text,) if following and isinstance(following[0], Fixed) else ()

@@ -8,7 +8,7 @@ from typing import Any
 from demur.core.calls import Reply, Request, Token
 from demur.core.collection import Collection
 from demur.core.passage import Passage, origin_of
-from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Part, Shape
+from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf, Shape, Slot
 from demur.core.typed_calls import (
     Call,
     Chances,
@@ -45,7 +45,7 @@ def cache_key(identity: dict[str, str], request: Request) -> str:
     return digest([plain, request.schema, request.hint]) if request.schema else plain
 
 
-def _is_whole(part: Part) -> bool:
+def _is_whole(part: Slot) -> bool:
     return isinstance(part, Free) and part.whole
 
 
@@ -65,7 +65,7 @@ def _shape_key(shape: Shape) -> str:
     return digest(_spelled(map(_part_v1, shape)))
 
 
-def _part_v1(part: Part) -> str:
+def _part_v1(part: Slot) -> str:
     """The names in these texts belong to the format, and stay when the classes are renamed."""
     match part:
         case Cue(text):

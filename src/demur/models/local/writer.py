@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from demur.core.calls import Reply, Request, Token
-from demur.core.shape import NEXT_EXAMPLE, Cue, Fixed, Free, OneOf, Part, Shape, ends_of
+from demur.core.shape import NEXT_EXAMPLE, Cue, Fixed, Free, OneOf, Shape, Slot, ends_of
 from demur.models.local.finite import finite
 from demur.models.local.vocabulary import Vocabulary
 
@@ -67,30 +67,30 @@ class Writer:
         )
 
     def _write(self) -> Writing:
-        yield from self._parts(self._request.shape or (Free(self._request.max_tokens, until=()),))
+        yield from self._slots(self._request.shape or (Free(self._request.max_tokens, until=()),))
         self.finished = True
         yield
 
-    def _parts(self, parts: Shape) -> Writing:
+    def _slots(self, slots: Shape) -> Writing:
         wrote_next = False
-        for index, part in enumerate(parts):
+        for index, slot in enumerate(slots):
             if self._truncated:
                 return
             if wrote_next:
                 wrote_next = False
-            elif isinstance(part, Cue):
-                self.tokens += self._vocabulary.piece(part.text)
-            elif isinstance(part, Fixed):
-                self._force(self._vocabulary.piece(part.text))
-            elif isinstance(part, OneOf):
-                yield from self._one_of(part)
-            elif isinstance(part, Free):
-                wrote_next = yield from self._free(part, ends_of(part, parts[index + 1 :]))
-            elif not (yield from self._goes_on(parts[index + 1])):
-                yield from self._parts(part.closing)
+            elif isinstance(slot, Cue):
+                self.tokens += self._vocabulary.piece(slot.text)
+            elif isinstance(slot, Fixed):
+                self._force(self._vocabulary.piece(slot.text))
+            elif isinstance(slot, OneOf):
+                yield from self._one_of(slot)
+            elif isinstance(slot, Free):
+                wrote_next = yield from self._free(slot, ends_of(slot, slots[index + 1 :]))
+            elif not (yield from self._goes_on(slots[index + 1])):
+                yield from self._slots(slot.closing)
                 return
 
-    def _goes_on(self, following: Part) -> Generator[None, Tensor, bool]:
+    def _goes_on(self, following: Slot) -> Generator[None, Tensor, bool]:
         """Show the model the line break that `following` starts with, and see what it writes."""
         if self._model_ended or not isinstance(following, Fixed):
             return False
@@ -101,8 +101,8 @@ class Writer:
         del self.tokens[before:]
         return self._vocabulary.text_of(self._pick(logprobs)).strip()[:1] == opening[0]
 
-    def _one_of(self, part: OneOf) -> Writing:
-        left = [self._vocabulary.piece(choice) for choice in part.choices]
+    def _one_of(self, slot: OneOf) -> Writing:
+        left = [self._vocabulary.piece(choice) for choice in slot.choices]
         while len(left) > 1:
             allowed = sorted({tokens[0] for tokens in left if tokens})
             may_stop = () in left
@@ -118,11 +118,11 @@ class Writer:
             left = [tokens[1:] for tokens in left if tokens[:1] == (token,)]
         self._force(left[0])
 
-    def _free(self, part: Free, until: tuple[str, ...]) -> Generator[None, Tensor, bool]:
-        """Returns whether the model went on to write the next part's text too."""
+    def _free(self, slot: Free, until: tuple[str, ...]) -> Generator[None, Tensor, bool]:
+        """Returns whether the model went on to write the next slot's text too."""
         self._in_free_text, self._model_ended = not self._request.sample, False
         text, wrote_next = "", False
-        for _ in range(part.max_tokens):
+        for _ in range(slot.max_tokens):
             logprobs = yield
             token = self._pick(logprobs) if text.strip() else self._pick_opening(logprobs, text)
             if token in self._vocabulary.end_tokens:
@@ -131,21 +131,21 @@ class Writer:
             piece = self._vocabulary.text_of(token)
             ends = [at for end in until if (at := (text + piece).find(end)) >= 0]
             if ends:
-                wrote_next = part.whole
+                wrote_next = slot.whole
                 end = min(ends) + (len(until[0]) if wrote_next else 0)
                 self._force(self._vocabulary.piece((text + piece)[len(text) : end]))
                 break
             self._keep(token, logprobs, _TOP_TOKENS)
             text += piece
-            if part.whole and NEXT_EXAMPLE in text:
+            if slot.whole and NEXT_EXAMPLE in text:
                 break
         else:
-            self._truncated = not part.may_cut
+            self._truncated = not slot.may_cut
         self._in_free_text = False
         return wrote_next
 
     def _pick_opening(self, logprobs: Tensor, blanks: str) -> int:
-        """The likeliest token that does not leave the part empty."""
+        """The likeliest token that does not leave the slot empty."""
         logprobs = logprobs.clone()
         while True:
             token = self._pick(logprobs)

@@ -17,31 +17,31 @@ def grammar_for(shape: Shape) -> str | None:
     """None for a shape that a simple grammar cannot express."""
     names: dict[Free | OneOf, str] = {}
     root = _sequence(shape, names)
-    ends = (end for part in names if isinstance(part, Free) for end in part.until)
+    ends = (end for slot in names if isinstance(slot, Free) for end in slot.until)
     if not shape or any(len(end) != 1 for end in ends):
         return None
-    rules = (f"{name} ::= {_rule(part)}" for part, name in names.items())
+    rules = (f"{name} ::= {_rule(slot)}" for slot, name in names.items())
     return "\n".join([f"root ::= {root}", *rules])
 
 
 def _sequence(shape: Shape, names: dict[Free | OneOf, str]) -> str:
     items: list[str] = []
-    for index, part in enumerate(shape):
-        if isinstance(part, MayEnd):
-            going_on, ending = _sequence(shape[index + 1 :], names), _sequence(part.closing, names)
+    for index, slot in enumerate(shape):
+        if isinstance(slot, MayEnd):
+            going_on, ending = _sequence(shape[index + 1 :], names), _sequence(slot.closing, names)
             return " ".join([*items, f"({going_on} | {ending})"])
-        if isinstance(part, Fixed):
-            items.append(f'"{_escape(part.text)}"')
+        if isinstance(slot, Fixed):
+            items.append(f'"{_escape(slot.text)}"')
         else:
-            items.append(names.setdefault(part, f"part{len(names)}"))
+            items.append(names.setdefault(slot, f"part{len(names)}"))
     return " ".join([*items, _ENDING])
 
 
-def _rule(part: Free | OneOf) -> str:
-    if isinstance(part, OneOf):
-        return " | ".join(f'"{_escape(choice)}"' for choice in part.choices)
-    ends = _escape("\0" if part.whole else "".join(part.until) + "\0")
-    longest = _longest(part)
+def _rule(slot: Free | OneOf) -> str:
+    if isinstance(slot, OneOf):
+        return " | ".join(f'"{_escape(choice)}"' for choice in slot.choices)
+    ends = _escape("\0" if slot.whole else "".join(slot.until) + "\0")
+    longest = _longest(slot)
     rest = f"{{0,{longest - 1}}}" if longest else "*"
     return rf'" "? [^{ends}\x09\x0a\x20] [^{ends}]{rest}'
 
@@ -51,10 +51,10 @@ def without_cue(shape: Shape, text: str) -> str:
 
 
 def ran_past_limit(shape: Shape, text: str) -> bool:
-    """Whether the grammar cut a part of `text` short where a cut does harm."""
+    """Whether the grammar cut a slot of `text` short where a cut does harm."""
     at = 0
-    for index, part in enumerate(shape):
-        match part:
+    for index, slot in enumerate(shape):
+        match slot:
             case Fixed(fixed):
                 at += len(fixed)
             case OneOf(choices):
@@ -65,17 +65,17 @@ def ran_past_limit(shape: Shape, text: str) -> bool:
                     return ran_past_limit(closing, text[at:])
             case Free():
                 start = at + text.startswith(" ", at)
-                limit = start + (_longest(part) or len(text) + 1)
-                until = ends_of(part, shape[index + 1 :])
+                limit = start + (_longest(slot) or len(text) + 1)
+                until = ends_of(slot, shape[index + 1 :])
                 ends = [found for end in until if (found := text.find(end, start)) >= 0]
                 at = min([*ends, len(text), limit])
-                if at == limit and not part.may_cut:
+                if at == limit and not slot.may_cut:
                     return True
     return False
 
 
-def _longest(part: Free) -> int | None:
-    longest = part.max_tokens * _CHARACTERS_PER_TOKEN
+def _longest(slot: Free) -> int | None:
+    longest = slot.max_tokens * _CHARACTERS_PER_TOKEN
     return longest if longest <= _MOST_CHARACTERS else None
 
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from demur.core import schema
 from demur.core.assessment import Assessment, Need
-from demur.core.shape import Fixed, Free, MayEnd, OneOf, Part
+from demur.core.shape import Fixed, Free, MayEnd, OneOf, Slot
 from demur.core.spec import MAX_NEEDS
 from demur.steps.context import Context
 from demur.steps.prompt import Prompt
@@ -35,7 +35,7 @@ def limit_sentence(limit: int) -> str:
 
 @cache
 def needs_prompt(limit: int) -> Prompt[list[Need]]:
-    shape: list[Part] = [Fixed("1."), NEED]
+    shape: list[Slot] = [Fixed("1."), NEED]
     for number in range(2, limit + 1):
         shape += [MayEnd(), Fixed(f"\n{number}."), NEED]
     form, listed = (
