@@ -9,6 +9,7 @@ import pytest
 from demur import Demur
 from demur.core.calls import Reply, Request
 from demur.models.base import CallFailed
+from demur.models.whole_prompts import WholePrompts
 from demur.models.wrappers.budget import Budget
 from tests.models.calling import call, error
 from tests.support.server import Completion, StandIn
@@ -131,6 +132,20 @@ def test_the_second_call_is_short_and_is_paid_for():
     assert [body["max_tokens"] for body in server.bodies] == [50, 16]
     assert reply.input_tokens == sum(len(prompt.split()) for prompt in server.prompts)
     assert reply.cost == budget.spent == pytest.approx(reply.input_tokens / 1e6)
+
+
+@pytest.mark.parametrize(("length", "outcome"), [(3000, CallFailed), (2048, Reply)])
+def test_a_reply_cached_with_no_test_for_a_cut_is_tested_once(
+    tmp_path, monkeypatch, length, outcome
+):
+    cache = tmp_path / "cache.sqlite"
+    with StandIn(cutting(2048 if outcome is CallFailed else 4096)) as server:
+        with monkeypatch.context() as earlier_release:
+            earlier_release.setattr(WholePrompts, "_is_in_doubt", lambda *_: False)
+            assert call(server.url, words(length), cache=cache)[0].text == "Mars"
+        first, second = call(server.url, words(length), words(length), cache=cache)
+    assert (type(first), type(second)) == (outcome, outcome)
+    assert outcome is CallFailed or (first.cached, second.cached) == (False, True)
 
 
 def test_a_pydantic_ai_model_is_held_to_the_same():

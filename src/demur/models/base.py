@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from demur.core.calls import Reply
+
 # The `kind` in the identity of a model that scores pairs of texts, and cannot chat: a local one,
 # or the user's `Scorer`.
 ENTAILMENT, SCORER = "entailment", "scorer"
@@ -62,6 +64,10 @@ class Model(ABC):
     async def complete(self, call: Any, /) -> Any:
         """A chat model takes a `Request` and returns a `Reply`. Any other takes its `TypedCall`
         and returns a `Result`. Raises `CallFailed` or `ModelError`."""
+
+    def may_have_cut(self, prompt: str, stored: Reply) -> bool:
+        """Whether a stored reply may be to a prompt that the server cut."""
+        return False
 
     @property
     def is_loaded(self) -> bool:

@@ -55,12 +55,17 @@ class WholePrompts:
     def _is_in_doubt(self, prompt: str, size: int, read: int, written: int) -> bool:
         if not (read and self._server_counts):
             return False
-        if _is_usual_context(read) and size > read:
+        if looks_cut(prompt, read):
             return True
         if min(read, size) + written < _SMALL_CONTEXT:
             return _SMALLEST_CONTEXT <= read < len(prompt.split()) and size > self._largest_size
         # Some servers cut to half their context, so a count below the record proves nothing alone.
         return read + written > self._most_tokens or size > self._largest_size
+
+
+def looks_cut(prompt: str, read: int) -> bool:
+    """By the server's count alone."""
+    return _is_usual_context(read) and _size(prompt) > read
 
 
 async def _has_room(prompt: str, read: int, written: int, count: Count) -> bool:

@@ -20,7 +20,7 @@ from demur.models.served.dialect import LEAST_THINKING_TOKENS, THINKING_TOKENS
 from demur.models.served.faults import TOO_LONG
 from demur.models.served.prices import at_price, published
 from demur.models.served.services import SERVICES
-from demur.models.whole_prompts import CUT, REMEDY, WholePrompts
+from demur.models.whole_prompts import CUT, REMEDY, WholePrompts, looks_cut
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Cap, Purse
 from demur.stored import digest
@@ -56,6 +56,9 @@ class PydanticAIModel(FunctionModel):
             url = urlsplit(model.base_url)
             self._identity["endpoint"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
             self._may_cut = not f".{url.hostname}".endswith(_VENDORS)
+
+    def may_have_cut(self, prompt: str, stored: Reply) -> bool:
+        return self._may_cut and looks_cut(prompt, stored.input_tokens)
 
     async def _request(self, request: Request, cap: int | None = None) -> ModelResponse:
         settings = ModelSettings(temperature=1 if request.sample else 0)

@@ -24,7 +24,7 @@ from demur.models.served.retry import Health, Tries
 from demur.models.served.throttle import Throttle
 from demur.models.served.tokens import tokens_of
 from demur.models.served.transport import Received, Transport
-from demur.models.whole_prompts import CUT, REMEDY, WholePrompts
+from demur.models.whole_prompts import CUT, REMEDY, WholePrompts, looks_cut
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Payment, Purse
 
@@ -74,6 +74,10 @@ class ServedModel(Model):
     @property
     def _secrets(self) -> list[str]:
         return [*self._own_secrets, *(one.rpartition(" ")[2] for one in self._borrowed.values())]
+
+    def may_have_cut(self, prompt: str, stored: Reply) -> bool:
+        # The count of a reply that was tested includes the test's, so it does not look cut.
+        return not self._endpoint.at_vendor and looks_cut(prompt, stored.input_tokens)
 
     async def aclose(self) -> None:
         await self._transport.aclose()

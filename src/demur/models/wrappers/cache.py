@@ -70,7 +70,9 @@ class CachedModel(Wrapper):
             # that ignores the schema would.
             keys.append(cache_key(self.identity(), replace(request, schema=None)))
         for found in [await self._read(one) for one in keys if not self._refresh]:
-            if found and (not self._served_as or found.served_model in ("", *self._served_as)):
+            if not found or self.inner.may_have_cut(request.prompt, found):
+                continue
+            if not self._served_as or found.served_model in ("", *self._served_as):
                 return from_stored(call, replace(found, cached=True))
         returned: Returned = await self.inner.complete(call)
         reply = as_stored(call, returned)
