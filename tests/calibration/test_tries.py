@@ -112,6 +112,13 @@ def test_a_first_sample_that_could_not_pass_costs_the_next_nothing():
     assert [(one.number, one.share) for one in policy.tries] == [(0, 0.9), (1, 0.9)]
 
 
+def test_a_cost_spends_its_share_however_small_its_sample():
+    scores, correct = sample(0)
+    for size in (20, 400):
+        policy = calibrate(scores[:size], correct[:size], wrong_cost=3, referral_cost=1)
+    assert [one.share for one in policy.tries] == [0.9, 0.025]
+
+
 @pytest.mark.parametrize(
     "again",
     [

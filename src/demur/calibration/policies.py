@@ -43,7 +43,9 @@ class Division:
 
     @property
     def is_too_small(self) -> bool:
-        return self.tried[0].size_for(self.target) < self.each.fewest_rows
+        """Whether no labels could make it pass. A cost gets a bound on any number of rows."""
+        size = self.tried[0].size_for(self.target)
+        return self.target.limit is not None and size < self.each.fewest_rows
 
     def out_of_reach(self) -> str:
         """How a refusal begins."""
