@@ -20,10 +20,11 @@ from pathlib import Path
 import numpy as np
 
 from demur import OutOfReach, calibrate
-from demur.calibration.certify import certify, cheapest, risk_curve
+from demur.calibration.expected_cost import cheapest
 from demur.calibration.shares import FIRST_SHARE, as_tested, with_next
 from demur.calibration.tally import lower_tail, tally_sample
 from demur.calibration.target import Target
+from demur.calibration.walks import certify
 
 LABELS = 500
 CONFIDENCE = 0.9
@@ -39,8 +40,8 @@ def read_population(path):
 
 
 def demur_threshold(scores, correct, target, share=FIRST_SHARE):
-    confidence = 1 - (1 - CONFIDENCE) * share
-    certificate = certify(scores, correct, max_risk=target, confidence=confidence)
+    tested = Target(target, confidence=CONFIDENCE).with_share(share)
+    certificate = certify(tally_sample(scores, correct), tested)
     return certificate.threshold if certificate else None
 
 
@@ -195,9 +196,7 @@ def later_threshold(first_sample, first_target, scores, correct, target):
     asked, first = Target(target), Target(first_target or target)
     tries = with_next([], first_sample, LABELS, first, is_too_small=False)
     tested = as_tested(asked, with_next(tries, "this", scores.size, asked, is_too_small=False))
-    return demur_threshold(
-        scores, correct, tested.limit, (1 - tested.confidence) / (1 - CONFIDENCE)
-    )
+    return demur_threshold(scores, correct, tested.limit, tested.level / (1 - CONFIDENCE))
 
 
 def passes_alone(scores, correct, target):
@@ -253,14 +252,13 @@ def measure_speed():
     rng = np.random.default_rng(0)
     scores = rng.random(1_000_000)
     correct = rng.random(scores.size) < 0.5 + scores / 2
-    for name, call in {
-        "certify": partial(certify, max_risk=0.1),
-        "certify, W/N": partial(certify, max_risk=0.1, measure="hr"),
-        "cheapest": partial(cheapest, wrong_cost=5, referral_cost=1),
-        "risk_curve": risk_curve,
-    }.items():
+    for name, choose, target in (
+        ("W/(C+W)", certify, Target(max_risk=0.1)),
+        ("W/N", certify, Target(max_hr=0.1)),
+        ("cost", cheapest, Target(wrong_cost=5, referral_cost=1)),
+    ):
         began = time.perf_counter()
-        call(scores, correct)
+        choose(tally_sample(scores, correct), target)
         print(f"{name}: {time.perf_counter() - began:.2f} s for a million distinct scores")
 
 

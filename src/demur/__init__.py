@@ -14,7 +14,8 @@ from demur.version import __version__
 
 if TYPE_CHECKING:
     from demur.api import Demur
-    from demur.calibration.calibrate import OutOfReach, calibrate
+    from demur.calibration.calibrate import calibrate
+    from demur.calibration.target import OutOfReach
     from demur.core.decision import (
         Citation,
         Claim,
@@ -59,7 +60,7 @@ __all__ = [
 _HOMES = {
     "Demur": "api",
     "calibrate": "calibration.calibrate",
-    "OutOfReach": "calibration.calibrate",
+    "OutOfReach": "calibration.target",
     "Policy": "gate.policy",
     "Passage": "core.passage",
     "Question": "core.question",

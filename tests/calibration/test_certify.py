@@ -1,22 +1,16 @@
-from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
 from demur import OutOfReach, calibrate
-from demur.calibration.certify import (
-    Certificate,
-    Cheapest,
-    certify,
-    cheapest,
-    risk_curve,
-)
 from demur.calibration.shares import LATER_TARGETS
+from demur.calibration.tally import Certificate, upper_bound
+from demur.calibration.target import Target
 from demur.calibration.walks import plan_walks
 from demur.errors import InputError
+from tests.support.certifying import certify, cheapest
 
 MEASURES = ["risk", "hr"]
 
@@ -71,8 +65,7 @@ def test_nothing_is_certified_when_nothing_can_be_answered(measure):
     assert certify(*sample, max_risk=0.5, measure=measure) is None
     advice = refusal(sample, 0.5, measure)
     assert (advice.best_risk, advice.more_labels) == (None, None)
-    assert risk_curve(*sample, measure=measure).thresholds.size == 0
-    assert cheapest(*sample, wrong_cost=3, referral_cost=2) == Cheapest(None, 100, 0, 0, 2, 2)
+    assert cheapest(*sample, wrong_cost=3, referral_cost=2) is None
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -85,14 +78,14 @@ def test_neither_row_order_nor_the_scale_of_the_scores_matters(seed, measure):
     order = np.random.default_rng(seed).permutation(scores.size)
     for rescale in (lambda s: 1 - (1 - s) * 1e-9, lambda s: s * 1e300 - 1e300):
         moved = certify(rescale(scores)[order], correct[order], max_risk=0.35, measure=measure)
-        assert moved == replace(found, threshold=rescale(found.threshold))
+        assert moved == found._replace(threshold=rescale(found.threshold))
 
 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("scored", [1, 24, 25, 500, 10**6])
 @pytest.mark.parametrize("max_risk", [1e-9, 0.2, 0.999])
 def test_the_walks_spend_exactly_the_error_budget(scored, max_risk, measure):
-    walks = plan_walks(scored, max_risk, 0.95, measure)
+    walks = plan_walks(scored, Target(**{f"max_{measure}": max_risk}, confidence=0.95))
     assert sum(walk.level for walk in walks) == pytest.approx(0.05)
     assert all(1 <= walk.start <= scored for walk in walks)
 
@@ -134,41 +127,23 @@ def test_no_threshold_is_cheaper_than_the_cheapest(seed, wrong_cost):
         threshold: np.where(scores >= threshold, wrong_cost * ~correct, 1).mean()
         for threshold in [*scores[~np.isnan(scores)], np.inf]
     }
-    choice = cheapest(scores, correct, wrong_cost=wrong_cost, referral_cost=1)
-    assert choice.mean_cost == pytest.approx(min(costs.values()))
-    assert choice.mean_cost == costs[np.inf if choice.threshold is None else choice.threshold]
-    assert choice.mean_cost <= choice.cost_bound <= max(wrong_cost, 1)
+    best = cheapest(scores, correct, wrong_cost=wrong_cost, referral_cost=1)
+    threshold, bound = (best[0].threshold, best[1]) if best else (np.inf, 1)
+    assert costs[threshold] == pytest.approx(min(costs.values()))
+    assert costs[threshold] <= bound <= max(wrong_cost, 1)
 
 
 def test_everything_is_referred_when_answering_saves_nothing():
-    choice = cheapest(*blocks((0.9, 75, 25)), wrong_cost=4, referral_cost=1)
-    assert choice == Cheapest(None, 100, 0, 0, 1, 1)
+    with pytest.raises(OutOfReach, match="referring every question costs less"):
+        calibrate(*blocks((0.9, 75, 25)), wrong_cost=4, referral_cost=1)
 
 
-@pytest.mark.parametrize(("measure", "trials"), [("risk", [2, 20]), ("hr", [25, 25])])
-def test_the_curve_shows_exact_binomial_bounds(measure, trials):
-    curve = risk_curve(*blocks((0.9, 0, 2), (0.5, 15, 3), (None, 0, 5)), measure=measure)
-    tests = [binomtest(k, n, alternative="less") for k, n in zip([2, 5], trials, strict=True)]
-    assert curve.thresholds.tolist() == [0.9, 0.5]
-    assert curve.coverage.tolist() == [2 / 25, 20 / 25]
-    assert curve.risk == pytest.approx([test.statistic for test in tests])
-    assert curve.upper == pytest.approx([test.proportion_ci(0.9).high for test in tests])
+@pytest.mark.parametrize(("wrong", "trials"), [(2, 2), (5, 20), (0, 25)])
+def test_the_bounds_are_exact_binomial_ones(wrong, trials):
+    exact = binomtest(wrong, trials, alternative="less").proportion_ci(0.9).high
+    assert upper_bound(wrong, trials, 0.1) == pytest.approx(exact)
 
 
-def test_a_long_curve_is_thinned_and_keeps_its_ends():
-    curve = risk_curve(np.arange(5000), np.ones(5000))
-    assert np.unique(curve.thresholds).size == curve.upper.size == 500
-    assert curve.thresholds[[0, -1]].tolist() == [4999, 0]
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        partial(certify, max_risk=0.1),
-        partial(cheapest, wrong_cost=2, referral_cost=1),
-        risk_curve,
-    ],
-)
 @pytest.mark.parametrize(
     ("scores", "correct", "confidence", "cause"),
     [
@@ -184,22 +159,19 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends():
         ([1], [True], 1.0, "confidence is 1.0"),
     ],
 )
-def test_bad_input_is_named(function, scores, correct, confidence, cause):
+def test_bad_input_is_named(scores, correct, confidence, cause):
     with pytest.raises(InputError, match=cause):
-        function(scores, correct, confidence=confidence)
+        calibrate(scores, correct, max_risk=0.1, confidence=confidence)
 
 
-@pytest.mark.parametrize("function", [certify])
-def test_a_bad_target_is_named(function):
-    for max_risk in (0, 1, 5, np.nan, "0.1", None):
-        with pytest.raises(InputError, match="max_risk is"):
-            function([1], [True], max_risk=max_risk)
-    with pytest.raises(InputError, match="measure is 'accuracy'"):
-        function([1], [True], max_risk=0.1, measure="accuracy")
+@pytest.mark.parametrize("max_risk", [0, 1, 5, np.nan, "0.1"])
+def test_a_bad_target_is_named(max_risk):
+    with pytest.raises(InputError, match="max_risk is"):
+        calibrate([1], [True], max_risk=max_risk)
 
 
 @pytest.mark.parametrize("name", ["wrong_cost", "referral_cost"])
 @pytest.mark.parametrize("cost", [-1, np.inf, np.nan, "2"])
 def test_a_bad_cost_is_named(name, cost):
     with pytest.raises(InputError, match=f"{name} is"):
-        cheapest([1], [True], **{"wrong_cost": 2, "referral_cost": 1, name: cost})
+        calibrate([1], [True], **{"wrong_cost": 2, "referral_cost": 1, name: cost})

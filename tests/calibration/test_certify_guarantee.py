@@ -7,7 +7,8 @@ import pytest
 from scipy.special import bdtr
 
 from demur import OutOfReach, calibrate
-from demur.calibration.certify import certify, cheapest, risk_curve
+from demur.calibration.tally import lower_tail, tally_sample
+from tests.support.certifying import certify, cheapest
 
 TARGET = 0.2
 BUDGET = 0.1
@@ -54,8 +55,8 @@ def labelled(scores, correct, measure):
 
 
 def uncorrected_scan(scores, correct, measure):
-    curve = risk_curve(scores, correct, measure=measure)
-    passing = curve.thresholds[curve.upper <= TARGET]
+    tally = tally_sample(scores, correct)
+    passing = tally.thresholds[lower_tail(tally.wrong, tally.trials(measure), TARGET) <= BUDGET]
     return passing.min() if passing.size else None
 
 
@@ -153,11 +154,11 @@ def test_the_cost_bound_holds_where_the_observed_cost_does_not(wrong_cost, error
     rng = np.random.default_rng(0)
     above_bound = above_mean = 0
     for _ in range(TRIALS):
-        choice = cheapest(*population.draw(rng, 200), wrong_cost=wrong_cost, referral_cost=1)
-        if choice.threshold is not None:
-            answered, wrong = population.answered_and_wrong(choice.threshold)
+        if best := cheapest(*population.draw(rng, 200), wrong_cost=wrong_cost, referral_cost=1):
+            found, bound = best
+            answered, wrong = population.answered_and_wrong(found.threshold)
             true_cost = wrong_cost * wrong + 1 - answered
-            above_bound += true_cost > choice.cost_bound
-            above_mean += true_cost > choice.mean_cost
+            above_bound += true_cost > bound
+            above_mean += true_cost > 1 + (wrong_cost * found.wrong - found.answered) / 200
     assert within_budget(above_bound)
     assert not within_budget(above_mean)

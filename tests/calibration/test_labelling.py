@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from demur import InputError, OutOfReach, calibrate
-from demur.calibration.certify import certify
+from tests.support.certifying import certify
 
 
 class Labeller:

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 from demur import Demur, DemurError, InputError, Named, OutOfReach, Policy, calibrate
-from demur.calibration.certify import certify
 from demur.calibration.shares import LATER_TARGETS, with_next
 from demur.calibration.target import Target
 from tests.gateway.serving import flags_for, gateway_thread
+from tests.support.certifying import certify
 from tests.support.quiz import quiz_model, quiz_rows, run_demur, write_quiz
 from tests.support.server import StandIn
 

@@ -7,7 +7,7 @@ from demur.calibration.from_run import Scoring, pool_from_run
 from demur.calibration.from_scores import pool_from_scores, pool_from_table
 from demur.calibration.policies import certified
 from demur.calibration.pool import Pool
-from demur.calibration.target import OutOfReach, Target
+from demur.calibration.target import Target
 from demur.calibration.tries import count_labelling, count_try
 from demur.errors import InputError, setting
 from demur.evaluation.grading.grader import THE_JUDGE
@@ -16,8 +16,6 @@ from demur.evaluation.runs.folder import load_run
 from demur.files.layout import Layout
 from demur.gate.policy import Policy
 from demur.models.own.naming import Named
-
-__all__ = ["OutOfReach", "calibrate", "read_pool"]
 
 
 def calibrate(

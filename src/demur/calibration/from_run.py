@@ -140,7 +140,7 @@ def _scored_by(run: Run, plan: Plan, index: int, scoring: Scoring) -> GateSpec:
     if scoring.fit_blend:
         from demur.evaluation.statistics import blending
 
-        return gate.scored_by(BLEND, blending.fit_blend(run, plan, index, _fitting_part(run)))
+        return gate.scored_by(BLEND, blending.fit_blend(run, plan, index, _fitting_ids(run)))
     if signal:
         gate = gate.scored_by(*named_signal(signal, plan.model))
         if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
@@ -242,8 +242,8 @@ def _scored_alike(
     return usual, [id for id in assessments if id not in others]
 
 
-def _fitting_part(run: Run) -> list[str]:
-    """Chosen by the question alone, so that a repeated question cannot land in both parts."""
+def _fitting_ids(run: Run) -> list[str]:
+    """Chosen by the question alone, so that a repeated question cannot land on both sides."""
     return [
         id
         for id, example in run.questions.items()

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from demur.calibration.pool import Draw, Pool, row_keys
-from demur.calibration.tally import checked_labels, checked_scores
 from demur.errors import InputError, setting
 from demur.evaluation.grading.labels import YOUR_LABELS
 from demur.files.cells import as_bool, as_number, is_blank, tidy
@@ -61,7 +59,7 @@ def pool_from_table(
         tied, group = ties(row), text(row, groups) or None
         asked, known_by = next(iter(tied), None), keys(row, place, score)
         draws.append(Draw(place, str(place), score, grade, asked, tied, group, keys=known_by))
-    checked_scores(cast(ArrayLike, [draw.score for draw in draws]))
+    _check_scores([draw.score for draw in draws])
     return Pool(draws, f"the file {Path(table.name).name}", by=groups, live=live)
 
 
@@ -72,21 +70,40 @@ def pool_from_scores(
     *,
     graded: bool,
 ) -> Pool:
-    values = checked_scores(cast(ArrayLike, list(scores)))
-    given = [None] * values.size if correct is None else list(correct)
-    labels = checked_labels(values, cast(ArrayLike, given), complete=graded)
-    named = [None] * values.size if groups is None else [tidy(one) or None for one in groups]
-    if len(named) != values.size:
-        raise InputError(f"there are {values.size} scores and {len(named)} groups; give one each")
-    rows = zip(values.tolist(), labels.tolist(), named, strict=True)
-    draws = [
-        Draw(
-            place,
-            str(place),
-            None if math.isnan(score) else score,
-            None if math.isnan(label) else bool(label),
-            group=group,
-        )
-        for place, (score, label, group) in enumerate(rows)
-    ]
+    values = _numbers("scores", scores)
+    _check_scores(values)
+    labels = [None] * len(values) if correct is None else _numbers("correct", correct)
+    named = [None] * len(values) if groups is None else [tidy(one) or None for one in groups]
+    for what, column in (("labels", labels), ("groups", named)):
+        if len(column) != len(values):
+            raise InputError(
+                f"there are {len(values)} scores and {len(column)} {what}; give one each"
+            )
+    draws = []
+    for place, (score, label, group) in enumerate(zip(values, labels, named, strict=True)):
+        if score is not None and label not in (0, 1) and (graded or label is not None):
+            raise InputError(
+                f"label {place + 1} is neither true nor false; "
+                "mark every scored question as one of them"
+            )
+        grade = None if label is None else bool(label)
+        draws.append(Draw(place, str(place), score, grade, group=group))
     return Pool(draws, YOUR_LABELS, by=None if groups is None else "group")
+
+
+def _numbers(name: str, values: Iterable[object]) -> list[float | None]:
+    """NaN becomes None."""
+    try:
+        numbers = np.asarray(list(values), dtype=float).tolist()
+        return [None if math.isnan(number) else number for number in numbers]
+    except (TypeError, ValueError, OverflowError):
+        problem = f"{name} is not a flat list of numbers; give one value for each question"
+        raise InputError(problem) from None
+
+
+def _check_scores(scores: list[float | None]) -> None:
+    if not scores:
+        raise InputError("there are no labelled questions; give at least one")
+    for row, score in enumerate(scores, 1):
+        if score is not None and math.isinf(score):
+            raise InputError(f"score {row} is infinite; give a finite number, or none for a veto")

@@ -5,10 +5,9 @@ from numbers import Integral
 
 import numpy as np
 
-from demur.calibration.certify import Certificate
 from demur.calibration.policies import Division, part_of, policy_of
-from demur.calibration.pool import Draw, Sample
-from demur.calibration.tally import lower_tail
+from demur.calibration.pool import Draw, Stratum
+from demur.calibration.tally import Certificate, lower_tail
 from demur.calibration.target import OutOfReach
 from demur.calibration.walks import lone_walk
 from demur.errors import InputError
@@ -17,21 +16,15 @@ from demur.gate.policy import Policy
 
 
 class LabelledWalk:
-    """One walk down a sample's thresholds, which takes each label only when a test needs it."""
+    """One walk down a stratum's thresholds, which takes each label only when a test needs it."""
 
-    def __init__(self, sample: Sample, division: Division) -> None:
-        target = division.each
-        assert target.limit, "a cost needs every label"
-        self.sample, self._division = sample, division
-        self._target, self._limit = target, target.limit
-        scored = [draw for draw in sample.draws if draw.score is not None]
+    def __init__(self, stratum: Stratum, division: Division) -> None:
+        self.stratum, self._division, self._target = stratum, division, division.each
+        scored, tally = [draw for draw in stratum.draws if draw.score is not None], stratum.tally
         scores = np.array([draw.score for draw in scored], dtype=float)
-        distinct, sizes = np.unique(scores, return_counts=True)
-        thresholds, answered = distinct[::-1], sizes[::-1].cumsum()
-        start = lone_walk(len(scored), target.limit, target.confidence, target.measure).start
-        first = np.searchsorted(answered, start)
+        first = np.searchsorted(tally.answered, lone_walk(len(scored), self._target).start)
         # Each test is of the first so many labels.
-        self._thresholds, self._tests = thresholds[first:], answered[first:]
+        self._thresholds, self._tests = tally.thresholds[first:], tally.answered[first:]
         # Within one test any order will do, and a random one hides the scores from the labeller.
         levelled = np.minimum(scores, self._thresholds[:1]) if scored else scores
         order = np.lexsort((np.random.default_rng(0).random(len(scored)), -levelled))
@@ -81,20 +74,20 @@ class LabelledWalk:
         if not passed:
             return None
         answered, threshold = int(self._tests[passed - 1]), float(self._thresholds[passed - 1])
-        return Certificate(threshold, len(self.sample.draws), answered, self._wrong[answered])
+        return Certificate(threshold, len(self.stratum.draws), answered, self._wrong[answered])
 
     def _passes(self, test: int, wrong: int) -> bool:
-        trials = self._tests[test] if self._target.measure == "risk" else len(self.sample.draws)
-        return bool(lower_tail(wrong, trials, self._limit) <= 1 - self._target.confidence)
+        trials = self._tests[test] if self._target.measure == "risk" else len(self.stratum.draws)
+        return bool(lower_tail(wrong, trials, self._target.limit) <= self._target.level)
 
     @property
     def result(self) -> Part | OutOfReach:
         if found := self.certificate:
-            return part_of(self.sample, found, self._division.target.limit or 0)
+            return part_of(self.stratum, found, self._division.target.limit)
         refusal = self._division.out_of_reach()
         if not self.can_start:
             fewest = self._target.fewest_rows
-            size = len(self.sample.draws) if self.most and self._target.max_hr else self.most
+            size = self.stratum.size_for(self._target) if self.most else 0
             return OutOfReach(
                 f"{refusal}: the pool is too small. It needs at least {fewest:,} answers, all of "
                 f"them right, and it has {size:,}; add questions, or allow more risk",
@@ -113,12 +106,12 @@ class LabelledWalk:
 
 
 class Labelling:
-    """The walks of a pool's samples, one after another. Labels that it holds are not asked for."""
+    """The walks of a pool's strata, one after another. Labels that it holds are not asked for."""
 
     def __init__(self, division: Division) -> None:
         """Raises `OutOfReach` if the pool is too small, whatever its labels."""
         self.division = division
-        self.walks = [LabelledWalk(sample, division) for sample in division.tried]
+        self.walks = [LabelledWalk(stratum, division) for stratum in division.strata]
         self._withdrawn: set[int] = set()
         self.has_begun = False
         if not self.walks[0].can_start:
@@ -168,5 +161,5 @@ class Labelling:
             self.add(bool(given))
 
     def policy(self) -> Policy:
-        results = [(walk.sample.labelled(walk.labels), walk.result) for walk in self.walks]
+        results = [(walk.stratum.labelled(walk.labels), walk.result) for walk in self.walks]
         return policy_of(self.division, results)

@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from demur.calibration.certify import Certificate, certify, cheapest
-from demur.calibration.pool import Pool, Sample, distinct_in
+from demur.calibration.expected_cost import cheapest
+from demur.calibration.pool import Pool, Stratum, distinct_in
 from demur.calibration.promise import listed, percent, promise_of, tries_in_words
 from demur.calibration.row_keys import keys_to_keep
 from demur.calibration.shares import FIRST_SHARE, as_tested, later_target_share
 from demur.calibration.shortfall import best_target, labels_needed
-from demur.calibration.tally import tally_sample
+from demur.calibration.tally import Certificate
 from demur.calibration.target import OutOfReach, Target
+from demur.calibration.walks import certify
 from demur.errors import InputError, setting
 from demur.evaluation.statistics.independence import carried_by_a_few
 from demur.gate.parts import Part
@@ -22,46 +23,46 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Division:
-    """Which of a pool's samples share the confidence. Their sizes decide it, and no label does."""
+    """Which of a pool's strata share the confidence. Their sizes decide it, and no label does."""
 
     pool: Pool
     target: Target
     # The earlier tries that shared its rows, and then this one.
     tries: list[Try]
     # Largest first. There is at least one, even if it is too small.
-    tried: list[Sample]
-    too_small: list[Sample]
-    ungrouped: list[Sample]
+    strata: list[Stratum]
+    too_small: list[Stratum]
+    ungrouped: list[Stratum]
 
-    def tested(self, samples: int) -> Target:
-        """What each of so many samples must show."""
-        return as_tested(self.target, self.tries).with_share(1 / samples)
+    def tested(self, strata: int) -> Target:
+        """What each of so many strata must show."""
+        return as_tested(self.target, self.tries).with_share(1 / strata)
 
     @property
     def each(self) -> Target:
-        return self.tested(len(self.tried))
+        return self.tested(len(self.strata))
 
     @property
     def is_too_small(self) -> bool:
         """Whether no labels could make it pass. A cost gets a bound on any number of rows."""
-        size = self.tried[0].size_for(self.target)
-        return self.target.limit is not None and size < self.each.fewest_rows
+        size = self.strata[0].size_for(self.target)
+        return not self.target.is_cost and size < self.each.fewest_rows
 
     def out_of_reach(self) -> str:
         """How a refusal begins."""
         earlier = len(self.tries) - 1
         return (
-            f"{percent(self.target.limit or 0)} wrong is out of reach at "
+            f"{percent(self.target.limit)} wrong is out of reach at "
             f"{percent(self.target.confidence)} confidence"
         ) + f", shared with {tries_in_words(earlier)} on these rows" * bool(earlier)
 
 
 def divide(pool: Pool, target: Target, tries: list[Try]) -> Division:
-    ungrouped = [sample for sample in pool.samples if pool.by and not sample.group]
-    grouped = [sample for sample in pool.samples if sample.group or not pool.by]
+    ungrouped = [stratum for stratum in pool.strata if pool.by and not stratum.group]
+    grouped = [stratum for stratum in pool.strata if stratum.group or not pool.by]
     if not grouped:
         raise InputError(f"no row has a {pool.by}; give {setting('by')} another column")
-    ranked = sorted(grouped, key=lambda sample: sample.size_for(target), reverse=True)
+    ranked = sorted(grouped, key=lambda stratum: stratum.size_for(target), reverse=True)
     tested = as_tested(target, tries)
     enough = (
         one.size_for(target) >= tested.with_share(1 / n).fewest_rows
@@ -72,43 +73,28 @@ def divide(pool: Pool, target: Target, tries: list[Try]) -> Division:
 
 
 def certified(division: Division) -> Policy:
-    results = [(sample, _part_or_reason(sample, division)) for sample in division.tried]
+    results = [(stratum, _part_or_reason(stratum, division)) for stratum in division.strata]
     return policy_of(division, results)
 
 
-def part_of(sample: Sample, found: Certificate, bound: float) -> Part:
+def part_of(stratum: Stratum, found: Certificate, bound: float) -> Part:
     return Part(
-        group=sample.group, kind=sample.kind, name=sample.name, bound=bound, **asdict(found)
+        group=stratum.group, kind=stratum.kind, name=stratum.name, bound=bound, **found._asdict()
     )
 
 
-def _part_or_reason(sample: Sample, division: Division) -> Part | OutOfReach:
-    target = division.each
-    if target.limit is not None:
-        found = certify(
-            *sample.arrays,
-            max_risk=target.limit,
-            confidence=target.confidence,
-            measure=target.measure,
-        )
-        if found is None:
-            return _out_of_reach(sample, division)
-        return part_of(sample, found, division.target.limit or 0)
-    best = cheapest(
-        *sample.arrays,
-        wrong_cost=target.wrong_cost or 0.0,
-        referral_cost=target.referral_cost or 0.0,
-        confidence=target.confidence,
-    )
-    if best.threshold is None:
+def _part_or_reason(stratum: Stratum, division: Division) -> Part | OutOfReach:
+    if division.target.is_cost:
+        if best := cheapest(stratum.tally, division.each):
+            return part_of(stratum, *best)
         return OutOfReach("referring every question costs less than answering at any threshold")
-    counts = Certificate(best.threshold, best.questions, best.answered, best.wrong)
-    return part_of(sample, counts, best.cost_bound)
+    if found := certify(stratum.tally, division.each):
+        return part_of(stratum, found, division.target.limit)
+    return _out_of_reach(stratum, division)
 
 
-def _out_of_reach(sample: Sample, division: Division) -> OutOfReach:
-    target, parts = division.target, len(division.tried)
-    tally = tally_sample(*sample.arrays)
+def _out_of_reach(stratum: Stratum, division: Division) -> OutOfReach:
+    target, parts, tally = division.target, len(division.strata), stratum.tally
     retry = target.with_share(later_target_share(division.tries[-1].number) / parts)
     best_risk, coverage = best_target(tally, retry) or (None, None)
     best = "No other target can be certified on these labels"
@@ -122,26 +108,26 @@ def _out_of_reach(sample: Sample, division: Division) -> OutOfReach:
     if labels:
         more = (
             f"About {labels:,} labels of fresh questions, without these, would give an even chance "
-            f"of {percent(target.limit or 0)}"
+            f"of {percent(target.limit)}"
         )
     return OutOfReach(f"{division.out_of_reach()}. {best}. {more}.", best_risk, labels)
 
 
-def policy_of(division: Division, results: Sequence[tuple[Sample, Part | OutOfReach]]) -> Policy:
-    """`results` has one for each sample that was tried. Raises the first if none is a part."""
+def policy_of(division: Division, results: Sequence[tuple[Stratum, Part | OutOfReach]]) -> Policy:
+    """`results` has one for each stratum that was tried. Raises the first if none is a part."""
     pool, target = division.pool, division.target
-    kept = [(sample, part) for sample, part in results if isinstance(part, Part)]
-    refused = [(sample, why) for sample, why in results if isinstance(why, OutOfReach)]
+    kept = [(stratum, part) for stratum, part in results if isinstance(part, Part)]
+    refused = [(stratum, why) for stratum, why in results if isinstance(why, OutOfReach)]
     _warn_of_the_left_out(division, refused if kept else refused[1:])
     if not kept:
-        sample, why = refused[0]
-        about = f"{_sized(sample)}: " if len(pool.samples) > 1 else ""
+        stratum, why = refused[0]
+        about = f"{_sized(stratum)}: " if len(pool.strata) > 1 else ""
         raise OutOfReach(f"{about}{why}", why.best_risk, why.more_labels)
-    for sample, part in kept:
-        _warn_of_repeats(sample, part)
+    for stratum, part in kept:
+        _warn_of_repeats(stratum, part)
     parts = [part for _, part in kept]
     evidence = Evidence(
-        measure="cost" if target.limit is None else target.measure,
+        measure="cost" if target.is_cost else target.measure,
         bound=max(part.bound for part in parts),
         confidence=target.confidence,
         wrong_cost=target.wrong_cost,
@@ -151,8 +137,8 @@ def policy_of(division: Division, results: Sequence[tuple[Sample, Part | OutOfRe
         answered=sum(part.answered for part in parts),
         wrong=sum(part.wrong for part in parts),
     )
-    distinct = distinct_in(draw for sample, _ in kept for draw in sample.draws)
-    left_out = [*(sample for sample, _ in refused), *division.too_small, *division.ungrouped]
+    distinct = distinct_in(draw for stratum, _ in kept for draw in stratum.draws)
+    left_out = [*(stratum for stratum, _ in refused), *division.too_small, *division.ungrouped]
     names = [part.name for part in parts], list(map(_sized, left_out))
     kinds = list(dict.fromkeys(part.kind for part in parts))
     return Policy(
@@ -167,25 +153,27 @@ def policy_of(division: Division, results: Sequence[tuple[Sample, Part | OutOfRe
     )
 
 
-def _sized(sample: Sample) -> str:
-    return f"{sample.name} ({len(sample.draws):,} row{'s' * (len(sample.draws) != 1)})"
+def _sized(stratum: Stratum) -> str:
+    return f"{stratum.name} ({len(stratum.draws):,} row{'s' * (len(stratum.draws) != 1)})"
 
 
-def _warn_of_the_left_out(division: Division, refused: Sequence[tuple[Sample, OutOfReach]]) -> None:
-    for sample, why in refused:
-        log.warning("left out %s: %s", _sized(sample), why)
+def _warn_of_the_left_out(
+    division: Division, refused: Sequence[tuple[Stratum, OutOfReach]]
+) -> None:
+    for stratum, why in refused:
+        log.warning("left out %s: %s", _sized(stratum), why)
     if division.too_small:
         log.warning(
             "left out, for having fewer than the %d scored rows that each would need: %s",
-            division.tested(len(division.tried) + 1).fewest_rows,
+            division.tested(len(division.strata) + 1).fewest_rows,
             listed(list(map(_sized, division.too_small))),
         )
 
 
-def _warn_of_repeats(sample: Sample, part: Part) -> None:
+def _warn_of_repeats(stratum: Stratum, part: Part) -> None:
     answers = [
         (draw.asked, bool(draw.correct))
-        for draw in sample.draws
+        for draw in stratum.draws
         if draw.asked and draw.score is not None and draw.score >= part.threshold
     ]
     if few := carried_by_a_few(answers):

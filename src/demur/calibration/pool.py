@@ -1,13 +1,12 @@
-"""The rows to calibrate on, sorted into a sample for each kind of request in each group."""
+"""The rows to calibrate on, sorted into a stratum for each kind of request in each group."""
 
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from numpy.typing import ArrayLike
-
+from demur.calibration.tally import ThresholdCounts, tally_sample
 from demur.calibration.target import Target
 from demur.core.question import QuestionKind
 from demur.errors import setting
@@ -39,7 +38,9 @@ class Draw(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class Stratum:
+    """The rows of one kind in one group. If they pass, they give one part of the policy."""
+
     name: str
     draws: list[Draw]
 
@@ -52,20 +53,14 @@ class Sample:
         return self.draws[0].kind
 
     @cached_property
-    def scored(self) -> int:
-        return sum(draw.score is not None for draw in self.draws)
+    def tally(self) -> ThresholdCounts:
+        return tally_sample([one.score for one in self.draws], [one.correct for one in self.draws])
 
     def size_for(self, target: Target) -> int:
         """How many of its rows count towards the target."""
-        return len(self.draws) if target.max_risk is None else self.scored
+        return len(self.draws) if target.max_risk is None else self.tally.scored
 
-    @cached_property
-    def arrays(self) -> tuple[ArrayLike, ArrayLike]:
-        """For the statistics, which take None although numpy's own type does not."""
-        scores, correct = [one.score for one in self.draws], [one.correct for one in self.draws]
-        return cast(ArrayLike, scores), cast(ArrayLike, correct)
-
-    def labelled(self, labels: Mapping[int, bool]) -> "Sample":
+    def labelled(self, labels: Mapping[int, bool]) -> "Stratum":
         draws = [one._replace(correct=labels.get(one.place)) for one in self.draws]
         return replace(self, draws=draws)
 
@@ -88,16 +83,16 @@ class Pool:
         return self.binding is not None and self.binding.plan.gate.checks
 
     @cached_property
-    def samples(self) -> list[Sample]:
+    def strata(self) -> list[Stratum]:
         parts: dict[tuple[str | None, QuestionKind | None], list[Draw]] = {}
         for draw in self.draws:
             parts.setdefault((group_key(draw.group), draw.kind), []).append(draw)
         names_kinds = len({kind for _, kind in parts}) > 1
-        samples = [
-            Sample(self._name(draws[0], names_kinds), draws if self.live else _independent(draws))
+        strata = [
+            Stratum(self._name(draws[0], names_kinds), draws if self.live else _independent(draws))
             for draws in parts.values()
         ]
-        if (counted := sum(len(sample.draws) for sample in samples)) < len(self.draws):
+        if (counted := sum(len(stratum.draws) for stratum in strata)) < len(self.draws):
             log.warning(
                 "the %d %s, so one of each is counted; if they are a random sample of real "
                 "traffic, whose repeats count, give %s",
@@ -107,7 +102,7 @@ class Pool:
                 else f"rows repeat {counted} distinct question{'s' * (counted != 1)}",
                 setting("live"),
             )
-        return samples
+        return strata
 
     def _name(self, draw: Draw, names_kinds: bool) -> str:
         group = None

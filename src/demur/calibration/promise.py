@@ -28,7 +28,7 @@ def promise_of(
     size = f"{evidence.questions:,}"
     if distinct < evidence.questions:
         size += f" ({distinct:,} distinct)"
-    claim = _of_support(evidence, size) if checks else _of_answers(evidence, size)
+    claim = _claim(evidence, size, checks)
     sentences = [f"With {percent(evidence.confidence)} confidence, {claim}."]
     if len(parts) > 1:
         sentences.append(f"It holds within each of these: {listed(parts)}.")
@@ -43,28 +43,23 @@ def promise_of(
     return " ".join(sentences)
 
 
-def _of_answers(evidence: Evidence, size: str) -> str:
+def _claim(evidence: Evidence, size: str, checks: bool) -> str:
+    share, cost = f"at most {percent(evidence.bound)} of", f"costs at most {evidence.bound:.4g}"
     claims = {
-        "risk": f"at most {percent(evidence.bound)} of the answers given are wrong",
-        "hr": f"at most {percent(evidence.bound)} of all questions get a wrong answer",
-        "cost": f"a question costs at most {evidence.bound:.4g} on average",
+        "risk": f"{share} the answers given are wrong",
+        "hr": f"{share} all questions get a wrong answer",
+        "cost": f"a question {cost} on average",
     }
+    like, released = "questions", "questions get an answer"
+    if checks:
+        claims = {
+            "risk": f"{share} released answers hold an unsupported sentence",
+            "hr": f"{share} all answers are released and hold an unsupported sentence",
+            "cost": f"an answer {cost} on average",
+        }
+        like, released = "answers to questions", "answers are released"
+    coverage = evidence.answered / evidence.questions
     return (
-        f"{claims[evidence.measure]}, on questions like these {size} as graded by "
-        f"{evidence.graded_by}, and about {evidence.answered / evidence.questions:.0%} of "
-        "questions get an answer"
-    )
-
-
-def _of_support(evidence: Evidence, size: str) -> str:
-    share, flaw = f"at most {percent(evidence.bound)} of", "hold an unsupported sentence"
-    claims = {
-        "risk": f"{share} released answers {flaw}",
-        "hr": f"{share} all answers are released and {flaw}",
-        "cost": f"an answer costs at most {evidence.bound:.4g} on average",
-    }
-    return (
-        f"{claims[evidence.measure]}, on answers to questions like these {size} as judged by "
-        f"{evidence.graded_by}, and about {evidence.answered / evidence.questions:.0%} of answers "
-        "are released"
+        f"{claims[evidence.measure]}, on {like} like these {size} as graded by "
+        f"{evidence.graded_by}, and about {coverage:.0%} of {released}"
     )

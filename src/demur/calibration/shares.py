@@ -3,8 +3,6 @@
 All the shares that could ever be asked for add up to less than 1, so a user may try without end.
 """
 
-from dataclasses import replace
-
 from demur.calibration.target import OutOfReach, Target
 from demur.gate.policy import Try
 
@@ -55,7 +53,7 @@ def _falling(place: int) -> float:
 def as_tested(target: Target, tries: list[Try]) -> Target:
     """What the last of `tries` must show, so as to promise `target`."""
     tested = target.with_share(tries[-1].share)
-    if target.limit is None or tries[0].target == target.asked:
+    if target.is_cost or tries[0].target == target.asked:
         return tested
     stricter = [one for one in LATER_TARGETS if one <= target.limit]
     if not stricter:
@@ -63,4 +61,4 @@ def as_tested(target: Target, tries: list[Try]) -> Target:
             f"these rows were tried for another target, so none below {LATER_TARGETS[0]:.1%} can "
             "be certified on them; label fresh questions"
         )
-    return replace(tested, **{f"max_{target.measure}": stricter[-1]})
+    return tested.with_limit(stricter[-1])

@@ -7,7 +7,7 @@ import numpy as np
 from demur.calibration.shares import LATER_TARGETS
 from demur.calibration.tally import ThresholdCounts
 from demur.calibration.target import Target
-from demur.calibration.walks import last_certified_row, passing_starts
+from demur.calibration.walks import certify, passing_starts
 
 # The numbers with two significant digits, up to ten million.
 _SIZES = sorted({digits * 10**zeros for digits in range(1, 101) for zeros in range(6)})
@@ -18,9 +18,8 @@ MIN_ANSWERS_TO_PROJECT = 20
 def best_target(tally: ThresholdCounts, target: Target) -> tuple[float, float] | None:
     """The lowest later target that passes at this one's confidence, and the share it answers."""
     for limit in LATER_TARGETS:
-        row = last_certified_row(tally, limit, target.confidence, target.measure)
-        if row is not None:
-            return limit, int(tally.answered[row]) / tally.questions
+        if found := certify(tally, target.with_limit(limit)):
+            return limit, found.answered / found.questions
     return None
 
 
@@ -32,10 +31,7 @@ def labels_needed(tally: ThresholdCounts, target: Target) -> int | None:
     )
 
     def passes(size: int) -> bool:
-        scale = size / tally.questions
-        return bool(
-            passing_starts(credible, target.limit or 0, target.confidence, target.measure, scale)
-        )
+        return bool(passing_starts(credible, target, size / tally.questions))
 
     place = bisect_left(_SIZES, True, key=passes)
     return _SIZES[place] if place < len(_SIZES) else None

@@ -3,10 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Literal
 
-from demur.calibration.tally import Measure, checked_share
 from demur.errors import DemurError, InputError, setting
 from demur.gate.policy import Evidence
+
+# "risk" is wrong answers among answers, and "hr" is wrong answers among all questions.
+Measure = Literal["risk", "hr"]
 
 # A cost has a bound on any number of rows. On fewer than this, the threshold is mostly noise.
 _FEWEST_FOR_A_COST = 50
@@ -49,28 +52,38 @@ class Target:
                 f"give one target: {setting('max_risk')}, or {setting('max_hr')}, "
                 f"or {setting('wrong_cost')} with {setting('referral_cost')}"
             )
-        for name in ("max_risk", "max_hr"):
-            if getattr(self, name) is not None:
-                checked_share(setting(name), getattr(self, name))
-        for name in ("wrong_cost", "referral_cost") if costs else ():
-            if not isinstance(cost := getattr(self, name), Real) or not 0 <= float(cost) < math.inf:
-                raise InputError(f"{setting(name)} is {cost!r}; give a finite number, 0 or more")
-        checked_share(setting("confidence"), self.confidence)
+        for name, value in vars(self).items():
+            number = float(value) if isinstance(value, Real) else math.nan
+            is_fit, fit = 0 < number < 1, "a number between 0 and 1, both excluded"
+            if name.endswith("cost"):
+                is_fit, fit = 0 <= number < math.inf, "a finite number, 0 or more"
+            if not is_fit and (value is not None or name == "confidence"):
+                raise InputError(f"{setting(name)} is {value!r}; give {fit}")
 
     @property
     def measure(self) -> Measure:
         return "risk" if self.max_hr is None else "hr"
 
     @property
-    def limit(self) -> float | None:
-        return self.max_hr if self.max_risk is None else self.max_risk
+    def is_cost(self) -> bool:
+        return self.wrong_cost is not None
+
+    @property
+    def limit(self) -> float:
+        """The share of the measure that may be wrong. A cost sets none, and gives 0."""
+        return float(self.max_risk or self.max_hr or 0)
+
+    @property
+    def level(self) -> float:
+        """The chance of a false promise."""
+        return 1 - self.confidence
 
     @property
     def fewest_rows(self) -> int:
         """With fewer, the target is out of reach even if every answer is right."""
-        if self.limit is None:
+        if self.is_cost:
             return _FEWEST_FOR_A_COST
-        return math.ceil(math.log(1 - self.confidence) / math.log1p(-self.limit))
+        return math.ceil(math.log(self.level) / math.log1p(-self.limit))
 
     @property
     def asked(self) -> dict[str, float]:
@@ -89,4 +102,7 @@ class Target:
     def with_share(self, share: float) -> "Target":
         """For one of several tests that are to hold together: it gets this share of the chance of
         a false promise."""
-        return replace(self, confidence=1 - (1 - self.confidence) * share)
+        return replace(self, confidence=1 - self.level * share)
+
+    def with_limit(self, limit: float) -> "Target":
+        return replace(self, **{f"max_{self.measure}": limit})

@@ -39,7 +39,7 @@ def count_labelling(
 
     `traces` are tries that the pool's saved labels show.
     """
-    if target.limit is None:
+    if target.is_cost:
         raise InputError(
             f"a cost needs every label; give {setting('max_risk')} or {setting('max_hr')}"
         )
@@ -63,7 +63,7 @@ def _count(
     """Also returns the try's id in the history, unless it was there already."""
     rows = (
         sorted(repr((draw.keys[:1], draw.score, grade(draw))) for draw in one.draws)
-        for one in pool.samples
+        for one in pool.strata
     )
     sample, size = digest([sorted(rows), target.confidence])[:16], len(pool.draws)
     policies = [*policies, *filter(None, [pool.served])]

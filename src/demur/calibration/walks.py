@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demur.calibration.tally import Measure, ThresholdCounts, lower_tail
+from demur.calibration.tally import Certificate, ThresholdCounts, lower_tail
+from demur.calibration.target import Target
 
 # These set the coverage, not the validity. The docs say how they were chosen.
 MAIN_START_FACTOR = 0.8
@@ -25,11 +26,11 @@ class Walk(NamedTuple):
     level: float
 
 
-def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure) -> list[Walk]:
+def plan_walks(scored: int, target: Target) -> list[Walk]:
     """The walks for a sample of this size. Their levels add up to 1 - `confidence`."""
-    budget = 1 - confidence
-    if measure == "hr":
-        return [lone_walk(scored, max_risk, confidence, measure)]
+    budget, max_risk = target.level, target.limit
+    if target.measure == "hr":
+        return [lone_walk(scored, target)]
 
     # Extra walks cover two cases: errors among the top scores, and few errors above the main start.
     side_starts = []
@@ -43,12 +44,12 @@ def plan_walks(scored: int, max_risk: float, confidence: float, measure: Measure
     return [main, *(Walk(start, (budget - level) / len(side_starts)) for start in side_starts)]
 
 
-def lone_walk(scored: int, max_risk: float, confidence: float, measure: Measure) -> Walk:
+def lone_walk(scored: int, target: Target) -> Walk:
     """One walk with the whole of 1 - `confidence`."""
-    if measure == "hr":
+    if target.measure == "hr":
         # W/N only grows as the threshold falls, so one walk from the top loses nothing.
-        return Walk(1, 1 - confidence)
-    return _main_walk(scored, max_risk, 1 - confidence)
+        return Walk(1, target.level)
+    return _main_walk(scored, target.limit, target.level)
 
 
 def _main_walk(scored: int, max_risk: float, level: float) -> Walk:
@@ -58,7 +59,7 @@ def _main_walk(scored: int, max_risk: float, level: float) -> Walk:
 
 
 def passing_starts(
-    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure, scale: float = 1
+    tally: ThresholdCounts, target: Target, scale: float = 1
 ) -> list[tuple[int, float]]:
     """The first row and the level of each walk that passes its first test.
 
@@ -66,10 +67,11 @@ def passing_starts(
     """
     if tally.scored * scale < 1:
         return []
-    walks = plan_walks(int(tally.scored * scale), max_risk, confidence, measure)
+    walks = plan_walks(int(tally.scored * scale), target)
     starts = [min(math.ceil(walk.start / scale), tally.scored) for walk in walks]
     rows = np.searchsorted(tally.answered, starts)
-    p_values = lower_tail(tally.wrong[rows] * scale, tally.trials(measure)[rows] * scale, max_risk)
+    trials = tally.trials(target.measure)[rows]
+    p_values = lower_tail(tally.wrong[rows] * scale, trials * scale, target.limit)
     return [
         (int(row), walk.level)
         for row, walk, p_value in zip(rows, walks, p_values, strict=True)
@@ -77,16 +79,14 @@ def passing_starts(
     ]
 
 
-def last_certified_row(
-    tally: ThresholdCounts, max_risk: float, confidence: float, measure: Measure
-) -> int | None:
-    """The row of the lowest threshold that any walk reaches without failing a test."""
-    starts = passing_starts(tally, max_risk, confidence, measure)
+def certify(tally: ThresholdCounts, target: Target) -> Certificate | None:
+    """The lowest threshold that any walk reaches without failing a test."""
+    starts = passing_starts(tally, target)
     if not starts:
         return None
-    p_values = lower_tail(tally.wrong, tally.trials(measure), max_risk)
+    p_values = lower_tail(tally.wrong, tally.trials(target.measure), target.limit)
     ends = []
     for row, level in starts:
         passed = np.logical_and.accumulate(p_values[row:] <= level)
         ends.append(row + int(passed.sum()) - 1)
-    return max(ends)
+    return tally.at(max(ends))

@@ -91,7 +91,7 @@ def show_pool(pool: "Pool") -> None:
     if not any(draw.asked for draw in pool.draws):
         show(f"{rows}, taken for as many distinct questions. A column `id` would show repeats.")
         return
-    distinct, counted = distinct_in(pool.draws), sum(len(one.draws) for one in pool.samples)
+    distinct, counted = distinct_in(pool.draws), sum(len(one.draws) for one in pool.strata)
     questions = f"{distinct:,} distinct question{'s' * (distinct != 1)}"
     show(f"{rows}, with {questions}; {counted:,} counted{', as live traffic' * pool.live}.")
 

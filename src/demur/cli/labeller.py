@@ -82,12 +82,12 @@ def _show(labelling: Labelling, example: Example, assessment: Assessment) -> Non
 
 
 def _progress(labelling: Labelling) -> str:
-    walk, limit = labelling.current, percent(labelling.division.target.limit or 0)
+    walk, limit = labelling.current, percent(labelling.division.target.limit)
     assert walk
     done = f"{labelling.given:,} labelled."
     if len(labelling.walks) > 1:
         place = f"{labelling.walks.index(walk) + 1} of {len(labelling.walks)}"
-        done += f" Now part {place}, {walk.sample.name}."
+        done += f" Now part {place}, {walk.stratum.name}."
     if found := walk.certificate:
         return (
             f"{done} Quit now to promise at most {limit} wrong, answering "
