@@ -100,7 +100,9 @@ def model_table(study: Study) -> ReportTable:
                     | {"failed": failed, "left_out": row.failed - failed}
                     | rates_of(row, study.baseline_of(model))
                 )
-    captions = ["Any answer to an unanswerable question is wrong."] * bool(study.ungraded)
+    captions = []
+    if study.ungraded and not study.checks:
+        captions.append("Any answer to an unanswerable question is wrong.")
     titles |= {"failed": "Failed"} if study.unfinished else {}
     if any(row["left_out"] for row in rows):
         titles["left_out"] = "Left out"
