@@ -75,7 +75,7 @@ class Study:
     def questions(self) -> dict[str, Example]:
         return next(iter(self.runs.values())).questions if self.runs else {}
 
-    @property
+    @cached_property
     def checks(self) -> bool:
         """Whether its answers were given, and only checked. It then has one run of one gate."""
         return any(cell.arm.gate.checks for cell in self.cells_as_run.values())
