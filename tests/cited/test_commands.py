@@ -47,6 +47,7 @@ def test_a_spreadsheet_shows_citations_and_a_dry_run_calls_nothing(server, folde
     assert (
         answered["citations"] == 'refunds.md, under “Refunds”, at 11-34: "Refunds take five days."'
     )
+    assert answered["sentences"].startswith("Refunds take five days. (")
     assert (declined["answer"], declined["citations"]) == ("", "")
     assert declined["nearest_passages"].startswith("pool.txt: ")
 

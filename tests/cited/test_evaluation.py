@@ -196,11 +196,12 @@ def test_a_judge_without_references_is_refused_before_any_call(tmp_path):
     assert "a judge needs reference answers" in done.stderr
 
 
-def test_grade_leaves_full_answers_to_a_judge(tmp_path):
+@pytest.mark.parametrize("out", ["out.csv", "out.jsonl"])
+def test_grade_leaves_full_answers_to_a_judge(out, tmp_path):
     data, docs = write_rows(tmp_path / "q.jsonl", ROWS), write_folder(tmp_path / "docs")
-    grade = ("grade", tmp_path / "out.csv", "-o", tmp_path / "graded.csv")
+    grade = ("grade", tmp_path / out, "-o", tmp_path / "graded.csv")
     with StandIn(with_a_judge) as server:
-        run_demur("answer", data, "-o", tmp_path / "out.csv", *flags_for(server, docs))
+        run_demur("answer", data, "-o", tmp_path / out, *flags_for(server, docs))
         refused = run_demur(*grade)
         assert (refused.returncode, "cannot grade full answers" in refused.stderr) == (2, True)
         run_demur(*grade, "--judge", "openai:judge", "--base-url", server.url)

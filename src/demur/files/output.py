@@ -20,15 +20,11 @@ from demur.files.rows import name_key
 from demur.stored import replacing
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".jsonl")
-DECISION_COLUMNS = (
-    *("outcome", "answer", "label", "score", "threshold", "certified", "reason", "claims"),
-    *("calls", "input_tokens", "output_tokens", "cost"),
-)
-CHECK_COLUMNS = (
-    *("outcome", "answer", "score", "threshold", "certified", "reason", "sentences", "notes"),
-    *("calls", "input_tokens", "output_tokens", "cost"),
-)
-CITED_COLUMNS = ("citations", "notes")
+_SCORE = ("score", "threshold", "certified", "reason")
+_USAGE = ("calls", "input_tokens", "output_tokens", "cost")
+_CLAIMED = ("outcome", "answer", "label", *_SCORE, "claims", *_USAGE)
+_CITED = ("outcome", "answer", "label", *_SCORE, "sentences", *_USAGE, "citations", "notes")
+_CHECKED = ("outcome", "answer", *_SCORE, "sentences", "notes", *_USAGE)
 # JSON allows these inside a string, but many readers of JSON Lines take them for line ends.
 _LINE_BREAKS = {mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"}
 
@@ -146,9 +142,8 @@ def write_decisions(
         with _rows(Path(path), ()) as write:
             yield lambda item, decision: write(_json_line(item, decision, theirs))
     else:
-        added = [*CITED_COLUMNS * cites, *["nearest_passages"] * searches]
-        names = CHECK_COLUMNS if checks else (*DECISION_COLUMNS, *added)
-        ours = _free_names(names, columns, "demur_")
+        names = _CHECKED if checks else _CITED if cites else _CLAIMED
+        ours = _free_names([*names, *["nearest_passages"] * searches], columns, "demur_")
         with write_table(path, [*columns, *ours.values()]) as write:
             yield lambda item, decision: write(item.row | _decision_cells(decision, ours))
 

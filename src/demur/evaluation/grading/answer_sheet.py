@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.batch.ordered import in_order
+from demur.core.assessment import ANSWER_RELEVANCE
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.evaluation.grading.grader import Grader
@@ -50,12 +51,12 @@ class AnswerSheet:
         styles = {as_text(row.values[one]) for one in table.find_all("style") for row in table}
         if styles & {"full", "short"}:
             return "full" in styles
-        claims = demurs_own(table, "claims")
-        if not (claims and (demurs_own(table, "citations") or demurs_own(table, "sentences"))):
+        # A cited answer has a column of citations or, in JSON Lines, a signal of its own.
+        signals = demurs_own(table, "signals")
+        is_cited = any(ANSWER_RELEVANCE in as_text(row.cell(signals)) for row in table)
+        if not (is_cited or demurs_own(table, "citations")):
             return False
-        # Of the gates that write sentences, only the one that cites has claims too.
-        cited = (row for row in table if row.values[claims])
-        answers = [answer.strip() for row in cited if (answer := self.answer(row))]
+        answers = [answer.strip() for row in table if (answer := self.answer(row))]
         return 2 * sum(bool(_IN_SENTENCES.search(one)) for one in answers) > len(answers)
 
     def example(self, row: Row) -> Example:
