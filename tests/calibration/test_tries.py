@@ -245,7 +245,11 @@ def test_a_sheet_that_nobody_touched_makes_no_policy(tmp_path):
         with pytest.raises(InputError, match="nothing shows that a person has checked it"):
             calibrate(run, max_risk=0.7, **how)
     lines = sheet.read_text().splitlines()
-    agreed = [line.rpartition(",")[0] for line in lines]
+    # The first release wrote no last column.
+    sheet.write_text("\n".join(line.rpartition(",")[0] for line in lines))
+    with pytest.raises(InputError, match="delete the column 'gold'"):
+        calibrate(run, max_risk=0.7, labels=sheet)
+    agreed = [",".join(line.split(",")[:2] + line.split(",")[3:]) for line in lines]
     for edited in (agreed, lines[:-1], [line.replace("false", "true") for line in lines]):
         sheet.write_text("\n".join(edited))
         assert "your labels" in calibrate(run, max_risk=0.7, labels=sheet).promise

@@ -13,8 +13,8 @@ from demur.files.table import read_table
 log = logging.getLogger(__name__)
 
 YOUR_LABELS = "your labels"
-# The column by which a report's sheet is known.
-_OF_THE_SHEET = "outcome"
+# The column by which a report's sheet, of any release, is known.
+_OF_THE_SHEET = "gold"
 # By id, model and answer. An empty model or answer stands for any.
 Labels = dict[tuple[str, str, str], bool]
 
