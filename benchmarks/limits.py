@@ -111,20 +111,14 @@ def grader_cases(size):
 
 
 def print_grader(only):
-    sizes = (1_000, 2_000, 4_000, 8_000)
-    print(f"\n| Grader, CPU seconds | {' | '.join(f'{size:,} words' for size in sizes)} |")
-    print("|---" * (len(sizes) + 1) + "|")
-    cases = [grader_cases(size) for size in sizes]
-    for name in (name for name in cases[0] if only in f"grader, {name}"):
-        seconds = []
-        for case in cases:
-            # Twice the size may take four times as long.
-            if not seconds or seconds[-1] < GIVE_UP_SECONDS / 16:
-                start = time.process_time()
-                is_correct("Who were they?", *case[name])
-                seconds.append(time.process_time() - start)
-        shown = [f"{one:.2f}" for one in seconds] + ["not run"] * (len(sizes) - len(seconds))
-        print(f"| {name} | {' | '.join(shown)} |", flush=True)
+    print("\n| Grader | Words | CPU seconds |\n|---|---|---|")
+    for name in (name for name in grader_cases(2) if only in f"grader, {name}"):
+        # The longest case that still gets a grade.
+        for size in range(1_000, 0, -50):
+            start = time.process_time()
+            if is_correct("Who were they?", *grader_cases(size)[name]) is not None:
+                print(f"| {name} | {size:,} | {time.process_time() - start:.2f} |", flush=True)
+                break
 
 
 def main():

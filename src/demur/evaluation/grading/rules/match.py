@@ -3,19 +3,28 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from demur.core.text.figures import read
+from demur.core.text.terms import ARTICLES, Term
 from demur.evaluation.grading.rules.accents import with_other_words_apart
 from demur.evaluation.grading.rules.gold import Alias, QuestionTerms
 from demur.evaluation.grading.rules.mentions import AnswerTerms, Mentions
 from demur.evaluation.grading.rules.names import DISTINGUISHING, Phrase, is_name
-from demur.evaluation.grading.rules.stance import list_length, pairs
+from demur.evaluation.grading.rules.stance import clauses, list_length, pairs
+
+# Each gold word is sought in the whole answer, so the time grows with the product of their numbers.
+MAX_PAIRS_OF_WORDS = 1_000_000
 
 
-def is_correct(question: str, gold: Sequence[str], answer: str) -> bool:
-    """Whether `answer` asserts any one of the aliases in `gold`."""
+def is_correct(question: str, gold: Sequence[str], answer: str) -> bool | None:
+    """Whether `answer` asserts any one of the aliases in `gold`. None if they are too long."""
     asked = QuestionTerms(question)
     texts = [gold] if isinstance(gold, str) else dict.fromkeys(gold)
     aliases = [Alias(text, asked) for text in texts]
-    reply = AnswerTerms(with_other_words_apart(question, texts, answer), asked, aliases)
+    answer = with_other_words_apart(question, texts, answer)
+    said = read(answer)
+    if len(said) * sum(len(alias.terms) for alias in aliases) > MAX_PAIRS_OF_WORDS:
+        return None
+    reply = AnswerTerms(answer, said, asked, aliases)
     if pairs(reply.terms) == asked.pairs or _lists_guesses(reply, asked):
         return False
     # An alias that only repeats the question is noise, unless the answer does lie in the question.
@@ -37,8 +46,8 @@ def _lists_guesses(reply: AnswerTerms, asked: QuestionTerms) -> bool:
 def _gives(reply: AnswerTerms, asked: QuestionTerms, alias: Alias) -> bool:
     if not alias.terms:  # a symbol
         symbol = alias.text.strip()
-        return bool(symbol) and reply.stripped in (symbol, f"{symbol}.")
-    if alias.needed and alias.text.casefold() == reply.folded:
+        return bool(symbol) and reply.text.strip() in (symbol, f"{symbol}.")
+    if alias.needed and alias.text.casefold() == reply.text.casefold():
         return True
     mentions = Mentions(reply, asked, alias)
     if not alias.phrases or alias.keys in ({"yes"}, {"no"}):
@@ -53,13 +62,13 @@ def _gives(reply: AnswerTerms, asked: QuestionTerms, alias: Alias) -> bool:
 
 def _states(reply: AnswerTerms, alias: Alias, mentions: Mentions) -> bool:
     """Small words ("No", "A", "The Who") turn up in any reply, so they must stand by themselves."""
-    for start, stop in reply.wording.places(alias.terms):
-        clause = reply.wording.clause_of.get(reply.terms[start])
-        if not clause or clause[-1] is not reply.terms[stop - 1]:
+    ends = {clause[-1]: clause for clause in clauses(reply.terms)}
+    for start, stop in reply.places(alias.terms):
+        said = reply.terms[start:stop]
+        if said[0] not in (clause := ends.get(said[-1], [])):
             continue
-        opens = clause[0] is reply.terms[start]
-        alone = opens or reply.terms[start - 1].word in ("is", "was", "by")
-        if alone and mentions.asserted.discounted.isdisjoint(reply.terms[start:stop]):
+        alone = clause[0] is said[0] or reply.terms[start - 1].word in ("is", "was", "by")
+        if alone and mentions.discounted.isdisjoint(said):
             return True
     return False
 
@@ -69,12 +78,13 @@ def _singles_out(
 ) -> bool:
     """Words of the question count as the whole reply, or where they do not echo the question."""
     wanted, said = [term for phrase in alias.phrases for term in phrase], reply.terms
-    if reply.content_keys == [term.key for term in wanted]:
+    if [term.key for phrase in reply.phrases for term in phrase] == [term.key for term in wanted]:
         return True
-    for start, stop in reply.wording.places(wanted):
+    asserted = set(mentions.terms)
+    for start, stop in reply.places(wanted):
         closes = stop == len(said) or said[stop].opens_clause or said[start].is_figure
         is_new = start > 0 and (said[start - 1].key, wanted[0].key) not in asked.pairs
-        if closes and is_new and mentions.asserted.terms.issuperset(said[start:stop]):
+        if closes and is_new and asserted.issuperset(said[start:stop]):
             return True
     return False
 
@@ -94,8 +104,7 @@ def _chooses(reply: AnswerTerms, asked: QuestionTerms, alias: Alias, mentions: M
     if reworded or (reply.is_short and any(map(mentions.has, rivals))):
         return False
     options = {term.key for phrase in rivals for term in phrase} ^ alias.keys
-    places = mentions.asserted.first_places
-    first = min((key for key in options if key in places), key=places.__getitem__, default=None)
+    first = next((term.key for term in mentions.terms if term.key in options), None)
     return first in alias.keys and all(map(mentions.has, alias.phrases))
 
 
@@ -103,7 +112,11 @@ def _is_elsewhere(alias: Alias, mentions: Mentions) -> bool:
     """Whether the reply puts the place in another region: "Paris, Texas" for "Paris, France"."""
     if not alias.region or any(map(mentions.has, alias.region)):
         return False
-    return not mentions.asserted.placed_in_a_region.isdisjoint(alias.keys)
+    return any(
+        place[-1].key in alias.keys and region[0].gap == ", " and region[0].capital
+        for place, region in pairwise(mentions.phrases)
+        if len(region[0].word) > 3  # shorter ones are abbreviations
+    )
 
 
 def _suffices(
@@ -123,4 +136,27 @@ def _suffices(
         return False
     if not reply.is_short and len(alias.phrases) > 2:
         return True
-    return not reply.wording.replaces(alias.terms, {phrase[0] for phrase in missing})
+    return not _replaces(reply, alias, {phrase[0] for phrase in missing})
+
+
+def _replaces(reply: AnswerTerms, alias: Alias, absent: set[Term]) -> bool:
+    """Whether another word stands in an absent one's place: "carbon monoxide" for "dioxide"."""
+    for way in (1, -1):
+        wanted = [term for term in alias.terms[::way] if term.word not in ARTICLES]
+        said = [term for term in reply.terms[::way] if term.word not in ARTICLES]
+        roots = [term.root for term in said]
+        for start, stop in pairwise(at for at, term in enumerate(wanted) if term.is_content):
+            if wanted[start] in absent or wanted[stop] not in absent:
+                continue
+            # Each use of the word before must go on as the gold does, and then to another word.
+            lead = [term.root for term in wanted[start:stop]]
+            ends = [at + len(lead) for at, root in enumerate(roots) if root == lead[0]]
+            if ends and all(
+                end < len(said)
+                and roots[end - len(lead) : end] == lead
+                and said[end].is_content
+                and said[end].key not in reply.expected
+                for end in ends
+            ):
+                return True
+    return False

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence, Set
 from itertools import dropwhile, pairwise
-from typing import NamedTuple
 
 from demur.core.text.terms import FUNCTION_WORDS, PRONOUNS, Term, word_set
 
@@ -73,78 +72,46 @@ def _is_regnal(name: Term, article: Term, number: Term) -> bool:
     return joined and _is_name_word(name) and number.amount is not None
 
 
-class Name(NamedTuple):
-    """What is compared of a phrase."""
-
-    # Its words without titles, numbers and those that may be left out; and the same as one text.
-    core: tuple[str, ...]
-    spelled: str
-    keys: frozenset[str]
-    numbers: frozenset[str]
-    # Those that follow a word, and are no citation marks.
-    stated_numbers: frozenset[str]
-    capital: bool
-    is_unspaced: bool
-
-    @classmethod
-    def of(cls, phrase: Phrase) -> "Name":
-        core = tuple(_core(phrase))
-        return cls(
-            core,
-            "".join(core),
-            frozenset(term.key for term in phrase),
-            frozenset(term.key for term in phrase if term.is_figure),
-            frozenset(b.key for a, b in pairwise(phrase) if b.is_figure and not _is_citation(a, b)),
-            phrase[0].capital,
-            not phrase[0].gap,
-        )
-
-
-def same_name(gold: Name, said: Name, asked: Set[str], padding: Set[str], person: bool) -> bool:
+def same_name(gold: Phrase, said: Phrase, asked: Set[str], padding: Set[str], person: bool) -> bool:
     """Whether `said` is `gold`, perhaps shortened, or with words of `padding` at either end.
 
     A surname alone will do for a person, unless the question's words, `asked`, already hold it.
-    A new way to match needs a search in `Namesakes` too.
     """
-    if not _same_marks(gold, said, person):
+    wanted, padded = _core(gold), _core(said)
+    own = [at for at, word in enumerate(padded) if word in wanted or word not in padding]
+    if not own:
         return False
-
-    def pads(word: str) -> bool:
-        return word in padding and word not in wanted
-
-    wanted, padded = gold.core, said.core
-    start = next((at for at, word in enumerate(padded) if not pads(word)), None)
-    if start is None:
-        return False
-    stop = next(at for at in range(len(padded), 0, -1) if not pads(padded[at - 1]))
-    length, first, last = stop - start, padded[start], padded[stop - 1]
+    *given, last = padded[own[0] : own[-1] + 1]
     # Where markup took the space before a name, it took the one after: "byMeryl Streepin".
     stuck = last.removeprefix(wanted[-1])
-    if said.is_unspaced and stuck != last and (stuck in FUNCTION_WORDS or length > 1):
+    if not said[0].gap and stuck != last and (stuck in FUNCTION_WORDS or given):
         last = wanted[-1]
-    if length <= len(gold.spelled) and gold.spelled == "".join(padded[start : stop - 1]) + last:
-        return True
-    if len(wanted) == 1:
-        return person and wanted[0] in (first, last)
-    if wanted[-1] != last:
+    if "".join(wanted) == "".join(given) + last:
+        is_alike = True
+    elif len(wanted) == 1:
+        is_alike = person and wanted[0] in (padded[own[0]], last)
+    elif wanted[-1] != last:
         return False
-    if length == 1:
-        return person and said.capital and padded[0] == last and last not in asked
-    given = padded[start : stop - 1]
-    styled = person and given[1 - len(wanted) :] == wanted[:-1]  # Reverend Sydney Smith
-    return styled or _same_given_names(wanted[:-1], given)
+    elif given:
+        styled = person and given[1 - len(wanted) :] == wanted[:-1]  # Reverend Sydney Smith
+        is_alike = styled or _same_given_names(wanted[:-1], given)
+    else:
+        is_alike = person and said[0].capital and padded[0] == last and last not in asked
+    return is_alike and _same_marks(gold, said, person)
 
 
-def _same_marks(gold: Name, said: Name, person: bool) -> bool:
+def _same_marks(gold: Phrase, said: Phrase, person: bool) -> bool:
     """Whether the names agree in the small words and numbers that tell namesakes apart."""
+    wanted, found = {term.key for term in gold}, {term.key for term in said}
     for marks in (_KINDS, _GENERATIONS):
-        one, other = marks & gold.keys, marks & said.keys
-        if one and other and one.isdisjoint(other):
+        if marks & wanted and marks & found and not marks & wanted & found:
             return False
+    numbers = {term.key for term in gold if term.is_figure}
+    stated = {b.key for a, b in pairwise(said) if b.is_figure and not _is_citation(a, b)}
     # "Rocky II" is not Rocky, but a person's name may gain the number that the gold left out.
-    if (gold.numbers or not person) and not said.stated_numbers <= gold.keys:
+    if (numbers or not person) and not stated <= wanted:
         return False
-    return gold.numbers <= said.keys and DISTINGUISHING & gold.keys == DISTINGUISHING & said.keys
+    return numbers <= found and DISTINGUISHING & wanted == DISTINGUISHING & found
 
 
 def _is_citation(word: Term, number: Term) -> bool:

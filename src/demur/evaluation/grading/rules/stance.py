@@ -17,7 +17,6 @@ _GUESSES = word_set("maybe perhaps possibly alternatively")
 _BOUNDS = word_set("over under above below before after")
 _COMPARATIVES = word_set("more less fewer")
 _AGREEMENTS = word_set("true correct right")
-_CUES = _NEGATORS | _VERDICTS | _BOUNDS | _COMPARATIVES | _AGREEMENTS
 
 Pairs = Set[tuple[str, str]]
 
@@ -58,16 +57,6 @@ def denied(terms: list[Term], quoted: Pairs) -> set[Term]:
         if _retracts(clause, quoted):
             found.update(previous)
         previous = clause
-    return found
-
-
-def cues(terms: list[Term]) -> set[tuple[str, str]]:
-    """All the pairs whose being `quoted` can change what is `denied`."""
-    found = {("more", "than")}
-    for at, term in enumerate(terms):
-        if term.word in _CUES:
-            found |= {(term.key, ""), (term.word, "")}
-            found |= {(term.key, after.key) for after in terms[at + 1 : at + 2]}
     return found
 
 
