@@ -154,6 +154,13 @@ def test_a_tables_rows_are_known_by_a_question_or_a_long_id(tmp_path, column, na
     assert len(policy.tries) == tries
 
 
+def test_mending_a_question_changes_no_test_and_so_makes_no_new_try(tmp_path):
+    table, rows = tmp_path / "scores.csv", "".join(f"Is {n} odd?,0.9,true\n" for n in range(30))
+    for text in (rows, rows.replace("Is 7 odd", "Is seven odd")):
+        table.write_text(f"question,score,correct\n{text}")
+        assert len(calibrate(table, max_risk=0.1).tries) == 1
+
+
 def test_a_run_shares_rows_by_question_and_model(tmp_path):
     calibrate(run_of(tmp_path / "first", 40), max_risk=0.6)
     assert len(calibrate(run_of(tmp_path / "fresh", 40, 100), max_risk=0.6).tries) == 1

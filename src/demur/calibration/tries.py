@@ -43,7 +43,8 @@ def count_labelling(
         raise InputError(
             f"a cost needs every label; give {setting('max_risk')} or {setting('max_hr')}"
         )
-    division, added = _count(pool, target, lambda _: pool.judge, policies, traces)
+    # A grade that is not known yet is settled by the row and by who labels it.
+    division, added = _count(pool, target, lambda row: (row.keys[:1], pool.judge), policies, traces)
     labelling = None
     try:
         yield (labelling := Labelling(division))
@@ -61,10 +62,7 @@ def _count(
     traces: Sequence[Try],
 ) -> tuple[Division, int | None]:
     """Also returns the try's id in the history, unless it was there already."""
-    rows = (
-        sorted(repr((draw.keys[:1], draw.score, grade(draw))) for draw in one.draws)
-        for one in pool.strata
-    )
+    rows = (sorted(repr((draw.score, grade(draw))) for draw in one.draws) for one in pool.strata)
     sample, size = digest([sorted(rows), target.confidence])[:16], len(pool.draws)
     policies = [*policies, *filter(None, [pool.served])]
     first = divide(pool, target, with_next([], sample, size, target, is_too_small=False))
