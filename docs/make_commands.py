@@ -4,13 +4,13 @@ from pathlib import Path
 
 from typer.main import get_command
 
+from demur.cli.help import grouped
 from demur.cli.main import app
 
 PAGE = Path(__file__).parent / "reference/commands.md"
-FOR_DOCUMENTS = ("--trim", "--docs", "--retriever", "--search", "--top-k", "--style")
 HEAD = """# Commands
 
-This page lists every command and flag. It is generated from `--help`.
+This page lists every command and flag. It is generated from `--help-all`.
 
 Results go to standard output; progress and warnings go to standard error. The exit status is 0 for
 an answer or an abstention, 2 for wrong usage or input, and 1 when work failed or is incomplete.
@@ -24,50 +24,38 @@ def row(parameter):
     return f"| `{flag}` | {parameter.help or ''} |"
 
 
-def flag_of(row):
-    return row.split("`")[1].split()[0]
-
-
-def table(rows):
-    return "\n".join(["| Option | Meaning |", "|---|---|", *rows]) + "\n" if rows else ""
+def table(parameters):
+    rows = map(row, parameters)
+    return "\n".join(["| Option | Meaning |", "|---|---|", *rows]) + "\n" if parameters else ""
 
 
 def page():
-    commands = get_command(app).commands
-    rows = {
-        name: [row(one) for one in command.params if one.param_type_name == "option"]
-        for name, command in commands.items()
-    }
-    calls = [one for one in rows["doctor"] if one in rows["grade"]]
-    groups = {
-        "Model options": [one for one in rows["doctor"] if one not in calls],
-        "Call options": calls,
-        "Document options": [one for one in rows["ask"] if flag_of(one) in FOR_DOCUMENTS],
-        "File options": [
-            one
-            for one in rows["eval"]
-            if "-column" in one or "--sheet" in one or "--index" in one or "--encoding" in one
-        ],
-    }
-    parts = [HEAD]
+    """A group's table stands once, and each command names the flags that it lacks."""
+    commands, parts = get_command(app).commands, [HEAD]
+    shared = grouped(commands["eval"].params)
+    del shared["Options"], shared["Guarding an app"]
+    shared["Models"] = grouped(commands["ask"].params)["Models"]
     for name, command in commands.items():
         arguments = [one for one in command.params if one.param_type_name == "argument"]
         parts.append(
             f"## demur {' '.join([name, *(one.metavar for one in arguments)])}\n\n{command.help}\n"
         )
         parts += [f"`{one.metavar}`: {one.help}\n" for one in arguments if one.help]
-        own, takes = rows[name], []
-        for title, shared in groups.items():
-            if len([one for one in own if one in shared]) > len(shared) / 2:
-                own = [one for one in own if one not in shared]
-                flags = set(map(flag_of, rows[name]))
-                lacking = [f"`{flag}`" for flag in map(flag_of, shared) if flag not in flags]
-                but = f" (except {', '.join(lacking)})" if lacking else ""
-                takes.append(f"[{title.lower()}](#{title.lower().replace(' ', '-')}){but}")
+        own, takes = [], []
+        for title, given in grouped(command.params).items():
+            usual = shared.get(title, [])
+            if len(given) <= len(usual) / 2 or not usual:
+                own += given
+                continue
+            own += [one for one in given if row(one) not in map(row, usual)]
+            names = [one.name for one in given]
+            lacking = ", ".join(f"`{one.opts[0]}`" for one in usual if one.name not in names)
+            link = f"[{title.lower()}](#{title.lower().replace(' ', '-')})"
+            takes.append(f"{link} (except {lacking})" if lacking else link)
         if takes:
-            parts.append(f"Takes the {', '.join(takes)}.\n")
+            parts.append(f"Takes the options for {', '.join(takes)}.\n")
         parts.append(table(own))
-    parts += [f"## {title}\n\n{table(shared)}" for title, shared in groups.items()]
+    parts += [f"## {title}\n\n{table(own)}" for title, own in shared.items()]
     return "\n".join(filter(None, parts))
 
 

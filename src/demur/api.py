@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -53,7 +52,7 @@ class Demur:
         retriever: Or your own search: a URL, or a function from the question to passages.
         search: For `docs`: "words", or "hybrid", which also searches by meaning. That is the
             default with the extra `local`.
-        top_k: How many passages to find. If it is given, the model is shown them all.
+        top_k: How many passages to find.
         style: "full" for whole sentences, the default after a search, or "short" for the bare fact.
         effort: A reasoning model's effort, such as "low".
         dtype: A local model's number type, such as "float32".
@@ -104,37 +103,12 @@ class Demur:
         price: tuple[float, float] | None = None,
         budget: float | None = None,
     ) -> None:
-        settings = Settings(
-            model=model,
-            verifier=verifier,
-            base_url=base_url,
-            verifier_base_url=verifier_base_url,
-            variant=variant,
-            threshold=threshold,
-            tau=tau,
-            signal=signal,
-            signals=signals,
-            policy=policy,
-            prompts=prompts,
-            keep=keep,
-            max_needs=max_needs,
-            trim=trim,
-            docs=docs,
-            retriever=retriever,
-            search=search,
-            top_k=top_k,
-            style=style,
-            effort=effort,
-            dtype=dtype,
-            concurrency=concurrency,
-            cache=cache or False,
-            refresh=refresh,
-            requests_per_minute=requests_per_minute,
-            timeout=timeout,
-            price=price,
-            budget=budget,
-        )
-        self._gates = gates = GateSet(settings)
+        given = dict(locals())
+        del given["self"], given["tau"]
+        if None not in (threshold, tau) and threshold != tau:
+            raise InputError("threshold and tau are one setting; give one")
+        given |= {"threshold": tau if threshold is None else threshold, "cache": cache or False}
+        self._gates = gates = GateSet(Settings(**given))
         self._closing = weakref.finalize(self, lambda: background.submit_closing(gates.aclose()))
         self._closing.atexit = False
 
@@ -338,9 +312,8 @@ def _question(
 ) -> Question:
     if not isinstance(given, Question):
         # `Question` takes a lone text for one item, where tuple() would split it into letters.
-        asked = Question(given, options, passages or (), group=group)  # type: ignore[arg-type]
-        return asked if asked.passages or passages is None else replace(asked, needs_passages=True)
-    if options or passages is not None or group:
+        return Question(given, options, passages, group=group)  # type: ignore[arg-type]
+    if options or passages not in (None, ()) or group:
         raise InputError("give options, passages and group inside the Question, not beside it")
     return given
 

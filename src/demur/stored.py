@@ -74,7 +74,9 @@ def check_json_output(path: Path, field: str) -> None:
 
 def private_folder(path: Path) -> None:
     """Make the folder for its user alone. One that exists is left as its owner set it."""
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.parent.exists():
+        private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
 
 
 def private_file(path: Path) -> None:

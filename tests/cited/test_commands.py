@@ -60,7 +60,6 @@ def test_a_file_with_passages_is_cited_by_default(server, tmp_path):
     empty, cited = map(json.loads, out.read_text().splitlines())
     assert (empty["cause"], cited["passages"]) == ("no_passages", [passage])
     assert cited["sentences"][0]["citations"][0]["source"] == "terms.pdf"
-    assert cited["claims"][0]["quote"] == "Refunds take five days."
 
 
 def test_a_resumed_batch_never_cites_a_file_that_has_been_deleted(folder, tmp_path):

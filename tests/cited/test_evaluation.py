@@ -51,7 +51,7 @@ def test_the_gate_is_measured_beside_the_same_drafts_unchecked(tmp_path):
     assert stored(run_cases(tmp_path)) == {"unchecked": (5, 5, 0, 3, 0), "cited": (3, 3, 0, 7, 0)}
 
 
-def test_plain_passages_take_the_cited_gate_and_a_run_resumes_with_its_own(tmp_path):
+def test_plain_passages_take_the_cited_gate_unless_a_variant_is_named(tmp_path):
     rows = [{"question": REFUNDS, "context": TERMS, "gold": "five days"}]
     data = write_rows(tmp_path / "q.jsonl", rows)
 
@@ -65,7 +65,7 @@ def test_plain_passages_take_the_cited_gate_and_a_run_resumes_with_its_own(tmp_p
         assert counts(usual.evaluate(data, tmp_path / "a").conditions)["cited"] == (1, 0, 0, 0, 0)
         started = earlier.evaluate(data, tmp_path / "b").conditions
         assert list(counts(started)) == ["direct", "grounded"]
-        assert usual.evaluate(data, tmp_path / "b").conditions == started
+        assert earlier.evaluate(data, tmp_path / "b").conditions == started
     with StandIn(librarian) as server:
         asked = ("eval", "-", "-o", tmp_path / "c", *flags_for(server))
         assert run_demur(*asked, stdin=data.read_text()).returncode == 0

@@ -68,34 +68,13 @@ def test_citations_come_from_the_check_and_not_from_the_model():
     assert (citation.source, citation.page, citation.passage) == ("terms.pdf", 3, 1)
 
 
-def test_plain_passages_get_the_short_style_and_claims():
+def test_plain_passages_get_the_short_style():
     prompts = []
     with scripted(lambda prompt: prompts.append(prompt) or librarian(prompt)) as gate:
         decision = gate.ask(REFUNDS, passages=[TERMS])
     assert "as few of their own words" in prompts[0]
-    (claim,) = decision.claims
-    assert (claim.accepted, claim.supported, claim.quote) == (True, True, "Refunds take five days.")
+    assert decision.sentences[0].citations[0].text == "Refunds take five days."
     assert "passages" not in decision.model_dump()
-
-
-@pytest.mark.parametrize(
-    ("chosen", "first_stage"),
-    [
-        ({"variant": "grounded"}, "needs"),
-        ({"signal": "stated"}, "needs"),
-        ({"threshold": 0.5}, "needs"),
-        ({"tau": 0.5}, "needs"),
-        ({"max_needs": 2}, "needs"),
-        ({"policy": calibrate([0.9] * 50, [True] * 50, max_risk=0.1)}, "needs"),
-        ({"threshold": 0.5, "style": "short"}, "write"),
-        ({"variant": "cited"}, "write"),
-    ],
-)
-def test_naming_a_setting_of_the_claims_gate_keeps_it(chosen, first_stage):
-    prompts = []
-    with scripted(lambda prompt: prompts.append(prompt) or "?", **chosen) as gate:
-        gate.ask(REFUNDS, passages=[TERMS])
-    assert ("write" if is_writing(prompts[0]) else quiz.stage_of(prompts[0])) == first_stage
 
 
 def test_one_object_answers_from_memory_from_passages_and_checks():
@@ -199,10 +178,10 @@ def test_no_failed_or_unreadable_call_releases_or_scores(is_broken, reply):
     ("wrong", "message"),
     [
         ({"style": "long"}, "short or full"),
-        ({"style": "full", "variant": "grounded"}, "for the variant cited"),
-        ({"top_k": 3}, "for a search"),
+        ({"style": "full", "variant": "grounded"}, "not for answering from memory"),
+        ({"top_k": 3}, "without a search"),
         ({"retriever": print, "top_k": 0}, "1 to 50"),
-        ({"retriever": print, "signal": "agreement"}, "not for a cited answer"),
+        ({"retriever": print, "signal": "agreement"}, "not for answering from sources"),
         ({"retriever": print, "docs": "."}, "its own search"),
         ({"retriever": print, "variant": "check"}, "not for check"),
         ({"retriever": "localhost"}, "malformed"),
@@ -217,7 +196,7 @@ def test_wrong_settings_are_named(wrong, message):
 
 
 def test_a_gate_that_needs_sources_never_answers_from_memory():
-    with scripted(style="full") as gate:
+    with scripted(variant="cited") as gate:
         assert gate.ask(REFUNDS, passages=[]).cause == "no_passages"
         with pytest.raises(InputError, match="the question has none"):
             gate.ask(REFUNDS)
@@ -238,7 +217,7 @@ def calibrated(tmp_path):
     return folder, partial(scripted, MODEL, policy=tmp_path / "policy.json")
 
 
-def test_a_policy_remembers_its_folder_and_says_when_it_has_changed(calibrated, caplog):
+def test_a_policy_remembers_its_folder_and_says_when_it_has_changed(calibrated):
     folder, served = calibrated
     with served() as gate:
         before = gate.ask(LOCKER)
@@ -249,8 +228,6 @@ def test_a_policy_remembers_its_folder_and_says_when_it_has_changed(calibrated, 
     assert (after.answer, after.certified) == ("Locker 3 holds soap.", True)
     assert after.notes == ["the documents have changed since the policy was calibrated"]
     assert (own.outcome, own.certified) == ("answered", False)
-    served().close()
-    assert "the documents have changed" in caplog.text
 
 
 def test_a_policy_follows_a_moved_folder_and_certifies_no_other(calibrated, folder):

@@ -17,7 +17,7 @@ SERVE = get_command(app).commands["serve"]
 def served(monkeypatch, tmp_path):
     """Runs the command up to where it would listen, and gives what it would serve."""
     started = []
-    monkeypatch.setattr("demur.gateway.server.run", lambda *settings: started.append(settings))
+    monkeypatch.setattr("demur.gateway.server.run", lambda *settings: started.append(settings[:2]))
     monkeypatch.chdir(tmp_path)
 
     def serve(content, *flags, file="demur.toml"):
@@ -59,7 +59,7 @@ def test_flags_override_the_file_and_the_file_the_environment(served, monkeypatc
     flags = "--port", "8000", "--allow-host", "c", "--tau", "0.7", "--no-cache"
     settings, options = served(text, *flags)
     assert (options.port, options.allowed_hosts) == (8000, ("c",))
-    assert (settings.given_threshold, settings.cache) == (0.7, False)
+    assert (settings.threshold, settings.cache) == (0.7, False)
     assert (options.database, options.webhook) == ("own.db", "https://hooks.example/pw")
     assert served("")[1].database == "postgresql://ada:pw@db/a"
 

@@ -66,7 +66,7 @@ def test_readiness_needs_no_key_and_follows_the_database(tmp_path, monkeypatch):
         gateway_thread(flags_for(model, verifier="openai:judge"), database) as gateway,
     ):
         ready = {"status": "ready", "models_loaded": True, "database_answers": True}
-        later = {"not_yet_loaded": ["demur-cited", "demur-check"]}
+        later = {"not_yet_loaded": ["demur with passages", "demur-check"]}
         assert readiness(gateway, headers={"host": "10.1.2.3:8000"}) == ready | later
         with closing(sqlite3.connect(database)) as other, monkeypatch.context() as patch:
             patch.setattr("demur.gateway.storage.patience.SECONDS_FOR_READINESS", 0.05)
@@ -76,7 +76,7 @@ def test_readiness_needs_no_key_and_follows_the_database(tmp_path, monkeypatch):
         assert model.count == 0
         asked = {"answer": SUPPORTED, "passages": [TERMS]}
         gateway.http.post("/v1/checks", json=asked, headers={"authorization": "Bearer for-apps"})
-        assert readiness(gateway) == ready | {"not_yet_loaded": ["demur-cited"]}
+        assert readiness(gateway) == ready | {"not_yet_loaded": ["demur with passages"]}
 
 
 def test_it_is_not_ready_with_weights_that_have_not_loaded(tmp_path, monkeypatch):

@@ -112,7 +112,7 @@ def test_a_run_resumes_refuses_other_settings_and_needs_nothing_outside_it(tmp_p
         quiz.unlink()
         assert run_demur("eval", quiz, "-o", run, "--no-cache", server=server).returncode == 0
         assert (server.count - before, summary(run)["complete"], len(shown(run))) == (1, True, 12)
-        for flag, value in (("--tau", 0.5), ("--limit", 2), ("--max-needs", 1)):
+        for flag, value in (("--threshold", 0.5), ("--limit", 2), ("--max-needs", 1)):
             refused = run_demur("eval", quiz, "-o", run, flag, value, server=server)
             assert (refused.returncode, flag in refused.stderr) == (2, True)
         other = run_demur("eval", write_quiz(tmp_path / "other.jsonl", 4), "-o", run, server=server)

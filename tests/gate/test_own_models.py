@@ -293,7 +293,7 @@ def test_threshold_is_tau():
     ("settings", "says"),
     [
         ({"threshold": 2}, "threshold is 2"),
-        ({"tau": 2}, "tau is 2"),
+        ({"tau": 2}, "threshold is 2"),
         ({"tau": 0.1, "threshold": 0.2}, "threshold and tau are one setting"),
         ({"threshold": 0.5, "variant": "direct"}, "with threshold; add a signal"),
         ({"max_needs": 99}, "max_needs is 99"),

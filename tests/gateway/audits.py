@@ -4,15 +4,15 @@ import uuid
 from datetime import UTC, datetime
 
 from demur.core.plan import Plan
+from demur.desk.audit import read_audit
+from demur.desk.purging import purge
+from demur.desk.verdict import standing
 from demur.formats.gateway import MarkV2
 from demur.gate.parts import Part
 from demur.gate.policy import Evidence, Policy
 from demur.gate.variants import VARIANTS
-from demur.gateway.storage.audit import read_audit
-from demur.gateway.storage.purging import purge
 from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.tables import decisions
-from demur.gateway.verdict import standing
 
 DAY = 86_400
 UNMARKED, VETOED = "unmarked", "vetoed"

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import httpx2
 import openai
 
+from demur.cli.rooms import rooms_for
 from demur.core.question import QuestionKind
 from demur.gate.gate import Gate
 from demur.gate.policy import Binding, Evidence, Policy
@@ -92,7 +93,7 @@ def gateway_thread(flags, database, *, as_if_on="127.0.0.1", **options):
     async def serve(listener):
         try:
             gates = ServedGates(flags, options.policies, options.guard)
-            async with opened(gates, options, access) as (service, server):
+            async with opened(gates, options, access, rooms_for(options)) as (service, server):
                 started.set_result((server, service))
                 await server.serve([listener])
         except Exception as error:

@@ -197,7 +197,7 @@ def test_plain_passages_are_cited_and_the_name_demur_still_finds_them(serve, cit
     given = [{"text": TERMS, "source": "terms.pdf", "page": 3}, "Towels are free."]
     answered, withheld = (gateway.decide(one, passages=given).json() for one in (REFUNDS, BESIDE))
     (cited,) = answered["sentences"][0]["citations"]
-    assert (cited["source"], cited["page"], answered["claims"][0]["quote"]) == (
+    assert (cited["source"], cited["page"], cited["text"]) == (
         "terms.pdf",
         3,
         ANSWER,
@@ -212,14 +212,14 @@ def test_plain_passages_are_cited_and_the_name_demur_still_finds_them(serve, cit
     exported = zipfile.ZipFile(io.BytesIO(later.review("gates/demur/export").content))
     assert "demur-audit/records.jsonl" in exported.namelist()
     assert "sentences" not in later.decide(SURE).json()
-    traffic = [later.review(f"gates/{name}").json()["traffic"] for name in ("demur", "demur-cited")]
+    ids = {one["job"]: one["id"] for one in later.review("state").json()["gates"]}
+    traffic = [later.review(f"gates/{ids[job]}").json()["traffic"] for job in ("recall", "cite")]
     assert [(one["answered"], one["abstained"]) for one in traffic] == [(1, 0), (1, 1)]
 
 
-@pytest.mark.parametrize("chosen", [{"variant": "grounded"}, {"threshold": 0.8}])
-def test_a_chosen_gate_keeps_requests_with_passages(chosen, serve, citing, upstream):
+def test_a_named_variant_keeps_requests_with_passages(serve, citing, upstream):
     upstream.respond = scripted(claim=f"QUOTE: {ANSWER}\nFACT: {ANSWER}\nCONFIDENCE: 95")
-    decision = serve(citing(**chosen)).decide(SURE, passages=[{"text": TERMS}]).json()
+    decision = serve(citing(variant="grounded")).decide(SURE, passages=[{"text": TERMS}]).json()
     assert "sentences" not in decision and decision["claims"][0]["quote"] == ANSWER
 
 

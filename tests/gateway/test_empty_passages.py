@@ -26,7 +26,7 @@ def test_the_gateway_abstains_with_no_call(gateway, upstream):
 def test_python_abstains_with_no_call(variant):
     with gate_on(scripted(), variant=variant) as (gate, server):
         decisions = [
-            *(gate.ask(SURE, passages=empty) for empty in ([], ())),
+            gate.ask(SURE, passages=[]),
             *gate.ask_many([Question(SURE, passages=[]), Question(SURE, needs_passages=True)]),
         ]
         assert ({one.cause for one in decisions}, server.count) == ({"no_passages"}, 0)

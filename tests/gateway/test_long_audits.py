@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from demur.gateway import monitor
+from demur.desk import monitor
 from demur.gateway.storage.database import open_database
 from demur.gateway.storage.store import Store
 from tests.gateway.audits import (

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from demur.desk.monitor import AuditCounts, counts_of, estimate, first_break, tallies
 from demur.gate.policy import Evidence
-from demur.gateway.monitor import AuditCounts, counts_of, estimate, first_break, tallies
 
 
 def promise(measure="risk", bound=0.1, **costs):

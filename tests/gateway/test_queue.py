@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from demur.gateway.routes.desk import PAGE_SIZE
+from demur.desk.list_routes import PAGE_SIZE
 from tests.gateway.desk import review_of
 from tests.gateway.serving import SURE, UNSURE, flags_for, gateway_thread
 from tests.support.postgres import postgres_server

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from demur.calibration.calibrate import calibrate
 from demur.core.decision import Decision
 from demur.core.question import Question
+from demur.desk.list_routes import PAGE_SIZE
+from demur.desk.monitor import WINDOW
 from demur.evaluation.runs.folder import load_run
-from demur.gateway.monitor import WINDOW
-from demur.gateway.routes.desk import PAGE_SIZE
 from tests.gateway.serving import SURE, UNSURE, write_policy
 from tests.support.quiz import run_demur, scripted
 

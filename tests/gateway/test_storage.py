@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from demur.errors import DemurError, InputError
 from demur.gate.settings import Settings
-from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.guard_settings import GuardSettings
 from demur.gateway.storage.database import FORMAT_VERSION, VERSION_TABLE, open_database
 from demur.gateway.storage.tables import metadata
 from tests.fixtures.write import URL

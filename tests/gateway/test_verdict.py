@@ -13,9 +13,9 @@ from demur import InputError, Policy, calibrate
 from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question, QuestionKind
+from demur.desk import changes
 from demur.evaluation.runs.folder import load_run
 from demur.gate.parts import Part
-from demur.gateway.storage import changes
 from demur.gateway.storage.records import Mark
 from demur.steps.catalogue import VERSIONS
 from tests.gateway.serving import SURE, eventually, flags_for, planets, write_policy
@@ -88,7 +88,7 @@ def unzipped(content, folder):
 
 
 def test_the_open_page_the_metrics_and_the_log_follow_the_verdict(page, gateway, caplog):
-    caplog.set_level("INFO", "demur.gateway.watch")
+    caplog.set_level("INFO", "demur.desk.watch")
     shows(page, "Not audited yet")
     assert in_metrics(gateway) == ['demur_verdict{gate="desk",verdict="undecided"} 1.0']
     ids = audited(gateway, [RIGHT] * 100)

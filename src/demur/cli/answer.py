@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from demur.cli.options import (
-    FOR_MESSAGES,
-    DryRun,
-    Output,
-    RayAddress,
-    Workers,
-    layout_flags,
-    model_flags,
-    shared,
-)
+from demur.cli.options import DryRun, Output, RayAddress, Workers, with_layout, with_settings
 from demur.cli.terminal import incomplete, note, show, spending
 from demur.errors import DemurError, ModelError
 from demur.files.layout import Layout
@@ -30,10 +21,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@shared(
-    "layout", layout_flags, without=("gold_column", "answer_column", "index_base", *FOR_MESSAGES)
-)
-@shared("settings", model_flags)
+@with_layout("question_column", "context_column", "id_column", "option_column")
+@with_settings()
 def answer(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="The questions, or - for standard input.")
@@ -71,14 +60,13 @@ def decide_file(
     from demur.files.rows import name_key
     from demur.gate.connect import cache_path
     from demur.gate.gate import Gate
-    from demur.gate.purposes import suited_to
 
     check_output(output, file, *filter(None, [cache_path(settings)]))
     cluster = cluster_at(ray, workers)
     questions = read(file, layout, labelled=False)
     # Either every row of a file has a column of passages, or none has.
     first = next(iter(questions)).question
-    gate = Gate(suited_to(first, settings))
+    gate = Gate.for_a_command(settings, first)
     gate.require_suitable(first)
     by = gate.policy and gate.policy.by
     if by and name_key(by) not in map(name_key, questions.columns):

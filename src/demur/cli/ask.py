@@ -1,12 +1,11 @@
 """`demur ask`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from demur.cli.options import model_flags, shared
+from demur.cli.options import with_settings
 from demur.cli.terminal import note, show
 from demur.errors import DemurError, InputError
 from demur.gate.settings import Settings
@@ -19,7 +18,7 @@ _NEAREST = 3
 _MAX_CONTEXT_BYTES = 10_000_000
 
 
-@shared("settings", model_flags)
+@with_settings()
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", show_default=False)],
     option: Annotated[
@@ -52,7 +51,6 @@ def ask(
     from demur.files.source import decode, read_source
     from demur.formats.calls import as_stored, stored_request
     from demur.gate.gate import Gate
-    from demur.gate.purposes import main_purpose, suited_to
     from demur.steps.context import Calls, replies_to
 
     passages = [
@@ -63,15 +61,11 @@ def ask(
         for file in context or ()
     ]
     asked = Question(question, tuple(option or ()), tuple(passages), answer=answer, group=group)
-    if answer is not None:
-        if not passages:
-            raise InputError("--answer is checked against its sources; give them with --context")
-        if settings.variant and main_purpose(settings) != "check":
-            raise InputError("--answer is checked by the variant check; leave out --variant")
-        settings = replace(settings, variant="check")
+    if answer is not None and not passages:
+        raise InputError("--answer is checked against its sources; give them with --context")
     if passages and (searched := settings.given("docs", "retriever")):
         raise InputError(f"--context and {searched} both give the sources; leave out one")
-    gate = Gate(suited_to(asked, settings))
+    gate = Gate.for_a_command(settings, asked)
     calls: Calls = {}
     decision, _ = run_and_close(gate.decide_alone(asked, calls=calls), *gate.models.values())
     for number, ((_, call), returned) in enumerate(replies_to(calls).items() if trace else (), 1):

@@ -13,19 +13,9 @@ if TYPE_CHECKING:
     from demur.gate.policy import Policy
 
 Number = float | None
-_NOT_FOR_SCORES = (
-    "question_column",
-    "id_column",
-    "gold_column",
-    "option_column",
-    "context_column",
-    "answer_column",
-    "index_base",
-    *options.FOR_MESSAGES,
-)
 
 
-@options.shared("layout", options.layout_flags, without=_NOT_FOR_SCORES)
+@options.with_layout()
 def calibrate(
     source: Annotated[
         str, typer.Argument(metavar="RUN", help="A run, or a table of score and correct.")

@@ -1,18 +1,27 @@
 """`demur check`"""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from demur.cli.answer import decide_file
-from demur.cli.options import DryRun, Output, RayAddress, Workers, layout_flags, model_flags, shared
+from demur.cli.options import (
+    CLAIMS,
+    MESSAGES,
+    SOURCES,
+    DryRun,
+    Output,
+    RayAddress,
+    Workers,
+    with_layout,
+    with_settings,
+)
 from demur.files.layout import Layout
-from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gate.settings import Settings
 
 
-@shared("layout", layout_flags, without=("gold_column", "option_column", "index_base"))
-@shared("settings", model_flags, without=("variant", "signal", "keep", "max_needs", *FOR_SOURCES))
+@with_layout("question_column", "context_column", "answer_column", "id_column", *MESSAGES)
+@with_settings(without=("variant", *CLAIMS, *SOURCES))
 def check(
     file: Annotated[
         str,
@@ -32,5 +41,4 @@ def check(
     """Check a file of answers against their sources, sentence by sentence."""
     from demur.files.given_answers import read_answers
 
-    settings = replace(settings, variant="check")
     decide_file(read_answers, file, layout, settings, output, dry_run, ray, workers)

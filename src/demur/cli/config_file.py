@@ -20,7 +20,7 @@ from demur.errors import InputError
 _MAX_BYTES = 64 * 1024
 _LONGEST_NAME = 40
 # A flag also overrides the file's other way of saying the same thing.
-_RIVALS = ({"threshold", "tau"}, {"cache", "no_cache"}, {"docs", "retriever"})
+_RIVALS = ({"cache", "no_cache"}, {"docs", "retriever"})
 
 
 def configurable(command: Command) -> Command:
@@ -60,9 +60,10 @@ def _blaming(file: Path, taken: Mapping[str, object]) -> Iterator[None]:
 
 def _options_in(file: Path, context: typer.Context, types: Mapping[str, Any]) -> dict[str, Any]:
     known = {
-        str(one.name): one
+        flag.removeprefix("--").replace("-", "_"): one
         for one in context.command.params
         if isinstance(one, TyperOption) and one.name != "config"
+        for flag in one.opts
     }
     options: dict[str, Any] = {}
     spellings: dict[str, str] = {}
@@ -75,7 +76,7 @@ def _options_in(file: Path, context: typer.Context, types: Mapping[str, Any]) ->
             if name not in known:
                 nearest = difflib.get_close_matches(name[:_LONGEST_NAME], known, 1, cutoff=0)[0]
                 raise InputError(f"{shown!r} is no option; the nearest is {_dashed(nearest)}")
-            if name in spellings:
+            if (name := str(known[name].name)) in spellings:
                 raise InputError(f"{spellings[name]} and {shown} are one option; keep one")
             spellings[name] = shown
             options[name] = beside(file, name, _checked(value, known[name], types[name], context))

@@ -23,6 +23,7 @@ _FOR_A_URL = {
     "database": "PGPASSWORD, or the whole URL as DEMUR_DATABASE_URL",
     "webhook": "the whole URL as DEMUR_WEBHOOK_URL",
     "base_url": "the provider's key variable, or the whole URL as DEMUR_BASE_URL",
+    "verifier_base_url": "the provider's key variable",
     "retriever": "DEMUR_RETRIEVER_KEY",
 }
 

@@ -3,42 +3,41 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from demur.cli.options import model_flags, shared
+from demur.cli.options import SOURCES, with_settings
 from demur.cli.terminal import show, spending
 from demur.errors import DemurError
-from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
     from demur.gate.gate import Gate
 
 
-@shared("settings", model_flags, without=("trim", *FOR_SOURCES))
+@with_settings(without=("trim", "cache", "no_cache", "refresh", *SOURCES))
 def doctor(*, settings: Settings) -> None:
     """Check that a model can be reached, follows each stage, and can verify answers."""
-    from demur.gate.gate import Gate, with_loaded_policy
-    from demur.gate.purposes import main_purpose, only_for
-    from demur.gate.verifiers import served_model
+    from demur.gate.gate import Gate
+    from demur.gate.resolve import job_for
+    from demur.models.providers import is_local
 
     # A stored reply would say nothing about the service as it is now.
-    settings = with_loaded_policy(replace(settings, cache=False))
-    if main_purpose(settings) != "answer":
+    settings = replace(settings, cache=False)
+    if job_for(settings) != "recall":
         _try_verifier(Gate(settings))
         return
-    if settings.model or served_model(settings) or not settings.verifier:
-        _try_stages(Gate(only_for("answer", settings)))
-    if not settings.policy and (settings.verifier or served_model(settings)):
-        gate = Gate(only_for("check", settings))
-        _try_verifier(gate, must_pass=bool(settings.verifier))
+    is_served = settings.named_model and not is_local(settings.named_model)
+    if settings.named_model or not settings.verifier:
+        _try_stages(Gate(settings))
+    if not settings.policy and (settings.verifier or is_served):
+        _try_verifier(Gate(settings, job="check"), must_pass=bool(settings.verifier))
 
 
 def _try_verifier(gate: "Gate", *, must_pass: bool = True) -> None:
     """A model that nobody named as the verifier may be meant only for answering."""
     from demur.cli.running import run_and_close
     from demur.gate.examples import EXAMPLES, mistakes_of
-    from demur.gate.verifiers import shown_name
 
     mistakes = run_and_close(mistakes_of(gate.spec, gate.models), *gate.models.values())
-    show(f"verifier: {shown_name(gate.verifier)}")
+    show(f"verifier: {gate.verifier}")
     for name in EXAMPLES:
         show(f"  {name}: {f'WRONG, it {mistakes[name]} it' if name in mistakes else 'ok'}")
     remedy = "to check or cite, give --verifier a stronger model, or embedded"

@@ -12,7 +12,7 @@ from demur.cli.terminal import show, spending
 from demur.errors import InputError
 from demur.evaluation import SEED
 from demur.files.layout import Layout
-from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gate.settings import Settings
 from demur.progress import progress
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ Names = list[str] | None
 _RATINGS_TO_JUDGE_BY = 20
 
 
-@options.shared("layout", options.layout_flags)
-@options.shared("settings", options.model_flags, without=("model",))
+@options.with_layout(*options.FILE, *options.MESSAGES)
+@options.with_settings(without=("model",))
 def evaluate(
     data: Annotated[
         str,
@@ -67,11 +67,10 @@ def evaluate(
 ) -> None:
     """Measure models on questions, into a run folder."""
     from demur.cli.running import cluster_at, open_judge, run_and_close, show_estimate
-    from demur.evaluation.conditions import PAPER, listed, open_plan, with_one_variant
+    from demur.evaluation.conditions import PAPER, listed, open_plan
     from demur.evaluation.datasets import Selection
     from demur.evaluation.experiment import Design, opened
-    from demur.gate.gate import with_loaded_policy
-    from demur.gate.purposes import suited_to
+    from demur.gate.resolve import job_for, refuse_unused
     from demur.models.wrappers.budget import Budget
 
     budget = Budget(settings.budget)
@@ -86,13 +85,18 @@ def evaluate(
             "its provider's own variable, such as OPENAI_BASE_URL"
         )
     cluster, wanted = cluster_at(ray, workers), listed(conditions or ())
-    settings = with_loaded_policy(settings)
     selection = Selection(data, layout, limit, seed, balance or PAPER in wanted)
-    selection = selection.read_for(settings, conditions=bool(wanted))
-    if not (wanted or compare) and (first := selection.choosing_question(output)):
-        settings = suited_to(first, settings)
-    if not wanted:
-        settings = with_one_variant(settings, output, len(set(model or ())))
+    if wanted:
+        refuse_unused(settings, "recall")
+        selection = replace(selection, searched=settings.searches)
+    else:
+        selection = selection.read_for(settings)
+        refuse_unused(settings, job := job_for(settings, selection.first_question(output)))
+        # Several models are compared under one variant, whatever the preset of one of them.
+        usual = "cited" if job == "cite" else "grounded" if len(set(model or ())) > 1 else None
+        settings = replace(
+            settings, variant=settings.variant or (None if settings.bound else usual)
+        )
     models = [
         open_plan(replace(settings, model=name or None), budget, wanted, listed(compare or ()))
         for name in dict.fromkeys(model or [""])
@@ -135,9 +139,11 @@ def _replay(
 
     load_run(folder)
     is_elsewhere = folder.resolve() != output.resolve()
-    of_the_gate = ("verifier", "variant", "signal", "policy", "prompts", "keep", "max_needs")
-    changed = changed or settings.trim or settings.given_threshold is not None
-    if changed or settings.given(*of_the_gate, *FOR_SOURCES) or is_elsewhere:
+    if (
+        changed
+        or is_elsewhere
+        or settings.given("verifier", *options.GATE, *options.SOURCES, *options.CLAIMS)
+    ):
         raise InputError(
             f"a run is parsed again in place, as it was set up: demur eval {folder} -o {folder}"
         )

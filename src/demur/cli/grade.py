@@ -4,15 +4,7 @@ from typing import Annotated
 
 import typer
 
-from demur.cli.options import (
-    FOR_MESSAGES,
-    NOT_FOR_A_JUDGE,
-    Judge,
-    Output,
-    layout_flags,
-    model_flags,
-    shared,
-)
+from demur.cli.options import CALLS, Judge, Output, with_layout, with_settings
 from demur.cli.terminal import incomplete, show
 from demur.errors import DemurError, InputError
 from demur.files.layout import Layout
@@ -20,19 +12,8 @@ from demur.gate.settings import Settings
 from demur.progress import progress
 
 
-@shared(
-    "layout",
-    layout_flags,
-    without=(
-        "id_column",
-        "option_column",
-        "context_column",
-        "answer_column",
-        "index_base",
-        *FOR_MESSAGES,
-    ),
-)
-@shared("settings", model_flags, without=NOT_FOR_A_JUDGE)
+@with_layout("question_column", "gold_column")
+@with_settings("base_url", "style", *CALLS)
 def grade(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Rows of question, gold and answer.")],
     output: Output,

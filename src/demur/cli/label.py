@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from demur.gate.policy import Policy
 
 
-@options.shared("settings", options.model_flags, without=(*options.NOT_FOR_A_JUDGE, "style"))
+@options.with_settings("base_url", "verifier_base_url", *options.CALLS)
 def label(
     folder: Annotated[
         Path, typer.Argument(metavar="RUN", help="A run of demur eval, or a gateway's export.")

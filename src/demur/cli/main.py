@@ -22,30 +22,25 @@ from demur.cli import (
     report,
     serve,
 )
+from demur.cli.help import Command, Commands
 from demur.cli.streams import drop_what_cannot_be_written, stand_in_for_closed
 from demur.cli.terminal import note, show
 from demur.errors import DemurError, InputError, name_flags_in_messages
 from demur.version import __version__
 
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("ask")(ask.ask)
-app.command("answer")(answer.answer)
-app.command("check")(check.check)
-app.command("index")(index.index)
-app.command("eval")(evaluate.evaluate)
-app.command("grade")(grade.grade)
-app.command("report")(report.report)
-app.command("blend")(blend.blend)
-app.command("label")(label.label)
-app.command("calibrate")(calibrate.calibrate)
-app.command("serve")(serve.serve)
-app.command("doctor")(doctor.doctor)
+for command in (
+    *(ask.ask, answer.answer, check.check, index.index, evaluate.evaluate, grade.grade),
+    *(report.report, blend.blend, label.label, calibrate.calibrate, serve.serve, doctor.doctor),
+):
+    app.command(command.__name__.replace("evaluate", "eval"), cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:

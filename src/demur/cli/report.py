@@ -6,19 +6,13 @@ from typing import Annotated
 
 import typer
 
-from demur.cli.options import FOR_MESSAGES, LabelsFile, Output, layout_flags, shared
+from demur.cli.options import LabelsFile, Output, with_layout
 from demur.cli.terminal import show
 from demur.errors import DemurError
 from demur.files.layout import Layout
 
-_COLUMNS = ("question", "id", "gold", "option", "context", "answer")
 
-
-@shared(
-    "layout",
-    layout_flags,
-    without=(*(f"{name}_column" for name in _COLUMNS), "index_base", *FOR_MESSAGES),
-)
+@with_layout()
 def report(
     sources: Annotated[
         list[Path], typer.Argument(metavar="RUN...", help="Runs, or tables of outcome counts.")

@@ -1,6 +1,7 @@
 """What the commands that call a model have in common."""
 
 from collections.abc import Coroutine, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from demur import background
@@ -38,17 +39,10 @@ def cluster_at(address: str | None, workers: int | None) -> Cluster | None:
 
 def open_judge(name: str, settings: Settings, budget: Budget, *, same_provider: bool) -> Model:
     """A judge shares the model's address only where it shares its provider."""
-    own = Settings(
-        model=name,
-        base_url=settings.base_url if same_provider else None,
-        concurrency=settings.concurrency,
-        cache=settings.cache,
-        refresh=settings.refresh,
-        requests_per_minute=settings.requests_per_minute,
-        timeout=settings.timeout,
-        price=settings.price if same_provider else None,
-    )
-    _, models = open_models(own, None, budget)
+    own = replace(settings, model=name, policy=None, verifier=None, effort=None, dtype=None)
+    if not same_provider:
+        own = replace(own, base_url=None, price=None)
+    _, models = open_models(own, {"answerer": name}, budget, {})
     return models["answerer"]
 
 
@@ -56,6 +50,8 @@ def show_estimate(
     models: Sequence[tuple[Gate, Plan]], questions: Iterable[Question], count: int
 ) -> None:
     for gate, plan in models:
+        others = dict.fromkeys(arm.gate.variant for arm in plan.arms[:-1])
+        show(f"Job: {gate.described}." + f" Beside it: {', '.join(others)}." * bool(others))
         usage = background.run(estimate_usage(gate.connections, plan, questions, count))
         show(f"{plan.model}: {count:,} questions, about {spending(usage)}")
     show(

@@ -1,128 +1,99 @@
 """`demur serve`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Context, Option
 
 from demur.cli.config_file import configurable
-from demur.cli.options import ContextTags, UserSources, app_layout, model_flags, shared
+from demur.cli.options import (
+    ContextTags,
+    Text,
+    Texts,
+    UserSources,
+    app_layout,
+    option,
+    with_settings,
+)
 from demur.errors import InputError, require_extra
 from demur.gate.settings import Settings
 
-Several = list[str] | None
+_DATABASE = (
+    "A SQLite file, or postgresql://USER@HOST/NAME. Default: $DEMUR_DATABASE_URL, or demur.db."
+)
+_WEBHOOK = (
+    "Post new queue items, reviewers' answers and broken promises. Default: $DEMUR_WEBHOOK_URL."
+)
 
 
 def _several(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=f"{help} May be repeated.")
+    return option(metavar, f"{help} May be repeated.")
 
 
 @configurable
-@shared("settings", model_flags, without=("policy", "concurrency"))
+@with_settings(without=("policy",), concurrency=256)
 def serve(
     context: Context,
     config: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Read these options from a TOML file. Flags override it."),
+        Path | None, option("FILE", "Read options from a TOML file. Flags override it.")
     ] = None,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs $DEMUR_API_KEY.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     database: Annotated[
-        str,
-        Option(
-            metavar="URL",
-            envvar="DEMUR_DATABASE_URL",
-            show_envvar=False,
-            show_default=False,
-            help="A SQLite file, or postgresql://USER@HOST/NAME. "
-            "Default: $DEMUR_DATABASE_URL, or demur.db.",
-        ),
+        str, option("URL", _DATABASE, envvar="DEMUR_DATABASE_URL", show_envvar=False)
     ] = "demur.db",
     policy: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[NAME=]FILE",
-            help="Serve a policy as the model NAME. May be repeated; the first is also 'demur'.",
-        ),
+        Texts, _several("[NAME=]FILE", "Serve a policy as NAME. The first is also 'demur'.")
     ] = None,
-    abstention: Annotated[
-        str | None, Option(metavar="TEXT", help='What to say in place of "I don\'t know."')
-    ] = None,
+    abstention: Annotated[Text, option("TEXT", 'What to say in place of "I don\'t know."')] = None,
     audit_share: Annotated[
-        float | None,
-        Option(
-            metavar="0..1",
-            help="The share of requests set aside for marking. Default: 0.1, or 1 with --shadow.",
-        ),
+        float | None, option("0..1", "The share to audit. Default: 0.1, or 1 in shadow mode.")
     ] = None,
     retain: Annotated[
-        float | None, Option(metavar="DAYS", help="Purge older decisions. Default: keep all.")
+        float | None, option("DAYS", "Purge older decisions. Default: keep all.")
     ] = None,
-    allow_host: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A name by which browsers reach it. May be repeated."),
-    ] = None,
+    allow_host: Annotated[Texts, _several("NAME", "A name by which browsers reach it.")] = None,
     webhook: Annotated[
-        str | None,
-        Option(
-            metavar="URL",
-            envvar="DEMUR_WEBHOOK_URL",
-            show_envvar=False,
-            help="Post new queue items, reviewers' answers and broken promises. "
-            "Default: $DEMUR_WEBHOOK_URL.",
-        ),
+        Text, option("URL", _WEBHOOK, envvar="DEMUR_WEBHOOK_URL", show_envvar=False)
     ] = None,
     reuse_answers: Annotated[
-        bool,
-        Option("--reuse-answers", help="Give a reviewer's answer to later identical requests."),
+        bool, Option("--reuse-answers", help="Give a reviewer's answer to identical requests.")
     ] = False,
     max_requests: Annotated[
         int | None,
-        Option(
-            min=1,
-            metavar="N",
-            help="Questions in flight at once; more get 429. Default: 256, or 2,000 with --shadow.",
-        ),
+        option("N", "More in flight get 429. Default: 256, or 2,000 in shadow mode.", min=1),
     ] = None,
-    concurrency: Annotated[int, Option(metavar="N", help="Model calls in flight at once.")] = 256,
     shutdown_timeout: Annotated[
         float | None,
-        Option(
-            metavar="SECONDS",
-            help="For work in flight to finish after SIGTERM. Default: 60, or 90 with --shadow.",
-        ),
+        option("SECONDS", "To finish after SIGTERM. Default: 60, or 90 in shadow mode."),
     ] = None,
     guard: Annotated[
         bool, Option("--guard", help="Pass an app's requests on to --model, and check the replies.")
     ] = False,
     shadow: Annotated[
-        bool, Option("--shadow", help="With --guard: withhold nothing, and check afterwards.")
+        bool, Option("--shadow", help="Withhold nothing, and check afterwards.")
     ] = False,
     context_tag: ContextTags = None,
     user_sources: UserSources = False,
-    allow_model: Annotated[Several, _several("NAME", "Another model for the app to use.")] = None,
+    allow_model: Annotated[Texts, _several("NAME", "Another model for the app to use.")] = None,
     varies: Annotated[
-        Several, _several("REGEX", "A part of the app's prompt that a policy is not to bind.")
+        Texts, _several("REGEX", "A part of the app's prompt that a policy is not to bind.")
     ] = None,
     answer_tool: Annotated[
-        Several, _several("NAME", "A tool whose call is the app's final answer.")
+        Texts, _several("NAME", "A tool whose call is the app's final answer.")
     ] = None,
     unchecked: Annotated[
-        str | None,
-        Option(
-            metavar="pass|decline",
-            help="For structured output, and requests with no sources. Default: decline.",
-        ),
+        Text, option("pass|decline", "For JSON, and requests with no sources. Default: decline.")
     ] = None,
     *,
     settings: Settings,
 ) -> None:
-    """Serve the gate as an OpenAI-compatible API, or guard an app; with a page for reviewers."""
+    """Serve an OpenAI-compatible API, or guard an app, with a page for reviewers."""
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy", "alembic", "prometheus_client")
-    from demur.gateway.guard.settings import GuardSettings
+    from demur.cli.rooms import rooms_for
+    from demur.gateway.guard_settings import GuardSettings
     from demur.gateway.server import run
     from demur.gateway.settings import ServerSettings
 
@@ -133,7 +104,7 @@ def serve(
         unchecked=(unchecked or "decline").strip().lower(),
         varies=tuple(varies or ()),
     )
-    if not guard and (unchecked or guarding != GuardSettings()):
+    if not guard and guarding != GuardSettings():
         raise InputError(
             "--shadow, --context-tag, --user-sources, --allow-model, --varies, --answer-tool and "
             "--unchecked are for guarding an app; add --guard"
@@ -155,4 +126,4 @@ def serve(
         webhook=webhook,
         shutdown_timeout=shutdown_timeout,
     )
-    run(replace(settings, concurrency=concurrency), options)
+    run(settings, options, rooms_for(options))

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from demur.core.decision import Frozen, SignalValue
+from demur.errors import InputError
 
 Form = Literal["open", "choice"]
 # Keeps 0 and 1 at a finite distance from the rest.
@@ -45,6 +46,13 @@ class Blend(Frozen):
     formulas: dict[Form, Formula] = Field(min_length=1)
     # The fingerprints of the questions that it was fitted on, which can never certify it.
     fitted_on: list[str]
+
+    def require_fitted_on(self, model: str) -> None:
+        if model != self.model:
+            raise InputError(
+                f"the blend was fitted on {self.model}, so its scores say nothing of {model}; "
+                "fit one for this model with demur blend"
+            )
 
     def formula(self, multiple_choice: bool) -> Formula:
         """A blend fitted on one form of question scores the other with the same formula."""

@@ -9,6 +9,8 @@ from demur.core.decision import Frozen, SignalValue
 # The answerer makes claims and answers. The verifier judges them, and by default is the answerer.
 # The retriever searches. The ranker and the reader judge relevance, beside an entailment verifier.
 ModelRole = Literal["answerer", "verifier", "retriever", "ranker", "reader"]
+# Check a given answer, answer from sources and cite them, or answer from the model's memory.
+Job = Literal["check", "cite", "recall"]
 # The paper sets no limit on needs. At this one the prompt states none either.
 MAX_NEEDS = 20
 BLEND = "blend"
@@ -55,6 +57,10 @@ class GateSpec(Frozen):
     def cites(self) -> bool:
         """Whether it writes an answer from passages, and then checks it."""
         return self.has_step("relevance")
+
+    @property
+    def job(self) -> Job:
+        return "check" if self.checks else "cite" if self.cites else "recall"
 
     @property
     def searches(self) -> bool:

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from demur.core.plan import Arm, Plan
 from demur.core.spec import MAX_NEEDS, GateSpec
 from demur.errors import InputError, setting
-from demur.evaluation.runs.folder import begun_gate
 from demur.gate.connect import OpenModels
-from demur.gate.gate import Gate
-from demur.gate.purposes import NAME_A_GATE, main_purpose
-from demur.gate.resolve import check_signal
+from demur.gate.gate import Gate, check_signal
 from demur.gate.settings import Settings, check_threshold
 from demur.gate.variants import VARIANTS, baseline_of, usual_threshold, variant_named
 from demur.models.wrappers.budget import Budget
@@ -28,14 +24,6 @@ def listed(values: Sequence[str]) -> list[str]:
     return [part.strip().lower() for value in values for part in value.split(",") if part.strip()]
 
 
-def with_one_variant(settings: Settings, output: Path, models: int = 1) -> Settings:
-    """A preset's variant gives way to `grounded` among several models, and in a run begun so."""
-    if settings.given(*NAME_A_GATE) or main_purpose(settings) != "answer":
-        return settings
-    is_grounded = models > 1 or ((begun := begun_gate(output)) and begun.variant == "grounded")
-    return replace(settings, variant="grounded") if is_grounded else settings
-
-
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
     """The gate as `ask` would apply it, after a baseline to compare it with."""
     arms = gate.plan.arms
@@ -47,7 +35,10 @@ def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
         arms = [Arm(gate=baseline_of(gate.spec), taus=[None]), *arms]
     if gate.spec.cites:
         if compare:
-            raise InputError(f"cited has one score; leave out {setting('compare')}")
+            raise InputError(
+                f"cited has one score; leave out {setting('compare')}, "
+                f"or give {setting('variant', 'grounded')}"
+            )
         return Plan(arms=[arm.model_copy(update={"always_answer": True}) for arm in arms])
     return _plan(gate, arms, compare, always_answer=True)
 
@@ -90,7 +81,7 @@ def _settings_of(variant: str, settings: Settings, paper: bool) -> Settings:
     if VARIANTS[variant].baseline:
         settings = replace(settings, signal=None)
     if usual_threshold(variant) is None:
-        settings = replace(settings, threshold=None, tau=None)
+        settings = replace(settings, threshold=None)
     if paper and variant == "grounded" and settings.keep is None:
         settings = replace(settings, keep="tau")
     return settings

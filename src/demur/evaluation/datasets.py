@@ -8,12 +8,11 @@ from pathlib import Path
 from demur.core.question import Question
 from demur.errors import InputError
 from demur.evaluation import SEED, arrange
-from demur.evaluation.runs.folder import Example, begun_gate, load_run
+from demur.evaluation.runs.folder import Example, is_run, load_run
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
 from demur.files.questions import read_questions
-from demur.gate.policy import Policy
-from demur.gate.purposes import main_purpose
+from demur.gate.resolve import job_for
 from demur.gate.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,23 +41,18 @@ class Selection:
     searched: bool = False
     full: bool = False
 
-    def read_for(self, settings: Settings, *, conditions: bool = False) -> "Selection":
-        """As the gate needs the file to be read. The settings' policy, if any, must be loaded."""
-        bound = settings.policy.gate if isinstance(settings.policy, Policy) else None
-        purpose = "answer" if conditions else main_purpose(settings)
+    def read_for(self, settings: Settings) -> "Selection":
+        """As the gate needs the file to be read."""
+        bound, job = settings.bound, job_for(settings)
         searched = bound.searches if bound else settings.searches
-        style = bound.parameter("style") if bound else settings.style or (searched and "full")
-        full = purpose == "cite" and style == "full"
-        return replace(self, checks=purpose == "check", searched=searched, full=full)
+        usual = "full" if searched and job == "cite" else None
+        style = bound.parameter("style") if bound else settings.style or usual
+        return replace(self, checks=job == "check", searched=searched, full=style == "full")
 
-    def choosing_question(self, output: Path) -> Question | None:
-        """The one that chooses the gate, as in `demur answer`. None leaves it to the settings, for
-        a run that was started with another gate than `cited` must resume with that one."""
-        if self.checks:
-            return None
-        if not (begun := begun_gate(output)):
-            return self.questions()[0][0].question
-        return next(iter(load_run(output).questions.values())).question if begun.cites else None
+    def first_question(self, output: Path) -> Question:
+        """It picks the job. A run that has begun has its own, so nothing is downloaded."""
+        examples = load_run(output).questions.values() if is_run(output) else self.questions()[0]
+        return next(iter(examples)).question
 
     @property
     def is_benchmark(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import InputError
-from demur.evaluation.conditions import listed, usual_plan, with_one_variant
+from demur.evaluation.conditions import listed, usual_plan
 from demur.evaluation.datasets import Selection
 from demur.evaluation.experiment import Design, opened
 from demur.evaluation.grading.awaiting import how_to_grade
@@ -49,11 +49,7 @@ async def evaluate(
         raise InputError(f"limit is {limit}; give 1 or more")
     compare = listed([compare] if isinstance(compare, str) else compare)
     selection = Selection(data, Layout(), limit).read_for(gates.settings)
-    first = None if compare else await asyncio.to_thread(selection.choosing_question, output)
-    gate = await gates.gate(first)
-    settings = await asyncio.to_thread(with_one_variant, gate.settings, output)
-    if settings is not gate.settings:
-        gate = gates.beside(settings)
+    gate = await gates.gate(await asyncio.to_thread(selection.first_question, output))
     for role, model in gate.models.items():
         if is_unnamed(model.name):
             what = "retriever" if role == "retriever" else "model"

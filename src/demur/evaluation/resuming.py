@@ -56,7 +56,9 @@ def _design(manifest: Manifest) -> dict[str, object]:
         "ranker or reader model": [(one.get("ranker"), one.get("reader")) for one in models],
         setting("signal"): [(gate.signal, gate.blend) for gate in gates],
         **{setting(name): [one[name] for one in settings] for name in settings[0]},
-        f"{setting('tau')} or {setting('conditions')}": [(a.taus, a.always_answer) for a in arms],
+        f"{setting('threshold')} or {setting('conditions')}": [
+            (a.taus, a.always_answer) for a in arms
+        ],
         setting("compare"): [arm.also_record for arm in arms],
         "function for one of your own signals": [gate.own_signals for gate in gates],
         "--balance": manifest.balanced,

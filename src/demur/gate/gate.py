@@ -3,77 +3,135 @@
 import asyncio
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Decision, Usage
 from demur.core.plan import Plan
 from demur.core.question import Question
+from demur.core.spec import GateSpec, Job
 from demur.errors import InputError, ModelError, setting
 from demur.gate.certifying import NOT_CERTIFIED, drift_in, flaw_of, why_uncovered
 from demur.gate.connect import OpenModels, open_models
 from demur.gate.examples import mistakes_of
 from demur.gate.parts import Part
-from demur.gate.policy import Policy
 from demur.gate.release import release
-from demur.gate.resolve import own_signals_in, resolve
+from demur.gate.resolve import (
+    EMBEDDED,
+    JOBS,
+    ROLE_SETTINGS,
+    job_for,
+    own_signals_in,
+    refuse_unused,
+    resolve,
+)
 from demur.gate.run import assess
 from demur.gate.searching import CHANGED, open_search
-from demur.gate.settings import Settings
-from demur.gate.verifiers import served_model
+from demur.gate.settings import Settings, would_void
+from demur.models.base import Model
+from demur.models.providers import DEFAULT_VERIFIER
 from demur.models.wrappers.budget import Budget
 from demur.steps.context import Calls, Context, replies_to, usage_of
+from demur.steps.signals.catalogue import SIGNALS, available, lacks, signal_named, uses_tokens
 from demur.steps.templates import with_own
 from demur.tracing.decisions import decided, decision_span
 
 log = logging.getLogger(__name__)
+
+_EMBEDDED = f"the {EMBEDDED} verifier"
 
 
 class UnfitVerifier(ModelError):
     """The model that became the verifier by default got a built-in example wrong."""
 
 
-def with_loaded_policy(settings: Settings) -> Settings:
-    if isinstance(settings.policy, str | Path):
-        return replace(settings, policy=Policy.load(settings.policy))
-    return settings
+def check_signal(name: str, spec: GateSpec, answerer: Model) -> None:
+    lacking, usable = lacks(name, spec, answerer), available(spec, answerer)
+    if answerer.why_no_logprobs:
+        usable = [one for one in usable if not SIGNALS[one].needs_tokens]
+        if not lacking and signal_named(name).needs_tokens:
+            lacking = f"token probabilities, and {answerer.name} {answerer.why_no_logprobs}"
+    if lacking:
+        raise InputError(f"the signal {name} needs {lacking}; choose from {', '.join(usable)}")
 
 
 class Gate:
     """A spec, its open models and a threshold. It is used and closed on one event loop."""
 
     def __init__(
-        self, settings: Settings, budget: Budget | None = None, opened: OpenModels | None = None
+        self,
+        settings: Settings,
+        budget: Budget | None = None,
+        opened: OpenModels | None = None,
+        job: Job | None = None,
     ) -> None:
         """Gates that are given the same `opened` share one model for each connection."""
-        self.settings = settings = with_loaded_policy(settings)
-        self.policy = settings.policy if isinstance(settings.policy, Policy) else None
-        opened = {} if opened is None else opened
-        self.budget = budget or Budget(settings.budget)
+        self.settings, self.policy = settings, settings.loaded_policy
+        self.budget, opened = budget or Budget(settings.budget), {} if opened is None else opened
+        resolved = resolve(settings, job or job_for(settings))
+        spec, self.threshold = resolved.spec, resolved.threshold
         self.own_signals = own_signals_in(settings)
-        bound = self.policy.gate if self.policy else None
-        self.connections, self.models = open_models(settings, bound, self.budget, opened)
-        self.spec, self.threshold = resolve(
-            settings, self.policy, self.connections, self.models, self.own_signals
+        self.connections, self.models = open_models(
+            settings, resolved.models, self.budget, opened, cites=spec.cites
         )
-        search = bound.identities.get("retriever") if bound else None
+        self._require_suitable_models(spec)
+        gives_logprobs = any(model.gives_logprobs for model in self.models.values())
         # Last, since indexing can take long, and a wrong setting should not wait for it.
-        if self.spec.searches:
-            retriever = open_search(settings, search, opened)
-            self.models = {**self.models, "retriever": retriever}
-            identities = self.spec.identities | {"retriever": retriever.identity()}
-            self.spec = self.spec.model_copy(update={"identities": identities})
+        if spec.searches:
+            search = open_search(settings, spec.identities.get("retriever"), opened)
+            self.models = {**self.models, "retriever": search}
+        as_opened = {
+            "identities": {role: model.identity() for role, model in self.models.items()},
+            "own_endpoints": [role for role, one in self.connections.items() if one.base_url],
+            "logprobs": gives_logprobs and uses_tokens(spec.signal_names()),
+        }
+        self.spec = spec.model_copy(update=as_opened)
         self.flaw = self.policy and flaw_of(self.policy, self.spec)
         if self.flaw:
             log.warning("no decision will be certified, because %s", self.flaw)
-        is_chosen = settings.verifier or bound or not served_model(settings)
-        self._is_on_trial = self.spec.has_step("support") and not is_chosen
+        is_chosen = settings.verifier or settings.bound or self.verifier == _EMBEDDED
+        self._is_on_trial = spec.has_step("support") and not is_chosen
         self._trial, self._mistakes = asyncio.Lock(), dict[str, str]()
+
+    def _require_suitable_models(self, spec: GateSpec) -> None:
+        for role, model in self.models.items() if self.settings.bound else ():
+            now, measured = model.identity(), spec.identities.get(role, {})
+            if now["model"] != measured.get("model"):
+                raise would_void(ROLE_SETTINGS.get(role, "verifier"))
+            if now.get("revision") != measured.get("revision"):
+                raise InputError(
+                    f"the policy was measured on revision {measured.get('revision')} of the model "
+                    f"and this is {now.get('revision')}; run eval and calibrate again"
+                )
+        if spec.job == "recall" and not self.settings.bound:
+            for name in spec.signal_names():
+                check_signal(name, spec, self.models["answerer"])
+            if spec.blend:
+                spec.blend.require_fitted_on(self.models["answerer"].name)
+
+    @classmethod
+    def for_a_command(cls, settings: Settings, question: Question) -> "Gate":
+        refuse_unused(settings, job := job_for(settings, question))
+        return cls(settings, job=job)
 
     @property
     def verifier(self) -> str:
         identities = self.spec.identities
-        return (identities.get("verifier") or identities["answerer"])["model"]
+        name = (identities.get("verifier") or identities["answerer"])["model"]
+        return _EMBEDDED if name == DEFAULT_VERIFIER else name
+
+    @property
+    def described(self) -> str:
+        """What the settings came to."""
+        spec = self.spec
+        words = [f"{JOBS[spec.job]} (variant {spec.variant})"]
+        words += [f"model {spec.model}"] * (not spec.checks)
+        words += [f"verified by {self.verifier}"] * (
+            spec.job != "recall" or "verifier" in self.models
+        )
+        words += [f"search {spec.identities['retriever']['model']}"] if spec.searches else []
+        words += [f"signal {spec.signal}"] * (spec.job == "recall")
+        words += [f"threshold {self.threshold:g}"] if self.threshold is not None else []
+        return ", ".join(words)
 
     async def require_fit_verifier(self) -> None:
         """Nobody chose a default verifier, so it must first pass the built-in examples.

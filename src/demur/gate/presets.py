@@ -19,8 +19,8 @@ class Preset:
 _PRESETS = {DEFAULT_MODEL: ("one-call", "SmolLM2-1.7B-Instruct.json", 0.5)}
 
 
-def preset_for(model: str) -> Preset | None:
-    if model not in _PRESETS:
+def preset_for(model: object) -> Preset | None:
+    if not isinstance(model, str) or model not in _PRESETS:
         return None
     variant, file, threshold = _PRESETS[model]
     return Preset(variant, load_blend(Path(__file__).parent / "blends" / file), threshold)

@@ -1,7 +1,7 @@
 """From an assessment and a threshold to a decision, with its reason in one sentence."""
 
 from demur.core.assessment import ANSWER_RELEVANCE, PASSAGE_RELEVANCE, SUPPORT, Assessment
-from demur.core.decision import BELOW_THRESHOLD, Claim, Decision, Sentence, Usage
+from demur.core.decision import BELOW_THRESHOLD, Decision, Sentence, Usage
 from demur.core.question import Question
 from demur.core.scores import compared
 from demur.core.spec import GateSpec
@@ -43,7 +43,7 @@ def release(
         certified=certified,
         reason=reason_at(assessment, threshold),
         cause=cause,
-        claims=_as_claims(sentences, question) if gate.cites else assessment.claims,
+        claims=assessment.claims,
         sentences=sentences if gate.checks or gate.cites else None,
         passages=(assessment.passages or []) if gate.searches else None,
         signals=assessment.signals[: 1 if is_early else None] if scored else [],
@@ -66,22 +66,6 @@ def sentences_at(assessment: Assessment, threshold: float | None) -> list[Senten
         return sentence.model_copy(update=found | {"supported": supported})
 
     return list(map(judged, assessment.sentences))
-
-
-def _as_claims(sentences: list[Sentence], question: Question) -> list[Claim]:
-    """For programs that read `claims`, whichever gate answers."""
-    return [
-        Claim(
-            need=question.text,
-            claim=one.text,
-            confidence=one.score,
-            accepted=bool(one.supported),
-            quote=one.citations[0].text if one.citations else None,
-            supported=one.supported,
-        )
-        for one in sentences
-        if one.score is not None
-    ]
 
 
 def _notes(assessment: Assessment) -> list[str]:

@@ -1,40 +1,179 @@
-"""From settings to a gate's spec and threshold: defaults, the model's preset, or a policy's own."""
+"""From settings and a request to a job, its models, its spec and its threshold. No model opens.
 
-from collections.abc import Mapping
+A default is only a value, so naming it changes nothing. Each job reads the settings that it uses.
+"""
+
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from demur.core.blend import Blend
-from demur.core.spec import BLEND, MAX_NEEDS, GateSpec, ModelRole
+from demur.core.question import Question
+from demur.core.spec import BLEND, GateSpec, Job, ModelRole
 from demur.errors import InputError, setting
 from demur.formats.blend import load_blend
-from demur.gate.connect import ROLE_SETTINGS, would_void
-from demur.gate.policy import Policy
 from demur.gate.presets import preset_for
-from demur.gate.purposes import FOR_CLAIMS, NAME_A_GATE, main_purpose
-from demur.gate.settings import FOR_SOURCES, Settings, check_threshold
-from demur.gate.variants import (
-    TOP_K,
-    citing,
-    searching,
-    trimming,
-    usual_threshold,
-    variant_named,
-)
-from demur.models.base import Connection, Model
+from demur.gate.settings import Settings, check_threshold, would_void
+from demur.gate.variants import TOP_K, citing, searching, trimming, usual_threshold, variant_named
+from demur.models.own.opening import is_own_name
+from demur.models.own.scorer import Scorer
+from demur.models.providers import DEFAULT_MODEL, DEFAULT_VERIFIER, is_local
 from demur.steps.catalogue import as_run_today
-from demur.steps.context import Models
-from demur.steps.signals.catalogue import (
-    GROUNDS,
-    SIGNALS,
-    SUPPORT,
-    available,
-    lacks,
-    signal_named,
-    uses_tokens,
-)
+from demur.steps.signals.catalogue import GROUNDS, SIGNALS, SUPPORT
 from demur.steps.signals.own import OwnSignals, own_name
 from demur.steps.templates import load_templates
+
+EMBEDDED = "embedded"
+# The setting that names each role's model.
+ROLE_SETTINGS: dict[ModelRole, str] = {"answerer": "model", "verifier": "verifier"}
+JOBS: dict[Job, str] = {
+    "check": "checking answers",
+    "cite": "answering from sources",
+    "recall": "answering from memory",
+}
+_FOR_CLAIMS = ("signal", "signals", "keep", "max_needs")
+_UNUSED: dict[Job, tuple[str, ...]] = {
+    "check": ("variant", *_FOR_CLAIMS, "docs", "retriever", "style"),
+    "cite": _FOR_CLAIMS,
+    "recall": ("trim", "style"),
+}
+_DEFAULTS = {"variant": "check", "signal": "stated", "keep": 0.4, "max_needs": 4, "top_k": TOP_K}
+
+
+@dataclass(frozen=True)
+class Resolved:
+    # Its models' identities are added once they are open.
+    spec: GateSpec
+    threshold: float | None
+    # A name or the user's own object. With no verifier, the answerer verifies.
+    models: dict[ModelRole, object]
+
+
+def job_for(settings: Settings, question: Question | None = None) -> Job:
+    """What the user gives decides the job. Only a variant or a policy overrides that."""
+    if settings.guards or (question and question.answer is not None):
+        return "check"
+    if gate := settings.bound or (settings.variant and variant_named(settings.variant)):
+        return gate.job
+    has_passages = question and (question.passages or question.needs_passages)
+    return "cite" if settings.searches or has_passages else "recall"
+
+
+def refuse_unused(settings: Settings, job: Job) -> None:
+    """For a command, which does one job. A setting that it would ignore is surely a mistake."""
+    unused = _UNUSED[job] + (() if settings.searches or settings.bound else ("search", "top_k"))
+    for name in unused:
+        value = getattr(settings, name)
+        usual = (_DEFAULTS.get(name), str(_DEFAULTS.get(name)), GROUNDS.name, SUPPORT.name)
+        if settings.given(name) and value not in usual:
+            remedy = f", or give {setting('variant', 'grounded')}" if job == "cite" else ""
+            without = " without a search" if name in ("search", "top_k") else ""
+            remedy = "" if without else remedy
+            raise InputError(
+                f"{setting(name)} is not for {JOBS[job]}{without}; leave it out{remedy}"
+            )
+
+
+def refuse_unusable(settings: Settings) -> None:
+    """For a `Demur` or a gateway, which may be given an answer to trim, or passages to cite."""
+    style = settings.style if settings.variant else None
+    refuse_unused(replace(settings, trim=False, style=style), job_for(settings))
+
+
+def resolve(settings: Settings, job: Job) -> Resolved:
+    policy, threshold = settings.loaded_policy, settings.threshold
+    if policy:
+        if not (policy.lowest_threshold >= 0 and policy.threshold <= 1):
+            raise InputError(
+                "the policy's threshold is not from 0 to 1, so its scores are not demur's"
+            )
+        if threshold not in (None, policy.threshold):
+            raise would_void("threshold")
+        threshold = policy.threshold
+    if bound := settings.bound:
+        if bound.job != job:
+            raise InputError(
+                f"this policy is for {JOBS[bound.job]}; calibrate another for {JOBS[job]}"
+            )
+        spec = as_run_today(bound)
+        _require_as_measured(settings, spec)
+        return Resolved(spec, threshold, _measured_models(settings, spec))
+    models = _models(settings, job)
+    if job == "recall":
+        spec = _recalling(settings, models["answerer"])
+        threshold = _threshold_of(spec, models["answerer"], threshold)
+    else:
+        threshold = usual_threshold("check") if threshold is None else float(threshold)
+        spec = _checking(settings, models.get("answerer"))
+        spec = trimming(spec, threshold or 0.0) if settings.trim else spec
+    if settings.searches and job != "check":
+        spec = searching(spec, settings.top_k or TOP_K)
+    own = {"templates": _templates(settings), "structured": not (spec.baseline or settings.prompts)}
+    return Resolved(spec.model_copy(update=own), threshold, models)
+
+
+def _models(settings: Settings, job: Job) -> dict[ModelRole, object]:
+    model, verifier = settings.named_model or DEFAULT_MODEL, _full_name(settings.verifier)
+    if job != "recall":
+        # A model that runs in this process is too small to verify. A user's function is not.
+        verifier = verifier or (DEFAULT_VERIFIER if is_local(model) else model)
+    elif isinstance(verifier, Scorer) or verifier in (
+        DEFAULT_VERIFIER,
+        f"local:{settings.verifier}",
+    ):
+        verifier = None  # It cannot chat, as claims need.
+    if job == "check":
+        return {"verifier": verifier}
+    is_apart = verifier and (verifier != model or settings.verifier_base_url)
+    return {"answerer": model, "verifier": verifier} if is_apart else {"answerer": model}
+
+
+def _full_name(verifier: object) -> object:
+    """A name on the Hub, or a folder, needs no `local:`."""
+    if not verifier or not isinstance(verifier, str | Path):
+        return verifier or None
+    if (name := str(verifier)).strip().lower() == EMBEDDED:
+        return DEFAULT_VERIFIER
+    return f"local:{name}" if ("/" in name and ":" not in name) or Path(name).is_dir() else name
+
+
+def _checking(settings: Settings, answerer: object) -> GateSpec:
+    """A gate that checks an answer by its sentences: the answerer's, or else a given one."""
+    if answerer is None:
+        return variant_named("check").scored_by(SUPPORT.name)
+    style = settings.style or ("full" if settings.searches else "short")
+    top_k = settings.top_k if settings.searches and settings.top_k else TOP_K
+    return citing(style, top_k, is_small=is_local(answerer)).scored_by(GROUNDS.name)
+
+
+def _recalling(settings: Settings, model: object) -> GateSpec:
+    preset = preset_for(model)
+    spec = variant_named(settings.variant or (preset.variant if preset else "grounded"))
+    usual = BLEND if preset and spec.has_step("claims", "one-call") else "stated"
+    spec = spec.scored_by(*_signal(settings.signal or usual, model))
+    if spec.blend and "stated" in spec.signal_names() and usual_threshold(spec.variant) is None:
+        raise InputError(f"the blend needs a stated confidence, which {spec.variant} does not give")
+    return spec.model_copy(
+        update={
+            "keep": spec.keep if settings.keep is None else _keep(settings.keep),
+            "max_needs": int(settings.max_needs or spec.max_needs),
+            "own_signals": own_signals_in(settings).fingerprints(spec.signal_names()),
+        }
+    )
+
+
+def _threshold_of(spec: GateSpec, model: object, given: float | None) -> float | None:
+    usual, preset = usual_threshold(spec.variant), preset_for(model)
+    if usual is None and spec.signal == "stated":
+        if given is not None:
+            raise InputError(
+                f"{spec.variant} has no score to compare with {setting('threshold')}; "
+                f"add a {setting('signal')}"
+            )
+        return None
+    if given is not None:
+        return float(given)
+    return preset.threshold if preset and spec.blend == preset.blend else usual or 0.9
 
 
 def own_signals_in(settings: Settings) -> OwnSignals:
@@ -45,121 +184,7 @@ def own_signals_in(settings: Settings) -> OwnSignals:
     return OwnSignals([*settings.signals, *scoring], settings.timeout)
 
 
-def resolve(
-    settings: Settings,
-    policy: Policy | None,
-    connections: Mapping[ModelRole, Connection],
-    models: Models,
-    own_signals: OwnSignals,
-) -> tuple[GateSpec, float | None]:
-    threshold = settings.given_threshold
-    if settings.max_needs is not None and settings.max_needs not in range(1, MAX_NEEDS + 1):
-        raise InputError(
-            f"{setting('max_needs')} is {settings.max_needs}; give a number from 1 to {MAX_NEEDS}"
-        )
-    if policy:
-        if not (policy.lowest_threshold >= 0 and policy.threshold <= 1):
-            raise InputError(
-                "the policy's threshold is not from 0 to 1, so its scores are not demur's"
-            )
-        if threshold not in (None, policy.threshold):
-            raise would_void(settings.threshold_name)
-        threshold = policy.threshold
-    if policy and policy.gate:
-        spec = as_run_today(policy.gate)
-        _check_settings(settings, spec)
-        _check_models(models, spec)
-        own_signals.require(spec.own_signals, "the policy")
-    else:
-        if main_purpose(settings) == "answer":
-            answerer = models["answerer"]
-            spec = _new_spec(settings, answerer, own_signals)
-            threshold = _threshold(spec, answerer.name, threshold, settings.threshold_name)
-        else:
-            threshold = usual_threshold("check") if threshold is None else float(threshold)
-            spec = _new_check(settings, threshold or 0.0, models.get("answerer"))
-        if settings.searches:
-            spec = searching(spec, int(settings.top_k or TOP_K))
-        elif unused := settings.given("search", "top_k"):
-            raise InputError(f"{unused} is for a search; give {setting('docs')}, or leave it out")
-    gives_logprobs = any(model.gives_logprobs for model in models.values())
-    as_opened = {
-        "identities": {role: model.identity() for role, model in models.items()},
-        "own_endpoints": [role for role, one in connections.items() if one.base_url is not None],
-        "logprobs": gives_logprobs and uses_tokens(spec.signal_names()),
-    }
-    return spec.model_copy(update=as_opened), threshold
-
-
-def _new_check(settings: Settings, threshold: float, answerer: Model | None) -> GateSpec:
-    """A gate that checks an answer by its sentences: the answerer's, or else a given one."""
-    if answerer is None:
-        if unused := settings.given(*FOR_CLAIMS, *FOR_SOURCES):
-            raise InputError(f"{unused} is for answering, and not for check; leave it out")
-        spec = variant_named("check").scored_by(SUPPORT.name)
-    else:
-        if unused := settings.given(*FOR_CLAIMS):
-            raise InputError(
-                f"{unused} is not for a cited answer; leave it out, or give "
-                f"{setting('variant', 'grounded')}"
-            )
-        style = settings.style or ("full" if settings.searches else "short")
-        brief = answerer.name.startswith("local:") and settings.top_k is None
-        spec = citing(style, brief=brief).scored_by(GROUNDS.name)
-    spec = trimming(spec, threshold) if settings.trim else spec
-    own = {"templates": _templates(settings), "structured": not settings.prompts}
-    return spec.model_copy(update=own)
-
-
-def _new_spec(settings: Settings, answerer: Model, own_signals: OwnSignals) -> GateSpec:
-    if settings.trim:
-        raise InputError(f"{setting('trim')} is for a checked answer; leave it out")
-    if settings.style:
-        raise InputError(f"{setting('style')} is for the variant cited; leave out one of the two")
-    variant, signal = _variant_and_signal(settings, answerer.name)
-    spec = variant.scored_by(*named_signal(signal, answerer.name))
-    for name in spec.signal_names():
-        check_signal(name, spec, answerer)
-    if spec.blend and "stated" in spec.signal_names() and usual_threshold(spec.variant) is None:
-        raise InputError(f"the blend needs a stated confidence, which {spec.variant} does not give")
-    return spec.model_copy(
-        update={
-            "keep": spec.keep if settings.keep is None else _keep(settings.keep),
-            "max_needs": int(settings.max_needs or spec.max_needs),
-            "own_signals": own_signals.fingerprints(spec.signal_names()),
-            "templates": _templates(settings),
-            "structured": not (spec.baseline or settings.prompts),
-        }
-    )
-
-
-def _variant_and_signal(settings: Settings, model: str) -> tuple[GateSpec, object]:
-    preset = preset_for(model)
-    if preset and not settings.given(*NAME_A_GATE):
-        return variant_named(preset.variant), BLEND
-    variant = variant_named(settings.variant or "grounded")
-    # Whoever names one-call wants one call, and the blend costs another.
-    usual = BLEND if preset and variant.has_step("claims") else "stated"
-    return variant, settings.signal or usual
-
-
-def _threshold(spec: GateSpec, model: str, given: float | None, name: str) -> float | None:
-    usual = usual_threshold(spec.variant)
-    if usual is None and spec.signal == "stated":
-        if given is not None:
-            raise InputError(
-                f"{spec.variant} has no score to compare with {setting(name)}; "
-                f"add a {setting('signal')}"
-            )
-        return None
-    if given is not None:
-        return float(given)
-    preset = preset_for(model)
-    return preset.threshold if preset and spec.blend == preset.blend else usual or 0.9
-
-
-def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
-    """A signal's name, or "blend" and the blend."""
+def _signal(given: object, model: object) -> tuple[str, Blend | None]:
     if not isinstance(given, str | Path):
         return own_name(given), None
     name = str(given).strip().lower()
@@ -167,34 +192,50 @@ def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
         if preset := preset_for(model):
             return BLEND, preset.blend
         raise InputError(
-            f"{model} has no blend of its own; fit one with demur blend, and name its file"
+            "this model has no blend of its own; fit one with demur blend, and name its file"
         )
     if name not in SIGNALS and (name.endswith(".json") or Path(given).is_file()):
-        if (blend := load_blend(Path(given))).model != model:
-            raise InputError(
-                f"the blend was fitted on {blend.model}, so its scores say nothing of {model}; "
-                "fit one for this model with demur blend"
-            )
-        return BLEND, blend
+        return BLEND, load_blend(Path(given))
     return name, None
 
 
-def check_signal(name: str, spec: GateSpec, answerer: Model) -> None:
-    lacking, usable = lacks(name, spec, answerer), available(spec, answerer)
-    if answerer.why_no_logprobs:
-        usable = [one for one in usable if not SIGNALS[one].needs_tokens]
-        if not lacking and signal_named(name).needs_tokens:
-            lacking = f"token probabilities, and {answerer.name} {answerer.why_no_logprobs}"
-    if lacking:
-        raise InputError(f"the signal {name} needs {lacking}; choose from {', '.join(usable)}")
+def named_signal(given: object, model: str) -> tuple[str, Blend | None]:
+    """A signal's name, or "blend" and the blend."""
+    name, blend = _signal(given, model)
+    if blend:
+        blend.require_fitted_on(model)
+    return name, blend
 
 
-def _check_settings(settings: Settings, bound: GateSpec) -> None:
-    signal = settings.signal and named_signal(settings.signal, bound.model)
+def _measured_models(settings: Settings, bound: GateSpec) -> dict[ModelRole, object]:
+    named = {"answerer": settings.model, "verifier": _full_name(settings.verifier)}
+    if bound.checks:
+        named = {"verifier": named["verifier"] or (None if settings.guards else settings.model)}
+    elif "verifier" not in bound.identities and named["verifier"] in (settings.model, bound.model):
+        del named["verifier"]
+    models: dict[ModelRole, object] = {}
+    for role, name in ROLE_SETTINGS.items():
+        model, measured = named.get(role), bound.identities.get(role, {}).get("model")
+        if model and isinstance(model, str) and model != measured:
+            raise would_void(name)
+        if not model and measured and is_own_name(measured):
+            raise InputError(
+                f"the policy was measured on the Python object {measured}; "
+                f"in Python, pass the same object as {name} to Demur.from_policy"
+            )
+        if model or measured:
+            models[role] = model or measured
+    return models
+
+
+def _require_as_measured(settings: Settings, bound: GateSpec) -> None:
     identity = bound.identities[bound.main_role]
     pairs: dict[str, tuple[object, object]] = {
         "variant": (settings.variant and variant_named(settings.variant).variant, bound.variant),
-        "signal": (signal, (bound.signal, bound.blend)),
+        "signal": (
+            settings.signal and _signal(settings.signal, bound.model),
+            (bound.signal, bound.blend),
+        ),
         "prompts": (settings.prompts and bound.has_prompts(_templates(settings)), True),
         "keep": (None if settings.keep is None else _keep(settings.keep), bound.keep),
         "max_needs": (settings.max_needs, bound.max_needs),
@@ -210,18 +251,7 @@ def _check_settings(settings: Settings, bound: GateSpec) -> None:
     for name, (given, measured) in pairs.items():
         if given is not None and given != measured:
             raise would_void(name)
-
-
-def _check_models(models: Models, bound: GateSpec) -> None:
-    for role, model in models.items():
-        now, measured = model.identity(), bound.identities.get(role, {})
-        if now["model"] != measured.get("model"):
-            raise would_void(ROLE_SETTINGS.get(role, "verifier"))
-        if now.get("revision") != measured.get("revision"):
-            raise InputError(
-                f"the policy was measured on revision {measured.get('revision')} of the model and "
-                f"this is {now.get('revision')}; run eval and calibrate again"
-            )
+    own_signals_in(settings).require(bound.own_signals, "the policy")
 
 
 def _templates(settings: Settings) -> dict[str, str]:

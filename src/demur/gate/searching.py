@@ -2,8 +2,8 @@
 
 from demur.core.collection import Collection
 from demur.errors import InputError, setting
-from demur.gate.connect import OpenModels, would_void
-from demur.gate.settings import Settings
+from demur.gate.connect import OpenModels
+from demur.gate.settings import Settings, would_void
 from demur.models.base import Connection, Model
 from demur.models.own.opening import is_own_name
 

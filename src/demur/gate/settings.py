@@ -1,5 +1,6 @@
 """What a user may set wherever a model is called, as arguments or as flags."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from demur.errors import InputError, setting
 
 if TYPE_CHECKING:
+    from demur.core.spec import GateSpec
     from demur.gate.policy import Policy
     from demur.models.own.naming import Named
 
@@ -25,11 +27,10 @@ class Settings:
     base_url: str | None = None
     variant: str | None = None
     verifier_base_url: str | None = None
-    # Two names for one setting. Both are kept, so that an error names the one that was used.
     threshold: float | None = None
-    tau: float | None = None
     signal: "str | Path | Named | Callable[..., Any] | None" = None
     signals: "Sequence[Named | Callable[..., Any]]" = ()
+    # A file is loaded at once.
     policy: "str | Path | Policy | None" = None
     prompts: str | Path | None = None
     keep: float | str | None = None
@@ -56,15 +57,17 @@ class Settings:
     guards: bool = False
 
     def __post_init__(self) -> None:
-        if None not in (self.threshold, self.tau) and self.threshold != self.tau:
-            raise InputError(
-                f"{setting('threshold')} and {setting('tau')} are one setting; give one"
-            )
-        if self.given_threshold is not None:
-            check_threshold(self.given_threshold, self.threshold_name)
-        self._check_sources()
+        from demur.core.spec import MAX_NEEDS
+        from demur.gate.policy import Policy
 
-    def _check_sources(self) -> None:
+        if self.threshold is not None:
+            check_threshold(self.threshold)
+        if self.max_needs is not None and self.max_needs not in range(1, MAX_NEEDS + 1):
+            raise InputError(
+                f"{setting('max_needs')} is {self.max_needs}; give a number from 1 to {MAX_NEEDS}"
+            )
+        if isinstance(self.policy, str | Path):
+            object.__setattr__(self, "policy", Policy.load(self.policy))
         if not isinstance(self.docs, str | Path | None):
             raise InputError(f"{setting('docs')} takes one folder's path")
         if self.retriever is not None and (own := self.given("docs", "search")):
@@ -76,7 +79,8 @@ class Settings:
 
     def given(self, *names: str) -> str | None:
         """The first of these settings that was given, as its user writes it."""
-        found = (name for name in names if getattr(self, name) not in (None, (), []))
+        values = ((name, getattr(self, name)) for name in names)
+        found = (name for name, one in values if one is not False and one not in (None, (), []))
         return next(map(setting, found), None)
 
     @property
@@ -84,15 +88,29 @@ class Settings:
         return self.docs is not None or self.retriever is not None
 
     @property
-    def given_threshold(self) -> float | None:
-        return self.tau if self.threshold is None else self.threshold
+    def named_model(self) -> object:
+        return self.model or os.environ.get("DEMUR_MODEL")
 
     @property
-    def threshold_name(self) -> str:
-        return "threshold" if self.tau is None else "tau"
+    def loaded_policy(self) -> "Policy | None":
+        return None if isinstance(self.policy, str | Path) else self.policy
+
+    @property
+    def bound(self) -> "GateSpec | None":
+        """The gate that the policy was measured on."""
+        return self.loaded_policy.gate if self.loaded_policy else None
 
 
-def check_threshold(value: float, name: str = "threshold") -> float:
+def check_threshold(value: float) -> float:
     if not isinstance(value, int | float) or not 0 <= value <= 1:
-        raise InputError(f"{setting(name)} is {value}; give a threshold from 0 to 1, such as 0.9")
+        raise InputError(
+            f"{setting('threshold')} is {value}; give a threshold from 0 to 1, such as 0.9"
+        )
     return value
+
+
+def would_void(name: str) -> InputError:
+    return InputError(
+        f"{setting(name)} would void the policy, which was measured with another; "
+        "leave it out, or run eval and calibrate with it"
+    )

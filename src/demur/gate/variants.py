@@ -80,8 +80,8 @@ FORCED = ("cot", "direct")
 # The baseline of `cited`: the same answer from the same passages, with no check.
 UNCHECKED = "unchecked"
 TOP_K = 5
-# In characters of passages. An embedded model reads slowly, and is distracted by more than a page.
-_ROOM_IF_EMBEDDED, _ROOM = 1_100, 24_000
+# In characters of passages. A local model reads slowly, and is distracted by more than a page.
+_SMALL_ROOM, _ROOM = 1_100, 24_000
 
 
 def usual_threshold(variant: str) -> float | None:
@@ -96,9 +96,8 @@ def trimming(spec: GateSpec, below: float) -> GateSpec:
     return _with_steps(spec, *spec.steps[:at], step("trim", below=below), *spec.steps[at:])
 
 
-def citing(style: str, *, brief: bool) -> GateSpec:
-    """With `brief`, the model is shown only the best of the passages."""
-    spec, room = VARIANTS["cited"], _ROOM_IF_EMBEDDED if brief else _ROOM
+def citing(style: str, top_k: int, *, is_small: bool) -> GateSpec:
+    spec, room = VARIANTS["cited"], _SMALL_ROOM * max(top_k, TOP_K) // TOP_K if is_small else _ROOM
     first = step("rank"), step("write", style=style, room=room)
     again = [step("rewrite", room=room, below=0.5)] if style == "full" else []
     return _with_steps(spec, *first, *spec.steps[:2], *again, *spec.steps[2:])

@@ -1,1 +1,1 @@
-"""The OpenAI-compatible service and the review page."""
+"""The server behind `demur serve`: its process, keys, gates, storage and metrics."""

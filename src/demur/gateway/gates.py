@@ -11,14 +11,15 @@ from demur.core.assessment import Assessment
 from demur.core.calls import Request
 from demur.core.collection import Collection
 from demur.core.question import Question
+from demur.core.spec import Job
 from demur.core.typed_calls import Search
 from demur.documents.retrievers import FolderRetriever
 from demur.errors import DemurError, InputError, ModelError
 from demur.gate.connect import OpenModels
 from demur.gate.gate import Gate, UnfitVerifier
-from demur.gate.purposes import Purpose, main_purpose, only_for, purpose_of
+from demur.gate.resolve import JOBS, job_for, refuse_unusable
 from demur.gate.settings import Settings
-from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.guard_settings import GuardSettings
 from demur.gateway.policies import settings_by_name
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
@@ -30,8 +31,6 @@ from demur.stored import digest
 log = logging.getLogger(__name__)
 
 DEFAULT = "demur"
-CITED = "demur-cited"
-_WITH_PASSAGES = Question("?", needs_passages=True)
 _SECONDS_FOR_A_TRIAL = 120
 
 Register = Callable[[list[Ledger]], None]
@@ -41,27 +40,23 @@ class ServedGate:
     """A gate under the name that clients call it by, with the ledgers of its decisions."""
 
     def __init__(
-        self,
-        name: str,
-        gate: Gate,
-        taken: Container[str],
-        ledger_name: str | None = None,
-        guard: GuardMode | None = None,
+        self, name: str, gate: Gate, taken: Container[str], guard: GuardMode | None = None
     ) -> None:
         """`taken` are the policies' names."""
-        self.name = name
-        self.gate = gate
+        self.name, self.gate = name, gate
         plan, policy = gate.plan, gate.policy
         bound = policy is not None and policy.bound_to is not None
         identity = _ledger_id(gate, guard)
-        self.ledger = Ledger(
-            id=identity, name=ledger_name or name, plan=plan, policy=policy, guard=guard
-        )
+        self.ledger = Ledger(id=identity, name=name, plan=plan, policy=policy, guard=guard)
         apart = {"id": identity + UNCERTIFIED, "name": _free(name + UNCERTIFIED, taken)}
         self._parts = policy.parts if policy else []
         self.uncertified = None
         if bound or self._parts:
             self.uncertified = self.ledger.model_copy(update=apart | {"policy": None})
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        return [self.ledger, *filter(None, [self.uncertified])]
 
     @property
     def is_loaded(self) -> bool:
@@ -106,36 +101,42 @@ class ServedGates:
     def __init__(
         self, settings: Settings, policies: Sequence[str], guard: GuardSettings | None = None
     ) -> None:
+        self.settings = settings = replace(settings, serves=True)
         self._models: OpenModels = {}
-        settings = replace(settings, serves=True)
-        self.settings, self._budget = settings, Budget(settings.budget, many_jobs=True)
-        self._opened_later: dict[str, ServedGate] = {}
-        self._opening = asyncio.Lock()
-        # Whether a request with passages gets another gate than one without.
-        self.cites_apart = not (policies or guard) and (
-            purpose_of(_WITH_PASSAGES, settings) != main_purpose(settings)
-        )
+        self._budget, self._opening = Budget(settings.budget, many_jobs=True), asyncio.Lock()
         named = settings_by_name(settings, policies) or {DEFAULT: settings}
-        if guard:
-            named = {name: guard.for_the_check(own) for name, own in named.items()}
-        mode = guard.mode if guard else None
-        served = {
-            name: ServedGate(name, self._gate(main_purpose(own), own), named, guard=mode)
-            for name, own in named.items()
-        }
+        served = {}
+        for name, given in named.items():
+            own = guard.for_the_check(given) if guard else given
+            refuse_unusable(own)
+            gate = Gate(own, self._budget, self._models)
+            served[name] = ServedGate(name, gate, named, guard.mode if guard else None)
         self.first = served.get(DEFAULT) or next(iter(served.values()))
         self.by_name = {DEFAULT: self.first, **served}
-        self._check_name = _free("demur-check", self.by_name)
-        self.opened_on_demand = {CITED, self._check_name}
+        self._opened = {(name, one.gate.spec.job): one for name, one in served.items()}
+        # These open at their first request, so that a server which needs no verifier fetches none.
+        self._later: dict[tuple[str, Job], Settings] = {}
+        for name, one in served.items():
+            if guard:
+                self._later[self._for_checks(name), "check"] = one.gate.settings
+            elif (
+                job_for(one.gate.settings, Question("?", needs_passages=True)) != one.gate.spec.job
+            ):
+                self._later[name, "cite"] = one.gate.settings
+        if not any(one.gate.spec.checks for one in served.values()):
+            self._later[self._for_checks(DEFAULT), "check"] = settings
 
-    def _gate(self, purpose: Purpose, settings: Settings) -> Gate:
-        return Gate(only_for(purpose, settings), self._budget, self._models)
+    def _for_checks(self, name: str) -> str:
+        return _free(f"{name}-check", self.by_name)
 
     @property
     def ledgers(self) -> dict[str, Ledger]:
-        gates = [*self.by_name.values(), *self._opened_later.values()]
-        pairs = [(gate.ledger, gate.uncertified) for gate in gates]
-        return {ledger.id: ledger for pair in pairs for ledger in pair if ledger}
+        gates = [self.first, *self._opened.values()]
+        return {ledger.id: ledger for gate in gates for ledger in gate.ledgers}
+
+    @property
+    def unopened(self) -> list[tuple[str, Job]]:
+        return [key for key in self._later if key not in self._opened]
 
     def named(self, name: str) -> ServedGate:
         if name not in self.by_name:
@@ -151,52 +152,29 @@ class ServedGates:
                 return served
         return self.first
 
-    async def answering(self, name: str, question: Question, register: Register) -> ServedGate:
+    async def serving(self, name: str, question: Question, register: Register) -> ServedGate:
+        """The gate of this name that does the question's job."""
         served = self.named(name)
-        is_cited = self.cites_apart and question.passages
-        return await self._on_demand("cite", register) if is_cited else served
+        key = served.name, job_for(served.gate.settings, question)
+        if question.answer is not None and served.ledger.guard:
+            # The app's audit must hold only its own replies.
+            key = self._for_checks(served.name), "check"
+        elif question.answer is not None and name == DEFAULT:
+            checking = (one.name for one in self.by_name.values() if one.gate.spec.checks)
+            key = next(checking, self._for_checks(DEFAULT)), "check"
+        if key in self.unopened:
+            # One at a time, or two gates would each open a copy of the verifier.
+            async with self._opening:
+                if key not in self._opened:
+                    self._opened[key] = await asyncio.to_thread(self._open, *key, register)
+        return self._opened.get(key, served)
 
-    async def checking(self, name: str, register: Register) -> ServedGate:
-        """`demur` is the first gate that checks, if one does."""
-        if self.first.ledger.guard:
-            return await self._apart_from_the_app(self.named(name), register)
-        if name != DEFAULT:
-            return self.named(name)
-        served = next((one for one in self.by_name.values() if one.gate.spec.checks), None)
-        return served or await self._on_demand("check", register)
-
-    async def _apart_from_the_app(self, guarding: ServedGate, register: Register) -> ServedGate:
-        """The same gate with an audit of its own, since the app's must hold only its replies."""
-        name = _free(f"{guarding.name}-check", self.by_name)
-        if name not in self._opened_later:
-            served = ServedGate(name, guarding.gate, self.by_name)
-            await asyncio.to_thread(
-                register, list(filter(None, [served.ledger, served.uncertified]))
-            )
-            self._opened_later[name] = served
-        return self._opened_later[name]
-
-    async def _on_demand(self, purpose: Purpose, register: Register) -> ServedGate:
-        """It opens at its first request, so that a server that needs no verifier fetches none."""
-        if served := self._opened_later.get(purpose):
-            return served
-        # One at a time, or both gates would open a copy of the verifier.
-        async with self._opening:
-            if purpose not in self._opened_later:
-                self._opened_later[purpose] = await asyncio.to_thread(self._open, purpose, register)
-        return self._opened_later[purpose]
-
-    def _open(self, purpose: Purpose, register: Register) -> ServedGate:
-        checks = purpose == "check"
+    def _open(self, name: str, job: Job, register: Register) -> ServedGate:
         try:
-            gate = self._gate(purpose, self.settings)
+            gate = Gate(self._later[name, job], self._budget, self._models, job)
         except InputError as error:
-            work = "check answers" if checks else "answer from passages"
-            raise DemurError(f"this server cannot {work}: {error}") from error
-        # Clients ask the cited gate as `demur`, so the metrics and the log keep that name.
-        name, ledger_name = (self._check_name, None) if checks else (DEFAULT, CITED)
-        served = ServedGate(name, gate, self.by_name, ledger_name)
-        register([served.ledger])
+            raise DemurError(f"this server is not set up for {JOBS[job]}: {error}") from error
+        register((served := ServedGate(name, gate, self.by_name)).ledgers)
         return served
 
     async def warm(self) -> None:
@@ -225,11 +203,11 @@ class ServedGates:
     @property
     def not_yet_loaded(self) -> list[str]:
         """The gates that open at their first request, until their weights are in."""
-        names = {"cite": CITED} if self.cites_apart else {}
-        if not any(served.gate.spec.checks for served in self.by_name.values()):
-            names["check"] = self._check_name
-        loaded = {purpose for purpose, one in self._opened_later.items() if one.is_loaded}
-        return [name for purpose, name in names.items() if purpose not in loaded]
+        waiting = (
+            key for key in self._later if not (key in self._opened and self._opened[key].is_loaded)
+        )
+        names = [f"{name} with passages" if job == "cite" else name for name, job in waiting]
+        return [] if self.first.ledger.guard else names
 
     async def aclose(self) -> None:
         for model in self._models.values():

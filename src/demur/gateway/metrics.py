@@ -1,11 +1,10 @@
 """What `/metrics` shows. The counts are this process's own."""
 
-from typing import get_args
+from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from demur.core.decision import Decision
-from demur.gateway.verdict import PromiseVerdict
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
@@ -14,6 +13,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        self.before_each_reading: list[Callable[[], None]] = []
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"demur_{name}", meaning, labels, registry=registry)
@@ -49,10 +49,6 @@ class Metrics:
             ["gate", "verdict"],
             registry=registry,
         )
-
-    def judged(self, gate: str, verdict: PromiseVerdict) -> None:
-        for one in get_args(PromiseVerdict):
-            self.verdicts.labels(gate, one).set(one == verdict)
 
     def requested(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

@@ -1,4 +1,4 @@
-"""What a load balancer or an orchestrator asks: `/healthz` and `/readyz`."""
+"""What a load balancer or a monitor asks: `/healthz`, `/readyz` and `/metrics`."""
 
 import asyncio
 import logging
@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Literal
 
 from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import patience
+from demur.gateway.storage import outbox, patience
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,14 @@ def probe_routes(service: DecisionService, is_stopping: Callable[[], bool]) -> A
             log.error("the database failed: %s", patience.cause_of(error))
             return False
         return True
+
+    @router.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """This process's counts, and each promise's verdict, for Prometheus."""
+        for refresh in service.metrics.before_each_reading:
+            refresh()
+        service.metrics.undelivered.set(outbox.size(service.store.engine))
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @router.get("/healthz")
     async def health() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The process: its socket, its log, its purging, and its start and end."""
+"""The process: its socket, its log, and its start and end."""
 
 import asyncio
 import json
@@ -8,42 +8,23 @@ import signal
 import socket
 import sys
 import threading
-import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
-from fastapi import APIRouter
-from sqlalchemy.exc import SQLAlchemyError
-
-from demur.errors import DemurError, InputError
-from demur.gate.connect import cache_path
+from demur.errors import InputError
 from demur.gate.settings import Settings
-from demur.gate.verifiers import shown_name
 from demur.gateway.access import Access
-from demur.gateway.app import build_app
-from demur.gateway.exporting import exporting_spans
+from demur.gateway.app import Room, build_app
 from demur.gateway.gates import ServedGates
-from demur.gateway.guard.checking import Checker
-from demur.gateway.guard.enforcing import Enforcer
-from demur.gateway.guard.losses import presume_others_gone
-from demur.gateway.guard.shadow import SECONDS_TO_FINISH as SECONDS_FOR_SHADOWED
-from demur.gateway.guard.shadow import Shadow
-from demur.gateway.guard.upstream import Upstream
+from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
 from demur.gateway.http_server import HttpServer
-from demur.gateway.routes.chat import chat_routes
-from demur.gateway.routes.guarded import guarded_routes
-from demur.gateway.routes.models import model_routes
 from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
+from demur.gateway.span_export import exporting_spans
 from demur.gateway.storage.database import open_database, starting_on
-from demur.gateway.storage.patience import cause_of
-from demur.gateway.storage.purging import purge
 from demur.gateway.storage.store import Store
-from demur.gateway.watch import Watch
 from demur.gateway.webhook import Webhook
-from demur.models.wrappers.cache import purge_traffic
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +32,9 @@ _SECONDS_TO_FINISH = 60
 _SECONDS_TO_CLOSE = 5
 # While a thread reads a long text, the event loop waits this long after each of its system calls.
 _SECONDS_BETWEEN_THREADS = 0.0005
-_SECONDS_BETWEEN_PURGES = 3600
-_SECONDS_BETWEEN_LOOKS = 60
-_SECONDS_A_DAY = 86_400
 
 
-def run(settings: Settings, options: ServerSettings) -> None:
+def run(settings: Settings, options: ServerSettings, rooms: Sequence[Room]) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests in flight."""
     try:
         family, *_, address = socket.getaddrinfo(options.host, options.port)[0]
@@ -79,11 +57,11 @@ def run(settings: Settings, options: ServerSettings) -> None:
             gates = ServedGates(settings, options.policies, options.guard)
 
         async def serve() -> None:
-            async with opened(gates, options, access, server) as (service, _):
+            async with opened(gates, options, access, rooms, server) as (service, _):
                 for ending in (signal.SIGINT, signal.SIGTERM):
                     signal.signal(ending, server.handle_exit)
                 _log_as_json()
-                _announce(url, service, access)
+                _announce(url, service)
                 await serving
 
         sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
@@ -110,7 +88,11 @@ def _http_server(options: ServerSettings) -> HttpServer:
 
 @asynccontextmanager
 async def opened(
-    gates: ServedGates, options: ServerSettings, access: Access, server: HttpServer | None = None
+    gates: ServedGates,
+    options: ServerSettings,
+    access: Access,
+    rooms: Sequence[Room],
+    server: HttpServer | None = None,
 ) -> AsyncIterator[tuple[DecisionService, HttpServer]]:
     """`server` may be running already, to answer probes."""
     server = server or _http_server(options)
@@ -122,70 +104,24 @@ async def opened(
         closing.callback(store.close)
         with starting_on(store.engine):
             await asyncio.to_thread(store.register, gates.ledgers.values())
-            await asyncio.to_thread(presume_others_gone, store)
-        service = DecisionService(gates, store, options, webhook)
-        for_apps = _routes_for_apps(service, server, closing)
+        service = DecisionService(gates, store, options, access, server.seconds_left, webhook)
+        app = await build_app(service, rooms, closing, lambda: server.should_exit)
         await gates.warm()
-        if options.retain_days:
-            purging = _keep_purging(store, cache_path(gates.settings), options.retain_days)
-            closing.callback(asyncio.create_task(purging).cancel)
-        closing.callback(asyncio.create_task(_keep_watching(service.watch)).cancel)
         if webhook:
             delivering = asyncio.create_task(webhook.keep_delivering(store.engine, service.metrics))
             closing.push_async_callback(asyncio.wait, [delivering])
             closing.callback(delivering.cancel)
-        server.open(build_app(service, access, for_apps, lambda: server.should_exit))
+        server.open(app)
         yield service, server
-
-
-def _routes_for_apps(
-    service: DecisionService, server: HttpServer, closing: AsyncExitStack
-) -> list[APIRouter]:
-    gates, options = service.gates, service.options
-    if options.guard is None:
-        return [chat_routes(service), model_routes(gates.by_name, gates.named)]
-    upstream = Upstream(gates.first.gate.settings, options.guard.allowed_models)
-    closing.push_async_callback(upstream.aclose)
-    checker = Checker(service, options.guard)
-    guard: Enforcer | Shadow = Enforcer(upstream, checker)
-    if options.guard.shadow:
-        guard = Shadow(upstream, checker, options.max_requests, server.seconds_left)
-        closing.push_async_callback(guard.aclose)
-    return [
-        guarded_routes(upstream, guard, options),
-        model_routes(upstream.models, upstream.allowed),
-    ]
-
-
-async def _keep_watching(watch: Watch) -> None:
-    """For the log: marks may be given at another replica, and a cost needs none."""
-    while True:
-        await asyncio.to_thread(watch.catch_up)
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-
-
-async def _keep_purging(store: Store, cache: Path | None, days: float) -> None:
-    while True:
-        before = time.time() - days * _SECONDS_A_DAY
-        try:
-            if cache:
-                await asyncio.to_thread(purge_traffic, cache, before)
-        except DemurError as error:
-            log.error("purging failed, and will be tried again: %s", error)
-        try:
-            while count := await asyncio.to_thread(purge, store, before):
-                log.info("purged", extra={"fields": {"decisions": count}})
-        except SQLAlchemyError as error:
-            log.error("purging failed, and will be tried again: %s", cause_of(error))
-        await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
 
 
 def _in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _announce(url: str, service: DecisionService, access: Access) -> None:
+def _announce(url: str, service: DecisionService) -> None:
     """On standard output, so that the link's key stays out of the log."""
+    access = service.access
     review = f"{url}/review" if access.reviews else "off; set DEMUR_REVIEW_KEY to turn it on"
     if access.one_off_key:
         review += f"#key={access.one_off_key}"
@@ -193,11 +129,11 @@ def _announce(url: str, service: DecisionService, access: Access) -> None:
     if guard := service.options.guard:
         model = service.gates.first.gate.settings.model
         serves = f"shadowing {model}; nothing is withheld" if guard.shadow else f"guarding {model}"
-    if (first := service.gates.first.gate).spec.has_step("support"):
-        serves += f"; verified by {shown_name(first.verifier)}"
     print(f"API:    {url}/v1 ({serves})\nReview: {review}", flush=True)
     if secret := service.webhook and service.webhook.one_off_secret:
         print(f"Webhook secret, until DEMUR_WEBHOOK_SECRET is set: {secret}", flush=True)
+    for served in dict.fromkeys(service.gates.by_name.values()):
+        print(f"Gate:   {served.name}: {served.gate.described}", flush=True)
 
 
 class _JsonLine(logging.Formatter):
@@ -218,5 +154,5 @@ def _log_as_json() -> None:
     handler.setFormatter(_JsonLine())
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("demur").handlers = []
-    for name in ("demur.gateway", "uvicorn"):
+    for name in ("demur.gateway", "demur.guard", "demur.desk", "uvicorn"):
         logging.getLogger(name).setLevel(logging.INFO)

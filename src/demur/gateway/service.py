@@ -3,7 +3,7 @@
 import asyncio
 import random
 import uuid
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -16,6 +16,7 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Decision
 from demur.core.question import Question, characters_in
 from demur.gate.certifying import NOT_CERTIFIED
+from demur.gateway.access import Access
 from demur.gateway.disclosure import disclosed
 from demur.gateway.gates import ServedGate, ServedGates
 from demur.gateway.metrics import Metrics
@@ -24,7 +25,6 @@ from demur.gateway.settings import ServerSettings
 from demur.gateway.storage import patience
 from demur.gateway.storage.matching import request_key
 from demur.gateway.storage.store import Store
-from demur.gateway.watch import Watch
 from demur.gateway.webhook import Webhook
 from demur.tracing.decisions import decided, decision_span
 
@@ -37,25 +37,19 @@ class DecisionService:
     gates: ServedGates
     store: Store
     options: ServerSettings
+    access: Access
+    # What remains of a shutdown, or None before one.
+    seconds_left: Callable[[], float | None]
     webhook: Webhook | None = None
     metrics: Metrics = field(default_factory=Metrics)
     # The share of replies that shadow mode checks at present.
     shadow_share: float = 1.0
 
-    def __post_init__(self) -> None:
-        self.watch = Watch(self.gates, self.store, self.metrics)
-
-    async def answer(
+    async def decide(
         self, request: Request, name: str, question: Question, end_user: str | None
     ) -> Decision:
-        """As `decide`, by the gate that suits the question."""
-        served = await self.gates.answering(name, question, self.store.expect)
-        return await self.decide(request, served, question, end_user)
-
-    async def decide(
-        self, request: Request, served: ServedGate, question: Question, end_user: str | None
-    ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
+        served = await self.gates.serving(name, question, self.store.expect)
         with decision_span(served.gate.spec.variant):
             decision = await self._stored_decision(request, served, question, end_user)
         request.state.logged.update(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from demur.core.question import require_text
 from demur.errors import InputError
-from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.guard_settings import GuardSettings
 
 _LONGEST_SHUTDOWN = 86_400
 

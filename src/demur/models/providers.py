@@ -36,9 +36,13 @@ def open_model(
     """Check the settings and build the model, without calling anything."""
     check_numbers(connection)
     budget = budget or Budget(None)
-    is_local = split_model(connection.model)[0] == "local"
-    model = _local(connection, budget) if is_local else _served(connection, budget)
+    is_served = split_model(connection.model)[0] != "local"
+    model = _served(connection, budget) if is_served else _local(connection, budget)
     return with_cache(model, cache, connection)
+
+
+def is_local(model: object) -> bool:
+    return isinstance(model, str) and model.strip().lower().startswith("local:")
 
 
 def has_local() -> bool:

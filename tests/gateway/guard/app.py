@@ -5,7 +5,7 @@ from dataclasses import fields
 from demur import Named
 from demur.conversation.reading import AppLayout
 from demur.gate.settings import Settings
-from demur.gateway.guard.settings import GuardSettings
+from demur.gateway.guard_settings import GuardSettings
 from tests.gateway.serving import eventually, gateway_thread
 from tests.support.judging import TERMS, judge
 

@@ -41,10 +41,9 @@ def service(upstream, reply, verifier=judge):
 def test_it_borrows_the_key_and_then_takes_one_call_a_reply(guard, upstream, tmp_path, reply, sent):
     service(upstream, reply)
     gateway = guard(verifier=None)
-    upstream.requests.clear()
     for calls in (len(EXAMPLES) + 2, len(EXAMPLES) + 4):
         assert ask(gateway).json()["choices"][0]["message"]["content"] == sent
-        assert len(upstream.requests) == calls
+        assert sum("authorization" in one.headers for one in upstream.requests) == calls
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.iterdir())
 
 

@@ -6,7 +6,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from demur.gateway.guard import enforcing
+from demur.guard import enforcing
 from tests.gateway.guard.app import (
     ABSTENTION,
     INVENTED,

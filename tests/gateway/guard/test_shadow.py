@@ -8,7 +8,7 @@ import httpx2
 import pytest
 
 from demur.evaluation.runs.folder import load_run
-from demur.gateway.guard import shadow
+from demur.guard import shadow
 from tests.gateway.guard.app import (
     MODEL,
     SUPPORTED,
@@ -117,7 +117,7 @@ def test_checks_that_a_kill_cut_off_are_counted(upstream, tmp_path):
 def test_stopping_finishes_the_checks_or_counts_them(
     upstream, tmp_path, monkeypatch, patience, answered, dropped
 ):
-    monkeypatch.setattr(shadow, "SECONDS_TO_FINISH", patience)
+    monkeypatch.setattr(shadow, "SECONDS_FOR_SHADOWED", patience)
     may_judge, closing = threading.Event(), shadow.Shadow.aclose
 
     async def aclose(self):

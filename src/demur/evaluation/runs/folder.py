@@ -14,7 +14,6 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
-from demur.core.spec import GateSpec
 from demur.errors import DemurError, InputError, setting
 from demur.files.groups import cell_in
 from demur.files.questions import Item
@@ -201,11 +200,6 @@ def hashes(questions: Iterable[Example], plans: list[Plan]) -> dict[str, str]:
 
 def is_run(path: Path) -> bool:
     return (path / MANIFEST).is_file()
-
-
-def begun_gate(folder: Path) -> GateSpec | None:
-    """The gate that a run was started with, and must resume with. None if there is no run."""
-    return _load_manifest(folder).plans[0].arms[-1].gate if is_run(folder) else None
 
 
 def write_run(

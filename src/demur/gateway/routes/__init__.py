@@ -1,1 +1,1 @@
-"""The HTTP routes: the OpenAI-compatible ones, the native ones, and those for reviewers."""
+"""The routes where demur writes or checks an answer: OpenAI-compatible ones, and its own."""

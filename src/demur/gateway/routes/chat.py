@@ -2,10 +2,11 @@
 
 import json
 import time
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import BaseModel, Field
 
 from demur.conversation.turns import Json
@@ -16,6 +17,7 @@ from demur.gateway.protocols import chat, events, responses
 from demur.gateway.protocols.base import Api
 from demur.gateway.routes.chat_request import ChatRequest
 from demur.gateway.routes.groups import group_in
+from demur.gateway.routes.models import model_routes
 from demur.gateway.routes.responses_request import ResponsesRequest
 from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
@@ -50,14 +52,14 @@ class ChatCompletion(BaseModel):
     demur: Decision
 
 
-def chat_routes(service: DecisionService) -> APIRouter:
+async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitStack) -> None:
     router = APIRouter(tags=["OpenAI-compatible"])
 
     async def answer(asked: ChatRequest, request: Request) -> tuple[Decision, str]:
         gate = service.gates.named(asked.model)
         question = asked.question(gate.gate.spec.searches)
         question = replace(question, group=group_in(asked.group, request.headers))
-        decision = disclosed(await service.answer(request, asked.model, question, asked.end_user))
+        decision = disclosed(await service.decide(request, asked.model, question, asked.end_user))
         if decision.answer is None:
             return decision, service.abstention(gate)
         return decision, decision.answer + source_list(decision)
@@ -103,7 +105,8 @@ def chat_routes(service: DecisionService) -> APIRouter:
         reply = responses.saying(content, about)
         return _sent(responses, reply, decision, {"stream": asked.stream})
 
-    return router
+    app.include_router(router)
+    app.include_router(model_routes(service.gates.by_name, service.gates.named))
 
 
 def _sent(api: Api, reply: Json, decision: Decision, asked: Json) -> Response:

@@ -53,7 +53,7 @@ class DecisionRequest(BaseModel):
         question = Question(
             self.question, tuple(self.options), passages, needs_passages=empty, group=group
         )
-        return await service.answer(request, self.model, question, end_user_in(dict(self)))
+        return await service.decide(request, self.model, question, end_user_in(dict(self)))
 
 
 class CheckRequest(BaseModel):
@@ -96,8 +96,7 @@ def native_routes(service: DecisionService) -> APIRouter:
         """Check an answer against its passages, sentence by sentence."""
         passages, group = as_passages(asked.passages), group_in(asked.group, request.headers)
         question = Question(asked.question or "", (), passages, answer=asked.answer, group=group)
-        gate = await service.gates.checking(asked.model, service.store.expect)
-        return await service.decide(request, gate, question, end_user_in(dict(asked)))
+        return await service.decide(request, asked.model, question, end_user_in(dict(asked)))
 
     @router.get("/v1/decisions/{id}")
     def get_decision(id: str) -> ReviewedDecision:

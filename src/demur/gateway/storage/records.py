@@ -9,6 +9,7 @@ from demur.core.assessment import Assessment
 from demur.core.decision import Citation, Decision, Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
+from demur.core.spec import Job
 from demur.formats.decision import AssessmentV3, DecisionV3, QuestionV3
 from demur.formats.document import convert
 from demur.formats.gateway import ChangeV3, LedgerV2, MarkV2, ReviewV1
@@ -32,6 +33,10 @@ class Ledger(Frozen):
     plan: Plan
     policy: Policy | None = None
     guard: GuardMode | None = None
+
+    @property
+    def job(self) -> Job:
+        return self.plan.gate.job
 
     @classmethod
     def from_json(cls, text: str) -> "Ledger":

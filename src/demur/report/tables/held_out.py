@@ -14,9 +14,9 @@ from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.results import ratio, results_at
 from demur.evaluation.statistics.clustered import clustered_rate
 from demur.evaluation.statistics.intervals import Estimate
-from demur.gate.connect import ROLE_SETTINGS
 from demur.gate.parts import Part
 from demur.gate.policy import Binding, Policy
+from demur.gate.resolve import ROLE_SETTINGS
 from demur.gate.searching import OTHER, collection_in, drift
 from demur.report import wording
 from demur.report.parts import MODEL, Column, ReportTable, Row

@@ -1,6 +1,5 @@
 """What `demur serve --guard` takes, and how that sets up the gate that checks."""
 
-import os
 import re
 from dataclasses import dataclass, field, replace
 
@@ -8,10 +7,14 @@ from demur.conversation.reading import AppLayout
 from demur.core.question import QuestionKind
 from demur.errors import InputError
 from demur.gate.policy import Policy
-from demur.gate.settings import FOR_SOURCES, Settings
+from demur.gate.resolve import refuse_unused
+from demur.gate.settings import Settings
 from demur.gateway.storage.records import GuardMode
+from demur.models.providers import is_local
 
 _VARIES = "{varies}"
+# At a shutdown, for the replies that still await their check.
+SECONDS_FOR_SHADOWED = 30
 
 
 @dataclass(frozen=True)
@@ -52,22 +55,16 @@ class GuardSettings:
 
     def for_the_check(self, settings: Settings) -> Settings:
         """`model` is the upstream. It stays, because a verifier of its provider shares its URL."""
-        if unused := settings.given(*FOR_SOURCES):
-            raise InputError(f"with --guard the app does the answering; leave out {unused}")
-        if (settings.variant or "check").strip().lower() != "check":
-            raise InputError("with --guard the app does the answering; leave out --variant")
-        policy = settings.policy if isinstance(settings.policy, Policy) else None
-        bound = policy.gate if policy else None
-        if settings.trim or (bound and bound.has_step("trim")):
+        refuse_unused(settings, "check")
+        policy, model = settings.loaded_policy, settings.named_model
+        if settings.trim or (settings.bound and settings.bound.has_step("trim")):
             raise InputError("--guard sends a reply whole or not at all; leave out --trim")
-        return replace(
-            settings,
-            model=upstream_model(settings),
-            verifier=settings.verifier or (bound.model if bound else None),
-            guards=True,
-            variant="check",
-            policy=policy and self._masking(policy),
-        )
+        if not model or is_local(model):
+            raise InputError(
+                "--guard passes requests on to a served model; give one, such as "
+                "--model openai:NAME"
+            )
+        return replace(settings, model=model, guards=True, policy=policy and self._masking(policy))
 
     def _masking(self, policy: Policy) -> Policy:
         """So that a part which turns out to vary can still be marked after calibrating."""
@@ -85,12 +82,3 @@ class GuardSettings:
         ]
         bound_to = policy.bound_to.model_copy(update=kinds)
         return policy.model_copy(update={"bound_to": bound_to, "parts": parts})
-
-
-def upstream_model(settings: Settings) -> str:
-    model = str(settings.model or os.environ.get("DEMUR_MODEL") or "local:")
-    if model.strip().lower().startswith("local:"):
-        raise InputError(
-            "--guard passes requests on to a served model; give one, such as --model openai:NAME"
-        )
-    return model

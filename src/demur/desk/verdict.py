@@ -9,12 +9,12 @@ from pydantic import Field
 
 from demur.calibration.promise import listed, percent
 from demur.core.decision import Frozen
+from demur.desk import monitor
+from demur.desk.audit import Audit, Audited
+from demur.desk.monitor import AuditCounts, AuditEstimate
+from demur.desk.samples import moment
 from demur.gate.policy import Evidence, Policy
-from demur.gateway import monitor
-from demur.gateway.monitor import AuditCounts, AuditEstimate
-from demur.gateway.storage.audit import Audit, Audited
 from demur.gateway.storage.records import Break, Ledger
-from demur.gateway.storage.samples import moment
 from demur.gateway.storage.store import Store
 
 PromiseVerdict = Literal["kept", "broken", "undecided"]

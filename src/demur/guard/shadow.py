@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,23 +11,23 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from demur.background import json_beside_the_loop
 from demur.errors import InputError
-from demur.gateway.guard.checking import Checker
-from demur.gateway.guard.exchange import Call, read_reply
-from demur.gateway.guard.losses import Losses
-from demur.gateway.guard.relay import Outlet, pass_through
-from demur.gateway.guard.traces import trace_reply
-from demur.gateway.guard.upstream import MAX_REPLY_BYTES, Upstream
+from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
 from demur.gateway.headers import pending_headers
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
 from demur.gateway.refusals import Refusal
 from demur.gateway.storage.patience import cause_of
+from demur.guard.checking import Checker
+from demur.guard.exchange import Call, read_reply
+from demur.guard.losses import Losses
+from demur.guard.relay import Outlet, pass_through
+from demur.guard.traces import trace_reply
+from demur.guard.upstream import MAX_REPLY_BYTES, Upstream
 
 log = logging.getLogger(__name__)
 
 _MAX_WAITING_BYTES = 256 * 2**20
 # Enough to fill the verifier's batches.
 _CHECKS_AT_ONCE = 16
-SECONDS_TO_FINISH = 30
 # From a request's arrival. A model takes longer, so the app never notices this wait.
 _SECONDS_TO_NOTE = 0.2
 _CALM_SECONDS_TO_DOUBLE = 600
@@ -56,17 +55,8 @@ class Copy:
 
 
 class Shadow:
-    def __init__(
-        self,
-        upstream: Upstream,
-        checker: Checker,
-        room: int,
-        seconds_left: Callable[[], float | None],
-    ) -> None:
-        """No more than `room` replies wait for their check. `seconds_left` is what remains of a
-        shutdown, or None before one."""
-        self._upstream, self._checker, self._room = upstream, checker, room
-        self._service, self._seconds_left = checker.service, seconds_left
+    def __init__(self, upstream: Upstream, checker: Checker) -> None:
+        self._upstream, self._checker, self._service = upstream, checker, checker.service
         self._losses = Losses(self._service.store, self._service.gates.first.ledger.id)
         self._relays: set[asyncio.Task[None]] = set()
         self._checks: set[asyncio.Task[None]] = set()
@@ -108,13 +98,13 @@ class Shadow:
             self._last_busy = now
         elif now - self._last_busy > _CALM_SECONDS_TO_DOUBLE:
             service.shadow_share, self._last_busy = min(2 * service.shadow_share, 1.0), now
-        if copy.call.draw >= service.shadow_share or self._seconds_left() == 0:
+        if copy.call.draw >= service.shadow_share or self._service.seconds_left() == 0:
             self._drop()
             return
         self._waiting.append(copy)
         self._bytes += copy.size
         self._start_checks()
-        while len(self._waiting) > self._room or self._bytes > _MAX_WAITING_BYTES:
+        while len(self._waiting) > service.options.max_requests or self._bytes > _MAX_WAITING_BYTES:
             self._waiting.remove(highest := max(self._waiting, key=lambda one: one.call.draw))
             self._bytes -= highest.size
             service.shadow_share = highest.call.draw
@@ -165,8 +155,8 @@ class Shadow:
         # A reply that was just cut off has yet to offer its copy.
         await asyncio.gather(*self._relays, return_exceptions=True)
         with suppress(TimeoutError):
-            left = self._seconds_left()
-            async with asyncio.timeout(SECONDS_TO_FINISH if left is None else left):
+            left = self._service.seconds_left()
+            async with asyncio.timeout(SECONDS_FOR_SHADOWED if left is None else left):
                 while self._checks:
                     await asyncio.wait(self._checks)
         while self._waiting:

@@ -8,11 +8,11 @@ from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
 from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
 from demur.gateway.gates import ServedGate
-from demur.gateway.guard.exchange import Call
-from demur.gateway.guard.settings import GuardSettings
-from demur.gateway.guard.upstream import APP_CREDENTIALS
+from demur.gateway.guard_settings import GuardSettings
 from demur.gateway.protocols.base import Draft
 from demur.gateway.service import DecisionService
+from demur.guard.exchange import Call
+from demur.guard.upstream import APP_CREDENTIALS
 from demur.models.served.endpoint import app_credentials
 from demur.stored import digest
 from demur.tracing.decisions import decision_span
@@ -127,21 +127,16 @@ class Checker:
             decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
         notes = list(decision.notes)
         notes += [UNUSED_SOURCES] * (reading.has_unused_sources and decision.outcome == "abstained")
-        guard = self._guarded(reading, checked=decision.score is not None)
-        decision = decision.model_copy(update={"guard": guard, "notes": notes})
-        if decision.cause == "no_passages" and not reading.found_in:
-            unchecked = {
-                "guard": self._guarded(reading, unchecked="no_sources"),
-                "certified": False,
-            }
-            decision = decision.model_copy(update=unchecked)
-            await self.service.record(served, question, decision, reply_id=draft.id, key=key)
-            return decision
+        shown: dict[str, object] = {
+            "guard": self._guarded(reading, checked=decision.score is not None)
+        }
+        if has_no_sources := decision.cause == "no_passages" and not reading.found_in:
+            shown = {"guard": self._guarded(reading, unchecked="no_sources"), "certified": False}
         return await self.service.record(
             served,
             question,
-            decision,
-            assessment,
+            decision.model_copy(update=shown | {"notes": notes}),
+            None if has_no_sources else assessment,
             is_audited=is_audited,
             reply_id=draft.id,
             key=key,

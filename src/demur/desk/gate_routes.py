@@ -7,12 +7,14 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from demur.core.decision import Decision
-from demur.gateway.export import Export
-from demur.gateway.ledger_names import ledger_called
-from demur.gateway.overview import Overview, overview
+from demur.core.spec import Job
+from demur.desk import worklists
+from demur.desk.export import Export
+from demur.desk.ledgers import ledger_called
+from demur.desk.overview import Overview, overview
+from demur.desk.watch import Watch
 from demur.gateway.routes.native import DecisionRequest
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import worklists
 from demur.gateway.storage.records import GuardMode
 
 Since = Annotated[datetime | None, Query(description="A date or a time; UTC unless it says.")]
@@ -21,6 +23,7 @@ Since = Annotated[datetime | None, Query(description="A date or a time; UTC unle
 class GateState(BaseModel):
     id: str
     name: str
+    job: Job
     served: bool = Field(description="False for earlier settings, or another replica's.")
     queued: int
     unmarked: int
@@ -35,7 +38,7 @@ class State(BaseModel):
     reuses_answers: bool
 
 
-def review_routes(service: DecisionService) -> APIRouter:
+def gate_routes(service: DecisionService, watch: Watch) -> APIRouter:
     router = APIRouter(prefix="/review/api", tags=["Review"])
     store = service.store
 
@@ -49,6 +52,7 @@ def review_routes(service: DecisionService) -> APIRouter:
             GateState(
                 id=id,
                 name=ledger.name,
+                job=ledger.job,
                 served=id in served,
                 queued=queued.get(id, 0),
                 unmarked=unmarked.get(id, 0),
@@ -73,14 +77,14 @@ def review_routes(service: DecisionService) -> APIRouter:
     def get_overview(gate: str) -> Overview:
         """The verdict, coverage, audited risk and warnings of a gate, by its name or id."""
         ledger = ledger_called(gate, service.gates, store)
-        return overview(store, ledger, *service.watch.look(ledger))
+        return overview(store, ledger, *watch.look(ledger))
 
     @router.get("/gates/{gate}/export", response_class=Response)
     def export(gate: str, since: Since = None) -> Response:
         """A zip of the audit sample, as a run folder."""
         ledger, guard = ledger_called(gate, service.gates, store), service.options.guard
         since = since and since.replace(tzinfo=since.tzinfo or UTC)
-        began = service.watch.look(ledger)[0].break_began
+        began = watch.look(ledger)[0].break_began
         run = Export(ledger, since, began, guard.masked if guard else str)
         headers = {"content-disposition": f'attachment; filename="{run.name}.zip"'}
         return Response(run.zipped(store), headers=headers, media_type="application/zip")

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from demur.background import json_beside_the_loop
 from demur.conversation.turns import Json, text_of
-from demur.gateway.guard.exchange import Call, read_reply
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
+from demur.guard.exchange import Call, read_reply
 from demur.models.served.endpoint import Endpoint
 from demur.tracing.calls import call_span
 from demur.tracing.messages import add_input, add_output

@@ -10,8 +10,8 @@ from demur.core.question import require_text
 from demur.gate.connect import tell_of_withheld_key, upstream_of
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
-from demur.gateway.guard.traces import upstream_span
 from demur.gateway.refusals import Refusal
+from demur.guard.traces import upstream_span
 from demur.models.served.client import Client, HttpFailure, Response, Silent, Unreachable
 from demur.models.served.endpoint import find_endpoint, hide_keys
 from demur.models.served.reply_limits import Oversized

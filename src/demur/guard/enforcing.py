@@ -13,15 +13,15 @@ from demur.conversation.reading import Reading
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
 from demur.gateway.disclosure import disclosed
-from demur.gateway.guard.checking import Checker
-from demur.gateway.guard.exchange import Call, UpstreamReply, read_reply
-from demur.gateway.guard.relay import Outlet
-from demur.gateway.guard.traces import trace_reply
-from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.headers import decision_headers, pending_headers
 from demur.gateway.protocols import events
 from demur.gateway.protocols.base import ReportedError, UnreadableReply
 from demur.gateway.refusals import Refusal, not_released, unstored
+from demur.guard.checking import Checker
+from demur.guard.exchange import Call, UpstreamReply, read_reply
+from demur.guard.relay import Outlet
+from demur.guard.traces import trace_reply
+from demur.guard.upstream import Upstream, headers_of, whole_body
 
 # Under the 5 s after which some HTTP clients give up on a silent connection.
 SECONDS_OF_SILENCE = 4.0

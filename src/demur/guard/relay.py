@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from demur.gateway.guard.upstream import Upstream, headers_of, whole_body
 from demur.gateway.service import while_connected
+from demur.guard.upstream import Upstream, headers_of, whole_body
 from demur.models.served import client
 
 

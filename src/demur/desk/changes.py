@@ -6,9 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from demur.desk import worklists
 from demur.formats.document import convert
 from demur.formats.gateway import ChangeV3, MarkV2, ReviewV1
-from demur.gateway.storage import outbox, worklists
+from demur.gateway.storage import outbox
 from demur.gateway.storage.matching import folded, waiting_item
 from demur.gateway.storage.records import Change, Item, Mark, Review, Worklist, change_of
 from demur.gateway.storage.store import Store

@@ -8,20 +8,19 @@ from pydantic import Field
 
 from demur.conversation.reading import UNUSED_SOURCES
 from demur.core.decision import Frozen
+from demur.desk import monitor, samples, worklists
+from demur.desk.audit import Audit, Audited
+from demur.desk.monitor import WINDOW, AuditCounts, AuditEstimate
+from demur.desk.samples import Traffic, UncheckedCount
+from demur.desk.verdict import Standing
 from demur.evaluation.statistics.independence import carried_by_a_few
 from demur.gate.certifying import NOT_CERTIFIED
 from demur.gate.policy import Evidence
 from demur.gate.searching import CHANGED
-from demur.gateway import monitor
-from demur.gateway.guard.losses import dropped_in
-from demur.gateway.monitor import WINDOW, AuditCounts, AuditEstimate
 from demur.gateway.service import BROKEN
-from demur.gateway.storage import samples, worklists
-from demur.gateway.storage.audit import Audit, Audited
 from demur.gateway.storage.records import UNCERTIFIED, GuardMode, Ledger
-from demur.gateway.storage.samples import Traffic, UncheckedCount
 from demur.gateway.storage.store import Store
-from demur.gateway.verdict import Standing
+from demur.guard.losses import dropped_in
 
 # When scores are compared, a vetoed question ranks below all others.
 _VETOED = -1.0

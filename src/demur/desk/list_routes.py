@@ -8,13 +8,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, BackgroundTasks, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from demur.gateway.access import MAX_NAME, Access
-from demur.gateway.ledger_names import ledgers_called
+from demur.desk import changes, presence, worklists
+from demur.desk.changes import Target
+from demur.desk.ledgers import ledgers_called
+from demur.desk.watch import Watch
+from demur.gateway.access import MAX_NAME
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import find_entry
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import changes, presence, worklists
-from demur.gateway.storage.changes import Target
 from demur.gateway.storage.records import Change, Item, Mark, Review, Worklist
 
 PAGE_SIZE = 30
@@ -93,9 +94,9 @@ class Opened(BaseModel):
     open_by: dict[str, list[str]]
 
 
-def desk_routes(service: DecisionService, access: Access) -> APIRouter:
+def list_routes(service: DecisionService, watch: Watch) -> APIRouter:
     router = APIRouter(prefix="/review/api", tags=["Review"])
-    store = service.store
+    store, access = service.store, service.access
 
     def selection(worklist: Worklist, asked: Filter) -> worklists.Selection:
         chosen = ledgers_called(asked.gate, service.gates, store) if asked.gate else []
@@ -168,7 +169,7 @@ def desk_routes(service: DecisionService, access: Access) -> APIRouter:
             correct=bool(given.correct),
             unjudged=given.correct is None,
         )
-        afterwards.add_task(service.watch.catch_up)
+        afterwards.add_task(watch.catch_up)
         with changing("mark", id, given) as target:
             return changes.settle(store, target, verdict)
 
@@ -180,7 +181,7 @@ def desk_routes(service: DecisionService, access: Access) -> APIRouter:
         reviewer = access.signer(request, given.reviewer)
         change = Change(action="reopened", reviewer=reviewer, at=datetime.now(UTC))
         if pile == "audit":
-            afterwards.add_task(service.watch.catch_up)
+            afterwards.add_task(watch.catch_up)
         with changing(_LISTS[pile], id, given) as target:
             return changes.reopen(store, target, change)
 

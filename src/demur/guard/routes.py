@@ -1,26 +1,29 @@
 """The routes that OpenAI's clients call, with `--guard`."""
 
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 
 from demur.background import json_beside_the_loop
 from demur.conversation.turns import Json
-from demur.gateway.guard.enforcing import Enforcer
-from demur.gateway.guard.exchange import Call
-from demur.gateway.guard.relay import Outlet, Relayed, pass_through
-from demur.gateway.guard.shadow import Shadow
-from demur.gateway.guard.upstream import Upstream
 from demur.gateway.protocols import chat, responses
 from demur.gateway.protocols.base import Api
 from demur.gateway.protocols.events import read_object
 from demur.gateway.refusals import Refusal, not_json
 from demur.gateway.routes.groups import group_in
+from demur.gateway.routes.models import model_routes
 from demur.gateway.routes.native import CitedPassage, as_passages
-from demur.gateway.settings import ServerSettings
+from demur.gateway.service import DecisionService
+from demur.guard.checking import Checker
+from demur.guard.enforcing import Enforcer
+from demur.guard.exchange import Call
+from demur.guard.relay import Outlet, Relayed, pass_through
+from demur.guard.shadow import Shadow
+from demur.guard.upstream import Upstream
 
 MAX_PASSAGES = 1000
 
@@ -31,9 +34,16 @@ class Sourced(BaseModel):
     ] = None
 
 
-def guarded_routes(
-    upstream: Upstream, guard: Enforcer | Shadow, options: ServerSettings
-) -> APIRouter:
+async def add_guard(app: FastAPI, service: DecisionService, closing: AsyncExitStack) -> None:
+    options = service.options.guard
+    assert options, "only a gateway with --guard has this room"
+    upstream = Upstream(service.gates.first.gate.settings, options.allowed_models)
+    closing.push_async_callback(upstream.aclose)
+    checker = Checker(service, options)
+    guard: Enforcer | Shadow = Enforcer(upstream, checker)
+    if options.shadow:
+        guard = Shadow(upstream, checker)
+        closing.push_async_callback(guard.aclose)
     router = APIRouter(tags=["OpenAI-compatible"])
 
     async def guarded(api: Api, request: Request) -> Response:
@@ -74,7 +84,8 @@ def guarded_routes(
 
         return Relayed(relay)
 
-    return router
+    app.include_router(router)
+    app.include_router(model_routes(upstream.models, upstream.allowed))
 
 
 async def _read(request: Request) -> tuple[Json, int]:

@@ -10,12 +10,12 @@ from typing import Any
 
 from demur.core.assessment import Assessment
 from demur.core.question import Question
+from demur.desk import samples
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
 from demur.evaluation.runs.results import cells
 from demur.evaluation.runs.summary import write_summary
 from demur.gateway.refusals import Refusal
-from demur.gateway.storage import samples
 from demur.gateway.storage.records import Ledger, Mark, read_assessment, read_mark, read_question
 from demur.gateway.storage.store import Store
 

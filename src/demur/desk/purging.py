@@ -4,8 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.gateway.monitor import WINDOW
-from demur.gateway.storage.audit import grade_in, purged_of, reach
+from demur.desk.audit import grade_in, purged_of, reach
+from demur.desk.monitor import WINDOW
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, history, ledgers, outbox, tallies
 

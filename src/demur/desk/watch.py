@@ -2,16 +2,15 @@
 
 import logging
 import threading
+from typing import get_args
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from demur.gateway.gates import ServedGates
-from demur.gateway.metrics import Metrics
-from demur.gateway.storage.audit import Audit, read_audit
+from demur.desk.audit import Audit, read_audit
+from demur.desk.verdict import PromiseVerdict, Standing, standing
+from demur.gateway.service import DecisionService
 from demur.gateway.storage.patience import cause_of
 from demur.gateway.storage.records import Ledger
-from demur.gateway.storage.store import Store
-from demur.gateway.verdict import Standing, standing
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +18,8 @@ log = logging.getLogger(__name__)
 class Watch:
     """Its methods block."""
 
-    def __init__(self, gates: ServedGates, store: Store, metrics: Metrics) -> None:
-        self._gates, self._store, self._metrics = gates, store, metrics
+    def __init__(self, service: DecisionService) -> None:
+        self._gates, self._store, self._metrics = service.gates, service.store, service.metrics
         self._logged: dict[str, str] = {}
         # One look at a time, so that an older one cannot overwrite a newer.
         self._looking = threading.Lock()
@@ -31,7 +30,8 @@ class Watch:
             audit = read_audit(self._store, ledger.id)
             found = standing(self._store, ledger, audit)
             if found.verdict and (served := self._gates.ledgers.get(ledger.id)):
-                self._metrics.judged(served.name, found.verdict)
+                for one in get_args(PromiseVerdict):
+                    self._metrics.verdicts.labels(served.name, one).set(one == found.verdict)
                 if self._logged.get(ledger.id, "undecided") != found.verdict:
                     self._logged[ledger.id] = found.verdict
                     fields = {"gate": served.name, "verdict": found.verdict, "basis": found.basis}

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
+from demur.desk.worklists import Query
 from demur.formats.decision import DecisionV3
 from demur.gateway.storage.records import REUSED, read_question
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions
-from demur.gateway.storage.worklists import Query
 
 _column = decisions.c
 # A reply that was never checked has no score, and is no part of coverage.

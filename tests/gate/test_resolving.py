@@ -1,0 +1,127 @@
+"""One rule: the input picks the job, and a default is only a value."""
+
+import random
+
+import pytest
+
+from demur import Demur, InputError, Question
+from demur.gate.gate import Gate
+from demur.gate.resolve import job_for, refuse_unused, resolve
+from demur.gate.settings import Settings
+from tests.gateway.serving import gateway_processes
+from tests.support.asking import RED
+from tests.support.judging import TERMS
+from tests.support.quiz import run_demur, scripted, write_quiz
+from tests.support.server import StandIn
+
+QUESTIONS = {
+    "recall": Question(RED),
+    "cite": Question(RED, passages=(TERMS,)),
+    "check": Question(RED, passages=(TERMS,), answer="Mars"),
+}
+TUNING = {
+    "model": ["openai:a", "ollama:b", "local:org/small"],
+    "verifier": ["embedded", "openai:a", "openai:judge", "org/entailment"],
+    "threshold": [0, 0.5, 0.9],
+    "signal": ["stated", "agreement"],
+    "keep": [0.4, "tau"],
+    "max_needs": [2, 4],
+    "top_k": [2, 5, 9],
+    "style": ["short", "full"],
+    "trim": [True],
+}
+CHOOSING = {"variant": ["grounded", "adaptive", "one-call", "cited", "check"], "docs": ["handbook"]}
+
+
+def some(rng, choices):
+    return {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.35}
+
+
+def values_of(resolved):
+    spec, models = resolved.spec, resolved.models
+    return {
+        "model": models.get("answerer"),
+        "verifier": models.get("verifier") or models["answerer"],
+        "variant": spec.variant,
+        "threshold": resolved.threshold,
+        "signal": spec.signal,
+        "keep": spec.keep,
+        "max_needs": spec.max_needs,
+        "top_k": spec.parameter("top_k") or 5,
+        "style": spec.parameter("style"),
+    }
+
+
+def is_refused(settings, job):
+    try:
+        refuse_unused(settings, job)
+    except InputError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_naming_any_resolved_value_changes_nothing(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        given, question = some(rng, TUNING | CHOOSING), rng.choice(list(QUESTIONS.values()))
+        job = job_for(settings := Settings(**given), question)
+        resolved = resolve(settings, job)
+        values = {name: value for name, value in values_of(resolved).items() if name not in given}
+        for named in (*({name: value} for name, value in values.items()), values):
+            again = Settings(**given | named)
+            assert (job_for(again, question), resolve(again, job)) == (job, resolved), (
+                given,
+                named,
+            )
+            assert is_refused(again, job) == is_refused(settings, job), (given, named)
+
+
+@pytest.mark.parametrize("job", QUESTIONS)
+def test_no_tuning_setting_changes_the_job(job):
+    rng = random.Random(0)
+    for _ in range(50):
+        settings = Settings(**some(rng, TUNING))
+        assert resolve(settings, job_for(settings, QUESTIONS[job])).spec.job == job
+
+
+def test_a_variant_overrides_the_input():
+    assert job_for(Settings(variant="grounded"), QUESTIONS["cite"]) == "recall"
+    assert job_for(Settings(docs="handbook"), QUESTIONS["recall"]) == "cite"
+
+
+@pytest.mark.parametrize("job", QUESTIONS)
+def test_naming_the_model_as_its_own_verifier_opens_the_same_gate(job):
+    gates = [
+        Gate(Settings("openai:a", one, "http://127.0.0.1:9"), job=job) for one in (None, "openai:a")
+    ]
+    assert len({(str(gate.spec), gate.described) for gate in gates}) == 1
+
+
+def test_python_and_the_gateway_cite_passages_whatever_the_threshold(tmp_path):
+    with StandIn(scripted(direct="Answer: five days")) as server:
+        with Demur("openai:quiz", base_url=server.url, threshold=0.5, keep=0.4) as gate:
+            in_python = gate.ask("How long do refunds take?", passages=[TERMS])
+        with gateway_processes(server, tmp_path / "log", "--threshold", 0.5) as (gateway,):
+            served = gateway.decide("How long do refunds take?", passages=[TERMS]).json()
+            started = gateway.process.stdout.readline()
+    assert (in_python.claims, len(in_python.sentences)) == ([], 1)
+    assert served["sentences"] == in_python.model_dump()["sentences"]
+    assert started == (
+        "Gate:   demur: answering from memory (variant grounded), model openai:quiz, "
+        "signal stated, threshold 0.5\n"
+    )
+
+
+def test_a_dry_run_shows_what_was_resolved_and_a_command_refuses_what_it_would_ignore(tmp_path):
+    quiz, flags = write_quiz(tmp_path / "quiz.jsonl", 2), ("-o", tmp_path / "out.csv", "--dry-run")
+    with StandIn(scripted()) as server:
+        shown = run_demur("answer", quiz, *flags, "--top-k", 5, server=server).stdout
+        refused = run_demur("answer", quiz, *flags, "--style", "full", server=server)
+    assert (
+        "from memory (variant grounded), model openai:quiz, signal stated, threshold 0.9" in shown
+    )
+    assert (refused.returncode, "--style is not for answering from memory" in refused.stderr) == (
+        2,
+        True,
+    )
