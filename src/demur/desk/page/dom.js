@@ -51,3 +51,9 @@ export function toast(message) {
   clearTimeout(hiding);
   hiding = setTimeout(() => (node.textContent = ""), 5000);
 }
+
+export function gateLabel({ id, name, job, served }, gates) {
+  if (!served) return `${name} (${id.slice(0, 6)}, not served here)`;
+  const isShared = gates.some((one) => one.served && one.name === name && one.id !== id);
+  return isShared ? `${name} (from ${job === "cite" ? "sources" : "memory"})` : name;
+}

@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 import { draftOf } from "./drafts.js";
-import { button, fill, h, number, when } from "./dom.js";
+import { button, fill, gateLabel, h, number, when } from "./dom.js";
 import { tab } from "./presence.js";
 
 const PAGE = 30;
@@ -113,9 +113,9 @@ export function listing(app, pile, { onpick, onfilter }) {
   }
 
   function draw() {
-    for (const { id, name, served } of app.state?.gates ?? []) {
-      if (![...gate.options].some((option) => option.value === id))
-        gate.append(h("option", { value: id }, served ? name : `${name} (${id.slice(0, 6)})`));
+    for (const one of app.state?.gates ?? []) {
+      if (![...gate.options].some((option) => option.value === one.id))
+        gate.append(h("option", { value: one.id }, gateLabel(one, app.state.gates)));
     }
     Object.assign(gate, { hidden: gate.length <= 2, value: view.gate });
     tabs.forEach((one, place) => (one.ariaPressed = view.done === (place === 1)));

@@ -1,5 +1,5 @@
 import { api } from "./api.js";
-import { counted, dollars, fill, h, number, percent } from "./dom.js";
+import { counted, dollars, fill, gateLabel, h, number, percent } from "./dom.js";
 import { exportCard } from "./export.js";
 import { guardCard } from "./guard.js";
 import { promiseCard } from "./promise.js";
@@ -14,11 +14,7 @@ export function overviewView(app) {
   async function refresh() {
     const { gates } = app.state;
     const chosen = gates.find(({ id }) => id === gate.value) ?? gates[0];
-    const label = ({ id, name, job, served }) => {
-      if (!served) return `${name} (${id.slice(0, 6)}, not served here)`;
-      const isShared = gates.some((one) => one.served && one.name === name && one.id !== id);
-      return isShared ? `${name} (${job === "cite" ? "from sources" : "from memory"})` : name;
-    };
+    const label = (one) => gateLabel(one, gates);
     if (listed !== (listed = gates.map((one) => one.id + label(one)).join())) {
       const options = gates.map((one) => h("option", { value: one.id }, label(one)));
       fill(gate, options).value = chosen.id;
