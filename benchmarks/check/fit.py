@@ -25,9 +25,9 @@ paths = {name: path_of(Path(sys.argv[1]), name, "fit") for name in SETS}
 gate, seen = Demur(verifier="embedded"), []
 
 
-def watched(claim, *rest):
-    seen.append((claim, blend.features(claim, *rest)))
-    return blend.blended(claim, *rest)
+def watched(trial, *rest):
+    seen.append((trial.claim, blend.features(trial, *rest)))
+    return blend.blended(trial, *rest)
 
 
 def decisions(name):

@@ -12,10 +12,9 @@ from demur.core.calls import Reply, Request
 from demur.core.decision import Usage
 from demur.core.question import Question, characters_in
 from demur.core.spec import GateSpec, ModelRole
-from demur.core.text.memory import kept_property
 from demur.core.typed_calls import Call, Result, Returned, TypedCall
 from demur.models.base import CallFailed, Model
-from demur.steps.passages import Passages
+from demur.models.providers import DEFAULT_VERIFIER
 from demur.steps.prompt import Prompt
 from demur.steps.replies.given import Given
 from demur.steps.replies.text import Unreadable
@@ -47,10 +46,6 @@ class Context:
         """For work that grows with the question or its passages, so that it holds up no other."""
         return await beside_the_loop(characters_in(self.question), work)
 
-    @kept_property
-    def passages(self) -> Passages | None:
-        return Passages(self.question) if self.question.passages else None
-
     @property
     def verifier_role(self) -> ModelRole:
         return "verifier" if "verifier" in self.gate.identities else "answerer"
@@ -61,6 +56,10 @@ class Context:
         return self.gate.identities[self.verifier_role]
 
     @property
+    def has_default_verifier(self) -> bool:
+        return self.verifier["model"] == DEFAULT_VERIFIER
+
+    @property
     def has_encoders(self) -> bool:
         """Whether the ranker and the reader rate relevance. If not, a chat model does."""
         return "ranker" in self.gate.identities
@@ -68,14 +67,6 @@ class Context:
     @cached_property
     def given(self) -> Given:
         return Given.of(self.question)
-
-    @cached_property
-    def _templates(self) -> dict[str, str]:
-        return with_own(self.gate.templates)
-
-    @cached_property
-    def _question_fields(self) -> dict[str, str]:
-        return question_fields(self._templates, self.question)
 
     async def ask(
         self, prompt: Prompt[Value], account: str, sample: int = 0, /, **fields: str
@@ -110,7 +101,8 @@ class Context:
         return returned
 
     def fill(self, template: str, **fields: str) -> str:
-        return self._templates[template].format(**self._question_fields | fields)
+        templates = with_own(self.gate.templates)
+        return templates[template].format(**question_fields(templates, self.question) | fields)
 
     async def _call(
         self, prompt: Prompt[Value], text: str, account: str, sample: int
@@ -151,9 +143,6 @@ async def together(calls: Iterable[Awaitable[Value]]) -> list[Value]:
 
     Then raise the gravest error: any other, before a failed call, before an unreadable reply.
     """
-    calls = list(calls)
-    if len(calls) == 1:
-        return [await calls[0]]  # a task of its own would only cost time
     results = await asyncio.gather(*calls, return_exceptions=True)
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise min(errors, key=lambda e: (isinstance(e, Unreadable), isinstance(e, CallFailed)))

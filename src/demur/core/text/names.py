@@ -1,16 +1,16 @@
 """The names in a statement that its source does not have, or has otherwise."""
 
 import re
-from collections.abc import Set
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterable, Set
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
 from demur.core.text.figures import MONTHS, UNITS
 from demur.core.text.memory import remembered
 from demur.core.text.quantities import SHORT_FOR
 from demur.core.text.spelling import without_accents
 from demur.core.text.terms import FUNCTION_WORDS, word_set
-from demur.core.text.words import UNSPACED, WORD, stem
+from demur.core.text.words import WORD, content, stem
 
 # Quantities are compared by value, and a title may be added or dropped.
 _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *UNITS, *SHORT_FOR} | word_set("mr mrs dr yes no not")
@@ -21,8 +21,7 @@ _OPENS = re.compile(r'[.!?:;"“(]|\s[-–—]\s')
 _LONGEST_CHANGE = 3
 
 
-@dataclass(frozen=True, slots=True)
-class _Word:
+class _Word(NamedTuple):
     text: str
     key: str
     is_name: bool
@@ -45,93 +44,71 @@ def _words(text: str) -> tuple[_Word, ...]:
     return tuple(words)
 
 
-@remembered
-def _keys(text: str) -> frozenset[str]:
-    return frozenset(word.key for word in _words(text))
-
-
-def name_keys(text: str) -> set[str]:
-    return {word.key for word in _words(text) if word.is_name}
-
-
-def initials(text: str) -> set[str]:
-    """ "us" for "United States", so that either may stand for the other."""
-    return {"".join(word.key[0] for word in name) for name in _names(text) if len(name) > 1}
-
-
 def _names(text: str) -> list[list[_Word]]:
     words = [word for word in _words(text) if word.key not in ("of", "and")]
     runs = (list(run) for is_name, run in groupby(words, lambda w: w.may_be_name) if is_name)
     return [run for run in runs if any(word.is_name for word in run)]
 
 
+def _initials(name: list[_Word]) -> str:
+    """ "us" for "United States", so that either may stand for the other."""
+    return "".join(word.key[0] for word in name)
+
+
+def name_keys(text: str) -> set[str]:
+    return {word.key for word in _words(text) if word.is_name}
+
+
+def known_names(texts: Iterable[str]) -> set[str]:
+    """All that a name may be, if it comes from these texts."""
+    known: set[str] = set()
+    for text in texts:
+        known |= content(text) | {_initials(name) for name in _names(text) if len(name) > 1}
+    return known
+
+
 def new_names(statement: str, known: Set[str]) -> list[str]:
-    """`known` holds the stems of the sources and the question, and their names' initials."""
     return [
         word.text
         for name in _names(statement)
-        if len(name) == 1 or "".join(word.key[0] for word in name) not in known
+        if len(name) == 1 or _initials(name) not in known
         for word in name
-        if word.is_name and not _is_known(word, known)
+        if word.is_name and len(word.text) > 1 and not known & {word.key, word.text.casefold()}
     ]
 
 
-def _is_known(word: _Word, known: Set[str]) -> bool:
-    return word.key in known or word.text.casefold() in known or len(word.text) == 1
-
-
-def changed_names(statement: str, source: str, question: str) -> list[str]:
-    """Those that stand where `source` has another."""
+def changed_name(statement: str, source: str, question: str) -> bool:
+    """Whether a name stands where `source` has another."""
     said, had = _words(statement), _words(source)
-    in_statement = {word.key for word in said} | initials(statement)
-    in_source = {word.key for word in had} | initials(source)
-    changed = []
-    at = 0
-    for is_shared, group in groupby(said, lambda word: word.key in in_source):
-        run = list(group)
-        if not is_shared and _replaces(said, at, len(run), had, in_statement):
-            changed.append(
-                ("" if re.match(UNSPACED, run[0].text) else " ").join(w.text for w in run)
-            )
-        at += len(run)
+    in_statement = {word.key for word in said} | known_names([statement])
+    in_source = {word.key for word in had} | known_names([source])
     # In another word order: each text has a name of its own, which the question did not bring.
-    asked = _keys(question)
-    if _names_apart(source, in_statement | asked):
-        changed += _names_apart(statement, in_source | asked)
-    return list(dict.fromkeys(changed))
+    asked = {word.key for word in _words(question)}
+    if _has_other(source, in_statement | asked) and _has_other(statement, in_source | asked):
+        return True
+    is_rival = [word.may_be_name and word.key not in in_statement for word in had]
+    return any(
+        _stands_for(said, start, stop, had, place)
+        for is_shared, run in groupby(range(len(said)), lambda at: said[at].key in in_source)
+        for start, stop in (() if is_shared else _name_spans(said, list(run)))
+        for place in range(len(had) - (stop - start) + 1)
+        if all(is_rival[place : place + stop - start])
+    )
 
 
-def _names_apart(text: str, other: Set[str]) -> list[str]:
-    return [
-        " ".join(word.text for word in name)
-        for name in _names(text)
-        if all(word.key not in other for word in name)
-        and "".join(word.key[0] for word in name) not in other
-    ]
+def _has_other(text: str, known: Set[str]) -> bool:
+    return any(not known & {_initials(name), *(w.key for w in name)} for name in _names(text))
 
 
-def _replaces(
-    said: tuple[_Word, ...], start: int, length: int, had: tuple[_Word, ...], used: Set[str]
-) -> bool:
-    """Whether the source has other name words between the same neighbours."""
-    run, stop = said[start : start + length], start + length
+def _name_spans(said: tuple[_Word, ...], run: list[int]) -> list[tuple[int, int]]:
+    """Where a name may be, in a run of words that the source lacks."""
     # A few words in lower case may be a name that was typed without its capitals.
     is_short = len(said) <= _LONGEST_CHANGE + 1 and not any(w.text[0].isupper() for w in said)
-    if not is_short and run[0].text.upper() != run[0].text.lower():
+    if not is_short and said[run[0]].text.upper() != said[run[0]].text.lower():
         # Only the end of the run that touches a shared word can be placed.
-        candidates = [(start, start + 1), (stop - 1, stop)] if length > 1 else [(start, stop)]
-        spans = [(a, b) for a, b in candidates if said[a].may_be_name]
-    else:
-        is_wordy = all(_is_wordy(word) for word in run)
-        spans = [(start, stop)] if is_wordy and length <= _LONGEST_CHANGE else []
-    return any(
-        _stands_for(said, first, last, had, place)
-        for first, last in spans
-        for place in range(len(had) - (last - first) + 1)
-        if all(
-            word.may_be_name and word.key not in used for word in had[place : place + last - first]
-        )
-    )
+        return [(at, at + 1) for at in (run[0], run[-1]) if said[at].may_be_name]
+    is_name = len(run) <= _LONGEST_CHANGE and all(_is_wordy(said[at]) for at in run)
+    return [(run[0], run[-1] + 1)] if is_name else []
 
 
 def _is_wordy(word: _Word) -> bool:
@@ -159,8 +136,8 @@ def _stands_for(
     if new.text[0].isupper() and not new.is_name and not _is_a_subject(new, said[stop:]):
         return False
     is_all = len(before) + len(after) == len(said) - (stop - start)
-    content = [word for word in (*before, *after) if word.text.casefold() not in FUNCTION_WORDS]
-    return len(content) >= (1 if is_all or (new.is_name and old.is_name) else 2)
+    telling = [word for word in (*before, *after) if word.text.casefold() not in FUNCTION_WORDS]
+    return len(telling) >= (1 if is_all or (new.is_name and old.is_name) else 2)
 
 
 def _is_a_subject(opening: _Word, rest: tuple[_Word, ...]) -> bool:
@@ -171,9 +148,5 @@ def _is_a_subject(opening: _Word, rest: tuple[_Word, ...]) -> bool:
 
 def _shared(said: tuple[_Word, ...], had: tuple[_Word, ...]) -> list[_Word]:
     """The source's words that both begin with."""
-    shared = []
-    for one, other in zip(said, had, strict=False):
-        if one.key != other.key:
-            break
-        shared.append(other)
-    return shared
+    pairs = takewhile(lambda pair: pair[0].key == pair[1].key, zip(said, had, strict=False))
+    return [its for _, its in pairs]

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from demur.core.text.quantities import Quantities, Quantity, quantities
+from demur.core.text.memory import remembered
+from demur.core.text.quantities import Quantity, quantities
 from demur.core.text.segments import Segment
-from demur.core.text.words import content, recurring_content
+from demur.core.text.words import content
+
+# The question is read again for each sentence.
+_asked_content = remembered(content)
 
 
 def changed_quantities(
@@ -12,7 +16,7 @@ def changed_quantities(
 ) -> list[Quantity]:
     """Those that `source` does not give. `table` holds the other rows of any table in it."""
     said, asked = quantities(statement), quantities(question)
-    subject = content(statement), recurring_content(question)
+    subject = content(statement), _asked_content(question)
     given = [quantities(text) for one in source for text in _relevant_texts(one, table, *subject)]
     rivals = [quantity for one in source for quantity in quantities(one.statement).found]
 
@@ -24,11 +28,8 @@ def changed_quantities(
             return True
         return excusable and not any(map(quantity.rivals, rivals))
 
-    return [one for one in said.found if not (_is_given(one, said, given) or is_excused(one))]
-
-
-def _is_given(quantity: Quantity, statement: Quantities, sources: list[Quantities]) -> bool:
-    return any(source.give(quantity, statement) for source in sources)
+    missing = (one for one in said.found if not any(text.give(one, said) for text in given))
+    return [one for one in missing if not is_excused(one)]
 
 
 def _relevant_texts(

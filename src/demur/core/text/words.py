@@ -2,7 +2,6 @@
 
 import re
 
-from demur.core.text.memory import remembered
 from demur.core.text.numbers import CARDINALS
 from demur.core.text.pieces import LONGEST_STRETCH, stretches
 from demur.core.text.spelling import LETTER, with_plain_numbers, without_accents
@@ -35,12 +34,6 @@ def stem(word: str) -> str:
 
 def content(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
-
-
-@remembered
-def recurring_content(text: str) -> frozenset[str]:
-    """Of a question or a heading, which is read again for each sentence."""
-    return frozenset(content(text))
 
 
 def is_telling(word: str) -> bool:

@@ -4,15 +4,16 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from demur.core.decision import Citation
 from demur.core.passage import Piece, origin_of, piece_of
 from demur.core.question import Question
-from demur.core.text.memory import kept_property
+from demur.core.text.names import known_names
 from demur.core.text.negation import has_negation
-from demur.core.text.sources import Sources, check_amount
+from demur.core.text.sources import check_amount
 from demur.core.text.words import search_terms
 from demur.steps.check.index import Index
 from demur.steps.check.records import Field, fields_of, span_of
@@ -38,14 +39,12 @@ class Source(NamedTuple):
     text: str
     # Its place among the question's passages, if it is one of them.
     place: int | None
-
-
-class _Prose(NamedTuple):
-    text: str
-    # Of JSON: its fields, and where each one's statement starts in the text.
-    fields: Sequence[Field] = ()
-    starts: Sequence[int] = ()
-    has_remarks: bool = False
+    # The same text. But JSON becomes a statement for each of its `fields`, at these `starts`.
+    prose: str
+    fields: Sequence[Field]
+    starts: Sequence[int]
+    # Whether it is a record with free text in it, such as reviews.
+    has_remarks: bool
 
 
 class Evidence:
@@ -59,92 +58,66 @@ class Evidence:
         for at, piece in enumerate(pieces):
             counts[letter := piece.origin[0].upper()] += 1
             place = at if at < len(question.passages) else None
-            self.sources.append(Source(f"{letter}{counts[letter]}", piece, _in_force(piece), place))
-
-    @kept_property
-    def _prose(self) -> list[_Prose]:
-        return [
-            _as_prose(source.text, (source.piece.call or "").partition("(")[0])
-            for source in self.sources
-        ]
-
-    @kept_property
-    def index(self) -> Index:
-        """An excerpt's `passage` is a place in `sources`."""
-        of_json = {at for at, one in enumerate(self._prose) if one.fields}
-        return Index(Sources([one.text for one in self._prose]), of_json)
-
-    @kept_property
-    def titles(self) -> list[str]:
-        """The titles and addresses that the sources were given with."""
-        found = (one for source in self.sources for one in (source.piece.source, source.piece.url))
-        return list(dict.fromkeys(filter(None, found)))
-
-    @kept_property
-    def lacking(self) -> dict[frozenset[str], str]:
-        """By their terms, the names of the JSON fields that are false or null in every record."""
-        fields = [field for prose in self._prose for field in prose.fields]
+            self.sources.append(_source(f"{letter}{counts[letter]}", piece, place))
+        of_json = {at for at, one in enumerate(self.sources) if one.fields}
+        # An excerpt's `passage` is a place in `sources`.
+        self.index = index = Index([one.prose for one in self.sources], of_json)
+        # The titles and addresses that the sources were given with.
+        self.titles = sorted({one for piece in pieces for one in (piece.source, piece.url) if one})
+        asked = " ".join([question.text, *self.titles])
+        said = [asked, *{text for x in index.excerpts for text in (x.context, x.segment.statement)}]
+        # These are slow to gather, and a chat model has no use for them.
+        self.known_names = cache(lambda: known_names(said))
+        texts = (text for one in self.sources for text in {one.text, one.prose})
+        self._written = "\0".join(" ".join(text.split()) for text in texts)
+        fields = [field for source in self.sources for field in source.fields]
+        # The values of two capitals in JSON.
+        self.codes = {field.value for field in fields if re.fullmatch("[A-Z]{2}", field.value)}
         given = {field.key for field in fields if not field.lacks}
-        names = {field.lacks for field in fields if field.key not in given}
-        return {frozenset(terms): name for name in sorted(names) if (terms := search_terms(name))}
+        lacked = sorted({field.lacks for field in fields if field.key not in given})
+        # By their terms, the names of the JSON fields that are false or null in every record.
+        self.lacking = {frozenset(terms): name for name in lacked if (terms := search_terms(name))}
+        self._short_results = [
+            places
+            for source, places in zip(self.sources, index.places, strict=True)
+            if places and source.piece.call and len(source.prose) <= _SHORT_RESULT
+        ][-_NEAR_FIELDS:]
 
-    @kept_property
-    def codes(self) -> set[str]:
-        """The values of two capitals in JSON."""
-        values = (field.value for prose in self._prose for field in prose.fields)
-        return {value for value in values if re.fullmatch("[A-Z]{2}", value)}
+    def source_of(self, place: int) -> Source:
+        return self.sources[self.index.excerpts[place].passage]
 
-    def has_remarks(self, place: int) -> bool:
-        """Whether the excerpt is of a record with free text in it, such as reviews."""
-        return self._prose[self.index.excerpts[place].passage].has_remarks
-
-    def short_result(self, claim: str) -> list[int]:
+    def short_result(self, claim: str) -> Sequence[int]:
         """All of the short result of a tool that is closest to the claim, or else of the last."""
         excerpts, terms = self.index.excerpts, search_terms(claim)
 
-        def closeness(places: list[int]) -> tuple[int, int]:
+        def closeness(places: range) -> tuple[int, int]:
             return len(terms & {one for at in places for one in excerpts[at].terms}), places[0]
 
-        return max(self._short_results, key=closeness, default=[])
+        return max(self._short_results, key=closeness, default=())
 
-    @kept_property
-    def _short_results(self) -> list[list[int]]:
-        found: dict[int, list[int]] = {}
-        for place, one in enumerate(self.index.excerpts):
-            is_short = len(self._prose[one.passage].text) <= _SHORT_RESULT
-            if is_short and self.sources[one.passage].piece.call:
-                found.setdefault(one.passage, []).append(place)
-        return list(found.values())[-_NEAR_FIELDS:]
-
-    def with_neighbours(self, place: int) -> list[int]:
+    def with_neighbours(self, place: int) -> Sequence[int]:
         """With the sentences before and after it. A field of JSON has none."""
-        excerpts, passage = self.index.excerpts, self.index.excerpts[place].passage
-        near = range(max(place - 1, 0), min(place + 2, len(excerpts)))
-        return (
-            []
-            if self._prose[passage].fields
-            else [at for at in near if excerpts[at].passage == passage]
-        )
+        return () if self.source_of(place).fields else self._near(place, 1, 2)
 
     def same_record(self, place: int) -> list[int]:
         """The excerpts around a field of JSON that are of its record, nearest first."""
-        excerpts, own = self.index.excerpts, self.index.excerpts[place]
-        if not self._prose[own.passage].fields:
-            return []
-        near = range(max(place - _NEAR_FIELDS, 0), min(place + _NEAR_FIELDS, len(excerpts)))
-        found = [at for at in near if excerpts[at].passage == own.passage]
-        found = [at for at in found if excerpts[at].section == own.section]
+        excerpts = self.index.excerpts
+        near = self._near(place, _NEAR_FIELDS, _NEAR_FIELDS) if self.source_of(place).fields else ()
+        found = [at for at in near if excerpts[at].section == excerpts[place].section]
         # A denial of something else reads to the model as a contradiction.
         found = [at for at in found if not has_negation(excerpts[at].segment.statement)]
         return sorted(found, key=lambda at: abs(at - place))
 
-    def has_literally(self, text: str) -> bool:
-        return text in self.titles or self.index.sources.spell(text) or self._written.spell(text)
+    def _near(self, place: int, before: int, after: int) -> range:
+        own = self.index.places[self.index.excerpts[place].passage]
+        return range(max(place - before, own.start), min(place + after, own.stop))
 
-    @kept_property
-    def _written(self) -> Sources:
-        pairs = zip(self.sources, self._prose, strict=True)
-        return Sources([source.text for source, prose in pairs if prose.fields])
+    def has_literally(self, text: str) -> bool:
+        """Whether a source has `text` to the letter, apart from spacing, and as whole words."""
+        wanted = re.escape(" ".join(text.split()))
+        # A pattern that starts with plain text is found far sooner.
+        whole = rf"{wanted}(?<![\w-]{wanted})(?![\w-])"
+        return text in self.titles or not wanted or bool(re.search(whole, self._written))
 
     def cited_by(self, numbers: Collection[str]) -> set[int] | None:
         """The sources that a reply means by these numbers. None where that cannot be told."""
@@ -178,13 +151,12 @@ class Evidence:
         return list(dict.fromkeys(filter(None, map(self._citation, sorted(telling)))))
 
     def _citation(self, place: int) -> Citation | None:
-        excerpt = self.index.excerpts[place]
-        source, prose = self.sources[excerpt.passage], self._prose[excerpt.passage]
+        excerpt, source = self.index.excerpts[place], self.source_of(place)
         start, end = excerpt.segment.start, excerpt.segment.end
-        if not prose.fields:
+        if not source.fields:
             return citation(source, start, end, section=excerpt.section)
-        field = prose.fields[bisect_right(prose.starts, start) - 1]
-        span = span_of(field, prose.text[start:end], source.text)
+        field = source.fields[bisect_right(source.starts, start) - 1]
+        span = span_of(field, source.prose[start:end], source.text)
         return citation(source, *span, source=field.title, url=field.url)
 
 
@@ -206,9 +178,9 @@ def _in_force(text: str) -> str:
     return _RAISED.sub(without_mark, text) if "^" in text else str(text)
 
 
-def _as_prose(text: str, tool: str) -> _Prose:
-    if not (fields := fields_of(text, tool)):
-        return _Prose(text)
+def _source(name: str, piece: Piece, place: int | None) -> Source:
+    text = _in_force(piece)
+    fields = fields_of(text, (piece.call or "").partition("(")[0])
     check_amount(len(fields))
     lines = [
         f"# {record}\n\n" * (at == 0 and bool(record)) + f"{_in_force(field.statement)}\n\n"
@@ -216,4 +188,5 @@ def _as_prose(text: str, tool: str) -> _Prose:
         for at, field in enumerate(some)
     ]
     has_remarks = any(len(one.value) > _REMARK and one.value != one.statement for one in fields)
-    return _Prose("".join(lines), fields, [0, *accumulate(map(len, lines[:-1]))], has_remarks)
+    starts = [0, *accumulate(map(len, lines[:-1]))]
+    return Source(name, piece, text, place, "".join(lines) or text, fields, starts, has_remarks)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from demur.core.text.markup import plain
 from demur.core.text.pieces import piece_spans
 from demur.core.text.segments import Segment, leads
-from demur.core.text.sources import Sources, check_amount, refers_back
+from demur.core.text.sources import check_amount, refers_back, split_passages
 from demur.core.text.words import search_terms
 
 _LONGEST_EXCERPT = 450
@@ -36,18 +37,24 @@ class Excerpt:
 
 
 class Index:
-    def __init__(self, sources: Sources, of_json: Set[int]) -> None:
+    def __init__(self, passages: Sequence[str], of_json: Set[int]) -> None:
         """`of_json` are the passages made from JSON, in which "it" is never the line before."""
-        self.sources = sources
         self.excerpts: list[Excerpt] = []
         self._holding: dict[str, list[int]] = defaultdict(list)
+        # For each passage, the places of its excerpts.
+        self.places: list[range] = []
+        self.rows: list[Segment] = []
         characters = 0
-        for place, excerpt in enumerate(_excerpts(sources, of_json)):
-            characters += len(excerpt.text)
-            check_amount(place + 1, characters)
-            self.excerpts.append(excerpt)
-            for term in excerpt.terms:
-                self._holding[term].append(place)
+        for at, split in enumerate(split_passages(passages)):
+            first = len(self.excerpts)
+            for place, one in enumerate(_excerpts(at, passages[at], split, at in of_json), first):
+                characters += len(one.text)
+                check_amount(place + 1, characters)
+                self.excerpts.append(one)
+                for term in one.terms:
+                    self._holding[term].append(place)
+            self.places.append(range(first, len(self.excerpts)))
+            self.rows += [segment for segment in split if segment.cells]
 
     def __contains__(self, term: str) -> bool:
         return term in self._holding
@@ -120,38 +127,27 @@ class Index:
         return " ".join(texts)
 
 
-def _excerpts(sources: Sources, of_json: Set[int]) -> Iterator[Excerpt]:
-    # Each term is held once, however many sentences have it.
-    spellings: dict[str, str] = {}
-    for passage, split in enumerate(sources.by_passage):
-        lead_of = leads(split)
-        # What lies under a heading or a table's header repeats it, and is better evidence.
-        repeated = {split[lead] for lead in lead_of if lead is not None}
-        repeated |= {segment.header for segment in split if segment.header}
-        contexts = {
-            lead: f"{split[lead].statement.rstrip(':')}:"[-2 * _LONGEST_CONTEXT :]
-            for lead in set(lead_of)
-            if lead is not None
-        }
-        section = ""
-        for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
-            section = segment.statement[:_LONGEST_CONTEXT] if segment.kind == "heading" else section
-            is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
-            if is_title and segment in repeated:
-                continue
-            context = "" if lead is None else contexts[lead]
-            before = split[at - 1].statement if at and lead != at - 1 else ""
-            if (
-                passage not in of_json
-                and refers_back(segment.statement)
-                and len(before) <= _LONGEST_CONTEXT
-            ):
-                context = f"{context} {before}".strip()
-            context = context[-2 * _LONGEST_CONTEXT :]
-            for piece in _cut(segment, sources.passages[passage]):
-                text = f"{context} {piece.statement}".strip()
-                terms = frozenset(spellings.setdefault(one, one) for one in search_terms(text))
-                yield Excerpt(passage, piece, text, context, terms, section)
+def _excerpts(passage: int, text: str, split: list[Segment], is_json: bool) -> Iterator[Excerpt]:
+    lead_of = leads(split)
+    # What lies under a heading or a table's header repeats it, and is better evidence.
+    repeated = {split[lead] for lead in lead_of if lead is not None}
+    repeated |= {segment.header for segment in split if segment.header}
+    section = ""
+    for at, (segment, lead) in enumerate(zip(split, lead_of, strict=True)):
+        section = segment.statement[:_LONGEST_CONTEXT] if segment.kind == "heading" else section
+        is_title = segment.kind in ("heading", "header") and len(segment.statement) < 40
+        if is_title and segment in repeated:
+            continue
+        above = "" if lead is None else split[lead].statement[-_LONGEST_EXCERPT:].rstrip(":") + ":"
+        before = split[at - 1].statement if at and lead != at - 1 else ""
+        if not is_json and refers_back(segment.statement) and len(before) <= _LONGEST_CONTEXT:
+            above = f"{above} {before}".strip()
+        context = above[-2 * _LONGEST_CONTEXT :]
+        for piece in _cut(segment, text):
+            whole = f"{context} {piece.statement}".strip()
+            # Each term is held once, however many sentences have it.
+            terms = frozenset(map(sys.intern, search_terms(whole)))
+            yield Excerpt(passage, piece, whole, context, terms, section)
 
 
 def _cut(segment: Segment, passage: str) -> Iterator[Segment]:

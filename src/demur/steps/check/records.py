@@ -71,15 +71,12 @@ def parsed(text: str) -> Any:
     return None
 
 
-def fields_of(text: str, tool: str = "") -> list[Field] | None:
-    """None if it is not JSON. `tool` names what it is the result of."""
+def fields_of(text: str, tool: str) -> list[Field]:
+    """None of them if it is not JSON. `tool` names what it is the result of."""
     with suppress(RecursionError):
-        return (
-            None
-            if (value := parsed(text)) is None
-            else list(_fields(value, _Place(tool=_in_words(tool))))
-        )
-    return None
+        if (value := parsed(text)) is not None:
+            return list(_fields(value, _Place(tool=_in_words(tool))))
+    return []
 
 
 def _fields(value: Any, place: _Place) -> Iterator[Field]:

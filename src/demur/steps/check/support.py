@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Sentence
+from demur.core.text.language import is_english
 from demur.errors import setting
 from demur.models.base import ENTAILMENT, SCORER
 from demur.steps.check.chat import ChatVerifier
@@ -11,7 +12,7 @@ from demur.steps.check.evidence import Evidence
 from demur.steps.check.pairs.verifier import EmbeddedVerifier, PairVerifier
 from demur.steps.check.reply import read_reply
 from demur.steps.check.sentences import NOTHING_TO_CHECK
-from demur.steps.check.verifier import Finding, OtherLanguage, Verifier
+from demur.steps.check.verifier import Finding, Verifier
 from demur.steps.context import Context
 
 _BY_KIND = {ENTAILMENT: EmbeddedVerifier, SCORER: PairVerifier}
@@ -21,23 +22,28 @@ async def support(assessment: Assessment, context: Context) -> None:
     verifier: Verifier = _BY_KIND.get(context.verifier.get("kind", ""), ChatVerifier)(context)
     reply = await context.reading(lambda: read_reply(assessment.answer or ""))
     evidence = await context.reading(lambda: Evidence(context.question))
-    try:
-        findings = await verifier.verify(reply, evidence)
-    except OtherLanguage:
-        veto_other_language(assessment)
-        return
+    if context.has_default_verifier:
+        said = (one.statement for one in reply.sentences if one.kind != "code")
+        sources = (one.text for one in evidence.index.excerpts[:100])
+        if await is_foreign(assessment, context, " ".join(said), " ".join(sources)):
+            return
+    findings = await verifier.verify(reply, evidence)
     assessment.sentences = [
         _with_finding(*pair) for pair in zip(assessment.sentences, findings, strict=True)
     ]
     _veto_without_sources_or_claims(assessment, findings, evidence, context)
 
 
-def veto_other_language(assessment: Assessment) -> None:
-    assessment.veto(
-        "other_language",
-        "the embedded verifier reads only English, and the answer or its sources are in another "
-        f"language; give {setting('verifier')} a chat model, or a multilingual one",
-    )
+async def is_foreign(assessment: Assessment, context: Context, *texts: str) -> bool:
+    """Whether a text is not in English. With the default verifier, that is a veto."""
+    found = not await context.reading(lambda: all(map(is_english, texts)))
+    if found and context.has_default_verifier:
+        assessment.veto(
+            "other_language",
+            "the embedded verifier reads only English, and the answer or its sources are in "
+            f"another language; give {setting('verifier')} a chat model, or a multilingual one",
+        )
+    return found
 
 
 def _with_finding(sentence: Sentence, finding: Finding) -> Sentence:

@@ -31,10 +31,6 @@ class Finding:
 NO_CLAIM = Finding("no_claim")
 
 
-class OtherLanguage(Exception):
-    """The verifier cannot read the reply or its sources."""
-
-
 class Verifier(Protocol):
     async def verify(self, reply: Reply, evidence: Evidence) -> list[Finding]:
-        """One finding for each sentence. Raises `Unreadable`, `CallFailed` or `OtherLanguage`."""
+        """One finding for each sentence. Raises `Unreadable` or `CallFailed`."""

@@ -6,11 +6,9 @@ from statistics import fmean
 
 from demur.core.assessment import PASSAGE_RELEVANCE, Assessment, Extract
 from demur.core.text.chunks import LONGEST, chunks
-from demur.core.text.language import is_english
 from demur.core.text.sources import check_amount, check_lines
 from demur.documents.queries import match_texts, queries
-from demur.models.providers import DEFAULT_VERIFIER
-from demur.steps.check.support import veto_other_language
+from demur.steps.check.support import is_foreign
 from demur.steps.cited.encoders import Scale, ranked
 from demur.steps.context import Context
 
@@ -21,12 +19,9 @@ _RELEVANCE = Scale(-1.5, 2.0)
 
 
 async def rank(assessment: Assessment, context: Context) -> None:
-    question = context.question
-    texts = question.text, " ".join(question.passages)
-    is_foreign = not await context.reading(lambda: all(map(is_english, texts)))
-    assessment.other_language = is_foreign
-    if is_foreign and context.verifier["model"] == DEFAULT_VERIFIER:
-        veto_other_language(assessment)
+    texts = context.question.text, " ".join(context.question.passages)
+    assessment.other_language = await is_foreign(assessment, context, *texts)
+    if assessment.stop:
         return
     scores = await context.reading(lambda: _searched(assessment, context))
     order = sorted(scores, key=scores.__getitem__, reverse=True)

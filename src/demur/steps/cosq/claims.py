@@ -1,16 +1,17 @@
 """The step `claims`: one call for each need states a claim and rates it. They go out together."""
 
 import re
-from functools import lru_cache, partial
+from dataclasses import replace
 
 from demur.core import schema
-from demur.core.assessment import Assessment, Need
+from demur.core.assessment import Assessment
 from demur.core.decision import Claim
 from demur.core.question import Question
 from demur.core.schema import Schema
 from demur.core.shape import Fixed, Free, OneOf, Shape
 from demur.steps.context import Context, together
 from demur.steps.cosq.needs import ROLE_FIELD
+from demur.steps.cosq.passage_check import Passages
 from demur.steps.prompt import Prompt
 from demur.steps.replies.claims import Rated, read_claim
 from demur.steps.replies.given import Given
@@ -27,39 +28,47 @@ async def claims(
     prompt = claim_prompt(template, context.question, with_role=with_roles)
     needs = assessment.needs
     results = await together(context.ask(prompt, "claims", need=need.text) for need in needs)
-    assessment.claims = await context.reading(
-        lambda: [
-            as_claim(rated, Need(need.text, rated.role) if with_roles else need, context)
-            for need, (rated, _) in zip(needs, results, strict=True)
-        ]
-    )
+    stated = [
+        replace(rated, need=need.text, role=rated.role if with_roles else need.role)
+        for need, (rated, _) in zip(needs, results, strict=True)
+    ]
+    assessment.claims = await context.reading(lambda: as_claims(stated, context))
     assessment.replies["claims"] = [reply for _, reply in results]
 
 
-def as_claim(rated: Rated, need: Need, context: Context) -> Claim:
+def as_claims(stated: list[Rated], context: Context) -> list[Claim]:
     """A claim that the passages do not support has confidence 0, whatever the model stated."""
-    passages, keep = context.passages, context.gate.keep
-    supported = passages.support(rated.claim, rated.quote) if passages else None
-    confidence = 0.0 if supported is False else float(rated.confidence)
-    least = (context.threshold or 0.0) if keep == "tau" else keep
-    return Claim(
-        need=need.text,
-        claim=rated.claim,
-        role=need.role,
-        confidence=confidence,
-        accepted=supported is not False and confidence >= least,
-        quote=rated.quote if passages else None,
-        supported=supported,
-    )
+    passages = Passages(context.question) if context.question.passages else None
+    least = (context.threshold or 0.0) if context.gate.keep == "tau" else context.gate.keep
+
+    def as_claim(rated: Rated) -> Claim:
+        supported = passages.support(rated.claim, rated.quote) if passages else None
+        confidence = 0.0 if supported is False else float(rated.confidence)
+        return Claim(
+            need=rated.need or rated.claim,
+            claim=rated.claim,
+            role=rated.role,
+            confidence=confidence,
+            accepted=supported is not False and confidence >= least,
+            quote=rated.quote if passages else None,
+            supported=supported,
+        )
+
+    return list(map(as_claim, stated))
 
 
 def claim_prompt(template: str, question: Question, *, with_role: bool) -> Prompt[Rated]:
+    def read(reply: str, given: Given) -> Rated:
+        rated = read_claim(reply, given, with_role=with_role)
+        if question.passages and rated.quote is None and rated.confidence > 0:
+            raise Unreadable("it has no QUOTE line")
+        return rated
+
     shape, form, fields = claim_shape(question), claim_form(question), claim_schema(question)
     if with_role:
         fields = {"role": ROLE_FIELD, **fields}
         shape = (Fixed("ROLE:"), OneOf((" critical", " supporting")), Fixed("\n"), *shape)
         form = f"ROLE: <critical or supporting>\n{form}"
-    read = partial(_read, with_role=with_role, quoted=bool(question.passages))
     template = f"{template}_quoted" if question.passages else template
     return Prompt(template, read, shape, 512, form, schema=schema.record(**fields))
 
@@ -91,12 +100,3 @@ def _quote_shape(question: Question) -> Shape:
 def claim_form(question: Question) -> str:
     quote = "QUOTE: <a sentence from the passages, or NONE>\n" if question.passages else ""
     return f"FACT: <one sentence>\n{quote}CONFIDENCE: <0-100>"
-
-
-# Cached because each gate in a plan reads the same reply.
-@lru_cache(maxsize=64)
-def _read(reply: str, given: Given, *, with_role: bool, quoted: bool) -> Rated:
-    rated = read_claim(reply, given, with_role=with_role)
-    if quoted and rated.quote is None and rated.confidence > 0:
-        raise Unreadable("it has no QUOTE line")
-    return rated

@@ -1,12 +1,14 @@
 """The step `one-call`: a single reply holds the needs, the claims and the answer."""
 
+from dataclasses import replace
+
 from demur.core import schema
-from demur.core.assessment import Assessment, Need
+from demur.core.assessment import Assessment
 from demur.core.question import Question
 from demur.core.shape import Fixed, MayEnd
 from demur.steps.context import Context
 from demur.steps.cosq.answer import answer_schema, answer_shape, read_answer_field, set_candidate
-from demur.steps.cosq.claims import as_claim, claim_form, claim_schema, claim_shape
+from demur.steps.cosq.claims import as_claims, claim_form, claim_schema, claim_shape
 from demur.steps.cosq.needs import NEED, NEED_FIELD, limit_sentence
 from demur.steps.prompt import Prompt
 from demur.steps.replies.answers import declines
@@ -24,9 +26,8 @@ async def one_call(
     prompt = _prompt(choice_template if question.options else open_template, question, limit)
     (rated, candidate), reply = await context.ask(prompt, "claims", limit=limit_sentence(limit))
     # Claims past the limit are kept, because the answer was written from them all.
-    assessment.claims = await context.reading(
-        lambda: [as_claim(one, Need(one.need or one.claim), context) for one in rated]
-    )
+    stated = [replace(one, role=None) for one in rated]
+    assessment.claims = await context.reading(lambda: as_claims(stated, context))
     assessment.replies["claims"] = [reply] * len(rated)
     set_candidate(assessment, question, candidate, reply)
 

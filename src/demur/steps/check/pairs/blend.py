@@ -6,12 +6,12 @@ claim, a near copy, a contradiction or a changed detail to a pass.
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from demur.core.text.words import search_terms, stem, words
 from demur.core.typed_calls import Chances
 from demur.steps.check.evidence import Evidence
-from demur.steps.check.pairs.claims import Statement
+from demur.steps.check.pairs.premises import Trial
 from demur.steps.check.verifier import EVEN
 
 # Fitted by benchmarks/check/fit.py, for the default model alone. Changing any of these calls for a
@@ -38,16 +38,13 @@ _ADDRESSES_SOMEONE = re.compile(r"(?i)\b(?:your?|i|we|our|will)\b")
 
 
 def features(
-    claim: Statement,
-    places: Sequence[int],
-    chances: Chances,
-    changes: Collection[str],
-    evidence: Evidence,
+    trial: Trial, chances: Chances, changes: Collection[str], evidence: Evidence
 ) -> dict[str, float]:
+    claim, source = trial.claim, evidence.source_of(trial.places[0])
     terms = search_terms(claim.text or claim.hypothesis)
     missing = sum(term not in evidence.index for term in terms)
     # A summary of a record's reviews or notes shares few of their words, however true it is.
-    sums_up = evidence.has_remarks(places[0]) and not _ADDRESSES_SOMEONE.search(claim.text)
+    sums_up = source.has_remarks and not _ADDRESSES_SOMEONE.search(claim.text)
     chance = min(max(chances.entailment, 1e-4), 1 - 1e-4)
     return {
         "entailment": math.log(chance / (1 - chance)),
@@ -58,28 +55,20 @@ def features(
     }
 
 
-def blended(
-    claim: Statement,
-    places: Sequence[int],
-    chances: Chances,
-    changes: Collection[str],
-    evidence: Evidence,
-) -> float:
-    found = features(claim, places, chances, changes, evidence)
+def blended(trial: Trial, chances: Chances, changes: Collection[str], evidence: Evidence) -> float:
+    claim, index = trial.claim, evidence.index
+    found = features(trial, chances, changes, evidence)
     odds = INTERCEPT + sum(WEIGHTS[name] * value for name, value in found.items())
     score = 1 / (1 + math.exp(-odds))
     if changes:
         return _BELOW_EVEN * score
     is_denied = (chances.contradiction or 0) >= EVEN
-    is_quoted = words(claim.hypothesis) == words(
-        evidence.index.excerpts[places[0]].segment.statement
-    )
-    if (is_quoted and not is_denied) or (
-        chances.entailment >= _SURE and found["missing words"] < 1
-    ):
+    is_quoted = words(claim.hypothesis) == words(index.excerpts[trial.places[0]].segment.statement)
+    is_sure = chances.entailment >= _SURE and found["missing words"] < 1
+    if is_sure or (is_quoted and not is_denied):
         return max(score, EVEN)
     is_short = not claim.text or len(search_terms(claim.text)) <= _SHORT
-    is_copy = _is_near_copy(claim.text, evidence.index.premise(places))
+    is_copy = _is_near_copy(claim.text, index.premise(trial.places))
     if is_denied and is_copy:
         return _BELOW_EVEN * score
     is_refused = (

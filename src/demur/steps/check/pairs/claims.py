@@ -56,12 +56,7 @@ def standalone(question: Question) -> str:
     return " ".join([*earlier * is_follow_up, question.text]).strip()
 
 
-def statements_in(reply: Reply, evidence: Evidence) -> list[list[Statement]]:
-    """For each sentence. Small talk has none."""
-    return list(_Reader(reply, evidence).statements())
-
-
-class _Reader:
+class Reader:
     def __init__(self, reply: Reply, evidence: Evidence) -> None:
         question = evidence.question
         self._reply = reply
@@ -72,6 +67,7 @@ class _Reader:
         self._previous = ""
 
     def statements(self) -> Iterator[list[Statement]]:
+        """For each sentence. Small talk has none."""
         split = self._reply.sentences
         texts, lead_of = [self._own_words(one.statement) for one in split], leads(split)
         first_under = {lead: at for at, lead in reversed(list(enumerate(lead_of)))}

@@ -2,10 +2,9 @@
 
 import re
 
-from demur.core.text.memory import remembered
 from demur.core.text.negation import has_negation
 from demur.core.text.terms import word_set
-from demur.core.text.words import content, recurring_content, words
+from demur.core.text.words import content, words
 
 # In characters. A longer sentence is checked in pieces, which must all be supported.
 LONGEST_PIECE = 400
@@ -40,13 +39,12 @@ _NO_SUBJECT = word_set(
 
 def in_context(text: str, question: str, previous: str, above: str, *, is_item: bool) -> str:
     """`previous` is the sentence before, and `above` the heading or the line that introduces it."""
-    size = len(content(text))
+    size, lead = len(content(text)), above.rstrip(":")[-LONGEST_PIECE:]
     is_fragment = size <= _LONGEST_FRAGMENT and not _SUBJECT.match(text)
-    says_more = not recurring_content(above) <= recurring_content(question) | FRAME
-    is_short, is_negated = _about_the_lead(above)
-    is_label = is_short and size <= _LONGEST_VAGUE
-    if is_negated or (says_more and (is_fragment or is_label)):
-        return f"{above.rstrip(':')[-LONGEST_PIECE:]}: {text}"
+    says_more = not content(lead) <= content(question) | FRAME
+    is_label = len(words(lead)) <= _LONGEST_FRAGMENT and size <= _LONGEST_VAGUE
+    if has_negation(lead) or (says_more and (is_fragment or is_label)):
+        return f"{lead}: {text}"
     pronoun = _PRONOUN.match(text)
     if pronoun and (subject := _subject(previous, pronoun[1].lower())):
         return subject + text[pronoun.end() :]
@@ -58,12 +56,6 @@ def in_context(text: str, question: str, previous: str, above: str, *, is_item: 
     if question and (is_vague or is_bare):
         return f"{question.rstrip('?？.')}? {text}"
     return text
-
-
-@remembered
-def _about_the_lead(above: str) -> tuple[bool, bool]:
-    """Whether it is as short as a fragment, and whether it denies."""
-    return len(words(above)) <= _LONGEST_FRAGMENT, has_negation(above)
 
 
 def _subject(sentence: str, pronoun: str) -> str | None:
