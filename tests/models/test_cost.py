@@ -86,7 +86,7 @@ def test_the_meter_counts_billed_failures_and_no_cached_call(tmp_path):
         _, reply, hit = call(
             server.url, ASK, ASK, ASK, budget=budget, price=PRICE, cache=tmp_path / "cache"
         )
-    assert (budget.calls, budget.input_tokens, budget.output_tokens) == (4, 4000, 400)
+    assert (server.count, budget.input_tokens, budget.output_tokens) == (4, 4000, 400)
     assert (budget.spent, budget.known) == (pytest.approx(0.04), True)
     assert (reply.cost, hit.cost, hit.cached) == (pytest.approx(0.02), reply.cost, True)
 

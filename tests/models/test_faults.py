@@ -209,7 +209,7 @@ def test_retry_after_is_waited_out(throttle):
 
 def test_retry_after_may_be_a_date():
     headers = {"retry-after": formatdate(time.time() + 100, usegmt=True)}
-    assert read_fault(429, headers, {}, "", "KEY").wait == pytest.approx(100, abs=10)
+    assert read_fault(429, headers, {}, "").wait == pytest.approx(100, abs=10)
 
 
 def test_requests_per_minute_spaces_the_calls():
@@ -257,6 +257,6 @@ JSON = st.recursive(
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(st.sampled_from([200, 301, 400, 429, 500]), JSON, st.text(max_size=8))
 def test_any_error_body_is_classified(status, document, retry_after):
-    fault = read_fault(status, {"retry-after": retry_after}, document, ASK.prompt, "KEY")
+    fault = read_fault(status, {"retry-after": retry_after}, document, ASK.prompt)
     assert isinstance(fault.said, str)
     assert fault.wait is None or fault.wait >= 0

@@ -249,7 +249,7 @@ def test_a_policy_that_was_measured_with_a_temperature_still_sends_it(tmp_path):
         policy = calibrate(run, max_risk=0.6)
         earlier = {"bound_to": policy.bound_to.model_copy(update={"dropped": []})}
         for one, temperature in [(policy, None), (policy.model_copy(update=earlier), 0)]:
-            with Demur.from_policy(one, cache=False) as gate:
+            with Demur.from_policy(one, base_url=server.url, cache=False) as gate:
                 assert gate.ask("What is the code of box 1?").certified
             assert server.bodies[-1].get("temperature") == temperature
 

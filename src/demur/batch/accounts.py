@@ -75,13 +75,7 @@ class Accounts:
         budget.input_tokens, budget.output_tokens = before.input_tokens, before.output_tokens
 
         def write_down() -> None:
-            now = AccountV1(
-                input_tokens=budget.input_tokens,
-                output_tokens=budget.output_tokens,
-                cost=budget.spent,
-                known=before.known and budget.known,
-                unbilled=budget.unbilled + budget.held,
-            )
+            now = budget.account.model_copy(update={"known": before.known and budget.known})
             if now != self._accounts[account]:
                 self._accounts[account] = now
                 self._save()

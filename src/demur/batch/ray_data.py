@@ -6,6 +6,7 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -16,7 +17,6 @@ from demur import background
 from demur.batch.cluster import Cluster
 from demur.batch.journal import Journal, absent_models
 from demur.batch.ordered import in_order
-from demur.batch.shares import Shares, Spending
 from demur.core.calls import Reply
 from demur.core.plan import Plan
 from demur.core.question import Question
@@ -24,6 +24,7 @@ from demur.core.spec import ModelRole
 from demur.core.typed_calls import Call, Returned
 from demur.errors import DemurError, InputError, ModelError, name_flags_in_messages
 from demur.formats.calls import as_stored, from_stored, journal_key
+from demur.formats.spending import AccountV1
 from demur.gate.connect import cache_path
 from demur.gate.gate import Gate
 from demur.gate.run import make_calls
@@ -36,6 +37,8 @@ from demur.steps.context import Models
 # Questions go out in blocks. A larger one keeps a worker busier, but is lost if the worker dies.
 _BLOCK_PER_CALL = 4
 _MAX_BLOCK = 256
+# The share of the whole budget that is dealt out at a time. A kill can forfeit this much.
+_DEALT_AT_ONCE = 0.25
 
 
 @dataclass
@@ -48,9 +51,14 @@ class _Block:
 class _Outcome:
     # Each new reply, after its key in the journal, its model's name and its call.
     exchanges: list[tuple[str, str, Call, Reply]] = field(default_factory=list)
+    replayed: dict[str, Reply] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     finished: int = 0
-    spending: Spending = field(default_factory=Spending)
+    account: AccountV1 = field(default_factory=AccountV1)
+    # As in `Budget`.
+    refused: float | None = None
+    # The worker's first outcome after a restart. It cannot say what it spent before.
+    lost_count: bool = False
     # Why this worker can make no further call, and the questions that it leaves.
     stopped: str | None = None
     left: list[Question] = field(default_factory=list)
@@ -65,12 +73,11 @@ class _Noting(Wrapper):
         super().__init__(inner)
         self._known = known
         self._outcome = outcome
-        self.used: dict[str, Reply] = {}
 
     async def complete(self, call: Call) -> Returned:
         key = journal_key(self.identity(), call)
         if reply := self._known(key):
-            self.used[key] = reply
+            self._outcome.replayed[key] = reply
             return from_stored(call, reply)
         try:
             returned: Returned = await self.inner.complete(call)
@@ -90,30 +97,28 @@ class _Worker:
         name_flags_in_messages()
         self._plan, self._concurrency = plan, connections[plan.gate.main_role].concurrency
         self._stopped: str | None = None
-        self._budget = budget = Budget(settings.budget)
+        self._lost_count = ray.get_runtime_context().was_current_actor_reconstructed
+        self._budget = budget = Budget(
+            0 if settings.budget and self._lost_count else settings.budget
+        )
         try:
-            self._models = {
-                role: open_model(connection, cache=cache_path(settings), budget=budget)
-                for role, connection in connections.items()
-            }
             # The driver has made every search.
-            self._models = {**absent_models(plan), **self._models}
+            self._models = dict(absent_models(plan))
+            for role, connection in connections.items():
+                self._models[role] = open_model(
+                    connection, cache=cache_path(settings), budget=budget
+                )
             for role, planned in plan.gate.identities.items():
                 if (found := self._models[role].identity()) != planned:
                     self._stopped = f"a worker has {found}, not {planned}"
         except DemurError as error:
             self._stopped = f"on a worker: {error}"
-        context = ray.get_runtime_context()
-        self._id = str(context.get_actor_id())
-        self._lost_count = settings.budget is not None and context.was_current_actor_reconstructed
-        if self._lost_count:
-            self._stopped = "a worker was restarted, and lost count of its budget; run again"
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
         return {"outcome": pickle.dumps(background.run(self._work(pickle.loads(row["block"]))))}
 
     async def _work(self, block: _Block) -> _Outcome:
-        outcome = _Outcome()
+        outcome, self._lost_count = _Outcome(lost_count=self._lost_count), False
         if not self._stopped:
             models = {
                 role: _Noting(model, block.known.get, outcome)
@@ -128,7 +133,7 @@ class _Worker:
                     pass
             except DemurError as error:
                 self._stopped = str(error)
-        outcome.spending = Spending.taken_from(self._budget, self._id, lost=self._lost_count)
+        outcome.account, outcome.refused = self._budget.take_account(), self._budget.refused
         if self._stopped:
             return replace(outcome, stopped=self._stopped, left=block.questions)
         return replace(outcome, finished=len(block.questions))
@@ -153,23 +158,49 @@ async def fill_journal(
         calls_before = journal.sent.calls
         workers, gpus = _workers(gate, cluster)
         workers = 1 if is_last else min(workers, len(blocks))
-        questions, stopped = list[Question](), None
-        with Shares(budget, workers, all_that_is_left=is_last) as shares:
-            outcomes = _on_cluster(gate, plan, blocks, workers, gpus, shares.each)
+        dealt = min(budget.left, (budget.limit or 0.0) * (1 if is_last else _DEALT_AT_ONCE))
+        share = None if budget.limit is None else dealt / workers
+        outcomes = _on_cluster(gate, plan, blocks, workers, gpus, share)
+        questions, stopped, refused = list[Question](), None, None
+        with _holding(budget, dealt, workers) as settle:
             while outcome := await asyncio.to_thread(next, outcomes, None):
-                shares.settle(outcome.spending)
+                settle(outcome)
                 _write_down(outcome, journal)
                 failures |= outcome.failures
                 questions += outcome.left
                 stopped = stopped or outcome.stopped
+                refused = refused if outcome.refused is None else outcome.refused
                 for _ in range(outcome.finished):
                     advance()
-        if stopped and (budget.limit is None or not shares.ran_short):
+        if stopped and refused is None:
             raise ModelError(stopped)
         if stopped and is_last:
-            budget.refuse(shares.refused)
-        is_last = journal.sent.calls == calls_before or budget.left < (shares.each or 0.0)
+            budget.refuse(refused)
+        is_last = journal.sent.calls == calls_before or budget.left < (share or 0.0)
     return failures
+
+
+@contextmanager
+def _holding(budget: Budget, dealt: float, workers: int) -> Iterator[Callable[[_Outcome], None]]:
+    """Holds what was `dealt` until the workers' bills come. A killed worker forfeits a share."""
+    held, lost = budget.hold(dealt), 0
+
+    def settle(outcome: _Outcome) -> None:
+        nonlocal held, lost
+        account, before = outcome.account, held
+        budget.count(account)
+        budget.known &= account.known
+        held = budget.hold(max(held - account.cost - account.unbilled, 0.0))
+        budget.release(before, unbilled=account.unbilled)
+        lost += outcome.lost_count
+
+    try:
+        yield settle
+    except BaseException:
+        lost = workers
+        raise
+    finally:
+        budget.release(held, unbilled=min(held, dealt * lost / workers))
 
 
 def _write_down(outcome: _Outcome, journal: Journal) -> None:
@@ -205,8 +236,7 @@ async def _unfinished(
             if outcome.failures:
                 block.questions.append(question)
                 block.known |= {key: reply for key, _, _, reply in searched.exchanges}
-                for model in models.values():
-                    block.known |= model.used
+                block.known |= outcome.replayed | searched.replayed
             else:
                 advance()
         if block.questions:

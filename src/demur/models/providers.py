@@ -13,7 +13,7 @@ from demur.models.served.apis.openai import OpenAIAdapter
 from demur.models.served.efforts import EFFORTS
 from demur.models.served.endpoint import find_endpoint, split_model
 from demur.models.served.prices import estimate
-from demur.models.wrappers.budget import Budget, Metered
+from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.cache import CachedModel
 from demur.models.wrappers.sharing import SharingModel
 
@@ -69,7 +69,7 @@ def _local(connection: Connection, budget: Budget) -> Model:
     require_extra("local", "torch", "transformers")
     from demur.models.local.model import LocalModel
 
-    return Metered(LocalModel(connection), budget)
+    return LocalModel(connection, budget)
 
 
 def _served(connection: Connection, budget: Budget) -> Model:

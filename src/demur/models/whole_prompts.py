@@ -13,10 +13,9 @@ from collections.abc import Awaitable, Callable
 # server's count of the prompt's tokens. None if the server refuses the prompt as too long.
 Count = Callable[[str, int | None], Awaitable[int | None]]
 
-CUT = "cut this prompt to fit its context"
-REMEDY = (
-    "shorten the question or its passages, or give the model a larger context "
-    "(for Ollama, OLLAMA_CONTEXT_LENGTH)"
+CUT = (
+    "cut this prompt to fit its context; shorten the question or its passages, or give the model "
+    "a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 )
 # One token in the usual vocabularies.
 _PADDING = " word"

@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
 
 from demur.core.decision import Decision
 from demur.tracing.messages import add_input, add_output, add_text
 from demur.tracing.spans import NO_SPAN, MaybeSpan, Span, current, is_on, span
 
 
-@dataclass
-class _Deciding:
-    span: Span
-    decision: Decision | None = None
-
-
-_deciding = ContextVar[_Deciding | None]("demur_deciding", default=None)
-
-
-def decision_span(variant: str) -> MaybeSpan:
+@contextmanager
+def decision_span(variant: str) -> Iterator[None]:
     """Directly inside another it adds none, so a caller may widen the span of the gate it calls."""
-    return _decision_span(variant) if is_on() and not _open_decision() else NO_SPAN
+    if not is_on() or ((outer := current.get()) and outer.decisions is not None):
+        yield
+        return
+    with _workflow_span(variant) as own:
+        own.decisions = []
+        yield
+        if own.decisions:
+            _describe(own, own.decisions[-1])
 
 
 def decided(decision: Decision, *, is_stored: bool = False) -> None:
     """The last one counts. Only a stored one's id is demur's own: a user's id may name a person."""
-    if deciding := _open_decision():
-        deciding.decision = decision
-        deciding.span.set({"demur.decision.id": decision.id if is_stored else None})
+    if (own := current.get()) and own.decisions is not None:
+        own.decisions.append(decision)
+        own.set({"demur.decision.id": decision.id if is_stored else None})
 
 
 def evaluation_span() -> MaybeSpan:
@@ -43,27 +40,10 @@ def step_span(name: str, variant: str) -> MaybeSpan:
     return span(f"step {name}", {"demur.step": name, "demur.variant": variant})
 
 
-def _open_decision() -> _Deciding | None:
-    deciding = _deciding.get()
-    return deciding if deciding and deciding.span is current.get() else None
-
-
 def _workflow_span(name: str) -> AbstractContextManager[Span]:
     workflow = f"demur.{name}"
     attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": workflow}
     return span(f"invoke_workflow {workflow}", attributes)
-
-
-@contextmanager
-def _decision_span(variant: str) -> Iterator[Span]:
-    with _workflow_span(variant) as own:
-        token = _deciding.set(deciding := _Deciding(own))
-        try:
-            yield own
-        finally:
-            _deciding.reset(token)
-        if deciding.decision:
-            _describe(own, deciding.decision)
 
 
 def _describe(span: Span, decision: Decision) -> None:

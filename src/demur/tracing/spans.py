@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
 from typing import TYPE_CHECKING, Literal
 
+from demur.core.decision import Decision
 from demur.version import __version__
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ _CAPTURES_IN_SPANS = ("true", "span_only", "span_and_event")
 class Span:
     def __init__(self, span: "trace.Span") -> None:
         self._span = span
+        # Only in a decision's span: those that were made in it.
+        self.decisions: list[Decision] | None = None
 
     @property
     def is_recorded(self) -> bool:
@@ -70,7 +72,7 @@ def span(
     """Only while `is_on`. Its parent is the one that `headers` name, or else the current span."""
     from opentelemetry import propagate, trace
 
-    with _tracer(trace.get_tracer_provider()).start_as_current_span(
+    with trace.get_tracer("demur", __version__).start_as_current_span(
         name,
         None if headers is None else propagate.extract(headers),
         trace.SpanKind[kind],
@@ -96,11 +98,6 @@ def trace_headers() -> dict[str, str]:
 
         TraceContextTextMapPropagator().inject(headers)
     return headers
-
-
-@cache
-def _tracer(provider: "trace.TracerProvider") -> "trace.Tracer":
-    return provider.get_tracer("demur", __version__)
 
 
 def _known(attributes: Attributes) -> dict[str, str | bool | int | float]:

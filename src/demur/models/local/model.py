@@ -11,6 +11,7 @@ from demur.core.calls import Request
 from demur.core.typed_calls import Call, Returned
 from demur.models.base import ENTAILMENT, CallFailed, Connection, Model
 from demur.models.local.weights import device_and_dtype, is_classifier, locate
+from demur.models.wrappers.budget import Budget
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,8 @@ class AnyEngine(Protocol):
 class LocalModel(Model):
     gives_logprobs = True
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, budget: Budget) -> None:
+        self._budget = budget
         self.name, self._task = connection.model, connection.task
         self._device, self._dtype = device_and_dtype(connection.dtype)
         self._loading: asyncio.Future[AnyEngine] | None = None
@@ -68,6 +70,7 @@ class LocalModel(Model):
         if isinstance(call, Request) and (self._task or self._is_classifier):
             raise CallFailed("this is an entailment model, which can only check answers")
         returned: Returned = await asyncio.wrap_future(engine.submit(call))
+        self._budget.count(returned)
         return returned
 
     async def aclose(self) -> None:

@@ -28,27 +28,24 @@ class OwnModel(Model):
     def identity(self) -> dict[str, str]:
         return self._identity
 
-    async def _take_turn(self) -> None:
-        await self._throttle.pace(0)
-        self._budget.calls += 1
+    async def _call(self, argument: object) -> Any:
+        await self._throttle.pace()
+        return await call(self._function, argument, self.name, self._connection.timeout)
 
 
 class FunctionModel(OwnModel):
     """Its tokens and cost are unknown."""
 
     async def complete(self, request: Request) -> Reply:
-        async with self._throttle.slot(0, urgent=False):
+        async with self._throttle.slot():
             reply = await self._reply(request)
         if not reply.text.strip():
             raise CallFailed(f"{self.name} returned an empty reply")
         return reply
 
     async def _reply(self, request: Request) -> Reply:
-        await self._take_turn()
-        text = await call(
-            self._function, request.hinted_prompt, self.name, self._connection.timeout
-        )
+        text = await self._call(request.hinted_prompt)
         if not isinstance(text, str):
             raise CallFailed(f"{self.name} returned {type(text).__name__}; return the reply's text")
-        self._budget.charge(0, 0, None)
+        self._budget.known = False
         return Reply(text_of(text))

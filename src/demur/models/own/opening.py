@@ -38,7 +38,7 @@ def open_own(given: object, connection: Connection, cache: Path | None, budget: 
     if isinstance(given, Scorer):
         # Such a model runs in this process, and its tokenizer is seldom safe for two threads.
         connection = replace(connection, model=FUNCTION + given.name, concurrency=1)
-        model = ScorerModel(given, connection, budget)
+        model = ScorerModel(given.target, connection, budget)
     elif library and isinstance(target, library.Model):
         from demur.models.own.pydantic_ai import PydanticAIModel, name_of
 

@@ -10,6 +10,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from demur.core.calls import Reply, Request
+from demur.core.decision import Usage
 from demur.errors import ModelError
 from demur.models.base import CallFailed, Connection
 from demur.models.own.calling import call
@@ -20,7 +21,7 @@ from demur.models.served.dialect import LEAST_THINKING_TOKENS, THINKING_TOKENS
 from demur.models.served.faults import TOO_LONG
 from demur.models.served.prices import at_price, published
 from demur.models.served.services import SERVICES
-from demur.models.whole_prompts import CUT, REMEDY, WholePrompts, looks_cut
+from demur.models.whole_prompts import CUT, WholePrompts, looks_cut
 from demur.models.wrappers.budget import Budget
 from demur.models.wrappers.purse import TIMED_OUT_STATUSES, Cap, Purse
 from demur.stored import digest
@@ -67,47 +68,43 @@ class PydanticAIModel(FunctionModel):
         prompt = ModelRequest.user_text_prompt(request.hinted_prompt)
         return await model_request(self._model, [prompt], model_settings=settings)
 
-    def _cap(self, request: Request) -> Cap:
-        own = (self._model.settings or {}).get("max_tokens")
-        wanted = own or request.max_tokens + THINKING_TOKENS
-        return Cap(wanted, min(wanted, request.max_tokens + LEAST_THINKING_TOKENS))
-
     async def _reply(self, request: Request) -> Reply:
-        response = await self._send(request)
+        response, first = await self._send(request)
         if response.finish_reason not in (None, "stop"):
             raise CallFailed(f"{self.name} did not finish its reply: {response.finish_reason}")
-        billed = [response]
+        billed = [first]
 
         async def count(prompt: str, most_tokens: int | None) -> int | None:
             try:
-                billed.append(await self._send(replace(request, prompt=prompt), most_tokens))
+                _, bill = await self._send(replace(request, prompt=prompt), most_tokens)
             except CallFailed as failure:
                 if TOO_LONG.search(str(failure)):
                     return None
                 if most_tokens:  # some models refuse so low a limit
                     return 0
                 raise
-            return billed[-1].usage.input_tokens
+            billed.append(bill)
+            return bill.input_tokens
 
-        read, written = response.usage.input_tokens, response.usage.output_tokens
-        if self._may_cut and await self._whole_prompts.was_cut(
-            request.prompt, read, written, count
-        ):
-            raise CallFailed(f"{self.name} {CUT}; {REMEDY}")
-        costs = [self._cost(one) for one in billed]
+        counts = first.input_tokens, first.output_tokens
+        if self._may_cut and await self._whole_prompts.was_cut(request.prompt, *counts, count):
+            raise CallFailed(f"{self.name} {CUT}")
+        total = sum(billed, Usage())
         return Reply(
             text_of(response.text),
-            sum(one.usage.input_tokens for one in billed),
-            sum(one.usage.output_tokens for one in billed),
-            None if None in costs else sum(cost or 0.0 for cost in costs),
+            total.input_tokens,
+            total.output_tokens,
+            total.cost,
             thinking=text_of(response.thinking),
             served_model=text_of(response.model_name),
         )
 
-    async def _send(self, request: Request, most: int | None = None) -> ModelResponse:
-        cap = self._cap(request)
+    async def _send(self, request: Request, most: int | None = None) -> tuple[ModelResponse, Usage]:
+        own = (self._model.settings or {}).get("max_tokens")
+        wanted = own or request.max_tokens + THINKING_TOKENS
+        cap = Cap(wanted, min(wanted, request.max_tokens + LEAST_THINKING_TOKENS))
         async with self._purse.paying(request, lambda: cap) as payment:
-            await self._take_turn()
+            await self._throttle.pace()
             # The model's own limit is unknown, so it is given one only when money runs short.
             most = most or (None if payment.most_tokens == cap.wanted else payment.most_tokens)
             payment.may_be_billed = True
@@ -121,9 +118,11 @@ class PydanticAIModel(FunctionModel):
                     if cause.status_code in _FATAL_STATUSES:
                         raise ModelError(str(failure)) from None
                 raise
-            usage = response.usage
-            payment.bill = (usage.input_tokens, usage.output_tokens, self._cost(response))
-        return response
+            read, written = response.usage.input_tokens, response.usage.output_tokens
+            payment.bill = Usage(
+                input_tokens=read, output_tokens=written, cost=self._cost(response)
+            )
+        return response, payment.bill
 
     def _price(self, read: int, written: int) -> float | None:
         if price := self._connection.price:

@@ -6,11 +6,9 @@ from typing import Any
 
 from demur.core.typed_calls import Chances, Result, Verify
 from demur.errors import InputError
-from demur.models.base import SCORER, CallFailed, Connection
-from demur.models.own.calling import call
+from demur.models.base import SCORER, CallFailed
 from demur.models.own.function import OwnModel
 from demur.models.own.naming import Named
-from demur.models.wrappers.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,12 @@ class Scorer(Named):
 
 
 class ScorerModel(OwnModel):
-    def __init__(self, scorer: Scorer, connection: Connection, budget: Budget) -> None:
-        super().__init__(scorer.target, connection, budget)
-        self._identity["kind"] = SCORER
+    def identity(self) -> dict[str, str]:
+        return self._identity | {"kind": SCORER}
 
     async def complete(self, verify: Verify) -> Result[list[Chances]]:
-        pairs = list(verify.pairs)
-        async with self._throttle.slot(0, urgent=False):
-            await self._take_turn()
-            given = await call(self._function, pairs, self.name, self._connection.timeout)
+        async with self._throttle.slot():
+            given = await self._call(list(verify.pairs))
         try:
             chances = [float(one) for one in given if not isinstance(one, str)]
         except (TypeError, ValueError, RuntimeError):

@@ -1,13 +1,14 @@
 """What a served model takes in a request, learned from what it refuses and how it replies."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from demur.core.calls import Request
 from demur.models.base import Connection
 from demur.models.served.apis.adapter import Adapter, Json
 from demur.models.served.efforts import EFFORT_PARAMETERS, EFFORTS, NAMES_EFFORT, nearest, ruled_out
-from demur.models.served.faults import Fault, FaultKind
+from demur.models.served.faults import Fault, Problem
 from demur.models.served.grammar import grammar_for
 from demur.models.wrappers.purse import Cap
 
@@ -40,8 +41,8 @@ class Wording:
     """How one call is put. Its changes hold for other calls once the service has accepted them."""
 
     request: Request
+    # Optional parameters, and levels of effort.
     refused: set[str] = field(default_factory=set)
-    refused_efforts: set[str] = field(default_factory=set)
     cap_name: str | None = None
     room: int | None = None
     room_is_models_limit: bool = False
@@ -49,6 +50,7 @@ class Wording:
     # The level of effort, the token cap and the optional parameters, as last sent.
     effort: str | None = None
     settings: Json = field(default_factory=dict)
+    has_schema: bool = False
 
 
 class Dialect:
@@ -58,11 +60,10 @@ class Dialect:
         self._cap_name = service.cap_name
         self._asked_effort = connection.effort
         self._refused = set(service.lacks)
-        self._refused_efforts = set(service.lacks_efforts)
         if (without := connection.measured_without) is not None:
-            self._refused &= set(without)
+            self._refused &= {*without, *EFFORTS}
             if set(without) & set(EFFORT_PARAMETERS):
-                self._refused_efforts = set(EFFORTS)
+                self._refused |= set(EFFORTS)
         self._room = THINKING_TOKENS
         named_as_thinker = bool(_THINKS_BY_DEFAULT.search(adapter.endpoint.model))
         self._needs_room = named_as_thinker and not connection.effort
@@ -82,17 +83,31 @@ class Dialect:
         wording.effort = self._effort(wording)
         wording.settings = {
             wording.cap_name or self._cap_name: min(cap, most_tokens or cap),
-            **self._adapter.optional(request, wording.refused),
+            **self._optional(request, wording.refused),
             **(self._adapter.effort_settings(wording.effort) if wording.effort else {}),
         }
+        prompt, schema = request.prompt, None
         if grammar := self._grammar(wording):
             wording.settings["grammar"] = grammar
-            return self._adapter.body(request.prompt, wording.settings)
-        if not (request.schema and self._wants_schema(request)) or _SCHEMA in wording.refused:
-            return self._adapter.body(request.hinted_prompt, wording.settings)
-        body = self._adapter.body(request.prompt, dict(wording.settings))
-        wording.settings[_SCHEMA] = True
-        return self._adapter.with_schema(body, request.schema)
+        elif self._wants_schema(request) and _SCHEMA not in wording.refused:
+            schema = request.schema
+        else:
+            prompt = request.hinted_prompt
+        wording.has_schema = bool(schema)
+        return {
+            "model": self._adapter.endpoint.model,
+            "messages": [{"role": "user", "content": prompt}],
+            **self._adapter.parameters(wording.settings, schema),
+        }
+
+    def _optional(self, request: Request, refused: Collection[str]) -> Json:
+        """The parameters that a call can go without, less those that were `refused`."""
+        settings: Json = {} if "temperature" in refused else {"temperature": min(request.sample, 1)}
+        gives_logprobs = self._adapter.endpoint.service.gives_logprobs and "logprobs" not in refused
+        if request.logprobs and gives_logprobs:
+            # Services that refuse 20 alternatives give 5.
+            settings |= {"logprobs": True, "top_logprobs": 5 if "top_logprobs" in refused else 20}
+        return settings
 
     def _wants_schema(self, request: Request) -> bool:
         # Some servers give token probabilities after the schema has ruled tokens out, which
@@ -102,7 +117,6 @@ class Dialect:
 
     def accepted(self, wording: Wording, *, thought: bool, server: str) -> None:
         self._refused |= wording.refused
-        self._refused_efforts |= wording.refused_efforts
         self._cap_name = wording.cap_name or self._cap_name
         if wording.room_is_models_limit and wording.room is not None:
             self._room = wording.room
@@ -115,7 +129,7 @@ class Dialect:
         return "grammar" not in wording.settings and self._grammar(wording) is not None
 
     def dropped(self, wording: Wording) -> tuple[str, ...]:
-        wanted = self._adapter.optional(wording.request, ())
+        wanted = self._optional(wording.request, ())
         if "logprobs" in wording.refused:
             wanted.pop("top_logprobs", None)
         if "grammar" in wording.refused and grammar_for(wording.request.shape):
@@ -131,22 +145,20 @@ class Dialect:
 
     def reword(self, wording: Wording, fault: Fault) -> bool:
         """Change the call so as to avoid `fault`, or say that nothing is left to change."""
-        if fault.kind is FaultKind.TRUNCATED and not wording.enlarged:
+        if fault.problem is Problem.TRUNCATED and not wording.enlarged:
             wording.enlarged = True
             return True
-        if fault.kind is FaultKind.TOO_LONG:
+        if fault.problem is Problem.TOO_LONG:
             return self._shrink_room(wording)
         # Some servers answer a schema with a 500, and many with a 400 that names nothing.
-        if _NAMES_SCHEMA.search(fault.said) and self._drop_schema(wording):
-            return True
-        if fault.kind is not FaultKind.REJECTED:
-            return False
-        return self._change_what_is_named(wording, fault) or self._drop_schema(wording)
-
-    def _drop_schema(self, wording: Wording) -> bool:
-        if _SCHEMA in wording.settings:
+        if not (wording.has_schema and _NAMES_SCHEMA.search(fault.said)):
+            if fault.problem is not Problem.REJECTED:
+                return False
+            if self._change_what_is_named(wording, fault):
+                return True
+        if wording.has_schema:
             wording.refused.add(_SCHEMA)
-        return _SCHEMA in wording.settings
+        return wording.has_schema
 
     def _change_what_is_named(self, wording: Wording, fault: Fault) -> bool:
         cap_name = next(iter(wording.settings))
@@ -162,12 +174,12 @@ class Dialect:
                 wording.refused.add(name)
                 return True
         if wording.effort and NAMES_EFFORT.search(fault.said):
-            wording.refused_efforts |= ruled_out(wording.effort, fault.said)
+            wording.refused |= ruled_out(wording.effort, fault.said)
             return True
         return False
 
     def _effort(self, wording: Wording) -> str | None:
-        refused = self._refused_efforts | wording.refused_efforts
+        refused = self._refused | wording.refused
         return nearest(self._asked_effort, refused) if self._asked_effort else None
 
     def _room_for(self, wording: Wording) -> int:

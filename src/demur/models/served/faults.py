@@ -5,38 +5,56 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from enum import Enum, auto
+from enum import Enum
 
 from demur.errors import setting
 
 
-class FaultKind(Enum):
+class Problem(Enum):
+    """What the user is told: the cause, then the remedy. Settings are named in braces."""
+
     # No call can succeed.
-    FATAL = auto()
+    NO_CREDIT = "has no credit or quota left; add some, then run again"
+    BAD_KEY = "refused the key or denied access; check {key} and what it may use"
+    NO_MODEL = (
+        "does not know this model or path; "
+        "check {model}, and {base_url}, which for openai: usually ends in /v1"
+    )
     # Trying again may help.
-    UNREACHABLE = auto()
-    THROTTLED = auto()
-    OVERLOADED = auto()
-    BROKEN = auto()
-    EMPTY = auto()
+    UNREACHABLE = "cannot be reached; check that it is running, and {base_url}"
+    THROTTLED = "is limiting the rate of calls; lower {concurrency} or the requests per minute"
+    OVERLOADED = "is overloaded or broke off the call; try again later"
+    BROKEN = "sent an error or something else than a reply; try again later, or check {base_url}"
+    LATE = "gave no reply in time; raise {timeout} or lower {concurrency}"
+    EMPTY = "sent an empty reply; try again later, or use another model"
     # Only another request can help.
-    TRUNCATED = auto()
-    TOO_LONG = auto()
-    REJECTED = auto()
-    DECLINED = auto()
-    OVERSIZED = auto()
+    TRUNCATED = (
+        "cut the reply off at its token limit; "
+        "lower {effort}, or use a model that keeps to the format"
+    )
+    TOO_LONG = (
+        "has too small a context for this prompt; "
+        "shorten the question or its passages, or give the model a larger context"
+    )
+    REJECTED = "rejected the request; check the model's settings and the question"
+    DECLINED = "refused or filtered this prompt; reword it or use another model"
+    OVERSIZED = "sent too much; check {base_url}"
+
+    def cause_and_remedy(self, key_variable: str) -> list[str]:
+        names = {name: setting(name) for name in re.findall(r"{(\w+)}", self.value)}
+        return self.value.format_map(names | {"key": key_variable}).split("; ")
+
+
+FATAL = (Problem.NO_CREDIT, Problem.BAD_KEY, Problem.NO_MODEL)
 
 
 class Fault(Exception):
     """`said` is the service's own text, which may hold a key. `wait` is its Retry-After."""
 
-    def __init__(
-        self, kind: FaultKind, cause: str, remedy: str, said: str = "", wait: float | None = None
-    ) -> None:
-        self.kind, self.cause, self.remedy, self.said, self.wait = kind, cause, remedy, said, wait
+    def __init__(self, problem: Problem, said: str = "", wait: float | None = None) -> None:
+        self.problem, self.said, self.wait = problem, said, wait
 
 
-TRY_LATER = "try again later"
 # Errors are short. This bounds the work on one that is not.
 _LONGEST_ERROR = 20_000
 _SHORTEST_QUOTED_PROMPT = 20
@@ -70,44 +88,7 @@ TOO_LONG = _any_of(
 _FILTERED = _any_of("content.?(filter|policy|management)", "moderation", "flagged", "Exists Risk")
 
 
-def truncated() -> Fault:
-    return Fault(
-        FaultKind.TRUNCATED,
-        "cut the reply off at its token limit",
-        f"lower {setting('effort')}, or use a model that keeps to the format",
-    )
-
-
-def declined(said: str) -> Fault:
-    return Fault(
-        FaultKind.DECLINED,
-        "refused or filtered this prompt",
-        "reword it or use another model",
-        said,
-    )
-
-
-def too_long(said: str) -> Fault:
-    return Fault(
-        FaultKind.TOO_LONG,
-        "has too small a context for this prompt",
-        "shorten the question or its passages, or give the model a larger context",
-        said,
-    )
-
-
-def garbled(said: str = "") -> Fault:
-    return Fault(
-        FaultKind.BROKEN,
-        "sent something that is not a model's reply",
-        f"check {setting('base_url')}, or {TRY_LATER}",
-        said,
-    )
-
-
-def read_fault(
-    status: int, headers: Mapping[str, str], document: object, prompt: str, key_variable: str
-) -> Fault:
+def read_fault(status: int, headers: Mapping[str, str], document: object, prompt: str) -> Fault:
     """Classify an error. `document` is the body: its JSON, or else its text."""
     if isinstance(document, list) and document:
         document = document[0]
@@ -122,53 +103,36 @@ def read_fault(
             said = said.replace(quoted, "...")
             text = text.replace(json.dumps(quoted)[1:-1], "")
     text = text[:_LONGEST_ERROR]
-    from_api = isinstance(document, dict)
-    client_error = 400 <= status < 500 and status != 429
-    wait = _retry_after(headers, text)
+    problem = _problem(status, text, from_api=isinstance(document, dict))
+    return Fault(problem, f"HTTP {status}: {said}".removesuffix(": "), _retry_after(headers, text))
 
+
+def _problem(status: int, text: str, *, from_api: bool) -> Problem:
+    client_error = 400 <= status < 500 and status != 429
     # OpenRouter holds back credit for the calls in flight, and frees it as they end.
     if status == 402 and "in_flight_budget_exhausted" in text:
-        cause = "has too little credit for so many calls at once"
-        remedy = f"lower {setting('concurrency')}, or add credit"
-        return Fault(FaultKind.THROTTLED, cause, remedy, said, wait)
+        return Problem.THROTTLED
     if status == 402 or _NO_QUOTA.search(text) or (client_error and _NO_CREDIT.search(text)):
-        return Fault(
-            FaultKind.FATAL, "has no credit or quota left", "add some, then run again", said
-        )
+        return Problem.NO_CREDIT
     if status == 401 or (client_error and _BAD_KEY.search(text)):
-        return Fault(FaultKind.FATAL, "refused the key", f"set {key_variable} to a valid one", said)
+        return Problem.BAD_KEY
     # With a 500, it is llama-server's parallel calls that have filled the context between them.
     if status == 413 or (status < 500 and TOO_LONG.search(text)):
-        return too_long(said)
+        return Problem.TOO_LONG
     if client_error and "higher max_tokens" in text:
-        return truncated()
+        return Problem.TRUNCATED
     if from_api and (client_error or status == 200) and _FILTERED.search(text):
-        return declined(said)
-    if client_error and _NO_MODEL.search(text):
-        return Fault(
-            FaultKind.FATAL,
-            "does not know this model",
-            f"check the name in {setting('model')}",
-            said,
-        )
-    if status in (404, 405) or 300 <= status < 400:
-        remedy = (
-            f"check {setting('model')}, and {setting('base_url')}, "
-            "which for openai: usually ends in /v1"
-        )
-        return Fault(FaultKind.FATAL, f"has no such model or path (HTTP {status})", remedy, said)
+        return Problem.DECLINED
+    if status in (404, 405) or 300 <= status < 400 or (client_error and _NO_MODEL.search(text)):
+        return Problem.NO_MODEL
     # OpenAI answers 403 to a request for logprobs, which only has to be dropped.
     if status in (403, 407) and "logprobs" not in text:
-        remedy = f"check {key_variable} and what it may use"
-        return Fault(FaultKind.FATAL, f"denied access (HTTP {status})", remedy, said)
+        return Problem.BAD_KEY
     if status == 429:
-        remedy = f"lower {setting('concurrency')} or the requests per minute"
-        return Fault(FaultKind.THROTTLED, "is limiting the rate of calls", remedy, said, wait)
+        return Problem.THROTTLED
     if client_error and status not in (408, 409):
-        remedy = "check the model's settings and the question"
-        return Fault(FaultKind.REJECTED, f"rejected the request (HTTP {status})", remedy, said)
-    kind = FaultKind.OVERLOADED if status in (502, 503, 504, 529) else FaultKind.BROKEN
-    return Fault(kind, f"reported an error (HTTP {status})", TRY_LATER, said, wait)
+        return Problem.REJECTED
+    return Problem.OVERLOADED if status in (502, 503, 504, 529) else Problem.BROKEN
 
 
 def _words(error: object) -> str:

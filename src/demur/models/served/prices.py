@@ -15,17 +15,13 @@ class Prices:
     def cost(self, bill: Bill, served_model: str = "") -> float | None:
         if bill.cost is not None:
             return bill.cost
-        tokens = self._of_tokens(bill, served_model)
-        return None if tokens is None else tokens + bill.fee
-
-    def _of_tokens(self, bill: Bill, served_model: str) -> float | None:
         if self._given is not None:
-            return at_price(bill, self._given)
+            return at_price(bill, self._given) + bill.fee
         # An alias or an Azure deployment has the price of the model that served it.
         for model in (served_model, self._model):
             if self._price_list and model and model not in self._unlisted:
                 try:
-                    return published(bill, model, self._price_list)
+                    return published(bill, model, self._price_list) + bill.fee
                 except LookupError:
                     self._unlisted.add(model)
         return None

@@ -26,8 +26,6 @@ class Service:
     takes_schema: bool = True
     # Optional parameters and levels of effort that its API does not have.
     lacks: tuple[str, ...] = ()
-    lacks_efforts: tuple[str, ...] = ()
-    effort_style: Literal["openai", "deepseek", "openrouter"] = "openai"
     extra_body: dict[str, object] = field(default_factory=dict)
 
 
@@ -62,7 +60,6 @@ SERVICES = {
             key_variables=("DEEPSEEK_API_KEY",),
             domains=("api.deepseek.com",),
             price_list="deepseek",
-            effort_style="deepseek",
             takes_schema=False,
         ),
         Service(
@@ -82,7 +79,6 @@ SERVICES = {
             path="/api/v1",
             price_list="openrouter",
             reports_cost=True,
-            effort_style="openrouter",
             # Or it would cut the middle out of a prompt that is too long for a small context.
             extra_body={"plugins": [{"id": "context-compression", "enabled": False}]},
         ),
@@ -94,8 +90,7 @@ SERVICES = {
             key_variables=("ANTHROPIC_API_KEY",),
             domains=("api.anthropic.com",),
             price_list="anthropic",
-            lacks=("temperature",),
-            lacks_efforts=("minimal",),
+            lacks=("temperature", "minimal"),
             gives_logprobs=False,
         ),
         Service(

@@ -3,24 +3,16 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NoReturn
 
-from demur.core.typed_calls import Call, Returned
+from demur.core.decision import Usage
+from demur.core.typed_calls import Returned
 from demur.errors import InputError, ModelError, setting
-from demur.models.base import Model, Wrapper
+from demur.formats.spending import AccountV1
 
 Price = Callable[[int, int], float | None]
 
 _POLL_SECONDS = 0.01
-
-
-@dataclass(frozen=True)
-class Quote:
-    """The most that a call can cost as it stands, and when cut to its shortest useful reply."""
-
-    full: float
-    shortest: float
 
 
 class Budget:
@@ -41,15 +33,15 @@ class Budget:
         self.repriced = 0.0
         # For each model that is paid for, the cost of so many input and output tokens.
         self.prices: list[Price] = []
-        self.calls = self.input_tokens = self.output_tokens = 0
+        self.input_tokens = self.output_tokens = 0
         # Called before money is put at risk, and after it is accounted for.
         self.on_change: Callable[[], None] = lambda: None
-        # The call that stopped the job.
-        self.refused: Quote | None = None
+        # The least that the call which stopped the job could cost.
+        self.refused: float | None = None
+        self.has_been_billed = False
         self._many_jobs = many_jobs
         self._holds: list[float] = []
         self._releases = 0
-        self._has_been_billed = False
 
     @property
     def held(self) -> float:
@@ -61,31 +53,49 @@ class Budget:
         used = self.spent + self.unbilled + self.repriced
         return math.inf if self.limit is None else self.limit - used
 
-    def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
-        self.spent += cost or 0.0
-        self.known &= cost is not None
-        self._has_been_billed = True
+    @property
+    def account(self) -> AccountV1:
+        """The meter as a kill would leave it, with no bill for the calls in flight."""
+        return AccountV1(
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cost=self.spent,
+            known=self.known,
+            unbilled=self.unbilled + self.held,
+        )
 
-    async def reserve(self, quote: Callable[[], Quote]) -> float:
+    def count(self, used: Usage | Returned | AccountV1) -> None:
+        self.input_tokens += used.input_tokens
+        self.output_tokens += used.output_tokens
+        self.spent += used.cost or 0.0
+        self.known &= used.cost is not None
+
+    def take_account(self) -> AccountV1:
+        """What was used since the last time. The meter starts again, with what is left."""
+        account = self.account
+        self.limit = None if self.limit is None else self.left
+        self.spent = self.unbilled = self.input_tokens = self.output_tokens = 0
+        return account
+
+    async def reserve(self, quote: Callable[[], tuple[float, float]]) -> float:
         """Wait until a call fits, and hold the dollars that it may use until `release`.
 
+        `quote` gives the most that it can cost as it stands, and with its shortest useful reply.
         A job is stopped only once its calls in flight have come back, so that none is wasted.
         """
         while True:
-            seen, asked = self._releases, quote()
-            if not self.known or self.left <= 0 or asked.shortest > self.left:
+            seen, (full, shortest) = self._releases, quote()
+            if self.refused is None and (not self.known or self.left <= 0 or shortest > self.left):
                 if self._many_jobs:
-                    self.refuse(asked)
-                self.refused = self.refused or asked
+                    self.refuse(shortest)
+                self.refused = shortest
             if not self._holds:
-                if self.refused:
+                if self.refused is not None:
                     self.refuse(self.refused)
-                return self.hold(min(asked.full, self.left))
+                return self.hold(min(full, self.left))
             # The first call goes alone, since its bill shows whether quotes can be trusted.
-            if self._has_been_billed and not self.refused and asked.full <= self.left - self.held:
-                return self.hold(asked.full)
+            if self.has_been_billed and self.refused is None and full <= self.left - self.held:
+                return self.hold(full)
             while seen == self._releases:
                 await asyncio.sleep(_POLL_SECONDS)
 
@@ -104,7 +114,7 @@ class Budget:
         self._releases += 1
         self.on_change()
 
-    def refuse(self, quote: Quote | None = None) -> NoReturn:
+    def refuse(self, next_call: float | None = None) -> NoReturn:
         if not self.known:
             raise ModelError(
                 "the service did not say what a call used, so the budget cannot be kept; "
@@ -115,24 +125,9 @@ class Budget:
             facts.append(f"calls that got no bill may have cost ${self.unbilled:.4f}")
         if self.repriced:
             facts.append(f"earlier calls with no known price count as ${self.repriced:.4f}")
-        if quote and self.left > 0:
-            facts.append(f"the next call could cost ${quote.shortest:.4f}")
+        if next_call and self.left > 0:
+            facts.append(f"the next call could cost ${next_call:.4f}")
         state = "is spent" if self.spent or self.unbilled or self.repriced else "is too small"
         because = f" ({', '.join(facts)})" if facts else ""
         remedy = f"raise {setting('budget')} and run again"
         raise ModelError(f"the budget of ${self.limit:g} {state}; {remedy}{because}")
-
-
-class Metered(Wrapper):
-    """Counts the calls of a model that costs nothing."""
-
-    def __init__(self, inner: Model, budget: Budget) -> None:
-        super().__init__(inner)
-        self._budget = budget
-
-    async def complete(self, call: Call) -> Returned:
-        self._budget.calls += 1
-        reply: Returned = await self.inner.complete(call)
-        self._budget.input_tokens += reply.input_tokens
-        self._budget.output_tokens += reply.output_tokens
-        return reply

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from demur.core.calls import Request
-from demur.models.wrappers.budget import Budget, Price, Quote
+from demur.core.decision import Usage
+from demur.models.wrappers.budget import Budget, Price
 
 # A proxy gave up waiting, and the model behind it may have gone on.
 TIMED_OUT_STATUSES = (408, 504, 524)
@@ -32,8 +33,7 @@ class Payment:
     # The reply's token cap may not pass this. None when there is no budget.
     most_tokens: int | None = None
     may_be_billed: bool = False
-    # Input tokens, output tokens, and their cost if it is known.
-    bill: tuple[int, int, float | None] | None = None
+    bill: Usage | None = None
 
 
 class Purse:
@@ -60,24 +60,25 @@ class Purse:
             yield payment
         finally:
             if payment.bill:
-                self._budget.charge(*payment.bill)
+                self._budget.count(payment.bill)
+                self._budget.has_been_billed = True
                 if payment.most_tokens is not None:
-                    self._learn(size, payment.most_tokens, *payment.bill)
-            is_priced = payment.bill is not None and payment.bill[-1] is not None
+                    self._learn(size, payment.most_tokens, payment.bill)
+            is_priced = payment.bill is not None and payment.bill.cost is not None
             self._budget.release(held, unbilled=held * (payment.may_be_billed and not is_priced))
 
-    def _quote(self, size: int, cap: Cap) -> Quote:
+    def _quote(self, size: int, cap: Cap) -> tuple[float, float]:
         full = self._worst(size, cap.wanted)
         if full is None:
             # Only a bill can tell the price, so this call goes out on whatever is left.
-            return Quote(_DEAREST_RATE * (size + _OUTPUT_PER_INPUT_PRICE * cap.wanted), 0.0)
-        return Quote(full, self._worst(size, cap.fewest) or 0.0)
+            return _DEAREST_RATE * (size + _OUTPUT_PER_INPUT_PRICE * cap.wanted), 0.0
+        return full, self._worst(size, cap.fewest) or 0.0
 
     def _tokens_within(self, dollars: float, size: int, cap: Cap) -> int:
-        quote = self._quote(size, cap)
-        if dollars >= quote.full or not quote.shortest:
+        full, shortest = self._quote(size, cap)
+        if dollars >= full or not shortest:
             return cap.wanted
-        share = (dollars - quote.shortest) / (quote.full - quote.shortest)
+        share = (dollars - shortest) / (full - shortest)
         return cap.fewest + int(share * (cap.wanted - cap.fewest))
 
     def _worst(self, size: int, cap: int) -> float | None:
@@ -88,7 +89,8 @@ class Purse:
             return listed
         return self._rate * (read + _OUTPUT_PER_INPUT_PRICE * written)
 
-    def _learn(self, size: int, cap: int, read: int, written: int, cost: float | None) -> None:
+    def _learn(self, size: int, cap: int, bill: Usage) -> None:
+        read, written, cost = bill.input_tokens, bill.output_tokens, bill.cost
         self._extra_input = max(self._extra_input, read - size)
         self._extra_output = max(self._extra_output, written - cap)
         if cost is None:

@@ -1,11 +1,10 @@
 """What an API's adapter does: write a request, and read what comes back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from demur.core.calls import Request, Token
+from demur.core.calls import Token
 from demur.models.served.endpoint import Endpoint
 from demur.models.served.faults import Fault
 
@@ -31,7 +30,7 @@ class Draft:
     """A response as it came. It is a reply only if it has no `fault` and some text."""
 
     text: str
-    served_model: str
+    served_model: str = ""
     tokens: tuple[Token, ...] = ()
     thinking: str = ""
     # The model thought, whether or not the service shows what.
@@ -50,12 +49,9 @@ class Adapter(ABC):
         return {"Authorization": f"Bearer {key}"} if (key := self.endpoint.key) else {}
 
     @abstractmethod
-    def body(self, prompt: str, settings: Json) -> Json:
-        """`settings` holds the token cap under its name, and the optional parameters in use."""
-
-    @abstractmethod
-    def with_schema(self, body: Json, schema: Json) -> Json:
-        """The body, asking for a reply in JSON of this schema."""
+    def parameters(self, settings: Json, schema: Json | None) -> Json:
+        """All of a request but its model and messages. `settings` holds the token cap under its
+        name, and the optional parameters in use. With a `schema`, it asks for a reply in JSON."""
 
     @abstractmethod
     def effort_settings(self, effort: str) -> Json: ...
@@ -67,17 +63,6 @@ class Adapter(ABC):
     @abstractmethod
     def bill(self, document: Json) -> Bill | None:
         """What any response says that it used. May raise as `read` does."""
-
-    def optional(self, request: Request, refused: Collection[str]) -> Json:
-        """The parameters that a call can go without, less those that were `refused`."""
-        settings: Json = {"temperature": 1 if request.sample else 0}
-        if request.logprobs and self.endpoint.service.gives_logprobs and "logprobs" not in refused:
-            settings |= {"logprobs": True, "top_logprobs": 20}
-        kept = {name: value for name, value in settings.items() if name not in refused}
-        if "logprobs" in kept:
-            # Services that refuse 20 alternatives give 5.
-            kept.setdefault("top_logprobs", 5)
-        return kept
 
 
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)

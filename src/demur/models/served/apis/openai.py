@@ -3,9 +3,8 @@
 import math
 
 from demur.keys import header_from
-from demur.models.served import faults
 from demur.models.served.apis.adapter import Adapter, Bill, Draft, Json, count, text_of
-from demur.models.served.faults import Fault, FaultKind
+from demur.models.served.faults import Fault, Problem
 from demur.models.served.tokens import read_tokens
 
 _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -20,23 +19,15 @@ class OpenAIAdapter(Adapter):
         account = {name: header_from(variable) for name, variable in _ACCOUNT.items()}
         return super().headers() | {name: value for name, value in account.items() if value}
 
-    def body(self, prompt: str, settings: Json) -> Json:
-        return {
-            "model": self.endpoint.model,
-            "messages": [{"role": "user", "content": prompt}],
-            **settings,
-            **self.endpoint.service.extra_body,
-        }
-
-    def with_schema(self, body: Json, schema: Json) -> Json:
+    def parameters(self, settings: Json, schema: Json | None) -> Json:
         wanted = {"name": "reply", "strict": True, "schema": schema}
-        return body | {"response_format": {"type": "json_schema", "json_schema": wanted}}
+        form = {"response_format": {"type": "json_schema", "json_schema": wanted}} if schema else {}
+        return settings | self.endpoint.service.extra_body | form
 
     def effort_settings(self, effort: str) -> Json:
-        style = self.endpoint.service.effort_style
-        if style == "openrouter":
+        if self.endpoint.service.name == "openrouter":
             return {"reasoning": {"effort": effort}}
-        if style == "deepseek" and effort == "none":
+        if self.endpoint.service.name == "deepseek" and effort == "none":
             return {"thinking": {"type": "disabled"}}
         return {"reasoning_effort": effort}
 
@@ -50,7 +41,6 @@ class OpenAIAdapter(Adapter):
         hidden = count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
         return Draft(
             text_of(content),
-            text_of(document.get("model")),
             tokens=read_tokens((choice.get("logprobs") or {}).get("content")),
             thinking=text_of(message.get("reasoning_content") or message.get("reasoning")),
             thought=hidden > 0,
@@ -91,11 +81,9 @@ def _dollars(value: object) -> float | None:
 def _fault(choice: Json, message: Json) -> Fault | None:
     finish = text_of(choice.get("finish_reason")).lower()
     if message.get("refusal") or finish.startswith(("content_filter", "refusal")):
-        return faults.declined(text_of(message.get("refusal")) or finish)
+        return Fault(Problem.DECLINED, text_of(message.get("refusal")) or finish)
     if finish in ("length", "max_tokens", "model_length"):
-        return faults.truncated()
+        return Fault(Problem.TRUNCATED)
     if choice.get("error") or finish in ("error", "abort", "insufficient_system_resource"):
-        return Fault(
-            FaultKind.BROKEN, "failed in the middle of the reply", faults.TRY_LATER, finish
-        )
+        return Fault(Problem.BROKEN, f"a reply that ended with {finish or 'an error'}")
     return None
