@@ -121,7 +121,7 @@ def test_the_whole_file_settles_what_indexes_count_from(saved):
     assert [item.gold_index for item in items(keyed(saved, [1, 2]), index_base=1)] == [0, 1]
     with pytest.raises(InputError, match="from 0 or from 1; pass --index-base"):
         items(keyed(saved, [1, 2]))
-    with pytest.raises(InputError, match=r"line 3: the gold index 3 .* counting from 0"):
+    with pytest.raises(InputError, match=r"line 3: the gold answer '3' .* counting from 0"):
         items(keyed(saved, [0, 0, 3]))
 
 

@@ -145,7 +145,7 @@ def test_parquet(tmp_path):
         ("a.csv", ",".join(["x"] * 1001), "more than 1,000 columns"),
         ("a.jsonl", LINES + '{"id": 3, "quest', "line 3 is not JSON"),
         ("a.jsonl", LINES + "[1]", "line 3 is '.1.'; give an object"),
-        ("a.json", '[{"id": 1},]', "a comma follows the last item"),
+        ("a.json", '[{"id": 1},]', r"line 1 is not JSON \(Expecting value at ']'\)"),
         ("a.json", "[]", "is empty"),
         ("a.json", '[{"id": ' + "[" * 60 + "]" * 60 + "}]", "more than 50 deep"),
         ("a.json", "[" * 100_000, "more than 50 deep"),

@@ -6,20 +6,19 @@ import math
 import re
 import unicodedata
 import warnings
+from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from demur.errors import InputError
 from demur.files.rows import Row, Table, shown
-from demur.files.source import nests_too_deep
-from demur.files.surrogates import MAY_SPELL_HALF, without_halves
+from demur.files.storable import storable
 
 # Python's parser needs hundreds of bytes for each character of a long list.
 MAX_LITERAL_CHARACTERS = 3_000_000
 
-_VERDICTS: dict[str, bool | None] = {
-    "": None,
+_VERDICTS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "right", "correct"], True),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "wrong", "incorrect"], False),
     # A spreadsheet saves TRUE and FALSE in its own language.
@@ -27,6 +26,8 @@ _VERDICTS: dict[str, bool | None] = {
     **dict.fromkeys(["falsch", "faux", "falso", "onwaar", "✗", "✘"], False),
 }
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*+)(?:(?!\2)[.,](\d+))?")
+# A lone comma before three digits may be a decimal or a thousands mark. A lone point is a decimal.
+_ONE_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 # NumPy prints a list without commas, and Python would join its texts into one.
 _NUMPY_LIST = re.compile(rf"\[\s*+{_QUOTED}(?:\s++{_QUOTED})++\s*+\]")
@@ -100,10 +101,7 @@ def unpack(value: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
                 parsed = parse(text)
-            if not isinstance(parsed, list | dict) or nests_too_deep(parsed):
-                return value
-            parsed = as_json(parsed)
-            return without_halves(parsed) if MAY_SPELL_HALF.search(text) else parsed
+            return storable(as_json(parsed)) if isinstance(parsed, list | dict) else value
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
             continue
     return value
@@ -161,42 +159,26 @@ def verdict_in(value: Any) -> bool | None:
 def as_bool(table: Table, row: Row, column: str) -> bool | None:
     """A verdict, or None for a blank cell."""
     value = row.values[column]
-    text = value if isinstance(value, str) else as_text(value)
-    try:
-        return _VERDICTS[text.strip().lower()]
-    except KeyError:
+    if (verdict := verdict_in(value)) is None and as_text(value).strip():
         raise InputError(
             f"{table.where(row, column)}: {shown(value)} is not a verdict; write true or false"
-        ) from None
+        )
+    return verdict
 
 
 def as_number(table: Table, row: Row, column: str) -> float:
     """A finite number. It may have a decimal comma, thousands marks or a percent sign."""
-    value = row.values[column]
-    try:
-        number = float(value)
-        if math.isfinite(number) and type(value) is not bool:
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    text = unicodedata.normalize("NFKC", as_text(value)).strip().replace("−", "-")
-    digits = text.removesuffix("%").rstrip()
-    if grouped := _GROUPED.fullmatch(digits):
-        whole, mark, fraction = grouped.groups()
-        if mark in ",." and whole.count(mark) == 1 and fraction is None:
-            if digits == text:
-                raise InputError(
-                    f"{table.where(row, column)}: {shown(text)} could be "
-                    f"{whole.replace(mark, '')} or {whole.replace(mark, '.')}; write one of those"
-                )
-        else:
-            digits = f"{whole.replace(mark, '')}.{fraction or 0}"
-    try:
-        # Exact, so that 57% is the same number as 0.57.
-        number = float(Decimal(digits.replace(",", ".")) / (100 if text.endswith("%") else 1))
-        if math.isfinite(number):
-            return number
-    except (ArithmeticError, ValueError):
-        pass
-    found = f"{shown(text)} is not a number" if text else "the cell is empty"
+    text = unicodedata.normalize("NFKC", as_text(row.values[column])).strip().replace("−", "-")
+    digits, problem = text.removesuffix("%").rstrip(), "is not a number"
+    if not _ONE_MARK.fullmatch(digits) and (grouped := _GROUPED.fullmatch(digits)):
+        digits = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    if _ONE_MARK.fullmatch(text) and "," in text:
+        problem = f"could be {text.replace(',', '')} or {text.replace(',', '.')}"
+    else:
+        with suppress(ArithmeticError, ValueError):
+            # Exact, so that 57% is the same number as 0.57.
+            number = float(Decimal(digits.replace(",", ".")) / (100 if text.endswith("%") else 1))
+            if math.isfinite(number):
+                return number
+    found = f"{shown(text)} {problem}" if text else "the cell is empty"
     raise InputError(f"{table.where(row, column)}: {found}; write a number, or remove the row")

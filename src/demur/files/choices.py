@@ -14,6 +14,11 @@ _LETTER = re.compile(
 )
 _INDEX = re.compile(r"([0-9]{1,2})(?:\.0)?")
 
+# A way to write a gold answer: as a "label", as a "text", or as an index that counts from 0 or 1.
+Way = str | int
+# The option that a gold answer means, under each way that fits it.
+Readings = dict[Way, int]
+
 
 class Options(NamedTuple):
     texts: tuple[str, ...] = ()
@@ -93,24 +98,14 @@ def _options(values: Sequence[Any], labels: Sequence[str] = ()) -> Options:
     return Options(tuple(texts), tuple(labels[: len(texts)]))
 
 
-class Readings(NamedTuple):
-    """The option that a gold answer means under each way of writing one, or None."""
-
-    label: int | None
-    text: int | None
-    from_zero: int | None
-    from_one: int | None
-
-
 def read_gold(gold: str, options: Options) -> Readings:
-    count = len(options.texts)
-    index = int(match[1]) if (match := _INDEX.fullmatch(gold)) else -1
-    return Readings(
-        label=_by_label(gold, options),
-        text=_by_text(gold, options.texts),
-        from_zero=index if 0 <= index < count else None,
-        from_one=index - 1 if 1 <= index <= count else None,
-    )
+    places: dict[Way, int | None] = {"label": _by_label(gold, options)}
+    places["text"] = _by_text(gold, options.texts)
+    if index := _INDEX.fullmatch(gold):
+        places |= {base: int(index[1]) - base for base in (0, 1)}
+    return {
+        way: at for way, at in places.items() if at is not None and 0 <= at < len(options.texts)
+    }
 
 
 def _by_label(gold: str, options: Options) -> int | None:
@@ -122,8 +117,6 @@ def _by_label(gold: str, options: Options) -> int | None:
     letter = match[1].lower()
     lettered = bool(labels) and all(len(label) == 1 and label.isalpha() for label in labels)
     place = ("".join(labels) if lettered else ascii_uppercase.lower()).find(letter)
-    if not 0 <= place < len(options.texts):
-        return None
     # "B) Paris" must agree with option B, and "C. elegans" is no letter at all.
     return place if match[2] is None or _by_text(match[2], options.texts) == place else None
 
@@ -139,29 +132,23 @@ def _loose(text: str) -> str:
     return " ".join(text.casefold().split()).removesuffix(".")
 
 
-def choose_reading(rows: Sequence[Readings], base: int | None, *, prefer_zero: bool) -> str:
+def choose_way(rows: Sequence[Readings], base: int | None, *, prefer_zero: bool) -> Way:
     """The way that a file writes its gold answers: the one that fits the most rows.
 
     The file decides and not the row, since a gold 2 among the options 1, 2, 4 and 8 is an index
     in one file and a text in another.
     """
-    indexes = ["from_zero", "from_one"] if base is None else [Readings._fields[2 + base]]
     # Where two fit equally, the earlier wins or the file is ambiguous.
-    ways = ["label", *indexes, "text"]
-    fits = {way: sum(getattr(row, way) is not None for row in rows) for way in ways}
+    ways: list[Way] = ["label", *([0, 1] if base is None else [base]), "text"]
+    fits = {way: sum(way in row for row in rows) for way in ways}
     best = [way for way in ways if fits[way] == max(fits.values())]
-    agree = all(len({getattr(row, way) for way in best} - {None}) <= 1 for row in rows)
-    if agree or best[0] == "label" or base is not None or (prefer_zero and "from_zero" in best):
+    agree = all(len({row[way] for way in best if way in row}) <= 1 for row in rows)
+    if agree or best[0] == "label" or base is not None or (prefer_zero and 0 in best):
         return best[0]
-    if "text" in best:
-        raise InputError(
-            "the gold answers could be the options' texts or their indexes; "
-            "write letters, or pass --index-base 0 or 1 if they are indexes"
-        )
-    raise InputError("the gold indexes could count from 0 or from 1; pass --index-base 0 or 1")
+    doubt = "be the options' texts or their indexes" if "text" in best else "count from 0 or from 1"
+    raise InputError(f"the gold answers could {doubt}; pass --index-base 0 or 1, or write letters")
 
 
-def gold_place(readings: Readings, way: str) -> int | None:
+def gold_place(readings: Readings, way: Way = "label") -> int | None:
     """A row may stray from its file's way, to a letter or a text but never to an index."""
-    places = (getattr(readings, way), readings.label, readings.text)
-    return next((place for place in places if place is not None), None)
+    return next((readings[one] for one in (way, "label", "text") if one in readings), None)

@@ -1,7 +1,7 @@
 """What leads up to a file's question: a system message, and earlier turns."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from demur.errors import InputError
 from demur.files.cells import tidy, unpack
@@ -27,16 +27,13 @@ _LIKE_A_CONVERSATION = re.compile(
 _ONE_WORD = re.compile(r"[\w.:/-]*", re.ASCII)
 
 
-class Conversation(NamedTuple):
-    question: str
-    system: str | None = None
-    history: tuple[Turn, ...] = ()
-
-
 def read_conversation(
     row: Row, asked: Any, system: str | None = None, history: str | None = None
-) -> Conversation:
-    """`asked` is the question's text, or a chat that ends in it. The others are columns."""
+) -> tuple[str, str | None, tuple[Turn, ...]]:
+    """The question, the system message and the earlier turns.
+
+    `asked` is the question's text, or a chat that ends in it. The other arguments are columns.
+    """
     turns = read_turns(row.cell(history))
     if is_chat(chat := unpack(asked)):
         own = read_turns(chat)
@@ -51,7 +48,7 @@ def read_conversation(
         elif turns[-2:-1] == [("user", question)] and name_key(history) in _WHOLE:
             del turns[-2:]
     said = [tidy(row.cell(system)), *(text for role, text in turns if role == "system")]
-    return Conversation(
+    return (
         question,
         "\n\n".join(dict.fromkeys(filter(None, said))) or None,
         tuple((role, text) for role, text in turns if role != "system" and text),

@@ -61,7 +61,8 @@ def read_plain(text: Text, expected: Set[str]) -> Table:
     splits = _splits(text, expected)
     tables = [split for split in splits if _has_header(split)]
     if tables or (expected and "question" not in expected):
-        return _table(text, _separator(splits if _lone(tables) else tables or splits), expected)
+        is_wide = any(len(split.header.cells) > 1 for split in tables)
+        return _table(text, _separator(tables if is_wide else splits), expected)
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(text.lines(), 1):
@@ -69,10 +70,6 @@ def read_plain(text: Text, expected: Set[str]) -> Table:
                 yield Row(number, {"question": question})
 
     return Table(text.name, ["question"], rows, "line")
-
-
-def _lone(splits: Sequence[_Split]) -> bool:
-    return all(len(split.header.cells) == 1 for split in splits)
 
 
 def _has_header(split: _Split) -> bool:
@@ -136,13 +133,9 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
             characters += len(line)
             separators += line.count(separator)
             if characters > MAX_ROW_CHARACTERS or separators > MAX_ROW_SEPARATORS:
-                is_long = characters > MAX_ROW_CHARACTERS
-                most = (
-                    f"{MAX_ROW_CHARACTERS:,} characters" if is_long else f"{MAX_COLUMNS:,} columns"
-                )
                 raise InputError(
-                    f"{text.name}, row {number + 1} has more than {most}; "
-                    "shorten it, or close a quote that is open"
+                    f"{text.name}, row {number + 1} has more than {MAX_COLUMNS:,} columns or "
+                    f"{MAX_ROW_CHARACTERS:,} characters; shorten it, or close a quote that is open"
                 )
             yield line
 
@@ -154,16 +147,13 @@ def _lines(text: Text, separator: str, strict: bool = True, quotes: bool = True)
         strict=strict,
         quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
     )
-    hinted = _SEPARATOR_HINT.fullmatch(text.lines().readline(20))
-    guarded = b"'" in text.utf8
     try:
-        if hinted:
+        if _SEPARATOR_HINT.fullmatch(text.lines().readline(20)):
             next(reader)
         for number, cells in enumerate(reader, 1):
             characters = separators = 0
-            cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield number, list(map(_unguard, cells)) if guarded else cells
+            if any(cells := [_unguard(cell.strip()) for cell in cells]):
+                yield number, cells
     except csv.Error as error:
         raise InputError(
             f"{text.name}, row {number + 1}: a quote is not closed at the end of its cell; "

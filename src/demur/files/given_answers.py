@@ -13,8 +13,7 @@ from demur.files.columns import ANSWER, CATEGORY, ID, QUESTION, Columns, Role
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.groups import short_cells
 from demur.files.layout import Layout
-from demur.files.passages import CONTEXT, choose_context, cited_passages_in, joins_with_bars
-from demur.files.problems import Problems
+from demur.files.passages import CONTEXT, choose_context, joins_with_bars, passages_in
 from demur.files.questions import Item, ItemFile
 from demur.files.rows import Row, Table
 from demur.files.support_labels import LABEL, SupportLabels
@@ -49,24 +48,14 @@ class AnswerFile(ItemFile):
         self._taken = set(columns.taken)
         self._group = columns.find(_GROUP) if labelled else None
         self._joined_by_bars = joins_with_bars(table, self._context)
-        self._length = self._check()
-
-    def _check(self) -> int:
-        problems, count, bare = Problems(self._table), 0, 0
-        for count, row in enumerate(self._table, 1):
-            with problems.of(row, tidy(row.cell(self._id)) or str(count)):
-                bare += not self._item(row, count).question.passages
-        if not count:
-            raise InputError(f"{self.name} has no answers; add some below its header")
-        problems.refuse_any()
-        if bare == count and not self._messages:
+        bare = sum(not item.question.passages for item in self._checked("answers"))
+        if bare == len(self) and not self._messages:
             raise InputError(f"{self.name} has no passages to check against; add some")
         if bare:
             log.warning(
                 "%s: %d of %d answers have no passage, and will be declined if they claim anything",
-                *(self.name, bare, count),
+                *(self.name, bare, len(self)),
             )
-        return count
 
     def _item(self, row: Row, position: int) -> Item:
         cell = row.values[self._answer]
@@ -91,7 +80,8 @@ class AnswerFile(ItemFile):
         if self._messages:
             request = read_request(row.values[self._messages])
             return read(chat_conversation(request), None, self._app).question
-        passages = cited_passages_in(row.cell(self._context), joined_by_bars=self._joined_by_bars)
+        # Not tidied, so that a citation's offsets count into the text as the file has it.
+        passages = passages_in(row.cell(self._context), self._joined_by_bars, as_text)
         text, system, history = read_conversation(
             row, row.cell(self._asked), self._system, self._history
         )

@@ -1,6 +1,7 @@
 """The gold answers of a question file."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from demur.errors import InputError
@@ -13,12 +14,18 @@ from demur.files.cells import (
     unpack,
     verdict_in,
 )
-from demur.files.choices import Options, Readings, choose_reading, gold_place, read_gold
+from demur.files.choices import (
+    Options,
+    Readings,
+    choose_way,
+    gold_place,
+    read_gold,
+    stem_and_options,
+)
 from demur.files.question_columns import QuestionColumns
 from demur.files.rows import Row, Table, name_key, shown
 
 _EMPTY = "the gold answer is empty; fill it in, or remove the question"
-_NO_READING = Readings(None, None, None, None)
 _HAS_NO_ANSWER = ("is impossible", "unanswerable", "is unanswerable", "should abstain")
 
 
@@ -74,67 +81,64 @@ def is_bare_letter(gold: tuple[str, ...], question: str) -> bool:
 
 
 class AnswerKey:
-    """Collects the gold answers of multiple-choice rows, then reads them all in one way."""
+    """Whether a file gives gold answers, and the one way in which it names the right options."""
 
-    def __init__(self, roles: QuestionColumns, base: int | None) -> None:
+    def __init__(self, table: Table, roles: QuestionColumns, base: int | None) -> None:
         self._roles = roles
+        self.is_given = False
+        is_unanswerable, rows = Unanswerable(table, roles.gold), []
+        for row in table:
+            self.is_given |= not is_blank(row.cell(roles.gold))
+            self.is_given |= not is_blank(row.cell(roles.gold_index))
+            with suppress(InputError):  # it is reported with the file's other problems
+                _, options = stem_and_options(row.values, roles.question, roles.options)
+                self.is_given |= options.marked is not None
+                if options.texts and not is_unanswerable(row):
+                    rows.append(self._read(row, options)[1])
         self._base = 0 if base is None and name_key(roles.gold_index) == "goldindex" else base
-        self._golds: dict[int, tuple[str, Readings]] = {}
-        # What the gold column says, in rows that also have an index or a mark.
-        self._second_keys: dict[int, int | None] = {}
+        try:
+            self._way = choose_way(rows, self._base, prefer_zero=roles.counts_from_zero)
+        except InputError as error:
+            raise InputError(f"{table.name}: {error}") from None
 
-    def add(self, row: Row, options: Options) -> None:
+    def place(self, row: Row, options: Options) -> int:
+        roles = self._roles
+        gold, readings = self._read(row, options)
+        if (place := gold_place(readings, self._way)) is None:
+            base = self._way if self._way in (0, 1) else self._base
+            counting = "" if base is None else f", counting from {base} (see --index-base)"
+            raise InputError(
+                f"the gold answer {shown(gold)} is not among the options{counting}; "
+                "give one option's letter or text"
+            )
+        # Beside an index or a mark, the gold column is a second key.
+        if options.marked is not None or not is_blank(row.cell(roles.gold_index)):
+            second = gold_place(read_gold(tidy(row.cell(roles.gold)), options))
+            if second not in (None, place):
+                raise InputError(
+                    f"{shown(roles.gold_index or roles.options[0])} and {shown(roles.gold)} "
+                    "name different options; choose with --gold-column, or correct one"
+                )
+        return place
+
+    def _read(self, row: Row, options: Options) -> tuple[str, Readings]:
+        """A row's key as it was typed, and what it could mean."""
         index, gold = row.cell(self._roles.gold_index), row.cell(self._roles.gold)
-        if not is_blank(gold) and (options.marked is not None or not is_blank(index)):
-            self._second_keys[row.number] = gold_place(read_gold(tidy(gold), options), "label")
         if options.marked is not None:
             if len(options.marked) != 1:
                 raise InputError(f"{len(options.marked)} options are marked right; mark one")
-            readings = _NO_READING._replace(label=options.marked[0])
-        elif not is_blank(index):
-            gold = index
-            readings = read_gold(tidy(index), options)._replace(text=None)
-        elif is_blank(gold):
+            return "", {"label": options.marked[0]}
+        if not is_blank(index):
+            readings = read_gold(tidy(index), options)
+            return tidy(index), {way: at for way, at in readings.items() if way != "text"}
+        if is_blank(gold):
             raise InputError(_EMPTY)
-        else:
-            readings = read_gold(tidy(gold), options)
-            if readings == _NO_READING:
-                readings = _read_aliases(gold, options)
-        self._golds[row.number] = tidy(gold)[:50], readings
-
-    def settle(self) -> tuple[dict[int, int], dict[int, str]]:
-        """By row number: the place of each gold option, and the problem where there is none."""
-        rows = [readings for _, readings in self._golds.values()]
-        way = choose_reading(rows, self._base, prefer_zero=self._roles.counts_from_zero)
-        base = {"from_zero": 0, "from_one": 1}.get(way, self._base)
-        places, problems = {}, {}
-        for number, (gold, readings) in self._golds.items():
-            if (place := gold_place(readings, way)) is not None:
-                places[number] = place
-                if self._second_keys.get(number) not in (None, place):
-                    first = self._roles.gold_index or self._roles.options[0]
-                    problems[number] = (
-                        f"{shown(first)} and {shown(self._roles.gold)} name different options; "
-                        "choose with --gold-column, or correct one"
-                    )
-            elif base is not None and gold.isdigit():
-                problems[number] = (
-                    f"the gold index {gold} is not among the options, counting from {base}; "
-                    "correct it, or pass --index-base"
-                )
-            else:
-                problems[number] = (
-                    f"the gold answer {shown(gold)} is not among the options; "
-                    "give one option's letter or text"
-                )
-        return places, problems
+        return tidy(gold), read_gold(tidy(gold), options) or _read_aliases(gold, options)
 
 
 def _read_aliases(gold: Any, options: Options) -> Readings:
     found = [read_gold(alias, options) for alias in as_texts(gold)]
-    named = {gold_place(readings, "label") for readings in found} - {None}
+    named = {place for place in map(gold_place, found) if place is not None}
     if len(named) > 1:
         raise InputError(f"the gold answer {shown(gold)} names several options; give one")
-    if len(found) == 1:
-        return found[0]
-    return _NO_READING._replace(label=named.pop() if named else None)
+    return found[0] if len(found) == 1 else {"label": named.pop()} if named else {}

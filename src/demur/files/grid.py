@@ -11,7 +11,6 @@ from demur.files.rows import Row, Table, distinct, name_key
 from demur.files.source import check_width
 
 HEADER_SEARCH_ROWS = 50
-# Longer cells are not compared with the names that a reader expects.
 _LONGEST_NAME = 2_000
 
 # A row's number and its cells. Text is stripped, a blank cell is "", and no row is all blank.
@@ -41,8 +40,7 @@ def find_header(lines: Sequence[Line], expected: Set[str]) -> Header:
     """The row with the most expected names, or else the first that is as wide as most rows."""
     rows = []
     for place, (number, cells) in enumerate(lines):
-        names = {name_key(cell) for cell in set(map(str, cells)) if len(cell) <= _LONGEST_NAME}
-        known = len(expected & names)
+        known = len(expected & {name_key(str(cell)[:_LONGEST_NAME]) for cell in cells})
         rows.append(Header(number, cells, 0 if known == 1 and _by_chance(lines, place) else known))
     best = max(rows, key=lambda row: (row.known, filled(row.cells)))
     if best.known:
@@ -79,36 +77,30 @@ def grid_table(name: str, lines: Callable[[], Iterator[Line]], expected: Set[str
             header = keyed
         elif not header.known:
             header = _questions_alone(first) or header
-    header_number, header_cells, _ = header
-    width = len(header_cells)
+    width = len(header.cells)
 
     def body() -> Iterator[Line]:
         for number, cells in lines():
             # Files that were joined end to end repeat their header.
-            if number <= header_number or cells == header_cells:
+            if number <= header.number or cells == header.cells:
                 continue
-            if len(cells) != width:
-                if filled(cells[width:]):
-                    raise InputError(
-                        f"{name}, row {number} has {len(cells)} cells and the header has {width}; "
-                        "name every column, and put quotes around text that holds the separator"
-                    )
-                cells = cells[:width] + [""] * (width - len(cells))
-            yield number, cells
+            if filled(cells[width:]):
+                raise InputError(
+                    f"{name}, row {number} has {len(cells)} cells and the header has {width}; "
+                    "name every column, and put quotes around text that holds the separator"
+                )
+            yield number, cells + [""] * (width - len(cells))
 
     unused = {place for place, cell in enumerate(header.cells) if cell == ""}
-    if unused:
-        for _, cells in body():
-            unused = {place for place in unused if cells[place] == ""}
+    for _, cells in body() if unused else ():
+        unused = {place for place in unused if cells[place] == ""}
     kept = [place for place in range(width) if place not in unused]
     names = [str(header.cells[place]) or f"column {place + 1}" for place in kept]
-    columns = distinct(names)
+    places = dict(zip(distinct(names), kept, strict=True))
 
     def rows() -> Iterator[Row]:
         for number, cells in body():
-            values = [cells[place] for place in kept] if unused else cells
-            # Row(...) and a strict zip are measurably slower over a million rows.
-            yield tuple.__new__(Row, (number, dict(zip(columns, values))))  # noqa: B905
+            yield Row(number, {column: cells[place] for column, place in places.items()})
 
     return Table(name, names, rows)
 

@@ -5,38 +5,28 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.cells import unpack
-from demur.files.rows import Row, Table, name_key, shown
-from demur.files.source import check_width
+from demur.files.columns import QUESTION
+from demur.files.layout import Layout
+from demur.files.records import records_table
+from demur.files.rows import Table, name_key, shown
 
 _HOLDERS = ("data", "paragraphs", "qas", "item")
 
 
-def flattened(table: Table) -> Table:
-    """A row for each innermost record, with the fields of those around it."""
-    if not table.find_all(*_HOLDERS):
+def flattened(table: Table, layout: Layout) -> Table:
+    """Where no column has the questions: each innermost record, with the fields around it."""
+    names = [layout.question] if layout.question else QUESTION
+    if table.find_all(*names) or not table.find_all(*_HOLDERS):
         return table
 
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+    def records() -> Iterator[dict[str, Any]]:
         for row in table:
             try:
-                yield from ((row.number, record) for record in _innermost(row.values))
+                yield from _innermost(row.values)
             except InputError as error:
                 raise InputError(f"{table.where(row)}: {error}") from None
 
-    blank: dict[str, Any] = {}
-    last, shares_a_row = None, False
-    for number, record in records():
-        blank |= dict.fromkeys(record)
-        check_width(table.name, len(blank))
-        last, shares_a_row = number, shares_a_row or number == last
-    if not blank:
-        raise InputError(f"{table.name} has no questions; add some")
-
-    def rows() -> Iterator[Row]:
-        for position, (number, record) in enumerate(records(), 1):
-            yield Row(position if shares_a_row else number, blank | record)
-
-    return Table(table.name, list(blank), rows, "question" if shares_a_row else table.unit)
+    return records_table(table.name, lambda: enumerate(records(), 1), "question")
 
 
 def _innermost(record: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,9 +27,9 @@ _CLAIMED = ("outcome", "answer", "label", *_SCORE, "claims", *_USAGE)
 _CITED = ("outcome", "answer", "label", *_SCORE, "sentences", *_USAGE, "citations", "notes")
 _CHECKED = ("outcome", "answer", *_SCORE, "sentences", "notes", *_USAGE)
 # JSON allows these inside a string, but many readers of JSON Lines take them for line ends.
-_LINE_BREAKS = {mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"}
+_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 
-Write = Callable[[Mapping[str, Any]], None]
+Write = Callable[[Mapping[str, Any]], object]
 
 
 def check_output(path: str | Path, *inputs: str | Path) -> None:
@@ -65,25 +66,31 @@ def _ending(path: Path) -> str:
 def write_table(
     path: str | Path, columns: Sequence[str], widths: Sequence[int] = ()
 ) -> Iterator[Write]:
-    """Yield a function that writes one row. The file appears only if the block ends well."""
-    with _rows(Path(path), columns, widths) as write:
-        yield lambda row: write({column: row.get(column) for column in columns})
+    """Yield a function that writes one row. The file appears only if the block ends well.
 
-
-@contextmanager
-def _rows(path: Path, columns: Sequence[str], widths: Sequence[int] = ()) -> Iterator[Write]:
+    With no `columns`, a line of JSON has its row's own fields.
+    """
+    path = Path(path)
     ending = _ending(path)
     with reporting(path), replacing(path, private=False) as draft:
+        if ending == ".jsonl":
+            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                yield lambda row: file.write(_json_line(row, columns or list(row)))
+            return
         if ending == ".xlsx":
             from demur.files.workbook import write_workbook
 
-            writer = write_workbook(draft, columns, widths)
-        elif ending == ".jsonl":
-            writer = _write_json_lines(draft)
+            writer = write_workbook(draft, widths)
         else:
-            writer = _write_delimited(draft, columns, "\t" if ending == ".tsv" else ",")
-        with writer as write:
-            yield write
+            writer = _write_delimited(draft, "\t" if ending == ".tsv" else ",")
+        with writer as add:
+            add(columns)
+            yield lambda row: add([row.get(column) for column in columns])
+
+
+def _json_line(row: Mapping[str, Any], fields: Sequence[str]) -> str:
+    line = json.dumps(as_json({field: row.get(field) for field in fields}), ensure_ascii=False)
+    return _LINE_BREAK.sub(lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
 
 
 @contextmanager
@@ -98,30 +105,16 @@ def reporting(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _write_delimited(path: Path, columns: Sequence[str], separator: str) -> Iterator[Write]:
+def _write_delimited(path: Path, separator: str) -> Iterator[Callable[[Sequence[Any]], None]]:
     # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         plain = csv.writer(file, delimiter=separator)
         quoted = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
 
-        def add(row: Mapping[str, Any]) -> None:
-            cells = [guard_formula(as_text(value)) for value in row.values()]
+        def add(row: Sequence[Any]) -> None:
+            cells = [guard_formula(as_text(value)) for value in row]
             # Where Excel splits on semicolons, bare text after one would start a cell.
             (quoted if any(";" in cell for cell in cells) else plain).writerow(cells)
-
-        add({column: column for column in columns})
-        yield add
-
-
-@contextmanager
-def _write_json_lines(path: Path) -> Iterator[Write]:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-
-        def add(row: Mapping[str, Any]) -> None:
-            line = json.dumps(as_json(row), ensure_ascii=False)
-            for mark, escaped in _LINE_BREAKS.items():
-                line = line.replace(mark, escaped)
-            file.write(line + "\n")
 
         yield add
 
@@ -129,7 +122,7 @@ def _write_json_lines(path: Path) -> Iterator[Write]:
 @contextmanager
 def write_decisions(
     path: str | Path, columns: Sequence[str], gate: GateSpec | None = None
-) -> Iterator[Callable[[Item, Decision], None]]:
+) -> Iterator[Callable[[Item, Decision], object]]:
     """Yield a function that writes a question's own row, whose `columns` these are, and its
     decision."""
     checks, cites, searches = (gate.checks, gate.cites, gate.searches) if gate else [False] * 3
@@ -138,17 +131,17 @@ def write_decisions(
         written = {"sentences": checks or cites, "passages": searches}
         written |= {"guard": False, "written_by": False}
         fields = [name for name in Decision.model_fields if written.get(name, True)]
-        theirs = _free_names(columns, fields, "input_")
-        with _rows(Path(path), ()) as write:
-            yield lambda item, decision: write(_json_line(item, decision, theirs))
+        theirs = free_names(columns, fields, "input_")
+        with write_table(path, ()) as write:
+            yield lambda item, decision: write(_decision_fields(item, decision, theirs))
     else:
         names = _CHECKED if checks else _CITED if cites else _CLAIMED
-        ours = _free_names([*names, *["nearest_passages"] * searches], columns, "demur_")
+        ours = free_names([*names, *["nearest_passages"] * searches], columns, "demur_")
         with write_table(path, [*columns, *ours.values()]) as write:
             yield lambda item, decision: write(item.row | _decision_cells(decision, ours))
 
 
-def _free_names(names: Sequence[str], others: Sequence[str], prefix: str) -> dict[str, str]:
+def free_names(names: Sequence[str], others: Sequence[str], prefix: str) -> dict[str, str]:
     """A name for each of `names` that a reader could not take for one of the `others`."""
     clashing = set(map(name_key, others))
     taken = clashing | set(map(name_key, names))
@@ -161,7 +154,7 @@ def _free_names(names: Sequence[str], others: Sequence[str], prefix: str) -> dic
     return free
 
 
-def _json_line(item: Item, decision: Decision, theirs: dict[str, str]) -> dict[str, Any]:
+def _decision_fields(item: Item, decision: Decision, theirs: dict[str, str]) -> dict[str, Any]:
     ours = decision.model_dump(mode="json")
     kept = {
         name: item.row.get(column)

@@ -1,10 +1,11 @@
 """The passages of a question file: which column has them, and what a cell of it holds."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from demur.core.passage import Passage
-from demur.files.cells import as_text, has_value, is_blank, tidy, unpack
+from demur.files.cells import has_value, is_blank, tidy, unpack
 from demur.files.columns import Columns, Role
 from demur.files.rows import Table, name_key
 
@@ -36,15 +37,23 @@ _NOTHING = {"", "null", "none", "nan", "<na>", "n/a", "#n/a"}
 _BARE_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
 
 
-def passages_in(cell: Any, *, joined_by_bars: bool = False) -> tuple[str, ...]:
-    found = ((tidy(text), _origin(record)) for text, record in _passages(cell, joined_by_bars))
-    return tuple(Passage(text, **origin) if origin else text for text, origin in found)
-
-
-def cited_passages_in(cell: Any, *, joined_by_bars: bool) -> tuple[Passage, ...]:
-    """Not tidied, so that a citation's offsets count into the text as the file has it."""
-    found = _passages(cell, joined_by_bars)
-    return tuple(Passage(as_text(text), **_origin(record)) for text, record in found)
+def passages_in(
+    cell: Any, joined_by_bars: bool, read: Callable[[Any], str] = tidy
+) -> tuple[Passage, ...]:
+    value = unpack(cell)
+    # A table has spaces or line ends beside its bars, and stays whole.
+    if joined_by_bars and isinstance(value, str):
+        parts = _BARE_BAR.split(value)
+        value = value if any("|" in part for part in parts) else parts
+    if isinstance(value, dict) and isinstance(inner := _text_of(value), list):
+        value = inner
+    elif isinstance(value, dict) and value and inner is value:
+        value = cell
+    return tuple(
+        Passage(read(text), **_origin(record))
+        for record in (value if isinstance(value, list) else [value])
+        if not is_blank(text := _text_of(record)) and tidy(text).lower() not in _NOTHING
+    )
 
 
 def _origin(record: Any) -> dict[str, Any]:
@@ -56,26 +65,6 @@ def _origin(record: Any) -> dict[str, Any]:
     is_page = page.isdecimal() and len(page) < 10
     url = tidy(fields.get("url")) or None
     return {"source": source, "page": int(page) if is_page else None, "url": url}
-
-
-def _passages(cell: Any, joined_by_bars: bool) -> list[tuple[Any, Any]]:
-    """Each text, with the record that held it."""
-    value = unpack(cell)
-    # A table has spaces or line ends beside its bars, and stays whole.
-    if joined_by_bars and isinstance(value, str):
-        parts = _BARE_BAR.split(value)
-        value = value if any("|" in part for part in parts) else parts
-    if isinstance(value, dict) and isinstance(inner := _text_of(value), list):
-        value = inner
-    elif isinstance(value, dict) and value and inner is value:
-        value = cell
-    records = value if isinstance(value, list) else [value]
-    found = ((_text_of(record), record) for record in records)
-    return [one for one in found if not is_blank(one[0]) and _is_text(tidy(one[0]))]
-
-
-def _is_text(text: str) -> bool:
-    return len(text) > 4 or text.lower() not in _NOTHING
 
 
 def _text_of(passage: Any) -> Any:

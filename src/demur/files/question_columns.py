@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from string import ascii_lowercase
 
 from demur.errors import InputError
@@ -31,20 +31,35 @@ _OPTION_COLUMN = re.compile(
 _HUB_MMLU = {"question", "subject", "choices", "answer"}
 
 
-@dataclass(frozen=True)
 class QuestionColumns:
-    question: str
-    id: str | None
-    # One column that holds all the options, or a column for each.
-    options: tuple[str, ...]
-    context: str | None
-    system: str | None
-    history: str | None
-    category: str | None
-    gold: str | None
-    gold_index: str | None
-    aliases: str | None
-    gold_sources: str | None
+    def __init__(self, table: Table, layout: Layout, *, labelled: bool, searched: bool) -> None:
+        columns = Columns(table, layout)
+        self.question = columns.require(QUESTION, layout.question)
+        self.id = columns.find(ID, layout.id)
+        flagged = (columns.find(_OPTIONS, name) for name in layout.options)
+        # One column that holds all the options, or a column for each.
+        self.options = tuple(filter(None, flagged)) if layout.options else _choose_options(columns)
+        self.gold = choose_key(columns, layout.gold) if labelled else None
+        self.gold_index = self.aliases = None
+        if name_key(self.gold) in map(name_key, _INDEX):
+            self.gold, self.gold_index = None, self.gold
+        elif labelled and not layout.gold:
+            # Beside Q, a lone A is the answer.
+            if not self.gold and name_key(self.question) == "q" and not self.options:
+                self.gold = table.find("a")
+            # An `answer index` only repeats the `answer` beside it.
+            self.gold_index = columns.find(replace(_INDEX, vague_names=()) if self.gold else _INDEX)
+            self.aliases = columns.find(_ALIASES)
+        self.gold_sources = choose_gold_sources(columns) if labelled else None
+        if searched and layout.context and not is_none(layout.context):
+            raise InputError("a search finds the passages; leave out --context-column")
+        if searched and (unused := table.find_all(*CONTEXT)):
+            log.warning(
+                "%s: a search finds the passages, so %s is not used", table.name, shown(unused[0])
+            )
+        self.context = None if searched else choose_context(columns, layout.context)
+        self.system, self.history = choose_conversation(columns)
+        self.category = table.find(*CATEGORY)
 
     @property
     def of_the_question(self) -> set[str | None]:
@@ -57,39 +72,6 @@ class QuestionColumns:
         """Whether the names settle an index that the values leave open."""
         names = {self.question, self.category, self.gold, *self.options}
         return names == _HUB_MMLU or any(name.endswith("0") for name in self.options[:1])
-
-
-def choose_columns(
-    table: Table, layout: Layout, *, labelled: bool, searched: bool
-) -> QuestionColumns:
-    columns = Columns(table, layout)
-    question, id = columns.require(QUESTION, layout.question), columns.find(ID, layout.id)
-    flagged = (columns.find(_OPTIONS, name) for name in layout.options)
-    options = tuple(filter(None, flagged)) if layout.options else _choose_options(columns)
-    gold = index = aliases = sources = None
-    if labelled:
-        gold = choose_key(columns, layout.gold)
-        if name_key(gold) in map(name_key, _INDEX):
-            gold, index = None, gold
-        elif not layout.gold:
-            # Beside Q, a lone A is the answer.
-            gold = gold or (table.find("a") if name_key(question) == "q" and not options else None)
-            # An `answer index` only repeats the `answer` beside it.
-            index = columns.find(replace(_INDEX, vague_names=()) if gold else _INDEX)
-            aliases = columns.find(_ALIASES)
-        sources = choose_gold_sources(columns)
-    if searched and layout.context and not is_none(layout.context):
-        raise InputError("a search finds the passages; leave out --context-column")
-    if searched and (unused := table.find_all(*CONTEXT)):
-        log.warning(
-            "%s: a search finds the passages, so %s is not used", table.name, shown(unused[0])
-        )
-    context = None if searched else choose_context(columns, layout.context)
-    system, history = choose_conversation(columns)
-    category = table.find(*CATEGORY)
-    return QuestionColumns(
-        question, id, options, context, system, history, category, gold, index, aliases, sources
-    )
 
 
 def _choose_options(columns: Columns) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import Any
 
 from demur.core.question import Question
 from demur.errors import InputError
-from demur.files.cells import as_text, is_blank, refuse_sheet_errors, tidy, unpack
+from demur.files.cells import as_text, refuse_sheet_errors, tidy, unpack
 from demur.files.choices import Options, stem_and_options
-from demur.files.columns import CATEGORY, QUESTION
+from demur.files.columns import CATEGORY
 from demur.files.conversation import read_conversation
 from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter, references
 from demur.files.gold_sources import source_names
@@ -22,13 +21,13 @@ from demur.files.groups import short_cells
 from demur.files.layout import Layout
 from demur.files.nested import flattened
 from demur.files.passages import joins_with_bars, passages_in
-from demur.files.problems import Problems
-from demur.files.question_columns import EXPECTED, choose_columns
+from demur.files.question_columns import EXPECTED, QuestionColumns
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
 
 log = logging.getLogger(__name__)
 
+PROBLEMS_SHOWN = 5
 _NOT_A_QUESTION = re.compile(r"(?:grand |sub)?totals?:?|sum:?|```\w*", re.IGNORECASE)
 
 
@@ -63,10 +62,10 @@ class ItemFile(ABC):
     """
 
     key_is_always_first = False
-    _length: int
 
     def __init__(self, table: Table) -> None:
         self.name, self.columns, self._table = table.name, table.columns, table
+        self._length = 0
 
     def __len__(self) -> int:
         return self._length
@@ -77,79 +76,78 @@ class ItemFile(ABC):
     @abstractmethod
     def _item(self, row: Row, position: int) -> Item: ...
 
+    def _checked(self, what: str) -> Iterator[Item]:
+        """Count and yield the items, and then refuse the file if any row had a problem."""
+        unit, problems = self._table.unit, []
+        first_with_id: dict[str | None, int] = {}
+        for row in self._table:
+            self._length += 1
+            try:
+                item = self._item(row, self._length)
+                if (first := first_with_id.setdefault(item.question.id, row.number)) != row.number:
+                    raise InputError(
+                        f"the id {shown(item.question.id)} is also in {unit} {first}; "
+                        "give each its own, or pass another --id-column"
+                    )
+                yield item
+            except InputError as error:
+                problems.append(f"{unit} {row.number}: {error}")
+        if not self._length:
+            raise InputError(f"{self.name} has no {what}; add some below its header")
+        if len(problems) == 1:
+            raise InputError(f"{self.name}, {problems[0]}")
+        if problems:
+            listed, left = " | ".join(problems[:PROBLEMS_SHOWN]), len(problems) - PROBLEMS_SHOWN
+            more = f" | and {left:,} more" * (left > 0)
+            raise InputError(
+                f"{self.name} has problems in {len(problems):,} {unit}s: {listed}{more}"
+            )
+
 
 class QuestionFile(ItemFile):
     def __init__(
         self, table: Table, layout: Layout, *, labelled: bool, searched: bool, full: bool
     ) -> None:
         super().__init__(table)
-        self._labelled = labelled
         self._full = full
-        self._roles = choose_columns(table, layout, labelled=labelled, searched=searched)
-        self._joined_by_bars = joins_with_bars(table, self._roles.context)
+        self._roles = roles = QuestionColumns(table, layout, labelled=labelled, searched=searched)
+        self._joined_by_bars = joins_with_bars(table, roles.context)
         self._metadata = table.find("metadata")
-        self._is_unanswerable = Unanswerable(table, self._roles.gold)
-        self.key_is_always_first = list(map(name_key, self._roles.options)) == ["mc1targets"]
-        self._has_key = labelled and any(map(self._gives_a_key, table))
-        self._length, self._gold_places = self._check(AnswerKey(self._roles, layout.index_base))
+        self._is_unanswerable = Unanswerable(table, roles.gold)
+        self.key_is_always_first = list(map(name_key, roles.options)) == ["mc1targets"]
+        self._key = AnswerKey(table, roles, layout.index_base) if labelled else None
+        self._check()
 
     def _item(self, row: Row, position: int) -> Item:
-        question, _ = self._question(row, position)
+        question, options = self._question(row, position)
         item = partial(Item, question, category=self._category(row), row=row.values)
-        if not self._labelled:
+        if not self._key:
             return item()
-        columns = short_cells(row.values, self._roles.of_the_question)
-        if self._is_unanswerable(row):
-            return item(answerable=False, columns=columns)
-        gold = self._aliases(row) if self._has_key and not question.options else ()
-        gold_index = self._gold_places.get(row.number)
-        return item(
-            gold=gold,
-            gold_index=gold_index,
-            answerable=None if gold or gold_index is not None else True,
-            gold_sources=source_names(row.cell(self._roles.gold_sources)),
-            columns=columns,
-        )
-
-    def _gives_a_key(self, row: Row) -> bool:
         roles = self._roles
-        if not all(is_blank(row.cell(column)) for column in (roles.gold, roles.gold_index)):
-            return True
-        with suppress(InputError):  # `_check` reports it
-            return stem_and_options(row.values, roles.question, roles.options)[1].marked is not None
-        return False
+        item = partial(item, columns=short_cells(row.values, roles.of_the_question))
+        if self._is_unanswerable(row):
+            return item(answerable=False)
+        item = partial(item, gold_sources=source_names(row.cell(roles.gold_sources)))
+        if not self._key.is_given:
+            return item(answerable=True)
+        if options.texts:
+            return item(gold_index=self._key.place(row, options))
+        gold = references(row.cell(roles.gold)) if self._full else aliases(row, roles)
+        return item(gold=gold, answerable=None if gold else True)
 
-    def _check(self, key: AnswerKey) -> tuple[int, dict[int, int]]:
-        """Refuse a file with problems. Else count its questions and place its gold options."""
-        problems = Problems(self._table)
-        count = bare_letters = unanswerable = found_nothing = 0
-        for count, row in enumerate(self._table, 1):
-            with problems.of(row, self._id(row, count)):
-                question, options = self._question(row, count)
-                found_nothing += question.found_nothing
-                if self._labelled and self._is_unanswerable(row):
-                    unanswerable += 1
-                elif self._has_key and options.texts:
-                    key.add(row, options)
-                elif self._has_key:
-                    bare_letters += is_bare_letter(self._aliases(row), question.text)
-        if not count:
-            raise InputError(f"{self.name} has no questions; add some below its header")
+    def _check(self) -> None:
+        bare_letters = unanswerable = found_nothing = 0
+        for item in self._checked("questions"):
+            found_nothing += item.question.found_nothing
+            unanswerable += item.answerable is False
+            bare_letters += is_bare_letter(item.gold, item.question.text)
+        count = len(self)
         if bare_letters == count > 2:
             raise InputError(
                 f"{self.name} has letters as gold answers but no options; "
                 "name each option's column with --option-column"
             )
-        try:
-            places, unplaced = key.settle()
-        except InputError as error:
-            # The rows with problems may be the ones that would settle it.
-            if not problems.by_row:
-                raise InputError(f"{self.name}: {error}") from error
-            places, unplaced = {}, {}
-        problems.by_row = unplaced | problems.by_row
-        problems.refuse_any()
-        if self._labelled and not (self._has_key or self._full or unanswerable == count):
+        if self._key and not (self._key.is_given or self._full or unanswerable == count):
             log.warning(
                 "%s gives no right answers, so the run will await labels; if one of its columns "
                 "holds them, name it with --gold-column",
@@ -166,13 +164,6 @@ class QuestionFile(ItemFile):
                 "%s: %d of %d questions have no answer by the key, so any answer counts as wrong",
                 *(self.name, unanswerable, count),
             )
-        return count, places
-
-    def _aliases(self, row: Row) -> tuple[str, ...]:
-        return references(row.cell(self._roles.gold)) if self._full else aliases(row, self._roles)
-
-    def _id(self, row: Row, position: int) -> str:
-        return as_text(row.cell(self._roles.id)).strip() or str(position)
 
     def _question(self, row: Row, position: int) -> tuple[Question, Options]:
         roles = self._roles
@@ -184,10 +175,10 @@ class QuestionFile(ItemFile):
         if _NOT_A_QUESTION.fullmatch(text):
             raise InputError(f"{shown(text)} is not a question; remove the {self._table.unit}")
         refuse_sheet_errors(text)
-        passages = passages_in(row.cell(roles.context), joined_by_bars=self._joined_by_bars)
+        passages = passages_in(row.cell(roles.context), self._joined_by_bars)
         # An empty cell in the column of passages is a search that found nothing.
         found_nothing = roles.context is not None and not passages
-        id = self._id(row, position)
+        id = as_text(row.cell(roles.id)).strip() or str(position)
         return Question(text, options.texts, passages, id, system, history, found_nothing), options
 
     def _category(self, row: Row) -> str | None:
@@ -213,9 +204,7 @@ def read_questions(
     A labelled file gives a gold answer in every row or in none, but in the `full` style any row
     may lack one.
     """
-    table = read_table(source, layout, expected=EXPECTED)
-    if not table.find_all(*([layout.question] if layout.question else QUESTION)):
-        table = flattened(table)
+    table = flattened(read_table(source, layout, expected=EXPECTED), layout)
     if {"question_id", "question_source", "search_results"} <= set(table.columns):
         table = _without_repeats(table)
     return QuestionFile(table, layout, labelled=labelled, searched=searched, full=full)

@@ -7,8 +7,8 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.files.rows import Row, Table, name_key, shown
-from demur.files.source import MAX_NESTING, Text, check_width, nests_too_deep
-from demur.files.surrogates import MAY_SPELL_HALF, without_halves
+from demur.files.source import Text, check_width
+from demur.files.storable import MAX_NESTING, storable
 from demur.files.turns import is_chat
 
 # Not strict: a tab that was typed inside a string is harmless.
@@ -26,33 +26,27 @@ def read_json(text: Text, expected: Set[str], *, lines: bool) -> Table:
                 if line.strip():
                     yield number, _parse(text.name, line.rstrip(), number)
 
-        return _table(text.name, values, "line")
+        return records_table(text.name, values, "line")
     del first
     records = _records(_parse(text.name, text.lines().read(), 1), expected)
-    return _table(text.name, lambda: enumerate(records, 1), "record")
+    return records_table(text.name, lambda: enumerate(records, 1), "record")
 
 
 def _parse(name: str, text: str, first_line: int) -> Any:
     try:
-        value = _DECODER.decode(text)
-        return without_halves(value) if MAY_SPELL_HALF.search(text) else value
+        return storable(_DECODER.decode(text))
     except json.JSONDecodeError as error:
-        before = text[: error.pos].rstrip()[-1:]
         rest = text[error.pos : error.pos + 41].partition("\n")[0]
         cause = f"{error.msg.removesuffix(' at')} at {shown(rest) if rest else 'its end'}"
-        if rest[:1] in ("]", "}") and before == ",":
-            cause = "a comma follows the last item"
         raise InputError(
             f"{name}, line {first_line + error.lineno - 1} is not JSON ({cause}); correct it"
         ) from error
     except RecursionError as error:
-        raise _too_deep(name) from error
+        raise InputError(
+            f"{name} nests values more than {MAX_NESTING} deep; flatten them"
+        ) from error
     except ValueError as error:
         raise InputError(f"{name} holds a number that is too long; put it in quotes") from error
-
-
-def _too_deep(name: str) -> InputError:
-    return InputError(f"{name} nests values more than {MAX_NESTING} deep; flatten them")
 
 
 def _records(document: Any, expected: Set[str]) -> list[Any]:
@@ -83,7 +77,7 @@ def _is_one_chat(value: Any) -> bool:
     return is_chat(value) and isinstance(value[0], dict) and "content" in value[0]
 
 
-def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+def records_table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, value in values():
             if not isinstance(value, dict | str):
@@ -94,11 +88,8 @@ def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str
 
     blank: dict[str, Any] = {}
     for _, record in records():
-        if not record.keys() <= blank.keys():
-            blank |= dict.fromkeys(record)
-            check_width(name, len(blank))
-        if nests_too_deep(record):
-            raise _too_deep(name)
+        blank |= dict.fromkeys(record)
+        check_width(name, len(blank))
     if not blank:
         raise InputError(f"{name} is empty; give a file with some rows")
     return Table(

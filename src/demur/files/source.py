@@ -6,14 +6,13 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from demur.core.text.encoding import encoding_of
 from demur.errors import InputError
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 1_000
-MAX_NESTING = 50
 _STREAM_BYTES_IN_MEMORY = 50_000_000
 
 
@@ -49,20 +48,6 @@ def _check_size(name: str, size: int, limit: int) -> None:
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns; keep those you need")
-
-
-def nests_too_deep(value: dict[str, Any] | list[Any]) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
-        ]
-        if not level:
-            return False
-    return True
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from demur.errors import InputError
-from demur.files.cells import as_bool, as_text, has_value, is_blank, unpack
+from demur.files.cells import as_text, has_value, is_blank, unpack, verdict_in
 from demur.files.columns import Columns, Role
 from demur.files.rows import Row, name_key, shown
 
@@ -29,7 +29,7 @@ _SPANS = Role(
 
 class SupportLabels:
     def __init__(self, columns: Columns, given: str | None) -> None:
-        self._table = table = columns.table
+        table = columns.table
         has_spans = name_key(given) in map(name_key, _SPANS)
         self._whole = None if has_spans else columns.find(LABEL, given)
         self._spans = columns.find(_SPANS, given if has_spans else None)
@@ -63,13 +63,12 @@ class SupportLabels:
         return is_supported, spans if spans or is_supported else None
 
     def _verdict(self, row: Row, column: str) -> bool | None:
-        try:
-            verdict = as_bool(self._table, row, column)
-        except InputError:
+        cell = row.values[column]
+        if (verdict := verdict_in(cell)) is None and as_text(cell).strip():
             raise InputError(
-                f"{shown(row.values[column])} in {shown(column)} is no label; "
+                f"{shown(cell)} in {shown(column)} is no label; "
                 "write true or false, or spans such as [[0, 23]]"
-            ) from None
+            )
         is_reversed = name_key(column) in map(name_key, _HALLUCINATED)
         return verdict if verdict is None else verdict != is_reversed
 

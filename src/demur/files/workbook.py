@@ -2,21 +2,21 @@
 
 import errno
 import io
-import os
 import re
 import sys
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import openpyxl
-from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
@@ -28,7 +28,7 @@ from demur.files.expansion import Expansion
 from demur.files.grid import Line, filled, find_header, grid_table, top
 from demur.files.rows import Table, shown
 from demur.files.source import MAX_COLUMNS, check_width
-from demur.files.surrogates import without_halves
+from demur.files.storable import storable
 from demur.stored import is_out_of_memory, out_of_memory
 
 # Excel's own limits.
@@ -52,8 +52,10 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str])
             book = openpyxl.load_workbook(
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
             )
-            read_top = partial(_lines, name, Expansion(name, len(data)))
-            chosen = _choose_sheet(name, book.worksheets, sheet, expected, read_top)
+            if sheet is None:
+                chosen = _likely_sheet(name, book.worksheets, expected, Expansion(name, len(data)))
+            else:
+                chosen = _named_sheet(name, book.worksheets, sheet)
             lines = list(_lines(name, Expansion(name, len(data)), chosen))
     except InputError:
         raise
@@ -86,22 +88,17 @@ def _measure(data: bytes, expansion: Expansion) -> None:
                     expansion.tags.add(block.count(b"<"))
 
 
-def _choose_sheet(
-    name: str,
-    sheets: Sequence[Any],
-    wanted: str | None,
-    expected: Set[str],
-    lines: Callable[[Any], Iterator[Line]],
-) -> Any:
-    if wanted is not None:
-        by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-        by_name = {sheet.title.strip().casefold(): sheet for sheet in sheets}
-        if (sheet := (by_number | by_name).get(wanted.strip().casefold())) is None:
-            raise InputError(
-                f"{name} has no sheet {shown(wanted)}; give --sheet one of {_titles(sheets)}"
-            )
+def _named_sheet(name: str, sheets: Sequence[Any], wanted: str) -> Any:
+    by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
+    by_name = {sheet.title.strip().casefold(): sheet for sheet in sheets}
+    if sheet := (by_number | by_name).get(wanted.strip().casefold()):
         return sheet
-    tops = {sheet: top(lines(sheet)) for sheet in sheets if sheet.sheet_state == "visible"}
+    raise InputError(f"{name} has no sheet {shown(wanted)}; give --sheet one of {_titles(sheets)}")
+
+
+def _likely_sheet(name: str, sheets: Sequence[Any], expected: Set[str], limit: Expansion) -> Any:
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    tops = {sheet: top(_lines(name, limit, sheet)) for sheet in visible}
     headers = {sheet: find_header(first, expected) for sheet, first in tops.items() if first}
     named = [sheet for sheet, header in headers.items() if header.known]
     wide = [sheet for sheet, header in headers.items() if filled(header.cells) > 2]
@@ -135,7 +132,7 @@ def _lines(name: str, expansion: Expansion, sheet: Any) -> Iterator[Line]:
 def _text(stored: str) -> str:
     """Cached, so that cells that share a text go on sharing it."""
     text, escapes = _ESCAPED.subn(lambda match: chr(int(match[1], 16)), stored)
-    return str(without_halves(text) if escapes else text).strip()
+    return str(storable(text) if escapes else text).strip()
 
 
 def _value(cell: Any) -> Any:
@@ -155,72 +152,51 @@ def _value(cell: Any) -> Any:
 
 
 @contextmanager
-def write_workbook(
-    path: Path, columns: Sequence[str], widths: Sequence[int] = ()
-) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+def write_workbook(path: Path, widths: Sequence[int]) -> Iterator[Callable[[Sequence[Any]], None]]:
     """With `widths`, in characters, it is to be worked in: its text wraps, and it has filters."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("demur")
     sheet.freeze_panes = "A2"
     for place, width in enumerate(widths, 1):
         sheet.column_dimensions[get_column_letter(place)].width = width
-    written, wrapped = 0, Alignment(wrap_text=True, vertical="top")
+    numbers, wrapped = count(1), Alignment(wrap_text=True, vertical="top")
 
-    def add(row: Mapping[str, Any]) -> None:
-        nonlocal written
-        written += 1
-        if written > MAX_ROWS:
+    def add(row: Sequence[Any]) -> None:
+        if (number := next(numbers)) > MAX_ROWS:
             raise InputError(f"a sheet holds {MAX_ROWS:,} rows; write .csv or .jsonl instead")
-        cells = [_cell(sheet, value) for value in row.values()]
+        cells = [_cell(sheet, value) for value in row]
         if widths:
-            cells = [one if isinstance(one, Cell) else WriteOnlyCell(sheet, one) for one in cells]
+            sheet.auto_filter.ref = f"A1:{get_column_letter(len(cells))}{number}"
             for cell in cells:
                 cell.alignment = wrapped
-        with _as_os_error():
-            sheet.append(cells)
+        sheet.append(cells)
 
     try:
-        add({column: column for column in columns})
         yield add
-        if widths:
-            sheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{written}"
-        with _as_os_error():
-            sheet.close()
-    except BaseException:
+        sheet.close()
+    except BaseException as error:
         # Left open, the sheet's writer prints a traceback when it is collected.
         with suppress(Exception):
             sheet.close()
+        # Where lxml is installed, openpyxl writes through it, and this is a full disk.
+        if type(error).__name__ == "SerialisationError":
+            raise OSError(errno.EIO, str(error)) from error
         raise
     # Not `book.save`, which leaves its archive open when the disk is full.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         ExcelWriter(book, archive).write_data()
 
 
-@contextmanager
-def _as_os_error() -> Iterator[None]:
-    """Where lxml is installed, openpyxl writes through it, and a full disk is "IO_ENOSPC"."""
-    try:
-        yield
-    except Exception as error:
-        if type(error).__name__ != "SerialisationError":
-            raise
-        number = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
-        raise OSError(number, os.strerror(number)) from error
-
-
 def _cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, int | float | Decimal) and -MAX_EXACT_NUMBER < value < MAX_EXACT_NUMBER:
-        return value
+        return WriteOnlyCell(sheet, value)
     if isinstance(value, date | time | timedelta) and getattr(value, "tzinfo", None) is None:
-        return value
-    if not (text := as_text(value)):
-        return None
-    text = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+        return WriteOnlyCell(sheet, value)
+    text = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", as_text(value))
     if len(text) > MAX_CELL_CHARACTERS:
         text = text[: MAX_CELL_CHARACTERS - len(CUT)] + CUT
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"
-    if not text[0].isalpha():
-        # It stays text even after someone edits the cell.
-        cell.quotePrefix = True
+    cell = WriteOnlyCell(sheet, text or None)
+    if text and not text[0].isalpha():
+        # It is no formula, and stays text even after someone edits the cell.
+        cell.data_type, cell.quotePrefix = "s", True
     return cell

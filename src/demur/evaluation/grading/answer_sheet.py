@@ -20,7 +20,7 @@ from demur.files.gold import Unanswerable, references
 from demur.files.key_column import KEY, choose_key, demurs_own
 from demur.files.layout import Layout
 from demur.files.nested import flattened
-from demur.files.output import write_table
+from demur.files.output import free_names, write_table
 from demur.files.rows import Row
 from demur.files.table import read_table
 from demur.files.turns import is_chat
@@ -34,8 +34,7 @@ class AnswerSheet:
 
     def __init__(self, source: str, layout: Layout, style: str | None = None) -> None:
         table = read_table(source, layout, expected=(*QUESTION, *KEY, *ANSWER))
-        names = [layout.question] if layout.question else QUESTION
-        self.table = table = table if table.find_all(*names) else flattened(table)
+        self.table = table = flattened(table, layout)
         columns = Columns(table, layout)
         self._question = columns.require(QUESTION, layout.question)
         self._gold, self._answer = _choose_gold_and_answer(columns, layout.gold)
@@ -107,16 +106,13 @@ async def grade_sheet(
         answer, example = sheet.answer(row), sheet.example(row)
         correct = None if answer is None else await grader.grade(example, answer)
         advance()
-        lacking = "not graded" if grader.can_grade(example) else "with no reference to grade by"
+        failed = "not graded" if grader.judge else "too long for the rules"
+        lacking = failed if grader.can_grade(example) else "with no reference to grade by"
         verdicts = {True: "right", False: "wrong", None: lacking}
         return row, correct, "not answered" if answer is None else verdicts[correct]
 
     # An earlier `correct` may be a person's work, so it moves aside.
-    earlier = sheet.table.find("correct")
-    aside = f"input_{earlier}"
-    while aside in sheet.table.columns:
-        aside = f"input_{aside}"
-    names = {column: aside if column == earlier else column for column in sheet.table.columns}
+    names = free_names(sheet.table.columns, ["correct"], "input_")
     tally = Counter[str]()
     with write_table(output, [*names.values(), "correct"]) as write:
         async with aclosing(in_order(sheet.table, grade, concurrency)) as graded:
