@@ -131,7 +131,7 @@ def _document(name, limit, file, content):
 _COLUMNS, _CELLS, _TAGS = "1,000 columns", "cells, the limit", "1,000,000 XML tags"
 _REPEATS, _UNPACKS, _ROW = "to over 1,000 MB", "unpacks to over 100 MB", "20,000,000 characters"
 _INDEX = "index docs --search words"
-_LABEL = "label run -o policy.json --max-risk 0.1"
+_REPORT = "report run -o report"
 CASES = [
     _sheet("workbook, a 0 in XFD1048576", _COLUMNS, lambda: [HEADER, far_cell(2**20, "XFD", 0)]),
     _sheet(
@@ -198,7 +198,7 @@ CASES = [
     Case("--policy /dev/zero", "100 MB", command="ask Why? --policy /dev/zero"),
     Case("--context /dev/zero", "10 MB", command="ask Why? --context /dev/zero"),
     *(
-        Case(f"a run's {file} of 10 GB", "100 MB", f"run/{file}", _huge_in_a_run, _LABEL)
+        Case(f"a run's {file} of 10 GB", "100 MB", f"run/{file}", _huge_in_a_run, _REPORT)
         for file in ("manifest.json", "questions.jsonl", "records.jsonl", "labels.jsonl")
     ),
     Case("a blend from /dev/zero", "100 MB", "a.json", _endless, "ask Why? --signal {}"),
