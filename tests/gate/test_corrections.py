@@ -19,12 +19,6 @@ def test_each_earlier_version_of_a_step_has_a_correction_of_its_own(name, latest
     assert counts == sorted(set(counts), reverse=True)
 
 
-def test_a_version_that_is_not_described_still_counts(monkeypatch):
-    gate = gate_with("veto", VERSIONS["veto"])
-    monkeypatch.setitem(VERSIONS, "veto", VERSIONS["veto"] + 1)
-    assert corrections_since(gate, [CHOICE]) == ["the step veto has changed"]
-
-
 def test_a_correction_to_what_a_gate_never_does_is_left_out():
     assert corrections_since(gate_with("passage-check", 1), [CHOICE]) == []
     assert corrections_since(gate_with("score", 1, "stated"), [OPEN, CHOICE]) == []

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
 
 from demur.conversation.turns import Turn
 from demur.core.text.words import UNSPACED
@@ -79,20 +78,17 @@ def customers_words(turns: Iterable[Turn]) -> Echoes:
     return Echoes((one for one in said if not re.fullmatch(r"[\w '’-]*+\?", one)), _SHORTEST_TURN)
 
 
-def arguments_of(turn: Turn) -> list[str]:
-    return list(_texts(parsed(turn.arguments) or turn.arguments))
+def arguments_of(turn: Turn) -> Iterator[str]:
+    """The texts in them, however deep."""
+    waiting = [parsed(turn.arguments) or turn.arguments]
+    while waiting:
+        if isinstance(one := waiting.pop(), str):
+            yield one
+        elif isinstance(one, list | dict):
+            waiting += one.values() if isinstance(one, dict) else one
 
 
 def result_of(turn: Turn, customer: Echoes) -> str:
     """A search repeats what it was asked, which would make the model or the customer a source."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), turn.text)
     return customer.removed_from(Echoes(arguments_of(turn), 2).removed_from(text))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    waiting = [value]
-    while waiting:
-        if isinstance(one := waiting.pop(), str):
-            yield one
-        elif isinstance(one, list | dict):
-            waiting += one.values() if isinstance(one, dict) else one

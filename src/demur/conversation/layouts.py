@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from demur.core.decision import FoundIn
@@ -45,35 +46,29 @@ class Layout(NamedTuple):
     blocks: list[Block]
 
 
-def own_tags(text: str, names: Sequence[str], *, holds_question: bool) -> Layout | None:
-    tagged = sorted(block for name in names for block in _tagged(text, name))
-    blocks = _outermost(_outside_the_question(text, tagged) if holds_question else tagged)
-    return Layout("context_tag", blocks) if blocks else None
+def layout_in(text: str, own_tags: Sequence[str], *, holds_question: bool) -> Layout | None:
+    """The app's own tags or, without any, the first of the usual layouts that the text has.
 
-
-def usual_layout(text: str, *, holds_question: bool) -> Layout | None:
-    """If the message `holds_question`, nothing in the question is a source."""
-    tagged = sorted(block for name in _TAGS for block in _tagged(text, name))
-    found = [
-        Layout("tags", _outermost(tagged)),
-        Layout("dashes", _dashed(text, holds_question)),
-        Layout("label", _labelled(text, holds_question)),
-    ]
+    If the message `holds_question`, nothing in the question is a source.
+    """
+    found: dict[FoundIn, list[Block]] = {"context_tag": _tagged(text, own_tags)}
+    if not own_tags:
+        found["tags"] = _tagged(text, _TAGS)
+        found["dashes"] = _dashed(text, holds_question)
+        found["label"] = _labelled(text, holds_question)
     if holds_question:
         # An open block ends at the first "Question:", even one inside another layout's passage.
-        usable = _outside_the_question(text, sorted(b for one in found for b in one.blocks))
+        usable = _outside_the_question(text, sorted(chain(*found.values())))
         starts = {block.start for block in usable}
-        found = [Layout(name, [b for b in some if b.start in starts]) for name, some in found]
-    return next((layout for layout in found if layout.blocks), None)
+        found = {name: [one for one in some if one.start in starts] for name, some in found.items()}
+    return next((Layout(name, blocks) for name, blocks in found.items() if blocks), None)
 
 
 def _outside_the_question(text: str, blocks: list[Block]) -> list[Block]:
     """A user can type a layout too. The app's stands before the question, or on a later line."""
     kept, reached = list[Block](), 0
-    openings = sorted(
-        m.start() for way in (QUESTION_LABEL, QUESTION_TAG) for m in way.finditer(text)
-    )
-    openings.reverse()
+    found = (mark for way in (QUESTION_LABEL, QUESTION_TAG) for mark in way.finditer(text))
+    openings = sorted((mark.start() for mark in found), reverse=True)
     for block in blocks:
         while openings and openings[-1] < block.start:
             opening = openings.pop()
@@ -93,9 +88,10 @@ def _end_of_leading_question(text: str, start: int) -> int:
     return len(text) if end < 0 else end
 
 
-def _outermost(blocks: list[Block]) -> list[Block]:
+def _tagged(text: str, names: Sequence[str]) -> list[Block]:
+    """The outermost elements with these names."""
     kept: list[Block] = []
-    for block in blocks:
+    for block in sorted(block for name in names for block in _blocks(text, name)):
         if not kept or block.start >= kept[-1].end:
             kept.append(block)
     return kept
@@ -112,7 +108,7 @@ def _elements(text: str, name: str) -> Iterator[tuple[re.Match[str], re.Match[st
             opening = None
 
 
-def _tagged(text: str, name: str) -> Iterator[Block]:
+def _blocks(text: str, name: str) -> Iterator[Block]:
     for opening, closing in _elements(text, name):
         start, inner = opening.start(), text[opening.end() : closing.start()]
         starts_line = start == 0 or text[start - 1] == "\n"
@@ -143,7 +139,7 @@ def _item(opening: re.Match[str], inner: str) -> Passage:
 
 def _passages_in(block: str) -> list[str]:
     passages, done = [], 0
-    for item in _outermost(sorted(one for name in _ITEM_TAGS for one in _tagged(block, name))):
+    for item in _tagged(block, _ITEM_TAGS):
         passages += [block[done : item.start].strip(), *item.passages]
         done = item.end
     return list(filter(None, [*passages, block[done:].strip()]))
@@ -207,9 +203,8 @@ def _start_of_question(text: str, start: int, inside: int) -> int | None:
         return asked.start()
     before, rest = text[:start], text[inside:].rstrip()
     ends_asking = rest.endswith("?")
-    if QUESTION_LABEL.search(before) or QUESTION_TAG.search(before):
-        return len(text)
-    if "?" in before and not ends_asking:
+    is_asked = QUESTION_LABEL.search(before) or QUESTION_TAG.search(before)
+    if is_asked or ("?" in before and not ends_asking):
         return len(text)
     for gap in ("\n\n", "\n\r\n", *["\n"] * ends_asking):
         if (earlier := rest.rpartition(gap)[0]).strip():

@@ -3,13 +3,13 @@
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from demur.conversation.drafts import without_drafts
 from demur.conversation.echoes import Echoes, arguments_of, customers_words, result_of
-from demur.conversation.layouts import QUESTION_LABEL, Block, Layout, own_tags, usual_layout
+from demur.conversation.layouts import QUESTION_LABEL, Layout, layout_in
 from demur.conversation.templates import QUESTION, SOURCES, asked_in, places_of, without
 from demur.conversation.turns import (
     MAX_CHARACTERS,
@@ -26,6 +26,8 @@ from demur.core.question import Question
 from demur.errors import InputError
 
 log = logging.getLogger(__name__)
+# By the turn's place.
+_Layouts = dict[int, Layout]
 
 # The tools through which pydantic-ai, smolagents and inspect_ai take a final answer.
 _ANSWER_TOOLS = re.compile(r"final_(?:result|answer)\w*|submit(?:_answer)?")
@@ -92,8 +94,17 @@ def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayo
         }
     history, templates, instructions, text = [], [], [], ""
     for at, turn in enumerate(turns):
-        blocks = layouts[at].blocks if at in layouts else _given_in(turn, given)
-        said, template = _taken_apart(turn, blocks, _holds_question(turns, at, last), at == last)
+        if turn.role == "tool":
+            continue
+        sent = given if given and turn.role != "assistant" else ()
+        blocks = layouts[at].blocks if at in layouts else places_of(sent, turn.text)
+        # What the turn adds to the conversation, and what to the prompt.
+        if turn.role == "system" or (blocks and not _holds_question(turns, at, last)):
+            said, template = "", without(turn.text, blocks)
+        elif blocks or at == last:
+            said, template = asked_in(turn.text, blocks)
+        else:
+            said, template = turn.text, ""
         if template not in ("", QUESTION):
             templates.append(f"[{turn.role}]\n{template}")
         if turn.role == "system":
@@ -110,7 +121,7 @@ def read(conversation: Conversation, given: tuple[str, ...] | None, app: AppLayo
         *(Piece.of(one, "instruction") for one in instructions),
     )
     check_count(passages, MAX_PASSAGES, "passages")
-    has_unused = given is None and not layouts and _has_layout(turns, last)
+    has_unused = given is None and not layouts and bool(_layouts_of("user", turns, last))
     if has_unused:
         _warn_of_unused_sources()
     described = (json.dumps(one, sort_keys=True, ensure_ascii=False) for one in conversation.tools)
@@ -153,33 +164,23 @@ def _holds_question(turns: list[Turn], at: int, last: int) -> bool:
     return turns[at].role == "user" and (at == last or turns[at + 1].role != "user")
 
 
-def _layouts(turns: list[Turn], last: int, app: AppLayout) -> dict[int, Layout]:
-    """By the turn's place. A customer can type a layout, so theirs counts only if it was named."""
-
-    def found_in(role: str, *, usual: bool) -> dict[int, Layout]:
-        found = {}
-        for at, turn in enumerate(turns):
-            if turn.role == role:
-                holds = _holds_question(turns, at, last)
-                layout = own_tags(turn.text, app.context_tags, holds_question=holds)
-                if layout := layout or (
-                    usual_layout(turn.text, holds_question=holds) if usual else None
-                ):
-                    found[at] = layout
-        return found
-
+def _layouts(turns: list[Turn], last: int, app: AppLayout) -> _Layouts:
+    """A customer can type a layout, so theirs counts only if it was named."""
     # An app that has a tag of its own uses it in one place.
-    tagged = found_in("system", usual=False) or found_in("user", usual=False)
-    of_users = found_in("user", usual=True) if app.user_sources else {}
-    return tagged or found_in("system", usual=True) | of_users
+    for role in ("system", "user") if app.context_tags else ():
+        if tagged := _layouts_of(role, turns, last, app.context_tags):
+            return tagged
+    of_users = _layouts_of("user", turns, last) if app.user_sources else {}
+    return _layouts_of("system", turns, last) | of_users
 
 
-def _has_layout(turns: list[Turn], last: int) -> bool:
-    return any(
-        usual_layout(turn.text, holds_question=_holds_question(turns, at, last))
+def _layouts_of(role: str, turns: list[Turn], last: int, tags: Sequence[str] = ()) -> _Layouts:
+    return {
+        at: layout
         for at, turn in enumerate(turns)
-        if turn.role == "user"
-    )
+        if turn.role == role
+        and (layout := layout_in(turn.text, tags, holds_question=_holds_question(turns, at, last)))
+    }
 
 
 @cache
@@ -198,21 +199,6 @@ def _holds_any(text: str, given: tuple[str, ...] | None) -> bool:
     return any(passage.strip() in text or text.strip() in passage for passage in given or ())
 
 
-def _given_in(turn: Turn, given: tuple[str, ...] | None) -> list[Block]:
-    return places_of(given, turn.text) if given and turn.role in ("system", "user") else []
-
-
-def _taken_apart(
-    turn: Turn, blocks: list[Block], holds_question: bool, is_last: bool
-) -> tuple[str, str]:
-    """What the turn adds to the conversation, and what to the prompt."""
-    if turn.role == "tool":
-        return "", ""
-    if turn.role == "system" or (blocks and not holds_question):
-        return "", without(turn.text, blocks)
-    return asked_in(turn.text, blocks) if blocks or is_last else (turn.text, "")
-
-
 def _result(turn: Turn, customer: Echoes) -> Piece:
     call = f"{turn.tool}({turn.arguments[:_LONGEST_CALL]})"
     return Piece.of(result_of(turn, customer).strip() or "(nothing)", "tool", call=call)
@@ -224,7 +210,7 @@ def _distinct(*passages: str) -> tuple[str, ...]:
 
 
 def _main_place(
-    given: tuple[str, ...] | None, results: list[Turn], layouts: dict[int, Layout], is_told: bool
+    given: tuple[str, ...] | None, results: list[Turn], layouts: _Layouts, is_told: bool
 ) -> FoundIn | None:
     if given is not None:
         return "passages"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from demur.conversation.layouts import QUESTION_LABEL, QUESTION_TAG, Block
 from demur.core.passage import origin_of
@@ -10,11 +9,6 @@ from demur.core.passage import origin_of
 SOURCES, QUESTION = "{sources}", "{question}"
 # What an app writes between two passages, such as "[2] From:", is no longer than this.
 _BETWEEN_PASSAGES = 40
-
-
-class Asked(NamedTuple):
-    question: str
-    template: str
 
 
 def without(text: str, blocks: Sequence[Block]) -> str:
@@ -53,19 +47,19 @@ def places_of(passages: Sequence[str], text: str) -> list[Block]:
     return blocks
 
 
-def asked_in(message: str, blocks: Sequence[Block]) -> Asked:
-    """Where it is unclear whose words a line holds, they count as the app's.
+def asked_in(message: str, blocks: Sequence[Block]) -> tuple[str, str]:
+    """The question and the template. A line whose author is unclear counts as the app's.
 
     The request may then go uncertified. The other mistake would certify a changed instruction.
     """
     rest = without(message, blocks)
     span = _tagged_question(rest) or _labelled_question(rest)
     if span is None and not blocks:
-        return Asked(message.strip(), QUESTION)
+        return message.strip(), QUESTION
     if span is None and (span := _likeliest_line(rest)) is None:
-        return Asked("", rest)
+        return "", rest
     start, end = span
-    return Asked(rest[start:end].strip(), rest[:start] + QUESTION + rest[end:])
+    return rest[start:end].strip(), rest[:start] + QUESTION + rest[end:]
 
 
 def _tagged_question(text: str) -> tuple[int, int] | None:
@@ -88,10 +82,6 @@ def _labelled_question(text: str) -> tuple[int, int] | None:
 
 
 def _likeliest_line(text: str) -> tuple[int, int] | None:
-    lines = [
-        line
-        for line in re.finditer(r".+", text)
-        if line[0] != SOURCES and not line[0].endswith(":")
-    ]
+    lines = [one for one in re.finditer(r".+", text) if one[0] != SOURCES and one[0][-1] != ":"]
     asking = [line for line in lines if "?" in line[0] or "？" in line[0]]
     return (asking or lines)[-1].span() if lines else None

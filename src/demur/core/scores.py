@@ -2,20 +2,14 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from statistics import mean
 
 from demur.core.decision import Claim
 
 
 def mean_confidence(claims: Sequence[Claim]) -> float:
     """Rounded to a float only at the end, so the mean of 0.85 and 0.95 equals the float 0.90."""
-    return _exact_mean(tuple(claim.confidence for claim in claims))
-
-
-# Fractions are slow, and models use few distinct ratings.
-@lru_cache(maxsize=4096)
-def _exact_mean(confidences: tuple[float, ...]) -> float:
-    return float(sum(Fraction(str(confidence)) for confidence in confidences) / len(confidences))
+    return float(mean(Fraction(str(claim.confidence)) for claim in claims))
 
 
 def compared(score: float, threshold: float) -> str:

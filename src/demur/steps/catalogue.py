@@ -14,6 +14,7 @@ from demur.steps.cited.relevance import relevance
 from demur.steps.cited.rewrite import rewrite
 from demur.steps.cited.search import search
 from demur.steps.cited.write import write
+from demur.steps.corrections import CORRECTIONS
 from demur.steps.cosq.answer import answer
 from demur.steps.cosq.certainty import certainty
 from demur.steps.cosq.claims import claims
@@ -50,23 +51,7 @@ STEPS: dict[str, Callable[..., Awaitable[None]]] = {
     "trim": trim,
     "score": score,
 }
-# Raise a step's version when a correction changes its results, and add to `gate.corrections`.
-VERSIONS = dict.fromkeys(STEPS, 1) | {
-    "claims": 2,
-    "early-score": 3,
-    "answer": 3,
-    "rated-answer": 3,
-    "one-call": 3,
-    "passage-check": 3,
-    "rank": 2,
-    "write": 2,
-    "rewrite": 3,
-    "relevance": 2,
-    "given-answer": 2,
-    "sentences": 2,
-    "support": 2,
-    "score": 3,
-}
+VERSIONS = {name: max(one.versions.get(name, 1) for one in CORRECTIONS) for name in STEPS}
 
 
 def step(name: str, **parameters: bool | int | float | str) -> Step:

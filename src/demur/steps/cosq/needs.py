@@ -1,10 +1,8 @@
 """The step `needs`: one call lists the pieces of information that the question needs."""
 
-from functools import cache
-
 from demur.core import schema
 from demur.core.assessment import Assessment, Need
-from demur.core.shape import Fixed, Free, MayEnd, OneOf, Slot
+from demur.core.shape import Fixed, Free, MayEnd, OneOf
 from demur.core.spec import MAX_NEEDS
 from demur.steps.context import Context
 from demur.steps.prompt import Prompt
@@ -33,19 +31,13 @@ def limit_sentence(limit: int) -> str:
     return f" Give at most {limit}." if limit < MAX_NEEDS else ""
 
 
-@cache
 def needs_prompt(limit: int) -> Prompt[list[Need]]:
-    shape: list[Slot] = [Fixed("1."), NEED]
-    for number in range(2, limit + 1):
-        shape += [MayEnd(), Fixed(f"\n{number}."), NEED]
-    form, listed = (
-        "1. <an item>\n2. <another item>",
-        schema.record(needs=schema.list_of(NEED_FIELD, limit)),
-    )
-    return Prompt("cosq_needs", read_needs, tuple(shape), 1024, form, schema=listed)
+    more = (slot for at in range(2, limit + 1) for slot in (MayEnd(), Fixed(f"\n{at}."), NEED))
+    form = "1. <an item>\n2. <another item>"
+    listed = schema.record(needs=schema.list_of(NEED_FIELD, limit))
+    return Prompt("cosq_needs", read_needs, (Fixed("1."), NEED, *more), 1024, form, schema=listed)
 
 
-@cache
 def needs_with_roles_prompt(limit: int) -> Prompt[list[Need]]:
     item = (OneOf(("CRITICAL]", "SUPPORTING]")), NEED)
     shape = (Fixed("["), *item, *(MayEnd(), Fixed("\n["), *item) * (limit - 1))
