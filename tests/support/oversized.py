@@ -1,6 +1,7 @@
 """Files that are past one of demur's limits, for the tests and for benchmarks/limits.py."""
 
 import io
+import json
 import shutil
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from demur.steps.catalogue import VERSIONS
 from tests.support.documents import docx_bytes, with_part
 
 _XMLNS = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
@@ -97,6 +99,12 @@ def _endless(path):
 
 def _huge_in_a_run(path):
     shutil.copytree(_RUN, path.parent, dirs_exist_ok=True)
+    # A run with older steps would be refused before its labels are read.
+    manifest = json.loads((path.parent / "manifest.json").read_text())
+    for arm in (arm for plan in manifest["plans"] for arm in plan["arms"]):
+        for step in arm["settings"]["steps"]:
+            step["version"] = VERSIONS[step["name"]]
+    (path.parent / "manifest.json").write_text(json.dumps(manifest))
     _sparse(path, 10**10)
 
 
@@ -131,7 +139,7 @@ def _document(name, limit, file, content):
 _COLUMNS, _CELLS, _TAGS = "1,000 columns", "cells, the limit", "1,000,000 XML tags"
 _REPEATS, _UNPACKS, _ROW = "to over 1,000 MB", "unpacks to over 100 MB", "20,000,000 characters"
 _INDEX = "index docs --search words"
-_REPORT = "report run -o report"
+_LABEL = "label run -o policy.json --max-risk 0.1"
 CASES = [
     _sheet("workbook, a 0 in XFD1048576", _COLUMNS, lambda: [HEADER, far_cell(2**20, "XFD", 0)]),
     _sheet(
@@ -198,7 +206,7 @@ CASES = [
     Case("--policy /dev/zero", "100 MB", command="ask Why? --policy /dev/zero"),
     Case("--context /dev/zero", "10 MB", command="ask Why? --context /dev/zero"),
     *(
-        Case(f"a run's {file} of 10 GB", "100 MB", f"run/{file}", _huge_in_a_run, _REPORT)
+        Case(f"a run's {file} of 10 GB", "100 MB", f"run/{file}", _huge_in_a_run, _LABEL)
         for file in ("manifest.json", "questions.jsonl", "records.jsonl", "labels.jsonl")
     ),
     Case("a blend from /dev/zero", "100 MB", "a.json", _endless, "ask Why? --signal {}"),
