@@ -6,6 +6,8 @@ starts inside a table repeats the table's header, and one inside a list the line
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 
 from demur.core.text.pieces import piece_spans
 from demur.core.text.segments import Segment, segments
@@ -28,8 +30,9 @@ class Outline:
         is_title = self.headings.get(0, "").casefold() == heading.casefold()
         self.headings = ({} if is_title else above) | {level: heading[:_LONGEST_LEAD]}
 
-    def lines(self) -> list[str]:
-        return [f"{'#' * min(max(level, 1), 6)} {text}" for level, text in self.headings.items()]
+    def over(self, body: str) -> str:
+        lines = (f"{'#' * min(max(level, 1), 6)} {text}" for level, text in self.headings.items())
+        return "\n\n".join(filter(None, ["\n".join(lines), body]))
 
 
 @dataclass(frozen=True)
@@ -46,51 +49,35 @@ class _Unit:
 
 def chunks(text: str, outline: Outline | None = None) -> Iterator[str]:
     outline = outline or Outline()
-    section: list[Segment] = []
-    # Where the section starts, and where the heading before it ends if nothing has followed that.
+    # Where the last heading ends, and whether nothing has followed it.
     start, is_bare = 0, False
-    for segment in segments(text):
-        if segment.kind != "heading" or not (line := _short_line(text, segment)):
-            section.append(segment)
-            continue
-        line_start, line_end = line
-        if line_start < start:
-            continue  # the second sentence of a heading
-        level = _level(text[line_start : segment.start])
-        if section:
-            yield from _passages(text, start, section, outline)
-        elif is_bare and level <= max(outline.headings):
-            yield "\n".join(outline.lines())  # no later passage will have this heading
-        start = line_end
-        outline.enter(level, " ".join(text[line_start:start].lstrip(" \t>#").split()))
-        section, is_bare = [], True
-    if section:
-        yield from _passages(text, start, section, outline)
-    elif is_bare:
-        yield "\n".join(outline.lines())
+    for line, run in groupby(segments(text), partial(_heading_line, text)):
+        section = list(run)
+        if line:
+            # A line in bold type is the lowest kind of heading.
+            level = text.count("#", line[0], section[0].start) or 7
+            if is_bare and level <= max(outline.headings):
+                yield outline.over("")  # no later passage will have this heading
+            start = line[1]
+            outline.enter(level, " ".join(text[line[0] : start].lstrip(" \t>#").split()))
+        else:
+            for units in _packed(_units(text, start, section)):
+                body = text[units[0].start : units[-1].end].strip()
+                yield outline.over(units[0].before + body + units[-1].after)
+        is_bare = bool(line)
+    if is_bare:
+        yield outline.over("")
 
 
-def _level(mark: str) -> int:
-    """A line in bold type is the lowest kind of heading."""
-    return mark.count("#") or 7
-
-
-def _short_line(text: str, segment: Segment) -> tuple[int, int] | None:
-    """The line that holds it, unless that is too long to repeat above every passage."""
+def _heading_line(text: str, segment: Segment) -> tuple[int, int] | None:
+    """Where the line is, unless it is no heading, or too long to repeat above every passage."""
     low, high = max(segment.start - _LONGEST_LEAD, 0), min(segment.end + _LONGEST_LEAD, len(text))
     start = text.rfind("\n", low, segment.start) + 1 or low
     end = found if (found := text.find("\n", segment.end, high)) >= 0 else high
-    return (start, end) if end - start <= _LONGEST_LEAD else None
+    return (start, end) if segment.kind == "heading" and end - start <= _LONGEST_LEAD else None
 
 
-def _passages(text: str, start: int, section: list[Segment], outline: Outline) -> Iterator[str]:
-    heading = "\n".join(outline.lines())
-    for units in _packed(list(_units(text, start, section))):
-        body = units[0].before + text[units[0].start : units[-1].end].strip() + units[-1].after
-        yield f"{heading}\n\n{body}" if heading else body
-
-
-def _packed(units: list[_Unit]) -> Iterator[list[_Unit]]:
+def _packed(units: Iterator[_Unit]) -> Iterator[list[_Unit]]:
     """Whole paragraphs where they fit. A longer one is cut into even parts."""
     paragraphs: list[list[_Unit]] = []
     for unit in units:
@@ -140,18 +127,11 @@ def _units(text: str, done: int, section: list[Segment]) -> Iterator[_Unit]:
         before = introduction
         if header := segment.header:
             before = text[header.start : header.end][:LONGEST] + "\n"
-        yield from _pieces(text, _Unit(start, segment.end, opens, before), segment)
+        whole, is_code = text[start : segment.end], segment.kind == "code"
+        # A long block of code is cut between lines, and each part is a block again.
+        spans = piece_spans(whole, LONGEST, ("\n", " ")) if is_code else piece_spans(whole, LONGEST)
+        for first, last in spans:
+            lead = "```\n" if is_code and first else before
+            after = "\n```" if is_code and last < len(whole) else ""
+            yield _Unit(start + first, start + last, opens, lead, after)
         done, previous = segment.end, segment
-
-
-def _pieces(text: str, unit: _Unit, segment: Segment) -> Iterator[_Unit]:
-    if unit.end - unit.start <= LONGEST:
-        yield unit
-        return
-    whole, is_code = text[unit.start : unit.end], segment.kind == "code"
-    # A block of code is cut between lines, and each part is a block again.
-    spans = piece_spans(whole, LONGEST, ("\n", " ")) if is_code else piece_spans(whole, LONGEST)
-    for start, end in spans:
-        before = "```\n" if is_code and start else unit.before
-        after = "\n```" if is_code and end < len(whole) else ""
-        yield _Unit(unit.start + start, unit.start + end, unit.opens_paragraph, before, after)
