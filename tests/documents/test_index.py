@@ -54,14 +54,11 @@ def test_each_format_is_cited_at_its_place(tmp_path):
         assert "| Birch | 30 |" in gate.ask("Seats in Birch?").passages[0].text
 
 
-def test_an_earlier_releases_index_reads_its_pdfs_again_and_no_other_file(folder):
-    (folder / "terms.pdf").write_bytes(pdf_bytes(["Gifts are not refunded."]))
-    path = index(folder).stdout.rpartition("The index is ")[2].strip()
-    database = sqlite3.connect(path)
-    database.execute("PRAGMA user_version = 0")
-    database.close()
-    assert "1 read, 3 unchanged" in index(folder).stdout
-    assert "0 read, 4 unchanged" in index(folder).stdout
+def test_an_earlier_releases_index_is_built_again_and_deleted(folder):
+    path = Path(index(folder).stdout.split("The index is ")[1].strip())
+    earlier = path.rename(path.with_name(f"{path.name.split('.')[0]}.v1.sqlite"))
+    assert "3 read, 0 unchanged" in index(folder).stdout
+    assert not earlier.exists()
 
 
 def test_files_that_cannot_be_read_are_named_and_the_rest_are_indexed(folder, tmp_path):

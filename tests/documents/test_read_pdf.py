@@ -161,21 +161,22 @@ def test_two_columns_of_prose_are_no_table(is_by_line):
 @pytest.mark.parametrize(
     ("pages", "gap"),
     [
-        (["Text.", SCAN, ""], "page 2 is a scan"),
-        ([SCAN, "Text.", SCAN, SCAN], "pages 1, 3 and 4 are scans"),
-        (["Text.", *[SCAN] * 20], "pages 2, 3, 4, 5, 6, 7 and 14 more are scans"),
+        (["Text.", SCAN, ""], "(2)"),
+        ([SCAN, "Text.", SCAN, SCAN], "(1, 3, 4)"),
+        (["Text.", *[SCAN] * 50], "15, 16, [...])"),
     ],
 )
 def test_scanned_pages_are_named(pages, gap):
     document = read_document("a.pdf", pdf_bytes(pages))
-    assert (document.gap, len(document.pages)) == (gap, len(pages))
+    assert f"{gap}; run text recognition" in document.gap
+    assert len(document.pages) == len(pages)
 
 
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: pdf_bytes([SCAN, "", SCAN]), "it is a scan; run text recognition"),
-        (lambda: pdf_bytes([""]), "it has no text"),
+        (lambda: pdf_bytes([SCAN, "", SCAN]), "it is a scan.*; run text recognition"),
+        (lambda: pdf_bytes([""]), "has no text"),
         (lambda: pdf_bytes(["Text."], locked=True), "locked with a password; save a copy"),
         (lambda: b"<html>Not found</html>", "damaged or not a .pdf file"),
         (lambda: pdf_bytes([""] * 10_001), "more than 10,000 pages"),

@@ -5,6 +5,7 @@ from docx.opc.part import Part
 from demur.documents.document import Document, Page, UnreadableDocument
 from demur.documents.readers.catalogue import read_document
 from tests.support.documents import PAGE_BREAK, docx_bytes, with_part
+from tests.support.oversized import word_file
 
 MARK = "<w:r><w:lastRenderedPageBreak/></w:r>"
 LONG = "Some words. " * 300
@@ -131,20 +132,37 @@ def test_merged_and_nested_cells():
 
 
 def test_each_kind_of_break_counts_once():
-    blocks = [p(LONG, "One", MARK, "two."), PAGE_BREAK, p(MARK, "Three.", settings="<w:sectPr/>")]
+    blocks = [
+        p(LONG, "One.", " ", MARK, "Two."),
+        PAGE_BREAK,
+        p(MARK, "Three.", settings="<w:sectPr/>"),
+    ]
     blocks += [p(MARK, "Four."), p(MARK, "Five.", settings="<w:pageBreakBefore/>")]
-    expected = {1: f"{LONG}One", 2: "two.", 3: "Three.", 4: "Four.", 5: "Five."}
+    expected = {1: f"{LONG}One.", 2: "Two.", 3: "Three.", 4: "Four.", 5: "Five."}
     assert pages(*blocks, stated_pages=5) == expected
+
+
+def test_a_sentence_that_crosses_a_page_is_whole_on_the_first():
+    paragraph = p("Hello. We pay it back, ", MARK, "unless it is open. Ask us.")
+    expected = {1: "Hello. We pay it back, unless it is open.", 2: "Ask us."}
+    assert pages(paragraph, stated_pages=2) == expected
+
+
+def test_a_cell_that_was_not_filled_in_keeps_its_column():
+    unfilled = f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:tc>{p('Type')}</w:tc></w:sdt>"
+    rows = table(["Plan", "Month", "Year"], ["A", "?", "$9"])
+    text = pages(rows.replace(f"<w:tc>{p('?')}</w:tc>", unfilled))[1]
+    assert text.endswith("| A |  | $9 |")
 
 
 def test_a_table_repeats_its_header_on_each_page():
     rows = [["Plan", "Fee"], ["A", "one"], [p(MARK, "B"), p(MARK, "two")]]
-    rows += [["C", p("three", MARK, "more")], [p(MARK, "D"), "four"]]
+    rows += [["C", p("three ", MARK, "more")], [p(MARK, "D"), "four"]]
     header = "| Plan | Fee |\n|---|---|\n"
     assert pages(table(*rows), stated_pages=3) == {
         1: f"{header}| A | one |",
-        2: f"{header}| B | two |\n| C | three |",
-        3: f"{header}| C | more |\n| D | four |",
+        2: f"{header}| B | two |\n| C | three more |",
+        3: f"{header}| D | four |",
     }
 
 
@@ -166,7 +184,7 @@ def test_pages_that_cannot_be_known_have_no_number():
             lambda: with_part(docx_bytes(), "word/styles.xml", lambda _: bytes(51 * 10**6)),
             "unpacked",
         ),
-        (lambda: docx_bytes("<w:sdt>" * 220 + "</w:sdt>" * 220), "nested more than 200 deep"),
+        (lambda: word_file(b"<w:sdt>" * 5000 + b"</w:sdt>" * 5000), "damaged"),
         (
             lambda: docx_bytes(table(*[['<w:tcPr><w:gridSpan w:val="99999"/></w:tcPr>', "a"]] * 2)),
             "columns",

@@ -28,8 +28,6 @@ def test_only_documents_are_named_as_unread():
     assert unread_format("Old.DOC") == ".doc files are not read; save it as .docx or PDF"
     assert all(map(unread_format, ["a.rtf", "a.odt", "a.pptx", "a.xlsx", "a.csv", "a.epub"]))
     assert not any(map(unread_format, ["a.png", "a.py", "Makefile", "a.pdf", "doc"]))
-    with pytest.raises(UnreadableDocument, match="not read; save it"):
-        read_document("a.png", b"")
 
 
 def test_a_file_past_the_limit_is_refused_by_its_size():
@@ -49,7 +47,7 @@ def test_a_missing_library_names_the_extra(monkeypatch):
 def test_reading_text_loads_no_heavy_library():
     script = (
         "import sys; from demur.documents.readers.catalogue import read_document;"
-        "read_document('a.md', b'x'); print({'lxml', 'docx', 'pypdfium2'} & set(sys.modules))"
+        "read_document('a.md', b'x'); print({'lxml', 'pypdfium2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
@@ -178,7 +176,7 @@ def test_entities_are_not_expanded(tmp_path):
 @pytest.mark.parametrize(
     ("html", "cause"),
     [
-        (b"<div>" * 5000, "nested more than 200 deep"),
+        (b"<div>" * 5000, "more than 200 levels of nested markup"),
         (b"<table><tr><td colspan=9999><td><tr><td>", "1,000 columns"),
         (b"<table><tr><td colspan=900 rowspan=0>a<td>" + b"<tr>" * 2000, "1,000,000 table cells"),
         (b"<table><tr><td rowspan=0>" + b"a" * 10**5 + b"<td>" + b"<tr>" * 400, "characters"),

@@ -1,119 +1,82 @@
 """Bringing an index up to date with its folder. What is done stays done if it is interrupted."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from demur.core.passage import Passage
 from demur.core.text.chunks import Outline, chunks
 from demur.documents.document import Document, UnreadableDocument
-from demur.documents.folder import Listing
+from demur.documents.folder import Listing, check_count
 from demur.documents.readers.catalogue import read_document
 from demur.documents.readers.limits import check_size
 from demur.documents.store import Known, Store
-from demur.errors import InputError, setting
 from demur.progress import progress
 
-if TYPE_CHECKING:
-    from demur.models.local.embedder import Embedder
-
 MAX_PASSAGES = 500_000
-_EMBEDDED_AT_ONCE = 64
 
 
-@dataclass
-class Update:
+class Update(NamedTuple):
     """What one update did, and what the index then holds."""
 
-    read: int = 0
-    removed: int = 0
-    passages: int = 0
-    files: dict[str, Known] = field(default_factory=dict)
+    read: int
+    removed: int
+    passages: int
+    files: dict[str, Known]
     # By path: why it is left out, in whole or in part.
-    problems: dict[str, str] = field(default_factory=dict)
+    problems: dict[str, str]
 
 
-def update(store: Store, folder: Path, listing: Listing, embedder: "Embedder | None") -> Update:
-    done = Update(passages=store.count(), files=store.files())
-    for name in done.files.keys() - listing.stamps.keys():
-        done.passages -= store.remove(name)
-        done.removed += 1
-        del done.files[name]
-    # A file that could not be read is tried again once the extra `docs` is installed.
-    readers = " ".join(one for one in ("pypdfium2", "docx", "lxml") if find_spec(one))
-    stale = [
-        name
-        for name, stamp in sorted(listing.stamps.items())
-        if name not in done.files or done.files[name].stamp not in (stamp, f"{stamp} {readers}")
-    ]
+def update(store: Store, folder: Path, listing: Listing) -> Update:
+    files, read = store.files(), 0
+    gone = files.keys() - listing.stamps.keys()
+    count = store.count() - sum(map(store.remove, gone))
+    # So that a file that could not be read is tried again once the extra `docs` is installed.
+    readers = " ".join(one for one in ("pypdfium2", "lxml") if find_spec(one))
+    stamps = {name: f"{stamp} {readers}" for name, stamp in sorted(listing.stamps.items())}
+    files = {name: files.get(name, Known("")) for name in stamps}
+    stale = [name for name in stamps if files[name].stamp != stamps[name]]
     with progress(len(stale), "files read") as advance:
         for name in stale:
-            known = _read_again(store, folder, name, listing.stamps[name], done)
-            if known.problem and known.stamp:
-                known = known._replace(stamp=f"{known.stamp} {readers}")
-            store.note(name, known)
-            done.files[name] = known
-            if known.content and done.passages:
-                store.commit()
+            files[name], passages = _read(folder / name, stamps[name], files[name])
+            if passages is not None:
+                count += len(passages) - store.remove(name)
+                check_count(folder, count, MAX_PASSAGES, "passages")
+                read += bool(files[name].content)
+            store.add(name, files[name], passages or [])
+            if files[name].content and count:
+                store.database.commit()
             advance()
-    if not done.passages:
+    if not count:
         # An index is never emptied: the folder's disk may only be away for a while.
-        store.rollback()
-    elif embedder:
-        _embed(store, embedder)
-    if done.passages and (stale or done.removed):
+        store.database.rollback()
+    elif stale or gone:
         store.drop_unused_vectors()
-        store.commit()
-    unread = {name: known.problem for name, known in done.files.items() if known.problem}
-    done.problems = dict(sorted((listing.problems | unread).items()))
-    return done
+    unread = {name: known.problem for name, known in files.items() if known.problem}
+    return Update(read, len(gone), count, files, dict(sorted((listing.problems | unread).items())))
 
 
-def _read_again(store: Store, folder: Path, name: str, stamp: str, done: Update) -> Known:
-    passages: list[Passage] = []
+def _read(path: Path, stamp: str, before: Known) -> tuple[Known, list[Passage] | None]:
+    """There are no new passages if only the file's date has changed."""
     try:
-        check_size((folder / name).stat().st_size)
-        data = (folder / name).read_bytes()
-        known = Known(stamp, hashlib.sha256(data).hexdigest()[:16])
-        if done.files.get(name, known._replace(content=""))[1:] == known[1:]:
-            return known  # only its date has changed
-        document = read_document(name, data)
-        passages, known = _passages(document), known._replace(problem=document.gap)
+        check_size(path.stat().st_size)
+        content = hashlib.sha256(data := path.read_bytes()).hexdigest()[:16]
+        if content == before.content:
+            return before._replace(stamp=stamp), None
+        document = read_document(path.name, data)
+        return Known(stamp, content, document.gap), list(_passages(document))
     except UnreadableDocument as problem:
-        known = Known(stamp, problem=str(problem))
+        return Known(stamp, problem=str(problem)), []
     except OSError as error:
-        known = Known("", problem=f"it cannot be read: {error.strerror}")
-    done.passages += len(passages) - store.remove(name)
-    if done.passages > MAX_PASSAGES:
-        raise InputError(
-            f"{folder} holds more than {MAX_PASSAGES:,} passages; name a smaller folder, or "
-            f"search with your own engine through {setting('retriever')}"
-        )
-    store.add(name, passages)
-    done.read += bool(known.content)
-    return known
+        return Known("", problem=f"it cannot be read: {error.strerror}"), []
 
 
-def _passages(document: Document) -> list[Passage]:
+def _passages(document: Document) -> Iterator[Passage]:
     outline = Outline()
     if document.title:
-        outline.enter(0, " ".join(document.title.split()))
-    return [
-        Passage(text.encode(errors="replace").decode(), page=page.number)
-        for page in document.pages
-        for text in chunks(page.text, outline)
-    ]
-
-
-def _embed(store: Store, embedder: "Embedder") -> None:
-    waiting = store.without_vector(embedder.key)
-    with progress(len(waiting), "passages embedded") as advance:
-        for start in range(0, len(waiting), _EMBEDDED_AT_ONCE):
-            ids = waiting[start : start + _EMBEDDED_AT_ONCE]
-            vectors = embedder.embed([store.passage(id)[1].text for id in ids])
-            store.add_vectors(embedder.key, ids, (one.astype("<f2").tobytes() for one in vectors))
-            store.commit()
-            for _ in ids:
-                advance()
+        outline.enter(0, document.title)
+    for page in document.pages:
+        for text in chunks(page.text, outline):
+            yield Passage(text.encode(errors="replace").decode(), page=page.number)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LOCKED = "it is locked with a password; save a copy without one"
+
 
 @dataclass(frozen=True)
 class Page:
@@ -16,7 +18,7 @@ class Document:
     pages: tuple[Page, ...]
     # Where the file states one apart from its text.
     title: str | None = None
-    # What could not be read of it, such as "pages 3 and 4 are scans".
+    # What could not be read of it, such as pages that are scans.
     gap: str | None = None
 
 

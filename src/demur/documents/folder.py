@@ -2,11 +2,10 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from demur.documents.readers.catalogue import SUFFIXES, unread_format
+from demur.documents.readers.catalogue import SUFFIXES, suffix_of, unread_format
 from demur.errors import InputError, setting
 
 MAX_ENTRIES = 200_000
@@ -14,12 +13,11 @@ MAX_ENTRIES = 200_000
 _NOT_DOCUMENTS = (".", "~$", "__MACOSX", "node_modules")
 
 
-@dataclass
-class Listing:
+class Listing(NamedTuple):
     # By path inside the folder: a text that changes whenever the file does.
-    stamps: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, str]
     # By path: why it is left out.
-    problems: dict[str, str] = field(default_factory=dict)
+    problems: dict[str, str]
 
 
 def find_folder(given: str | Path) -> Path:
@@ -35,45 +33,42 @@ def stamp_of(found: os.stat_result) -> str:
     return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
+def check_count(folder: Path, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"{folder} holds more than {limit:,} {what}; name a smaller folder, or "
+            f"search with your own engine through {setting('retriever')}"
+        )
+
+
 def list_folder(folder: Path) -> Listing:
-    listing = Listing()
-    for count, (name, entry) in enumerate(_entries(folder, listing), 1):
-        if count > MAX_ENTRIES:
-            raise InputError(
-                f"{folder} holds more than {MAX_ENTRIES:,} files; name a smaller folder, or "
-                f"search with your own engine through {setting('retriever')}"
-            )
+    listing, names = Listing({}, {}), [""]
+    for name in names:
         try:
-            _add(listing, name, entry, folder)
+            names += _visit(listing, folder, name)
         except OSError as error:
+            if not name:
+                raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error
             listing.problems[name] = f"it cannot be read: {error.strerror}"
+        check_count(folder, len(names) - 1, MAX_ENTRIES, "files")
     return listing
 
 
-def _entries(folder: Path, listing: Listing) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    waiting = [""]
-    while waiting:
-        inside = waiting.pop()
-        try:
-            with os.scandir(folder / inside) as entries:
-                for entry in entries:
-                    if not entry.name.startswith(_NOT_DOCUMENTS):
-                        if entry.is_dir(follow_symlinks=False):
-                            waiting.append(f"{inside}{entry.name}/")
-                        yield inside + entry.name, entry
-        except OSError as error:
-            if not inside:
-                raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error
-            listing.problems[inside] = f"it cannot be read: {error.strerror}"
-
-
-def _add(listing: Listing, name: str, entry: os.DirEntry[str], folder: Path) -> None:
-    is_read = name[name.rfind(".") :].lower() in SUFFIXES
-    is_link = entry.is_symlink() and (is_read or entry.is_dir())
-    # Whoever can add a link must not be able to have any file of the server quoted.
-    if is_link and not Path(os.path.realpath(entry)).is_relative_to(folder):
-        listing.problems[name] = "it is a link that leads out of the folder; copy it in"
-    elif is_read and stat.S_ISREG((found := entry.stat()).st_mode):
+def _visit(listing: Listing, folder: Path, name: str) -> list[str]:
+    """List a file, or return the names inside a folder."""
+    # As text, since making a `Path` takes longer than looking at the file.
+    path, is_read = f"{folder}/{name}", suffix_of(name) in SUFFIXES
+    if stat.S_ISDIR((found := os.lstat(path)).st_mode):
+        inside = (one.name for one in os.scandir(path) if not one.name.startswith(_NOT_DOCUMENTS))
+        return [f"{name}/{one}".lstrip("/") for one in inside]
+    if stat.S_ISLNK(found.st_mode) and (is_read or Path(path).is_dir()):
+        # Whoever can add a link must not be able to have any file of the server quoted.
+        if not Path(os.path.realpath(path)).is_relative_to(folder):
+            listing.problems[name] = "it is a link that leads out of the folder; copy it in"
+            return []
+        found = Path(path).stat()
+    if is_read and stat.S_ISREG(found.st_mode):
         listing.stamps[name] = stamp_of(found)
-    elif entry.is_file() and (problem := unread_format(name)):
+    elif (problem := unread_format(name)) and Path(path).is_file():
         listing.problems[name] = problem
+    return []

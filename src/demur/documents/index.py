@@ -19,6 +19,7 @@ from demur.documents.folder import list_folder, stamp_of
 from demur.documents.queries import Query, match
 from demur.documents.store import Store, index_path, shown_name
 from demur.errors import DemurError
+from demur.stored import private_folder
 
 if TYPE_CHECKING:
     from demur.documents.meaning import Meaning
@@ -35,32 +36,27 @@ class FolderIndex:
 
     def __init__(self, folder: Path, meaning: "Meaning | None") -> None:
         self.folder, self.path, self.meaning = folder, index_path(folder), meaning
-        self.latest = Update()
+        self.latest = Update(0, 0, 0, {}, {})
         self.collection = Collection.of({})
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), FileLock(self.path.with_suffix(".lock"))
         self._stamps: dict[str, str] | None = None
         self._version, self._next_listing = 0, 0.0
-        with self._reporting():
-            # The index holds the documents' text, which others on this machine may not read.
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._writing = FileLock(self.path.with_suffix(".lock"))
-            with self._writing:
-                self._store = Store(self.path)
+        with self._alone():
+            self._store = Store(self.path)
 
     def refresh(self) -> Update:
-        with self._lock, self._reporting():
+        with self._alone():
             self._refresh()
         return self.latest
 
     def search(self, asked: Sequence[Query], limit: int) -> list[tuple[Passage, float]]:
         """The best passages, with their scores. Each is in its file as that file is now."""
-        with self._lock, self._reporting():
+        with self._alone():
             for tried in range(_TRIES):
-                if tried or time.monotonic() > self._next_listing or self._others_wrote():
+                if tried or time.monotonic() > self._next_listing or not self._is_as_left():
                     self._refresh()
-                with self._writing:
-                    found = None if self._others_wrote() else self._best(asked, limit)
-                if found is not None and all(self._is_current(name) for name, _, _ in found):
+                found = self._best(asked, limit) if self.latest.passages else []
+                if all(self._is_current(name) for name, _, _ in found):
                     return [(passage, score) for _, passage, score in found]
         raise DemurError(f"the files in {self.folder} keep changing; ask again when they are saved")
 
@@ -71,11 +67,9 @@ class FolderIndex:
                 self.meaning.embedder.close()
 
     def _best(self, asked: Sequence[Query], limit: int) -> list[tuple[str, Passage, float]]:
-        if not self.latest.passages:
-            return []
         scores = match(self._store.database, asked)
         if self.meaning:
-            scores = self.meaning.added_to(scores, asked, self._store)
+            scores = self.meaning.added_to(scores, asked, self._store.database)
         found: dict[str, tuple[str, Passage, float]] = {}
         # Copies of one text, as in a page that was also saved as a PDF, would crowd out the rest.
         for id in heapq.nlargest(10 * limit, sorted(scores), key=scores.__getitem__):
@@ -89,37 +83,40 @@ class FolderIndex:
         except OSError:
             return False
 
-    def _others_wrote(self) -> bool:
-        return self._data_version() != self._version
+    def _is_as_left(self) -> bool:
+        """Not so after an update that failed, or that another process made."""
+        return self._stamps is not None and self._data_version() == self._version
 
     def _data_version(self) -> int:
         return int(self._store.database.execute("PRAGMA data_version").fetchone()[0])
 
     def _refresh(self) -> None:
-        with self._writing:
-            started = time.monotonic()
-            listing = list_folder(self.folder)
-            pause = _PAUSE_PER_LISTING * (time.monotonic() - started)
-            if listing.stamps != self._stamps or self._others_wrote():
-                self._stamps, told = None, self.latest.problems
-                embedder = self.meaning.embedder if self.meaning else None
-                with self._store.database:
-                    self.latest = update(self._store, self.folder, listing, embedder)
-                self._stamps, self._version = listing.stamps, self._data_version()
-                contents = {name: one.content for name, one in self.latest.files.items()}
-                self.collection = Collection.of(contents)
-                if self.meaning:
-                    self.meaning.forget()
-                for name, problem in self.latest.problems.items():
-                    if told.get(name) != problem:
-                        part = "part of " if contents.get(name) else ""
-                        log.warning("%s%s is left out: %s", part, shown_name(name), problem)
-            self._next_listing = time.monotonic() + pause
+        started = time.monotonic()
+        listing = list_folder(self.folder)
+        pause = _PAUSE_PER_LISTING * (time.monotonic() - started)
+        if listing.stamps != self._stamps or not self._is_as_left():
+            self._stamps = None
+            with self._store.database:
+                done = update(self._store, self.folder, listing)
+                if self.meaning and done.passages:
+                    self.meaning.update(self._store)
+            contents = {name: one.content for name, one in done.files.items()}
+            for name, problem in done.problems.items():
+                if self.latest.problems.get(name) != problem:
+                    part = "part of " if contents.get(name) else ""
+                    log.warning("%s%s is left out: %s", part, shown_name(name), problem)
+            self.latest, self.collection = done, Collection.of(contents)
+            self._stamps, self._version = listing.stamps, self._data_version()
+        self._next_listing = time.monotonic() + pause
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _alone(self) -> Iterator[None]:
+        """While no other thread or process uses the index."""
         try:
-            yield
+            # The index holds the documents' text, which others on this machine may not read.
+            private_folder(self.path.parent)
+            with self._lock, self._writing:
+                yield
         except (sqlite3.Error, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise DemurError(

@@ -6,7 +6,7 @@ It holds nothing that cannot be made again from the folder, so another version g
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from demur.models.wrappers.cache import default_cache_path
 from demur.stored import digest, private_database, private_file
 
 # Raise it when a reader or the cutting into passages changes. A policy is bound to it.
-VERSION = 1
+VERSION = 2
 _TABLES = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -27,16 +27,6 @@ CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, path BLOB, page, ke
 CREATE INDEX IF NOT EXISTS passages_by_path ON passages (path);
 CREATE TABLE IF NOT EXISTS vectors (key, model, vector BLOB, PRIMARY KEY (key, model));
 {WORDS_TABLE};
-"""
-# Earlier releases split a PDF's sentences between pages. Unchanged passages keep their vectors.
-_READ_PDFS_AGAIN = """
-UPDATE files SET stamp = '', content = '' WHERE CAST(path AS TEXT) LIKE '%.pdf';
-PRAGMA user_version = 1;
-"""
-_WITHOUT_VECTOR = """
-SELECT min(id) FROM passages
-WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE vectors.key = passages.key AND model = ?)
-GROUP BY key ORDER BY 1
 """
 
 
@@ -63,16 +53,18 @@ def shown_name(name: str) -> str:
 
 
 class Store:
-    """Changes are kept from `commit` on. One thread at a time may use it."""
+    """One thread at a time may use it."""
 
     def __init__(self, path: Path) -> None:
         private_database(path)
         private_file(path.with_suffix(".lock"))
+        # An earlier version's index would keep the text of files that have since been deleted.
+        for earlier in range(1, VERSION):
+            for file in path.parent.glob(f"{path.name.split('.')[0]}.v{earlier}.*"):
+                file.unlink()
         self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         try:
             self.database.executescript(_TABLES)
-            if self.database.execute("PRAGMA user_version").fetchone() == (0,):
-                self.database.executescript(_READ_PDFS_AGAIN)
         except sqlite3.Error:
             self.database.close()
             raise
@@ -91,11 +83,9 @@ class Store:
         execute("DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE path = ?)", path)
         return execute("DELETE FROM passages WHERE path = ?", path).rowcount
 
-    def note(self, name: str, known: Known) -> None:
-        row = (os.fsencode(name), *known)
-        self.database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", row)
-
-    def add(self, name: str, passages: Iterable[Passage]) -> None:
+    def add(self, name: str, known: Known, passages: Iterable[Passage]) -> None:
+        file = (os.fsencode(name), *known)
+        self.database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", file)
         # A file's name is often its only title.
         title = shown_name(name).rpartition(".")[0]
         for passage in passages:
@@ -111,24 +101,5 @@ class Store:
         path, page, text = self.database.execute(found, (id,)).fetchone()
         return os.fsdecode(path), Passage(text, shown_name(os.fsdecode(path)), page)
 
-    def without_vector(self, model: str) -> list[int]:
-        """A vector belongs to a text, so an edited file keeps those of its unchanged passages."""
-        return [id for (id,) in self.database.execute(_WITHOUT_VECTOR, (model,))]
-
-    def add_vectors(self, model: str, ids: Sequence[int], vectors: Iterable[bytes]) -> None:
-        added = "INSERT OR REPLACE INTO vectors SELECT key, ?, ? FROM passages WHERE id = ?"
-        rows = ((model, vector, id) for id, vector in zip(ids, vectors, strict=True))
-        self.database.executemany(added, rows)
-
-    def vectors(self, model: str) -> list[tuple[int, bytes]]:
-        found = "SELECT id, vector FROM passages JOIN vectors USING (key) WHERE model = ?"
-        return self.database.execute(f"{found} ORDER BY id", (model,)).fetchall()
-
     def drop_unused_vectors(self) -> None:
         self.database.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM passages)")
-
-    def commit(self) -> None:
-        self.database.commit()
-
-    def rollback(self) -> None:
-        self.database.rollback()

@@ -5,22 +5,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from lxml import etree
 
 from demur.documents.document import Document, Page, UnreadableDocument
 from demur.documents.readers import markdown
-from demur.documents.readers.limits import (
-    MAX_CELLS,
-    MAX_COLUMNS,
-    MAX_MARKUP_BYTES,
-    Allowance,
-    check_limit,
-    check_nesting,
-)
+from demur.documents.readers.limits import MAX_CELLS, MAX_MARKUP_BYTES, Allowance, check_limit
 from demur.documents.readers.numbering import spelled
-from demur.documents.readers.tables import Row, table
+from demur.documents.readers.tables import MAX_COLUMNS, Row, table_parts
 from demur.documents.readers.text import decoded
 
 _CHARSET = re.compile(
@@ -38,13 +31,12 @@ _BLOCK = re.compile(
 _CELL = re.compile(r"<[tT][dhDH][\s>]")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all", re.I)
 _LIST_TYPES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+_MOST_NESTED = 200
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 
-class _Block(NamedTuple):
+class _Block(str):
     """Finished Markdown, among the pieces of running text."""
-
-    markdown: str
 
 
 def read_html(data: bytes) -> Document:
@@ -80,7 +72,7 @@ def _declared_encoding(data: bytes) -> str | None:
 
 
 def _prune(element: Any, depth: int = 0) -> None:
-    check_nesting(depth)
+    check_limit(depth, _MOST_NESTED, "levels of nested markup")
     for child in element:
         if not _is_content(child):
             child.clear(keep_tail=True)
@@ -100,13 +92,13 @@ def _is_content(element: Any) -> bool:
 
 def _blocks(element: Any, allowance: Allowance) -> list[str]:
     blocks: list[str] = []
-    for is_text, run in groupby(_pieces(element, allowance), lambda one: isinstance(one, str)):
-        texts = [one if isinstance(one, str) else one.markdown for one in run]
-        blocks += map(markdown.paragraph, "".join(texts).split("\n\n")) if is_text else texts
+    for kind, run in groupby(_pieces(element, allowance), type):
+        texts = list(run)
+        blocks += texts if kind is _Block else map(markdown.paragraph, "".join(texts).split("\n\n"))
     return [block for block in blocks if block]
 
 
-def _pieces(element: Any, allowance: Allowance) -> Iterator[str | _Block]:
+def _pieces(element: Any, allowance: Allowance) -> Iterator[str]:
     yield _flowing(element.text)
     number = _number(element, "start", 1)
     for child in element:
@@ -129,7 +121,7 @@ def _pieces(element: Any, allowance: Allowance) -> Iterator[str | _Block]:
             yield _Block(term if term.endswith((":", "?", ".")) else f"{term}:")
         elif child.tag == "table" and _holds_data(child):
             yield from (_Block(markdown.literal(_text(one))) for one in child.findall("caption"))
-            yield _Block(table(list(_rows(child)), allowance))
+            yield from (_Block(part) for _, part in table_parts(_rows(child), allowance))
         elif _BLOCK.fullmatch(child.tag):
             yield from map(_Block, ["", *_blocks(child, allowance)])
         elif child.tag in ("br", "img", "sup") or (child.tag == "a" and not _has_blocks(child)):
@@ -177,9 +169,8 @@ def _number(element: Any, attribute: str, default: int) -> int:
 
 
 def _cells_by_row(element: Any) -> list[list[Any]]:
-    rows = element.xpath("thead/tr") + element.xpath("tr") + element.xpath("tbody/tr")
-    rows += element.xpath("tfoot/tr")
-    return [list(row.iterchildren("td", "th")) for row in rows]
+    paths = "thead/tr", "tr", "tbody/tr", "tfoot/tr"
+    return [list(row.iterchildren("td", "th")) for path in paths for row in element.iterfind(path)]
 
 
 def _holds_data(element: Any) -> bool:
@@ -193,23 +184,20 @@ def _holds_data(element: Any) -> bool:
 
 def _rows(element: Any) -> Iterator[Row]:
     rows = _cells_by_row(element)
-    grid: list[dict[int, str]] = [{} for _ in rows]
     # Pages give a huge span to mean "all the rest", so the last cell of a row widens nothing.
     width = 1 + max(sum(_number(cell, "colspan", 1) for cell in cells[:-1]) for cells in rows)
-    filled = Allowance()
+    # By column: a cell's text, and the row before which that cell ends.
+    covered: dict[int, tuple[str, int]] = {}
     for at, cells in enumerate(rows):
-        column = 0
+        column, covered = 0, {place: one for place, one in covered.items() if one[1] > at}
         for cell in cells:
-            while column in grid[at]:
+            while column in covered:
                 column += 1
             across = min(_number(cell, "colspan", 1) or 1, width)
-            below = grid[at : at + (_number(cell, "rowspan", 1) or len(rows))]
             check_limit(column + across, MAX_COLUMNS, "columns in a table")
-            filled.spend(cells=across * len(below))
-            places = dict.fromkeys(range(column, column + across), _text(cell))
-            for covered in below:
-                covered.update(places)
-        texts = [grid[at].get(place, "") for place in range(max(grid[at], default=-1) + 1)]
+            end = at + (_number(cell, "rowspan", 1) or len(rows))
+            covered |= dict.fromkeys(range(column, column + across), (_text(cell), end))
+        texts = [covered.get(place, ("", 0))[0] for place in range(max(covered, default=-1) + 1)]
         yield Row(texts, _is_header(cells))
 
 

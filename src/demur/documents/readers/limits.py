@@ -5,16 +5,10 @@ from demur.documents.document import UnreadableDocument
 MAX_FILE_BYTES = 200_000_000
 # Of HTML, or of a Word file's XML once unpacked. Its tree takes up to thirty times the memory.
 MAX_MARKUP_BYTES = 50_000_000
-# In a Word file's XML: for any file, and for each byte of a larger one.
-TAGS, TAGS_PER_BYTE = 1_000_000, 10
-# Of a PDF without its pictures, once unpacked: for any file, and for each byte of a larger one.
-PDF_BYTES, PDF_BYTES_PER_BYTE = 10_000_000, 100
 MAX_PAGES = 10_000
 MAX_CHARACTERS = 30_000_000
 # In all of a file's tables. A merged cell counts once for each place that it covers.
 MAX_CELLS = 1_000_000
-MAX_COLUMNS = 1_000
-MAX_NESTING = 200
 
 
 def check_size(size: int) -> None:
@@ -25,13 +19,6 @@ def check_size(size: int) -> None:
 def check_limit(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise UnreadableDocument(f"it has more than {limit:,} {what}; split it")
-
-
-def check_nesting(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise UnreadableDocument(
-            f"its markup is nested more than {MAX_NESTING} deep; save it as PDF or text"
-        )
 
 
 class Allowance:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+END_OF_SENTENCE = re.compile(r"""[.!?]["'”’)]?(?:\^\d+)?(?: (?=[^a-z\d])|$)|[。！？]""")
 _LOOKS_LIKE_STRUCTURE = re.compile(r"#{1,6}(?: |$)|```|~~~|> |\*\*|__")
 _ITEM = re.compile(r" *(?:-|\(?\w{1,4}[.)]) ")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff]")

@@ -1,19 +1,19 @@
-"""Writing a grid of cells as Markdown rows under their header."""
+"""Writing a table's cells as Markdown rows under their header."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, pairwise, zip_longest
+from typing import NamedTuple
 
-from demur.documents.readers.limits import MAX_COLUMNS, Allowance, check_limit
+from demur.documents.readers.limits import Allowance, check_limit
 from demur.documents.readers.markdown import one_line, paragraph
 
+MAX_COLUMNS = 1_000
 _AMOUNT = re.compile(r"(?!(?:19|20)\d\d$)[-+−$€£¥]? ?\d[\d.,:/ -]*[%€]?")
 _LONGEST_COLUMN_NAME = 60
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     # A merged cell's text stands in each place that it covers.
     cells: Sequence[str]
     # Whether the file says that it is a header. None where it says nothing.
@@ -21,34 +21,28 @@ class Row:
     page: int | None = None
 
 
-def table_by_page(rows: Sequence[Row], allowance: Allowance) -> dict[int | None, str]:
-    """The part on each page starts with the header."""
-    stated, width = len(rows), max((len(row.cells) for row in rows), default=0)
-    check_limit(width, MAX_COLUMNS, "columns in a table")
-    allowance.spend(sum(len(cell) for row in rows for cell in row.cells), width * stated)
-    rows = [one for row in rows for one in _unstacked(row) if any(map(str.strip, one.cells))]
-    allowance.spend(cells=width * max(len(rows) - stated, 0))
-    lines: dict[int | None, list[str]] = {}
+def table_parts(given: Iterable[Row], allowance: Allowance) -> Iterator[tuple[int | None, str]]:
+    """Any caption, and then the part on each page, which starts with the header."""
+    rows: list[Row] = []
+    width = 0
+    for row in chain.from_iterable(map(_unstacked, given)):
+        check_limit(width := max(width, len(row.cells)), MAX_COLUMNS, "columns in a table")
+        allowance.spend(sum(map(len, row.cells)), len(row.cells))
+        if any(map(str.strip, row.cells)):
+            rows.append(row)
     if len(rows) > 1 and _is_one_cell(rows[0], width):
-        caption, *rows = rows
-        lines[caption.page] = [paragraph(caption.cells[0]), ""]
-    head = rows[: _header_rows(rows)]
-    grid = [_padded(row.cells, width) for row in head]
-    names = [" ".join(dict.fromkeys(row[at] for row in grid)) for at in range(width)]
-    header = f"{_line(names)}\n{'|---' * width}|"
-    headed = set()
-    for row in rows[len(head) :]:
-        if row.page not in headed:
-            headed.add(row.page)
-            allowance.spend(len(header))
-            lines.setdefault(row.page, []).append(header)
-        cells = row.cells[:1] if _is_one_cell(row, width) else row.cells
-        lines[row.page].append(_line(_padded(cells, width)))
-    return {page: "\n".join(part) for page, part in lines.items()}
-
-
-def table(rows: Sequence[Row], allowance: Allowance) -> str:
-    return table_by_page(rows, allowance).get(None, "")
+        yield rows[0].page, paragraph(rows.pop(0).cells[0])
+    count = _header_rows(rows)
+    columns = zip_longest(*(row.cells for row in rows[:count]), fillvalue="")
+    header = _line([" ".join(dict.fromkeys(names)) for names in columns], width)
+    for page, part in groupby(rows[count:], lambda row: row.page):
+        lines = [header, f"{'|---' * width}|"]
+        allowance.spend(len(header))
+        for row in part:
+            cells = row.cells[:1] if _is_one_cell(row, width) else row.cells
+            allowance.spend(cells=width - len(row.cells))
+            lines.append(_line(cells, width))
+        yield page, "\n".join(lines)
 
 
 def _unstacked(row: Row) -> list[Row]:
@@ -58,7 +52,7 @@ def _unstacked(row: Row) -> list[Row]:
         return [row]
     if sum(bool(_AMOUNT.fullmatch(line.strip())) for line in stacks[-1]) < len(stacks[-1]) / 2:
         return [row]
-    return [replace(row, cells=cells) for cells in zip(*stacks, strict=True)]
+    return [row._replace(cells=cells) for cells in zip(*stacks, strict=True)]
 
 
 def _header_rows(rows: Sequence[Row]) -> int:
@@ -89,9 +83,6 @@ def _is_one_cell(row: Row, width: int) -> bool:
     return len(row.cells) == width and len(set(row.cells)) == 1 and len(row.cells[0].strip()) > 4
 
 
-def _padded(cells: Sequence[str], width: int) -> list[str]:
-    return [*cells, *[""] * (width - len(cells))]
-
-
-def _line(cells: Sequence[str]) -> str:
-    return "| " + " | ".join(one_line(cell).replace("|", r"\|") for cell in cells) + " |"
+def _line(cells: Sequence[str], width: int) -> str:
+    padded = [*cells, *[""] * (width - len(cells))]
+    return "| " + " | ".join(one_line(cell).replace("|", r"\|") for cell in padded) + " |"

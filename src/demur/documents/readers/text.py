@@ -61,8 +61,6 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
 
 
 def _without_front_matter(data: bytes) -> tuple[str | None, str]:
-    # No character takes more than four bytes.
-    check_limit(len(data) // 4, MAX_CHARACTERS, "characters of text")
     text = decoded(data)
     check_limit(len(text), MAX_CHARACTERS, "characters of text")
     if not (front := _FRONT_MATTER.match(text[:100_000])):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from statistics import mean, median
@@ -23,28 +23,14 @@ _ROW_GAP = 4
 _PROSE_WIDTH = 10
 
 _Extent = tuple[float, float]
-
-
-@dataclass
-class _Band:
-    """Cells that stand side by side, each with its lines. A line of prose is a band of one cell."""
-
-    cells: list[list[Span]]
-
-    @property
-    def spans(self) -> list[Span]:
-        return [span for cell in self.cells for span in cell]
-
-    def gap_to(self, below: "_Band") -> float:
-        top = min(cell[0].y for cell in below.cells)
-        return (top - max(cell[-1].y for cell in self.cells)) / below.cells[0][0].size
+# Cells that stand side by side, each with its lines. A line of prose is a band of one cell.
+_Band = list[list[Span]]
 
 
 @dataclass
 class Grid:
     columns: list[_Extent]
-    # The lines of each cell of each row.
-    rows: list[list[list[Span]]] = field(default_factory=list)
+    rows: list[_Band]
 
     def is_bold(self, row: int) -> bool:
         return all(span.is_bold for cell in self.rows[row] for span in cell)
@@ -64,17 +50,17 @@ def with_tables(
     `unfinished` is the table with which the page before ended.
     """
     for run, columns in _aligned_runs(_bands(spans)):
-        flat = [span for band in run for span in band.spans]
+        flat = _spans(run)
         before = unfinished if flat and flat[0] is spans[0] else None
         carries_on = before and before.lines_up_with(columns)
         is_code = has_code and sum(span.is_fixed_width for span in flat) > 0.8 * len(flat)
-        if is_code or sum(len(band.cells) > 1 for band in run) < (1 if carries_on else 2):
+        if is_code or sum(len(band) > 1 for band in run) < (1 if carries_on else 2):
             yield from flat
             continue
-        last = max(at for at, band in enumerate(run) if len(band.cells) > 1)
+        last = max(at for at, band in enumerate(run) if len(band) > 1)
         grid, rest = _grid(run, last, columns)
         if _is_prose(grid):
-            if median(len(band.spans) for band in run) <= len(columns):  # drawn line by line
+            if median(len(_spans([band])) for band in run) <= len(columns):  # drawn line by line
                 flat.sort(key=partial(_column, columns=columns))
             yield from flat
             continue
@@ -85,26 +71,26 @@ def with_tables(
             yield from flat
             continue
         yield grid
-        yield from (span for band in rest for span in band.spans)
+        yield from _spans(rest)
 
 
 def _bands(spans: Sequence[Span]) -> list[_Band]:
     """Tables are drawn cell by cell, so a step up and to the right starts a row's next cell."""
     bands: list[_Band] = []
     for span in spans:
-        cells = bands[-1].cells if bands else []
+        cells = bands[-1] if bands else []
         if len(cells) > 1 and _continues(cells, span):
             cells[-1].append(span)
         elif 1 < len(cells) < _MOST_COLUMNS and _stands_beside(cells, span):
             cells.append([span])
         elif count := _lines_beside(bands, span):
-            bands[-count:] = [_Band([[band.cells[0][0] for band in bands[-count:]], [span]])]
+            bands[-count:] = [[_spans(bands[-count:]), [span]]]
         else:
-            bands.append(_Band([[span]]))
+            bands.append([[span]])
     return bands
 
 
-def _continues(cells: list[list[Span]], span: Span) -> bool:
+def _continues(cells: _Band, span: Span) -> bool:
     above = cells[-1][-1]
     if len(cells[-1]) >= _MOST_LINES_IN_A_CELL or span.left < _extent(cells[-2])[1]:
         return False
@@ -117,7 +103,7 @@ def _continues(cells: list[list[Span]], span: Span) -> bool:
     return is_under and (is_within_row or span.y - above.y < reach)
 
 
-def _stands_beside(cells: list[list[Span]], span: Span) -> bool:
+def _stands_beside(cells: _Band, span: Span) -> bool:
     top, bottom = min(cell[0].y for cell in cells), max(cell[-1].y for cell in cells)
     is_level = top - _ROW_GAP * span.size < span.y < bottom + span.size * 0.8
     return is_level and span.left > _extent(cells[-1])[1]
@@ -127,8 +113,8 @@ def _lines_beside(bands: list[_Band], span: Span) -> int:
     """How many of the last lines make the cell to the left of `span`."""
     count, below = 0, None
     for band in reversed(bands[-_MOST_LINES_IN_A_CELL:]):
-        line = band.cells[0][0]
-        if len(band.cells) > 1 or line.right > span.left or (below and line.y > below.y):
+        line = band[0][0]
+        if len(band) > 1 or line.right > span.left or (below and line.y > below.y):
             break
         is_beside = line.y > span.y - span.size * 0.8
         # A cell that is centred in its row starts below the first line of its neighbour.
@@ -145,7 +131,7 @@ def _aligned_runs(bands: list[_Band]) -> Iterator[tuple[list[_Band], list[_Exten
     run: list[_Band] = []
     columns: list[_Extent] = []
     for band in bands:
-        own = [_extent(cell) for cell in band.cells]
+        own = [_extent(cell) for cell in band]
         both = _union(columns + own)
         fits = len(columns) > 1 and _stay_apart(columns, both) and _stay_apart(own, both)
         if fits and len(both) <= _MOST_COLUMNS and _follows(run, band):
@@ -158,24 +144,24 @@ def _aligned_runs(bands: list[_Band]) -> Iterator[tuple[list[_Band], list[_Exten
 
 
 def _follows(run: list[_Band], band: _Band) -> bool:
-    is_heading = band.cells[0][0].size > 1.15 * max(cell[0].size for cell in run[0].cells)
-    return -1 < run[-1].gap_to(band) < _ROW_GAP and not is_heading
+    is_heading = band[0][0].size > 1.15 * max(cell[0].size for cell in run[0])
+    return -1 < _gap(run[-1], band) < _ROW_GAP and not is_heading
 
 
 def _grid(run: list[_Band], last: int, columns: list[_Extent]) -> tuple[Grid, list[_Band]]:
     """The rows, and the lines after the `last` full one that turn out to be none."""
-    gaps = [above.gap_to(band) for above, band in pairwise(run)]
-    row_gaps = [gap for gap, band in zip(gaps, run[1:], strict=True) if len(band.cells) > 1]
+    gaps = [_gap(above, band) for above, band in pairwise(run)]
+    row_gaps = [gap for gap, band in zip(gaps, run[1:], strict=True) if len(band) > 1]
     between_rows = median(row_gaps or [0])
-    grid = Grid(columns)
+    grid = Grid(columns, [])
     for at, band in enumerate(run):
         # Where a table is drawn line by line, the rest of a wrapped cell lies closer than a row.
-        is_wrapped = at and len(band.cells) < len(columns) and gaps[at - 1] < 0.88 * between_rows
+        is_wrapped = at and len(band) < len(columns) and gaps[at - 1] < 0.88 * between_rows
         if at > last and not is_wrapped:
             return grid, run[at:]
         if not is_wrapped:
             grid.rows.append([[] for _ in columns])
-        for cell in band.cells:
+        for cell in band:
             grid.rows[-1][_column(cell[0], columns)] += cell
     return grid, []
 
@@ -198,7 +184,7 @@ def _is_prose(grid: Grid) -> bool:
 def _is_table(grid: Grid) -> bool:
     """Not so of a list, numbered headings, a table of contents or a formula."""
     firsts = [" ".join(span.text for span in row[0]) for row in grid.rows if row[0]]
-    texts = [span.text for row in grid.rows for cell in row for span in cell]
+    texts = [span.text for span in _spans(grid.rows)]
     marks = sum(bool(LIST_MARK.fullmatch(one) or _SECTION_NUMBER.fullmatch(one)) for one in firsts)
     is_headed = len(grid.rows) > 1 and grid.is_bold(0) and not grid.is_bold(1)
     is_named = all(span.text[0].isupper() for cell in grid.rows[0] for span in cell[:1])
@@ -211,6 +197,15 @@ def _is_table(grid: Grid) -> bool:
         and sum(bool(re.fullmatch(r"\(\d\d?\)", text)) for text in texts) < full_rows
         and not any("....." in text.replace(" ", "") for text in texts)
     )
+
+
+def _spans(bands: list[_Band]) -> list[Span]:
+    return [span for band in bands for cell in band for span in cell]
+
+
+def _gap(above: _Band, below: _Band) -> float:
+    top, bottom = min(cell[0].y for cell in below), max(cell[-1].y for cell in above)
+    return (top - bottom) / below[0][0].size
 
 
 def _extent(cell: list[Span]) -> _Extent:

@@ -11,12 +11,11 @@ from demur.documents.readers.pdf.columns import Grid, with_tables
 from demur.documents.readers.pdf.margins import without_margins
 from demur.documents.readers.pdf.prose import Typesetting, list_mark
 from demur.documents.readers.pdf.spans import Span
-from demur.documents.readers.tables import Row, table
+from demur.documents.readers.tables import Row, table_parts
 
 # The level of each bookmark that points to a page, by its `bookmark_key`.
 Bookmarks = dict[str, int]
 _Block = list[Span] | Grid
-_END_OF_SENTENCE = re.compile(r"""[.!?]["'”’)]?(?:\^\d+)?(?: (?=[^a-z\d])|$)|[。！？]""")
 
 
 def bookmark_key(title: str) -> str:
@@ -39,7 +38,7 @@ def page_texts(spans: Sequence[list[Span]], bookmarks: Sequence[Bookmarks]) -> I
         indents: list[float] = []
         for block in blocks:
             if isinstance(block, Grid):
-                written.append(table(_rows(block, usual), allowance))
+                written += (part for _, part in table_parts(_rows(block, usual), allowance))
             elif id(block) in levels:
                 written.append(markdown.heading(levels[id(block)], usual.text_of(block)))
             else:
@@ -68,7 +67,7 @@ def _mend_across_pages(pages: Sequence[list[_Block]], usual: Typesetting) -> Non
         begun, rest = body[-1], after[0]
         if not usual.runs_over_the_page(begun[-1], rest[0]):
             continue
-        while rest and not (end := _END_OF_SENTENCE.search(rest[0].text)):
+        while rest and not (end := markdown.END_OF_SENTENCE.search(rest[0].text)):
             begun.append(rest.pop(0))
         if rest and end:
             begun.append(replace(rest[0], text=rest[0].text[: end.end()].strip()))

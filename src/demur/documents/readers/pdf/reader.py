@@ -2,15 +2,16 @@
 
 import re
 import threading
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
+from textwrap import shorten
 from typing import Any
 
 import pypdfium2
 import pypdfium2.raw as pdfium
+from pypdfium2 import PdfiumError
 
-from demur.documents.document import Document, Page, UnreadableDocument
+from demur.documents.document import LOCKED, Document, Page, UnreadableDocument
 from demur.documents.readers.limits import MAX_PAGES, Allowance, check_limit
 from demur.documents.readers.markdown import stated_title
 from demur.documents.readers.pdf.pages import Bookmarks, bookmark_key, page_texts
@@ -23,51 +24,42 @@ _PDFIUM = threading.Lock()
 _NO_LETTER = re.compile(r"[\x00-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 # A scanner's stamp or a page number may be real text on a page that is otherwise a picture.
 _LONGEST_STAMP = 50
+_REMEDY = "run text recognition (OCR) on it, or add the original"
 
 
 def read_pdf(data: bytes) -> Document:
     check_unpacked(data)
-    spans: list[list[Span]] = []
-    scans, garbled, allowance = [], [], Allowance()
     with _PDFIUM, closing(_opened(data)) as pdf:
         check_limit(len(pdf), MAX_PAGES, "pages")
-        for number in range(1, len(pdf) + 1):
-            try:
-                found, is_scan = _read_page(pdf, number - 1, allowance)
-            except pypdfium2.PdfiumError:
-                found, is_scan = None, False
-            spans.append(found or [])
-            scans += [number] * is_scan
-            garbled += [number] * (found is None)
+        allowance = Allowance()
+        read = [_read_page(pdf, index, allowance) for index in range(len(pdf))]
         title, bookmarks = _title(pdf), _bookmarks(pdf)
-    stamped = set(scans)
-    if not any(page for number, page in enumerate(spans, 1) if number not in stamped):
-        cause = "it is a scan" if scans else "it has no text that can be read"
-        raise UnreadableDocument(f"{cause}; run text recognition (OCR) on it, or add the original")
-    pages = (Page(text, number) for number, text in enumerate(page_texts(spans, bookmarks), 1))
-    gaps = [*_gap(scans, "is a scan", "are scans"), *_gap(garbled, "is garbled", "are garbled")]
-    return Document(tuple(pages), title, ", and ".join(gaps) or None)
+    if not any(spans for spans, is_lost in read if not is_lost):
+        raise UnreadableDocument(f"it is a scan, or has no text that can be read; {_REMEDY}")
+    texts = page_texts([spans for spans, _ in read], bookmarks)
+    lost = ", ".join(str(number) for number, (_, is_lost) in enumerate(read, 1) if is_lost)
+    gap = f"scanned or garbled pages ({shorten(lost, 60)}); {_REMEDY}" if lost else None
+    return Document(tuple(Page(text, number) for number, text in enumerate(texts, 1)), title, gap)
 
 
 def _opened(data: bytes) -> Any:
     try:
         return pypdfium2.PdfDocument(data)
-    except pypdfium2.PdfiumError as error:
+    except PdfiumError as error:
         if pdfium.FPDF_GetLastError() in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY):
-            locked = "it is locked with a password; save a copy without one"
-            raise UnreadableDocument(locked) from error
+            raise UnreadableDocument(LOCKED) from error
         raise
 
 
-def _read_page(pdf: Any, index: int, allowance: Allowance) -> tuple[list[Span] | None, bool]:
-    """Its text, or None if that is garbled, and whether it is a scan."""
-    with closing(pdf[index]) as page, closing(page.get_textpage()) as text_page:
-        allowance.spend(count := text_page.count_chars())
-        spans = page_spans(text_page.raw, count, page.get_bbox())
+def _read_page(pdf: Any, index: int, allowance: Allowance) -> tuple[list[Span], bool]:
+    """Its text, and whether it is a scan or garbled."""
+    with suppress(PdfiumError), closing(pdf[index]) as page, closing(page.get_textpage()) as typed:
+        allowance.spend(count := typed.count_chars())
+        spans = page_spans(typed.raw, count, page.get_bbox())
         text = "".join(span.text for span in spans)
-        if len(_NO_LETTER.findall(text)) > len(text) / 4 > 5:
-            return None, False
-        return spans, len(text) < _LONGEST_STAMP and _is_picture(page, 0.8 if text else 0.2)
+        if not len(_NO_LETTER.findall(text)) > len(text) / 4 > 5:
+            return spans, len(text) < _LONGEST_STAMP and _is_picture(page, 0.8 if text else 0.2)
+    return [], True
 
 
 def _is_picture(page: Any, share: float) -> bool:
@@ -93,11 +85,3 @@ def _bookmarks(pdf: Any) -> list[Bookmarks]:
             if index is not None and index < len(pages) and (key := bookmark_key(mark.get_title())):
                 pages[index].setdefault(key, mark.level + 1)
     return pages
-
-
-def _gap(numbers: list[int], one_is: str, several_are: str) -> Iterator[str]:
-    if len(numbers) == 1:
-        yield f"page {numbers[0]} {one_is}"
-    elif numbers:
-        *first, last = numbers if len(numbers) < 9 else [*numbers[:6], f"{len(numbers) - 6} more"]
-        yield f"pages {', '.join(map(str, first))} and {last} {several_are}"

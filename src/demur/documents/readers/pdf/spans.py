@@ -4,7 +4,6 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,14 +71,11 @@ def page_spans(text_page: Any, count: int, page_box: Sequence[float]) -> list[Sp
         else:
             runs.append([word])
     # Text that runs another way than the page's, such as a chart's labels, comes last.
-    sizes = Counter({turn: sum(map(len, runs)) for turn, runs in by_turn.items()})
     spans = []
-    for turn, _ in sizes.most_common():
+    for turn in sorted(by_turn, key=lambda turn: -sum(map(len, by_turn[turn]))):
         top, bottom = (_upright(page_box[at], page_box[at + 1], turn).imag for at in (0, 2))
         for span in map(merged, by_turn[turn]):
-            span.is_in_margin = abs(span.y - (top + bottom) / 2) > abs(top - bottom) * (
-                0.5 - _MARGIN
-            )
+            span.is_in_margin = not _MARGIN <= (span.y - top) / (bottom - top) <= 1 - _MARGIN
             spans.append(span)
     return spans
 

@@ -4,8 +4,10 @@ import re
 import zlib
 from contextlib import suppress
 
-from demur.documents.readers.limits import PDF_BYTES, PDF_BYTES_PER_BYTE, check_limit
+from demur.documents.readers.limits import check_limit
 
+# Without its pictures: for any file, and for each byte of a larger one.
+_BYTES, _BYTES_PER_BYTE = 10_000_000, 100
 _STREAM = re.compile(rb"stream(?<!endstream)(?:\r\n?|\n)")
 # Reading text unpacks no picture, and a blank one packs a thousandfold.
 _NOT_UNPACKED = re.compile(rb"/Subtype\s*/Image|/Type\s*/EmbeddedFile")
@@ -14,7 +16,7 @@ _STEP = 16_384
 
 
 def check_unpacked(data: bytes) -> None:
-    limit = max(PDF_BYTES, PDF_BYTES_PER_BYTE * len(data))
+    limit = max(_BYTES, _BYTES_PER_BYTE * len(data))
     at = unpacked = 0
     while found := _STREAM.search(data, at):
         dictionary = data[max(at, found.start() - _LONGEST_DICTIONARY) : found.start()]

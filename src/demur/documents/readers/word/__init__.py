@@ -1,1 +1,1 @@
-"""Word files. python-docx opens them, and their XML is read here, since it leaves out much."""
+"""Word files, read from their XML."""

@@ -1,64 +1,53 @@
 """The numbers of items and headings, which Word does not store but counts as it goes."""
 
 import re
+from collections import ChainMap
+from collections.abc import Mapping
 from typing import Any
 
 from demur.documents.readers.numbering import spelled
-from demur.documents.readers.word.styles import Styles, W, as_int, is_on, value
+from demur.documents.readers.word.styles import Styles, W, as_int, is_on, settings
 
 
 class Lists:
     def __init__(self, numbering: Any, styles: Styles) -> None:
-        self._styles = styles
-        self._lists = _children(numbering, "num", "numId")
-        self._definitions = _children(numbering, "abstractNum", "abstractNumId")
-        self._levels: dict[str | None, tuple[str | None, dict[str | None, Any]]] = {}
+        lists = {one.get(f"{W}numId"): one for one in numbering.iterchildren(f"{W}num")}
+        self._definition = {key: settings(one).get("abstractNumId") for key, one in lists.items()}
+        self._overrides = {key: _levels(one, "lvlOverride") for key, one in lists.items()}
+        self._levels, self._linked = {}, {}
+        for one in numbering.iterchildren(f"{W}abstractNum"):
+            self._levels[key := one.get(f"{W}abstractNumId")] = _levels(one, "lvl")
+            # A definition may only name a style, whose list has the real one.
+            if list_id := ChainMap(*styles.named(settings(one).get("numStyleLink"))).get("numId"):
+                self._linked[key] = self._definition.get(list_id)
         # Lists of one definition count on from each other, unless they say to start again.
         self._counts: dict[str | None, dict[int, int]] = {}
-        self._restarts: dict[tuple[str | None, int], int] = {}
 
-    def marker(self, paragraph: Any) -> tuple[int, str]:
+    def marker(self, paragraph: Mapping[str, str]) -> tuple[int, str]:
         """The paragraph's depth, and "-", its number or nothing. Call it once each, in order."""
-        list_id = self._styles.of_paragraph(paragraph, "numPr", "numId")
-        depth = min(as_int(self._styles.of_paragraph(paragraph, "numPr", "ilvl")), 8)
-        if list_id is None or list_id not in self._lists:
+        if (list_id := paragraph.get("numId", "")) not in self._definition:
             return 0, ""
-        if list_id not in self._levels:
-            self._levels[list_id] = self._define(list_id)
-        definition, levels = self._levels[list_id]
-        level = levels.get(str(depth))
-        counts = self._counts.setdefault(definition, {})
-        following = counts[depth] + 1 if depth in counts else as_int(value(level, "start"))
-        counts[depth] = self._restarts.pop((list_id, depth), following)
+        depth = min(as_int(paragraph.get("ilvl")), 8)
+        definition = self._linked.get(self._definition[list_id], self._definition[list_id])
+        defined, own = self._levels.get(definition, {}), self._overrides[list_id]
+        levels = [ChainMap(own.get(at, {}), defined.get(at, {})) for at in range(9)]
+        counts, level = self._counts.setdefault(definition, {}), levels[depth]
+        following = counts[depth] + 1 if depth in counts else as_int(level.get("start"))
+        counts[depth] = as_int(level.pop("startOverride", None), following)
         for deeper in range(depth + 1, 9):
             counts.pop(deeper, None)
-        if value(level, "numFmt") == "bullet" or level is None:
+        if level.get("numFmt") == "bullet" or not level:
             return depth, "-"
 
         def number(place: re.Match[str]) -> str:
             at = int(place[1]) - 1
-            count = counts.setdefault(at, as_int(value(levels.get(str(at)), "start")))
-            kind = value(levels.get(str(at)), "numFmt") or ""
-            if kind == "none":
+            count = counts.setdefault(at, as_int(levels[at].get("start")))
+            if (kind := levels[at].get("numFmt", "")) == "none":
                 return ""
-            return spelled(count, "decimal" if is_on(value(level, "isLgl")) else kind)
+            return spelled(count, "decimal" if is_on(level.get("isLgl")) else kind)
 
-        return depth, re.sub("%([1-9])", number, (value(level, "lvlText") or "")[:100]).strip()
-
-    def _define(self, list_id: str) -> tuple[str | None, dict[str | None, Any]]:
-        definition = value(self._lists[list_id], "abstractNumId")
-        if style := value(self._definitions.get(definition), "numStyleLink"):
-            linked = self._styles.of_style(style, "pPr", "numPr", "numId")
-            definition = value(self._lists.get(linked), "abstractNumId")
-        levels = _children(self._definitions.get(definition), "lvl", "ilvl")
-        for depth, override in _children(self._lists[list_id], "lvlOverride", "ilvl").items():
-            levels |= _children(override, "lvl", "ilvl")
-            if start := value(override, "startOverride"):
-                self._restarts[list_id, as_int(depth)] = as_int(start)
-        return definition, levels
+        return depth, re.sub("%([1-9])", number, level.get("lvlText", "")[:100]).strip()
 
 
-def _children(parent: Any, name: str, key: str) -> dict[str | None, Any]:
-    return (
-        {} if parent is None else {one.get(W + key): one for one in parent.iterchildren(W + name)}
-    )
+def _levels(parent: Any, name: str) -> dict[int, dict[str, str]]:
+    return {as_int(one.get(f"{W}ilvl")): settings(one) for one in parent.iterchildren(W + name)}
