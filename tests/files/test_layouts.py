@@ -222,6 +222,14 @@ def test_grade_tells_the_key_from_the_answer(fields, flags, saved, tmp_path):
     assert [row["correct"] for row in rows_of(out)] == [True, False]
 
 
+def test_grade_says_when_an_answer_is_too_long_for_the_rules(saved, tmp_path):
+    long = {"question": ASKED, "gold": "nine " * 1001, "answer": "ten " * 1000}
+    file = saved("a.jsonl", json_lines(KEYED | {"answer": "nine"}, long))
+    done = run_demur("grade", file, "-o", tmp_path / "out.jsonl")
+    assert "1 right, 1 too long for the rules" in " ".join(done.stdout.split())
+    assert [row["correct"] for row in rows_of(tmp_path / "out.jsonl")] == [True, None]
+
+
 def test_grade_does_not_choose_between_two_systems(saved, tmp_path):
     file = saved("a.csv", as_pandas_writes(KEYED | {"answer": "nine", "response": "ten"}))
     done = run_demur("grade", file, "-o", tmp_path / "out.csv")

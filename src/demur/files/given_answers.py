@@ -13,7 +13,7 @@ from demur.files.columns import ANSWER, CATEGORY, ID, QUESTION, Columns, Role
 from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.groups import short_cells
 from demur.files.layout import Layout
-from demur.files.passages import CONTEXT, choose_context, joins_with_bars, passages_in
+from demur.files.passages import CONTEXT, choose_context, passages_in
 from demur.files.questions import Item, ItemFile
 from demur.files.rows import Row, Table
 from demur.files.support_labels import LABEL, SupportLabels
@@ -47,7 +47,6 @@ class AnswerFile(ItemFile):
         # The group's column stays among those that --by may name.
         self._taken = set(columns.taken)
         self._group = columns.find(_GROUP) if labelled else None
-        self._joined_by_bars = joins_with_bars(table, self._context)
         bare = sum(not item.question.passages for item in self._checked("answers"))
         if bare == len(self) and not self._messages:
             raise InputError(f"{self.name} has no passages to check against; add some")
@@ -81,7 +80,7 @@ class AnswerFile(ItemFile):
             request = read_request(row.values[self._messages])
             return read(chat_conversation(request), None, self._app).question
         # Not tidied, so that a citation's offsets count into the text as the file has it.
-        passages = passages_in(row.cell(self._context), self._joined_by_bars, as_text)
+        passages = passages_in(row, self._context, as_text)
         text, system, history = read_conversation(
             row, row.cell(self._asked), self._system, self._history
         )

@@ -1,7 +1,6 @@
 """Parquet files, which are measured before any row is written out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pyarrow
@@ -11,16 +10,16 @@ import pyarrow.parquet
 from demur.errors import InputError
 from demur.files.expansion import Expansion
 from demur.files.rows import Row, Table
-from demur.files.source import check_width
-from demur.stored import out_of_memory
+from demur.files.source import check_width, reading
 
 MAX_ROWS = 20_000_000
+_DAMAGED = "a damaged Parquet file; download or export it again"
 _BATCH_ROWS = 1024
 _BATCH_BYTES = 32_000_000
 
 
 def read_parquet(name: str, data: bytes) -> Table:
-    with _reporting(name):
+    with reading(name, _DAMAGED):
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         header = file.schema_arrow.names
         check_width(name, len(header))
@@ -31,7 +30,7 @@ def read_parquet(name: str, data: bytes) -> Table:
 
     def rows() -> Iterator[Row]:
         number = 0
-        with _reporting(name):
+        with reading(name, _DAMAGED):
             for batch in file.iter_batches(batch_rows, use_threads=False):
                 columns = [column.to_pylist(maps_as_pydicts="lossy") for column in batch.columns]
                 for values in zip(*columns, strict=True):
@@ -40,20 +39,6 @@ def read_parquet(name: str, data: bytes) -> Table:
 
     table = Table(name, header, rows)
     return table
-
-
-@contextmanager
-def _reporting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except MemoryError as error:
-        raise out_of_memory(name) from error
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"{name} is a damaged Parquet file; download or export it again"
-        ) from error
 
 
 def _measure(data: bytes, metadata: Any, expansion: Expansion) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from demur.core.passage import Passage
 from demur.files.cells import has_value, is_blank, tidy, unpack
 from demur.files.columns import Columns, Role
-from demur.files.rows import Table, name_key
+from demur.files.rows import Row, name_key
 
 # Beside what a search found, ragas and deepeval keep what it should have found.
 CONTEXT = Role(
@@ -34,17 +34,17 @@ _TEXT_FIELDS = ("text", "page_content", "pageContent", "content", "kwargs", "nod
 _SOURCE_FIELDS = ("source", "file_name", "title")
 # How scripts and spreadsheets write a missing value.
 _NOTHING = {"", "null", "none", "nan", "<na>", "n/a", "#n/a"}
+_OF_DEEPEVAL = {"context", "retrievalcontext"}
 _BARE_BAR = re.compile(r"(?<=[^\s|])\|(?=[^\s|])")
 
 
-def passages_in(
-    cell: Any, joined_by_bars: bool, read: Callable[[Any], str] = tidy
-) -> tuple[Passage, ...]:
-    value = unpack(cell)
-    # A table has spaces or line ends beside its bars, and stays whole.
-    if joined_by_bars and isinstance(value, str):
+def passages_in(row: Row, column: str | None, read: Callable[[Any], str]) -> tuple[Passage, ...]:
+    value = unpack(cell := row.cell(column))
+    # deepeval's exports put | between passages. A table has spaces or line ends beside its bars.
+    if isinstance(value, str) and "|" in value and name_key(column) in _OF_DEEPEVAL:
         parts = _BARE_BAR.split(value)
-        value = value if any("|" in part for part in parts) else parts
+        is_deepeval = {"retrievalcontext", "actualoutput"} & set(map(name_key, row.values))
+        value = parts if is_deepeval and not any("|" in part for part in parts) else value
     if isinstance(value, dict) and isinstance(inner := _text_of(value), list):
         value = inner
     elif isinstance(value, dict) and value and inner is value:
@@ -75,12 +75,6 @@ def _text_of(passage: Any) -> Any:
     return passage
 
 
-def joins_with_bars(table: Table, column: str | None) -> bool:
-    """deepeval's exports put | between passages."""
-    is_deepeval = bool(table.find_all("retrieval context", "actual output"))
-    return is_deepeval and name_key(column) in ("context", "retrievalcontext")
-
-
 def choose_context(columns: Columns, given: str | None) -> str | None:
     """The column may hold no passage at all, since a search can find nothing for any question."""
     if given:
@@ -92,5 +86,4 @@ def choose_context(columns: Columns, given: str | None) -> str | None:
     remedy = "name it with --context-column, or give --context-column none to use no passages"
     columns.refuse_unused(_LIKE_PASSAGES, "passages", remedy)
     # deepeval writes both of its columns, even for an app that makes no search.
-    is_unused = {"context", "retrievalcontext"} == set(map(name_key, named))
-    return named[0] if named and not is_unused else None
+    return named[0] if named and set(map(name_key, named)) != _OF_DEEPEVAL else None

@@ -19,9 +19,9 @@ from demur.files.gold import AnswerKey, Unanswerable, aliases, is_bare_letter, r
 from demur.files.gold_sources import source_names
 from demur.files.groups import short_cells
 from demur.files.layout import Layout
-from demur.files.nested import flattened
-from demur.files.passages import joins_with_bars, passages_in
+from demur.files.passages import passages_in
 from demur.files.question_columns import EXPECTED, QuestionColumns
+from demur.files.records import flattened
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.table import read_table
 
@@ -111,7 +111,6 @@ class QuestionFile(ItemFile):
         super().__init__(table)
         self._full = full
         self._roles = roles = QuestionColumns(table, layout, labelled=labelled, searched=searched)
-        self._joined_by_bars = joins_with_bars(table, roles.context)
         self._metadata = table.find("metadata")
         self._is_unanswerable = Unanswerable(table, roles.gold)
         self.key_is_always_first = list(map(name_key, roles.options)) == ["mc1targets"]
@@ -175,7 +174,7 @@ class QuestionFile(ItemFile):
         if _NOT_A_QUESTION.fullmatch(text):
             raise InputError(f"{shown(text)} is not a question; remove the {self._table.unit}")
         refuse_sheet_errors(text)
-        passages = passages_in(row.cell(roles.context), self._joined_by_bars)
+        passages = passages_in(row, roles.context, tidy)
         # An empty cell in the column of passages is a search that found nothing.
         found_nothing = roles.context is not None and not passages
         id = as_text(row.cell(roles.id)).strip() or str(position)

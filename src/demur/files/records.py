@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, whose rows name their own fields."""
+"""Rows that name their own fields: JSON, JSON Lines, and records that lie inside others."""
 
 import json
 from collections.abc import Callable, Iterator, Set
@@ -6,6 +6,9 @@ from itertools import islice
 from typing import Any
 
 from demur.errors import InputError
+from demur.files.cells import unpack
+from demur.files.columns import QUESTION
+from demur.files.layout import Layout
 from demur.files.rows import Row, Table, name_key, shown
 from demur.files.source import Text, check_width
 from demur.files.storable import MAX_NESTING, storable
@@ -13,6 +16,8 @@ from demur.files.turns import is_chat
 
 # Not strict: a tab that was typed inside a string is harmless.
 _DECODER = json.JSONDecoder(strict=False)
+# Where SQuAD's articles and OpenAI's items keep their questions.
+_HOLDERS = ("data", "paragraphs", "qas", "item")
 
 
 def read_json(text: Text, expected: Set[str], *, lines: bool) -> Table:
@@ -26,10 +31,10 @@ def read_json(text: Text, expected: Set[str], *, lines: bool) -> Table:
                 if line.strip():
                     yield number, _parse(text.name, line.rstrip(), number)
 
-        return records_table(text.name, values, "line")
+        return _table(text.name, values, "line")
     del first
     records = _records(_parse(text.name, text.lines().read(), 1), expected)
-    return records_table(text.name, lambda: enumerate(records, 1), "record")
+    return _table(text.name, lambda: enumerate(records, 1), "record")
 
 
 def _parse(name: str, text: str, first_line: int) -> Any:
@@ -77,7 +82,7 @@ def _is_one_chat(value: Any) -> bool:
     return is_chat(value) and isinstance(value[0], dict) and "content" in value[0]
 
 
-def records_table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+def _table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, value in values():
             if not isinstance(value, dict | str):
@@ -95,3 +100,35 @@ def records_table(name: str, values: Callable[[], Iterator[tuple[int, Any]]], un
     return Table(
         name, list(blank), lambda: (Row(number, blank | row) for number, row in records()), unit
     )
+
+
+def flattened(table: Table, layout: Layout) -> Table:
+    """Where no column has the questions: each innermost record, with the fields around it."""
+    names = [layout.question] if layout.question else QUESTION
+    if table.find_all(*names) or not table.find_all(*_HOLDERS):
+        return table
+
+    def records() -> Iterator[dict[str, Any]]:
+        for row in table:
+            try:
+                yield from _innermost(row.values)
+            except InputError as error:
+                raise InputError(f"{table.where(row)}: {error}") from None
+
+    return _table(table.name, lambda: enumerate(records(), 1), "question")
+
+
+def _innermost(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for name, cell in record.items():
+        if name_key(name) in _HOLDERS and isinstance(held := unpack(cell), list | dict):
+            # An article's id is no question's.
+            dropped = (name_key(name), "id" if isinstance(held, list) else None)
+            around = {key: value for key, value in record.items() if name_key(key) not in dropped}
+            for inner in held if isinstance(held, list) else [held]:
+                if not isinstance(inner, dict):
+                    raise InputError(f"{shown(name)} holds {shown(inner)}; give it named fields")
+                # What an item holds is its own, whatever the names.
+                inside = [inner] if name_key(name) == "item" else _innermost(inner)
+                yield from (around | one for one in inside)
+            return
+    yield record

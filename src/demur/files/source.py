@@ -4,12 +4,15 @@ import io
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from demur.core.text.encoding import encoding_of
 from demur.errors import InputError
+from demur.stored import is_out_of_memory, out_of_memory
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 1_000
@@ -43,6 +46,19 @@ def _read_stream(name: str, stream: BinaryIO, limit: int) -> bytes:
 def _check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"{name} is larger than {limit // 10**6} MB; split it")
+
+
+@contextmanager
+def reading(name: str, damage: str) -> Iterator[None]:
+    """Around a library that passes on whatever a damaged file makes it trip over."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise out_of_memory(name) from error
+        raise InputError(f"{name} is {damage}") from error
 
 
 def check_width(name: str, columns: int) -> None:

@@ -27,9 +27,8 @@ from demur.files.cells import as_text
 from demur.files.expansion import Expansion
 from demur.files.grid import Line, filled, find_header, grid_table, top
 from demur.files.rows import Table, shown
-from demur.files.source import MAX_COLUMNS, check_width
+from demur.files.source import MAX_COLUMNS, check_width, reading
 from demur.files.storable import storable
-from demur.stored import is_out_of_memory, out_of_memory
 
 # Excel's own limits.
 MAX_ROWS = 1_048_576
@@ -45,7 +44,7 @@ _PERCENT_FORMAT = re.compile(r"[0#,.]+ ?%")
 
 
 def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str]) -> Table:
-    try:
+    with reading(name, "damaged or not an Excel workbook; save it again as .xlsx or .csv"):
         _measure(data, Expansion(name, len(data)))
         # openpyxl warns of styles and extensions that it leaves out, and only values matter here.
         with warnings.catch_warnings(action="ignore"):
@@ -57,14 +56,6 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Set[str])
             else:
                 chosen = _named_sheet(name, book.worksheets, sheet)
             lines = list(_lines(name, Expansion(name, len(data)), chosen))
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever a damaged part makes it trip over
-        if is_out_of_memory(error):
-            raise out_of_memory(name) from error
-        raise InputError(
-            f"{name} is damaged or not an Excel workbook; save it again as .xlsx or .csv"
-        ) from error
     width = max((len(cells) for _, cells in lines), default=0)
     Expansion(name, len(data)).cells.add(width * len(lines))
 

@@ -19,8 +19,8 @@ from demur.files.conversation import choose_conversation, read_conversation
 from demur.files.gold import Unanswerable, references
 from demur.files.key_column import KEY, choose_key, demurs_own
 from demur.files.layout import Layout
-from demur.files.nested import flattened
 from demur.files.output import free_names, write_table
+from demur.files.records import flattened
 from demur.files.rows import Row
 from demur.files.table import read_table
 from demur.files.turns import is_chat

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise, takewhile
 
 from demur.core.text.figures import read, unit_asked
-from demur.core.text.terms import Term, word_set
+from demur.core.text.terms import word_set
 from demur.evaluation.grading.rules.names import TITLES, Phrase, is_name, phrases
 from demur.evaluation.grading.rules.stance import pairs
 
@@ -35,20 +35,11 @@ class QuestionTerms:
             if term.word in ("which", "what")
             for later in takewhile(lambda one: one.is_content, terms[at + 1 : at + 4])
         )
+        starts = {phrase[0]: phrase for phrase in phrases(terms)}
+        row = [starts.get(term, [term]) for term in terms if term in starts or term.word == "or"]
         # The two sides of "X or Y?".
-        self.choices = [
-            side
-            for before, cue, after in _triples(terms)
-            if cue[0].word == "or"
-            for side in (before, after)
-        ]
-
-
-def _triples(terms: list[Term]) -> list[tuple[Phrase, Phrase, Phrase]]:
-    """Each phrase or "or", between its neighbours."""
-    starts = {phrase[0]: phrase for phrase in phrases(terms)}
-    row = [starts.get(term, [term]) for term in terms if term in starts or term.word == "or"]
-    return list(zip(row, row[1:], row[2:], strict=False))
+        cues = (at for at in range(1, len(row) - 1) if row[at][0].word == "or")
+        self.choices = [row[at + side] for at in cues for side in (-1, 1)]
 
 
 class Alias:
