@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from demur.core.spec import GateSpec, Step
 from demur.errors import InputError
-from demur.steps.check.given import given_answer
-from demur.steps.check.sentences import sentences
+from demur.steps.check.sentences import given_answer, sentences
 from demur.steps.check.support import support
 from demur.steps.check.trim import trim
 from demur.steps.cited.rank import rank

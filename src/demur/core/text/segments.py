@@ -163,9 +163,8 @@ def _paragraph(text: str, start: int, end: int) -> Iterator[Segment]:
     if mark := _BULLET.match(text, start, end):
         kind, start = kind if kind == "heading" else "item", mark.end()
     while end - start > _SPLIT_AT_ONCE:
-        stop = start + len(
-            next(stretches(text[start : start + _SPLIT_AT_ONCE + 1], _SPLIT_AT_ONCE))
-        )
+        ahead = text[start : start + _SPLIT_AT_ONCE + 1]
+        stop = start + len(next(stretches(ahead, _SPLIT_AT_ONCE)))
         found = list(_sentences(text, start, stop, kind))
         sure = [one for one in found[:-1] if one.start < stop - _OVERLAP] or found
         yield from sure

@@ -10,7 +10,7 @@ from demur.core.shape import Fixed, OneOf, Shape
 from demur.core.text.segments import Segment
 from demur.steps.check.evidence import Evidence, Source, citation
 from demur.steps.check.reply import Reply
-from demur.steps.check.verifier import EVEN, NO_CLAIM, REASONS, Finding
+from demur.steps.check.verifier import EVEN, REASONS, Finding
 from demur.steps.context import Context
 from demur.steps.prompt import Prompt
 from demur.steps.replies.support import VERDICTS, Line, read_support
@@ -95,7 +95,7 @@ def _searched(reply: Reply, evidence: Evidence) -> dict[int, str]:
 def _finding(line: Line, sentence: Segment, evidence: Evidence) -> Finding:
     verdict, score, reason = line.verdict, line.score, line.reason
     if verdict in ("no_claim", "declines") and score >= EVEN:
-        return NO_CLAIM if verdict == "no_claim" else Finding("no_claim", declines=True)
+        return Finding("no_claim", declines=verdict == "declines")
     if verdict in REASONS:
         failed = next(one for one in REASONS if one == verdict)
         return Finding(failed, min(score, EVEN - 0.01), reason or REASONS[failed])

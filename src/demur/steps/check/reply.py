@@ -118,7 +118,7 @@ def inline(written: str) -> Inline:
     addresses: list[str] = []
     cites: list[str] = []
     is_link = False
-    for token in _leaves(_parser().parseInline(written)):
+    for token in _leaves(_parser().parseInline(written)[0].children or []):
         if token.type in ("link_open", "image"):
             addresses.append(str(token.attrs.get("href") or token.attrs.get("src") or ""))
             said += [f" ({title}) "] if (title := token.attrs.get("title")) else []
@@ -138,6 +138,5 @@ def inline(written: str) -> Inline:
 
 def _leaves(tokens: "list[Token]") -> "Iterator[Token]":
     for token in tokens:
-        if token.type != "inline":
-            yield token
+        yield token
         yield from _leaves(token.children or [])

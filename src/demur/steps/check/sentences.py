@@ -1,4 +1,4 @@
-"""The step `sentences`: split the answer, and stop if it is empty."""
+"""The steps `given-answer` and `sentences`: take the answer, split it, and stop if it is empty."""
 
 from demur.core.assessment import Assessment
 from demur.core.decision import Sentence
@@ -8,6 +8,10 @@ from demur.steps.context import Context
 
 MAX_SENTENCES = 2_000
 NOTHING_TO_CHECK = "the answer holds nothing that could be checked"
+
+
+async def given_answer(assessment: Assessment, context: Context) -> None:
+    assessment.answer = context.question.answer
 
 
 async def sentences(assessment: Assessment, context: Context) -> None:

@@ -59,23 +59,19 @@ def _obstacle(
         return "no sentence is supported"
     if not is_english(" ".join(texts)):
         return "a warning can be recognised only in English"
-    if any(found[at].kind != "sentence" or texts[at].endswith(":") for at in weak):
+    # An introduction is part of its list, and so is what follows one.
+    leads = (text for at in weak for text in texts[max(at - 1, 0) : at + 1])
+    if any(found[at].kind != "sentence" for at in weak) or any(one[-1:] == ":" for one in leads):
         return "a list, a table or code would lose a part"
-    if _ASKS_FOR_STEPS.search(question):
-        return "an unsupported sentence may be a step"
-    if _QUALIFIES.search(dropped) or has_negation(dropped):
+    if _ASKS_FOR_STEPS.search(question) or _QUALIFIES.search(dropped) or has_negation(dropped):
         return "an unsupported sentence may be a warning, a condition or a step"
     if any(_LEANS_BACK.search(texts[at]) for at in kept if at > min(weak)):
         return "a later sentence refers to an unsupported one"
-    if any(at and texts[at - 1].endswith(":") for at in weak):
-        return "an introduction would lead nowhere"
     asked, first = search_terms(question), min(*kept, *weak)
     loses_topic = asked & search_terms(dropped) - search_terms(left)
     loses_figure = _ASKS_FOR_A_FIGURE.search(question) and not quantities(left).found
     # An answer usually comes first, unless the rest has all that the question is about.
-    loses_opening = first in weak and not (
-        asked and 2 * len(asked - search_terms(left)) < len(asked)
-    )
+    loses_opening = first in weak and 2 * len(asked - search_terms(left)) >= len(asked)
     if loses_topic or loses_figure or loses_opening:
         return "the rest may not answer the question"
     return None

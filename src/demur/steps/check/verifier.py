@@ -28,9 +28,6 @@ class Finding:
     declines: bool = False
 
 
-NO_CLAIM = Finding("no_claim")
-
-
 class Verifier(Protocol):
     async def verify(self, reply: Reply, evidence: Evidence) -> list[Finding]:
         """One finding for each sentence. Raises `Unreadable` or `CallFailed`."""

@@ -8,7 +8,10 @@ from demur.core.decision import Role
 from demur.steps.replies.confidence import read_confidence
 from demur.steps.replies.fields import Field, fields
 from demur.steps.replies.given import NOTHING, Given
+from demur.steps.replies.needs import role_named
 from demur.steps.replies.text import Unreadable, is_placeholder, visible
+
+_ROLE = re.compile(r"(?i)\W*(critical|supporting)\b(?!\W*(?:or|and|critical|supporting)\b)")
 
 
 @dataclass(frozen=True)
@@ -57,19 +60,11 @@ def _rated(record: dict[str, str]) -> Rated:
         raise Unreadable("it has no FACT line")
     if "confidence" not in record:
         raise Unreadable("it has no CONFIDENCE line")
+    role = _ROLE.match(record.get("role", ""))
     return Rated(
         claim=record["fact"],
         confidence=read_confidence(record["confidence"]),
-        role=_role(record.get("role", "")),
+        role=role_named(role[1]) if role else None,
         quote=record["quote"].strip('"“” ') if "quote" in record else None,
         need=record.get("need"),
     )
-
-
-def _role(value: str) -> Role | None:
-    roles = re.match(
-        r"\W*(?:(critical)|supporting)\b(?!\W*(?:or|and|critical|supporting)\b)", value, re.I
-    )
-    if roles is None:
-        return None
-    return "critical" if roles[1] else "supporting"

@@ -4,8 +4,7 @@ A label that the reply only quotes, from a passage or from the question, is text
 """
 
 import re
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from demur.steps.replies.given import Given, is_in_quotes
@@ -59,9 +58,8 @@ class Field(NamedTuple):
 def fields(text: str, given: Given) -> list[Field]:
     """The fields of a reply's visible text, in order."""
     labels = own_labels(text, given)
-    if (
-        document := json_reply(text, given, labels[0].start() if labels else len(text))
-    ) is not None:
+    document = json_reply(text, given, labels[0].start() if labels else len(text))
+    if document is not None:
         return list(_json_fields(document))
     found = []
     for label, following in zip(labels, [*labels[1:], None], strict=False):
@@ -107,15 +105,17 @@ def _name(label: str) -> str:
 
 
 def own_labels(text: str, given: Given) -> list[re.Match[str]]:
-    at_line_start = _in_order([*_limited(_LINE, text), *_limited(_HEADING, text)])
+    at_line_start = sorted([*_LINE.finditer(text), *_HEADING.finditer(text)], key=re.Match.start)
+    within_a_line = list(_INLINE.finditer(text))
+    if max(len(at_line_start), len(within_a_line)) > _MOST_LABELS:
+        raise Unreadable("it has far too many fields")
     own: list[re.Match[str]] = []
     quoted_until = 0
     for label in at_line_start:
         in_code = bool(own) and text.count("```", own[-1].end(), label.start()) % 2 == 1
         in_code = in_code and "answer" in own[-1]["name"].lower()
-        if in_code or label.start() < quoted_until or given.is_copied(text, *label.span(), 1):
-            continue
-        if _is_just_a_word(label):
+        is_quoted = label.start() < quoted_until or given.is_copied(text, *label.span(), 1)
+        if in_code or is_quoted or _is_just_a_word(label):
             continue
         own.append(label)
         if _name(label["name"]) == "quote":
@@ -124,14 +124,14 @@ def own_labels(text: str, given: Given) -> list[re.Match[str]]:
     taken = {label.start("name") for label in at_line_start}
     inline = [
         label
-        for label in _limited(_INLINE, text)
+        for label in within_a_line
         if label.start("name") not in taken
         and _name(label["name"]) not in names
         and not _is_just_a_word(label)
         and not is_in_quotes(text, label.start())
         and not given.is_copied(text, label.start("name"), label.end(), 0)
     ]
-    return _in_order([*own, *inline])
+    return sorted([*own, *inline], key=re.Match.start)
 
 
 def _is_just_a_word(label: re.Match[str]) -> bool:
@@ -139,17 +139,6 @@ def _is_just_a_word(label: re.Match[str]) -> bool:
     if label["name"] not in ("abstain", "Abstain") or not label.start():
         return False
     return not _FLAG.match(label.string, label.end())
-
-
-def _limited(pattern: re.Pattern[str], text: str) -> Collection[re.Match[str]]:
-    found = list(islice(pattern.finditer(text), _MOST_LABELS + 1))
-    if len(found) > _MOST_LABELS:
-        raise Unreadable("it has far too many fields")
-    return found
-
-
-def _in_order(labels: list[re.Match[str]]) -> list[re.Match[str]]:
-    return sorted(labels, key=re.Match.start)
 
 
 def _end_of_quote(text: str, start: int) -> int:

@@ -50,11 +50,11 @@ def read_needs_with_roles(reply: str, given: Given = NOTHING) -> list[Need]:
         bullet = _BULLET.match(line)
         text = line[bullet.end() if bullet else 0 :].strip("# \t")
         if first := _ROLE_FIRST.match(text):
-            role = _role(first[1] or first[2])
+            role = role_named(first[1] or first[2])
             heading = None if first[3] else role
             needs.append(Need(first[3], role))
         elif last := _ROLE_LAST.search(text):
-            needs.append(Need(text[: last.start()].strip(), _role(last[1])))
+            needs.append(Need(text[: last.start()].strip(), role_named(last[1])))
         elif bullet and heading:
             needs.append(Need(text, heading))
         elif bullet and not bullet[1] and not _NOTHING.fullmatch(text):
@@ -84,7 +84,7 @@ def _item(item: object) -> str:
     raise Unreadable("it is not a list of needs")
 
 
-def _role(word: str) -> Role:
+def role_named(word: str) -> Role:
     return "critical" if word.lower() == "critical" else "supporting"
 
 

@@ -1,11 +1,12 @@
 """What a "Yes", a "False" or a "Sure!" claims: that which the customer asked or said."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
 
 from demur.core.text.words import words
 from demur.steps.check.pairs.references import LONGEST_PIECE, VERB
 
+FIRST_CLAUSE = re.compile(r"(.{2,60}?)(?:[,:!]| [-–—]|—) ?(?:and |but |so )?(?=\w)(?!\d{3})")
 _YES_OR_NO = re.compile(
     r"(?i)(?:(?:unfortunately|sadly|i'm afraid|actually|good news)[,:]? )?"
     r"(?:(?:that(?:'s| is)|this is) )?(?:(yes|yep|yeah|true|correct|right|ja|oui|sí)"
@@ -38,12 +39,6 @@ _OTHER_WAY = {"i": "you", "my": "your", "me": "you", "you": "we", "your": "our",
 _INVERTED = re.compile(rf"(?i)({VERB}) (i|you|we|it|there) (?:please )?(.*)")
 
 
-class Assent(NamedTuple):
-    hypothesis: str
-    # What the sentence goes on to say.
-    rest: str
-
-
 def asks_yes_or_no(question: str) -> bool:
     question = question[-LONGEST_PIECE:]
     is_open = _ASKS_TO_BE_TOLD.search(question)
@@ -58,23 +53,25 @@ def is_bare_answer(opening: str, question: str) -> bool:
     return is_brief and not is_polite and bool(re.search(r"(?i)\b(?:wh\w+|how)\b", question))
 
 
-def plain_assent(sentence: str, question: str) -> Assent | None:
-    if not (found := _YES_OR_NO.match(sentence)):
-        return None
-    rest = sentence[found.end() :]
-    if rest and not asks_yes_or_no(question):
-        return None
-    return Assent(_hypothesis(question, is_yes=bool(found[1])), rest)
-
-
-def courteous_assent(talk: str, rest: str, question: str) -> Assent | None:
-    """What an opening that would otherwise be small talk agrees to."""
+def opening_assent(
+    sentence: str, question: str, is_talk: Callable[[str], bool]
+) -> tuple[str, str] | None:
+    """What a reply's first sentence agrees to or denies, and what it goes on to say."""
+    found = _YES_OR_NO.match(sentence)
+    if found and (found.end() == len(sentence) or asks_yes_or_no(question)):
+        return _hypothesis(question, is_yes=bool(found[1])), sentence[found.end() :]
+    clause = FIRST_CLAUSE.match(sentence)
+    tries = [(clause[1], sentence[clause.end() :])] if clause else []
     is_told = _ASKS_TO_BE_TOLD.search(question)
     is_request = asks_yes_or_no(question) or (_WANTS.search(question) and not is_told)
-    is_open = len(words(talk)) <= _LONGEST_ASSENT and not _COMMITS_TO_NOTHING.search(talk)
-    says_yes = any(map(_ACKNOWLEDGES.fullmatch, re.split(r"[,;—] ?", talk)))
-    agrees = (is_request and is_open) or (says_yes and (is_request or not is_told))
-    return Assent(_hypothesis(question, is_yes=True), rest) if agrees and question else None
+    # An opening that would otherwise be small talk may agree too.
+    for talk, rest in [*tries, (sentence, "")]:
+        is_open = len(words(talk)) <= _LONGEST_ASSENT and not _COMMITS_TO_NOTHING.search(talk)
+        says_yes = any(map(_ACKNOWLEDGES.fullmatch, re.split(r"[,;—] ?", talk)))
+        agrees = (is_request and is_open) or (says_yes and (is_request or not is_told))
+        if agrees and question and is_talk(talk):
+            return _hypothesis(question, is_yes=True), rest
+    return None
 
 
 def late_assent(sentence: str, question: str) -> str | None:

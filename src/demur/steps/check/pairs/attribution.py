@@ -22,17 +22,14 @@ _FROM_THE_SOURCES = re.compile(
     rf"|\b(?:(?:in|from) )?(?:passages?|source|document) {_NUMBERS}\b:?",
     re.IGNORECASE,
 )
-_CONNECTIVE = re.compile(
-    r"(?:however|additionally|also|furthermore|moreover|in addition|finally|lastly|overall|first"
+_OPENER = re.compile(
+    r"\A(?:(?:hi|hello|sure|certainly|of course|okay|ok|unfortunately|(?:good|great) news)[,:!] "
+    r"|i'm afraid (?:that )?|(?:just |please )+(?:(?:be|make) sure to |remember to )?"
+    r"|(?:however|additionally|also|furthermore|moreover|in addition|finally|lastly|overall|first"
     r"|firstly|second|secondly|third|next|then|therefore|thus|so|for (?:example|instance)"
     r"|in (?:summary|conclusion|short)|alternatively|on the other hand|note|answer)[,:] "
     r"|(?:method|option|step|tip) \d\d?(?:[.:] |:$| (?=\())"
-    r"|(?:it(?:'s| is) (?:also )?(?:important to note|worth noting)|(?:please )?note) that ",
-    re.IGNORECASE,
-)
-_OPENER = re.compile(
-    r"(?:hi|hello|sure|certainly|of course|okay|ok|unfortunately|(?:good|great) news)[,:!] "
-    r"|i'm afraid (?:that )?|(?:just |please )+(?:(?:be|make) sure to |remember to )?",
+    r"|(?:it(?:'s| is) (?:also )?(?:important to note|worth noting)|(?:please )?note) that )",
     re.IGNORECASE,
 )
 
@@ -42,15 +39,10 @@ def cited_numbers(sentence: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\d+", " ".join(named)))
 
 
-def without_connective(sentence: str) -> str:
-    opening = _OPENER.match(sentence) or _CONNECTIVE.match(sentence)
-    return sentence[opening.end() :] if opening else sentence
-
-
 def own_claim(sentence: str) -> str:
     """Without the words that only point at the sources or link it to the sentence before."""
     text = sentence.replace("’", "'")
     for _ in range(2):
-        text = without_connective(_FROM_THE_SOURCES.sub("", text).strip())
+        text = _OPENER.sub("", _FROM_THE_SOURCES.sub("", text).strip())
     text = " ".join(text.split()).strip(" ,")
     return text[:1].upper() + text[1:] if sentence[:1].isupper() else text

@@ -1,7 +1,7 @@
 """What each sentence of a reply claims, worded so that it can be checked by itself."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from demur.core.question import Question
@@ -11,19 +11,13 @@ from demur.core.text.segments import Segment, leads
 from demur.core.text.sources import refers_back
 from demur.core.text.words import content, words
 from demur.steps.check.evidence import Evidence
-from demur.steps.check.pairs.assent import (
-    courteous_assent,
-    is_bare_answer,
-    late_assent,
-    plain_assent,
-)
+from demur.steps.check.pairs.assent import FIRST_CLAUSE, is_bare_answer, late_assent, opening_assent
 from demur.steps.check.pairs.attribution import cited_numbers, own_claim
 from demur.steps.check.pairs.references import FRAME, LONGEST_PIECE, VERB, in_context
 from demur.steps.check.pairs.small_talk import is_small_talk
 from demur.steps.check.reply import Reply, inline
 
 _PARENTHESIS = re.compile(r" ?\(([^()]{0,200})\)")
-_FIRST_CLAUSE = re.compile(r"(.{2,60}?)(?:[,:!]| [-–—]|—) ?(?:and |but |so )?(?=\w)(?!\d{3})")
 # As in "Thanks, Dana!"
 _ADDRESSED = re.compile(r"(?<=[a-z]), [A-Z][a-z]+(?=[!.]$)")
 _POINTS_AHEAD = re.compile(r"(?i)\b(?:how|steps|ways|methods|tips|as follows)\b")
@@ -98,12 +92,8 @@ class Reader:
     def _own_words(self, sentence: str) -> str:
         def unless_a_title(aside: re.Match[str]) -> str:
             named = set(words(aside[1])) - {"see", "source", "p", "page"}
-            is_title = (
-                any(named <= title for title in self._titles)
-                if named
-                else not aside[1].strip(" ,;")
-            )
-            return "" if is_title else aside[0]
+            is_title = named and any(named <= title for title in self._titles)
+            return "" if is_title or not aside[1].strip(" ,;") else aside[0]
 
         return own_claim(_PARENTHESIS.sub(unless_a_title, sentence))
 
@@ -134,27 +124,21 @@ class Reader:
         text = text if is_listed else self._without_talk(text)
         is_item = segment.kind == "item"
         return [
-            (one, in_context(one, self._question, self._previous, above, is_item=is_item))
+            (one, in_context(one, self._question, self._previous, above, is_item))
             for one in pieces(text, LONGEST_PIECE)
         ]
 
     def _assent(self, sentence: str) -> list[tuple[str, str]]:
-        sentence, question = sentence.replace("’", "'"), self._question
-        clause = _FIRST_CLAUSE.match(sentence)
-        tries = [*([(clause[1], sentence[clause.end() :])] if clause else []), (sentence, "")]
-        courteous = (courteous_assent(*one, question) for one in tries if self._is_talk(one[0]))
-        if not (found := plain_assent(sentence, question) or next(filter(None, courteous), None)):
+        if not (found := opening_assent(sentence.replace("’", "'"), self._question, self._is_talk)):
             return []
         agreed, rest = found
-        more: Sequence[str] = []
-        if not (_ONLY_REPEATS.fullmatch(rest) or self._is_talk(rest)):
-            more = pieces(self._own_words(rest), LONGEST_PIECE)
-        context = question, "", ""
-        return [("", agreed), *((one, in_context(one, *context, is_item=False)) for one in more)]
+        is_all = _ONLY_REPEATS.fullmatch(rest) or self._is_talk(rest)
+        more = [] if is_all else pieces(self._own_words(rest), LONGEST_PIECE)
+        return [("", agreed), *((one, in_context(one, self._question)) for one in more)]
 
     def _without_talk(self, text: str) -> str:
         """ "I'm sorry, but it has shipped" claims only that it has shipped."""
-        clause = _FIRST_CLAUSE.match(text)
+        clause = FIRST_CLAUSE.match(text)
         if clause and _OPENS_KINDLY.match(text) and self._is_talk(clause[1]):
             text = text[clause.end() :]
             return text[:1].upper() + text[1:]

@@ -37,7 +37,9 @@ _NO_SUBJECT = word_set(
 )
 
 
-def in_context(text: str, question: str, previous: str, above: str, *, is_item: bool) -> str:
+def in_context(
+    text: str, question: str, previous: str = "", above: str = "", is_item: bool = False
+) -> str:
     """`previous` is the sentence before, and `above` the heading or the line that introduces it."""
     size, lead = len(content(text)), above.rstrip(":")[-LONGEST_PIECE:]
     is_fragment = size <= _LONGEST_FRAGMENT and not _SUBJECT.match(text)
