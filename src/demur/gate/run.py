@@ -47,7 +47,7 @@ async def assess(
 
 
 async def _record_if_possible(name: str, assessment: Assessment, context: Context) -> None:
-    if assessment.claims or not signal_named(name).needs_claims:
+    if assessment.claims or "claims" not in signal_named(name).needs:
         with suppress(Unreadable, FaultyTokens):
             await record(name, assessment, context)
 

@@ -23,7 +23,7 @@ async def score(assessment: Assessment, context: Context) -> None:
 async def early_score(assessment: Assessment, context: Context) -> None:
     """Score before the answer if no signal needs it, so that a low score saves the answer call."""
     names = context.gate.signal_names(bool(context.question.options))
-    if not any(signal_named(name).needs_answer for name in names):
+    if not any("answer" in signal_named(name).needs for name in names):
         await score(assessment, context)
         assessment.early_score = assessment.score
 

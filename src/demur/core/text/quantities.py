@@ -40,11 +40,9 @@ class Quantity:
     def __str__(self) -> str:
         if self.date and self.date.month:
             return "-".join(f"{part:02}" for part in self.date if part)
-        value = self.written if self.amount is None else f"{float(self.amount):,.12g}"
-        value = self.written if self.date else value
-        return " ".join(
-            filter(None, [value, self.unit or self.noun, self.per and f"per {self.per}"])
-        )
+        value = self.written if self.date or self.amount is None else f"{float(self.amount):,.12g}"
+        parts = value, self.unit or self.noun, self.per and f"per {self.per}"
+        return " ".join(filter(None, parts))
 
     @property
     def is_loose(self) -> bool:

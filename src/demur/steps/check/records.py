@@ -84,9 +84,8 @@ def _fields(value: Any, place: _Place) -> Iterator[Field]:
         value = inner
     if isinstance(value, dict):
         place, outer = _inside(value, place), place
-        is_nested = place.name not in _HOLDERS and not (
-            place.is_listed and place.record != outer.record
-        )
+        is_own_record = place.is_listed and place.record != outer.record
+        is_nested = place.name not in _HOLDERS and not is_own_record
         for key, one in value.items():
             name = _in_words(key)
             if is_nested and set(place.name.split()).isdisjoint(name.split()):
@@ -138,10 +137,8 @@ def _statement(value: Any, place: _Place) -> str:
         return f"{name.capitalize()}: {value}"
     if isinstance(value, Number) and (money := _money(value, place)):
         return f"The {_UNIT.sub('', name).strip() or 'amount'} is {money}."
-    is_when = name.endswith((" on", " at"))
-    return (
-        f"It {name} {_spelt(value, name)}." if is_when else f"The {name} is {_spelt(value, name)}."
-    )
+    said = _spelt(value, name)
+    return f"It {name} {said}." if name.endswith((" on", " at")) else f"The {name} is {said}."
 
 
 def _yes_or_no(name: str, holds: bool) -> str:
@@ -195,11 +192,8 @@ def _clock(time: re.Match[str]) -> str:
 def span_of(field: Field, sentence: str, text: str) -> tuple[int, int]:
     """Where the JSON `text` has this sentence of the field. All of it, if that cannot be told."""
     is_prose = field.statement.endswith(field.value)
-    said = (
-        sentence.removeprefix(field.statement.removesuffix(field.value))
-        if is_prose
-        else field.value
-    )
+    label = field.statement.removesuffix(field.value)
+    said = sentence.removeprefix(label) if is_prose else field.value
     spellings = {said, json.dumps(said)[1:-1], json.dumps(said, ensure_ascii=False)[1:-1]}
     wanted = "|".join(map(re.escape, sorted(spellings)))
     named = rf"[\"']{re.escape(field.key)}[\"']\s*:\s*[\"']?(?:{wanted})[\"']?"

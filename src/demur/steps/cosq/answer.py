@@ -15,9 +15,10 @@ from demur.steps.prompt import Prompt
 from demur.steps.replies.answers import answer_text, read_answer
 from demur.steps.replies.choices import read_choice
 from demur.steps.replies.given import Given
-from demur.steps.replies.picks import is_bare_label
+from demur.steps.replies.picks import BARE_LABEL
 
 CONFIDENT_MEAN = 0.75
+_JUST_A_LABEL = re.compile(rf'{BARE_LABEL}|ABSTAIN|\{{\s*"answer":\s*"(?:[A-Za-z]|ABSTAIN)"\s*\}}')
 
 
 async def answer(
@@ -36,7 +37,7 @@ async def answer(
     assessment.bare_label = False if question.options else None
     candidate, reply = await context.ask(prompt, "answer", **claim_fields(assessment))
     if question.options:
-        assessment.bare_label = _is_just_the_label(reply.text)
+        assessment.bare_label = bool(_JUST_A_LABEL.fullmatch(reply.text.strip()))
     set_candidate(assessment, question, candidate, reply)
     veto_if_declined(assessment)
 
@@ -62,12 +63,6 @@ def set_candidate(
 def veto_if_declined(assessment: Assessment) -> None:
     if "answer" in assessment.replies and assessment.answer is None:
         assessment.veto("model_abstained", "the model declined to answer")
-
-
-def _is_just_the_label(reply: str) -> bool:
-    structured = re.fullmatch(r'\s*\{\s*"answer":\s*"(\w+)"\s*\}\s*', reply)
-    label = structured[1] if structured else reply.strip()
-    return is_bare_label(label) or label == "ABSTAIN"
 
 
 def answer_prompt(

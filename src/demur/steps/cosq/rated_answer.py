@@ -33,15 +33,12 @@ async def rated_answer(
 
 def rated_answer_prompt(template: str, question: Question) -> Prompt[tuple[str | None, Fraction]]:
     def read(reply: str, given: Given) -> tuple[str | None, Fraction]:
-        found = read_answer_field(reply, given, question, ["confidence"])
-        ratings = [
-            one.line for one in fields(visible(reply, given), given) if one.name == "confidence"
-        ]
-        if found is None:
+        if (found := read_answer_field(reply, given, question, ["confidence"])) is None:
             return None, Fraction(0)
+        ratings = [one for one in fields(visible(reply, given), given) if one.name == "confidence"]
         if not ratings:
             raise Unreadable("it has no CONFIDENCE line")
-        return found, min(map(read_confidence, ratings))
+        return found, min(read_confidence(one.line) for one in ratings)
 
     shape = (Fixed("Answer:"), answer_shape(question, False), *RATING)
     return Prompt(template, read, shape, 512, "Answer: <a few words>\nCONFIDENCE: <0-100>")

@@ -9,10 +9,10 @@ from demur.steps.replies.fields import fields, json_reply
 from demur.steps.replies.given import NOTHING, Given, is_in_quotes
 from demur.steps.replies.picks import (
     ABSTAIN,
+    BARE_LABEL,
     LABEL_MENTION,
     MARKUP,
     by_wording,
-    is_bare_label,
     leading_pick,
 )
 from demur.steps.replies.text import Unreadable, undecorated, visible
@@ -62,11 +62,12 @@ def read_choice(reply: str, options: Sequence[str], given: Given = NOTHING) -> s
     marks = list(_STATEMENT.finditer(text))
     if len(marks) > _MOST_STATEMENTS:
         raise Unreadable("it names several options")
-    own = [mark for mark in marks if not _is_quoted(text, mark, given) and not _is_supposed(mark)]
-    stated = [
+    stated = (
         (mark, leading_pick(text[mark.end() :][:_LONGEST_PICK], options, announced=True))
-        for mark in own
-    ]
+        for mark in marks
+        if not _is_quoted(text, mark, given)
+        and not _SUPPOSED.search(text, max(mark.start() - 50, 0), mark.start())
+    )
     if picks := [(mark, pick) for mark, pick in stated if pick]:
         label = _last_pick(text, picks)
     else:
@@ -89,10 +90,6 @@ def _is_quoted(text: str, mark: re.Match[str], given: Given) -> bool:
     return given.is_copied(text, *mark.span(), 0 if is_in_quotes(text, mark.start()) else 2)
 
 
-def _is_supposed(mark: re.Match[str]) -> bool:
-    return bool(_SUPPOSED.search(mark.string, max(mark.start() - 50, 0), mark.start()))
-
-
 def _last_pick(text: str, picks: list[tuple[re.Match[str], str]]) -> str | None:
     """One change of mind counts if the reply says that it is one. More is a list of guesses."""
     last_mark, last = picks[-1]
@@ -113,7 +110,7 @@ def _unstated(text: str, options: Sequence[str], given: Given) -> str | None:
     if not is_list:
         if opening := leading_pick(text[:_LONGEST_PICK], options, announced=False):
             picks.add(opening)
-        if is_bare_label(last_line):
+        if re.fullmatch(BARE_LABEL, last_line.strip()):
             picks.add(last_line.strip(" ().").upper())
     ending = last_line[-_LONGEST_PICK:]
     if concluded := _concluded(ending, options, given) or _said_plainly(ending, options, given):

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from demur.steps.replies.refusals import is_refusal
 
 ABSTAIN, DOUBTFUL = "ABSTAIN", "?"
+BARE_LABEL = r"\(?[A-Za-z]\)?\.?"
 MARKUP = re.compile(r"\\(?:text|textbf|mathbf|mathrm)\b|\\[()\[\]]|[$*_`{}\"“”]")
 # A capital that stands alone, and is not the word "A" or "I", an initial or part of a formula.
 LABEL_MENTION = re.compile(
@@ -56,7 +57,7 @@ _NO_OPTION = re.compile(
 def leading_pick(text: str, options: Sequence[str], *, announced: bool) -> str | None:
     """A label, `ABSTAIN`, `DOUBTFUL` or None. `announced` is for what follows "the answer is"."""
     line, _, more = MARKUP.sub("", text).strip().partition("\n")
-    if not is_bare_label(line) and (worded := by_wording(line, options)):
+    if not re.fullmatch(BARE_LABEL, line.strip()) and (worded := by_wording(line, options)):
         label, rest = worded, ""
     elif found := _leading_label(line, options, announced):
         label, rest = found
@@ -71,10 +72,6 @@ def leading_pick(text: str, options: Sequence[str], *, announced: bool) -> str |
         return DOUBTFUL
     others = {one: option for one, option in _labelled(options).items() if one != label}
     return DOUBTFUL if _has_rival(f"{rest}\n{more}", others, announced) else label
-
-
-def is_bare_label(reply: str) -> bool:
-    return re.fullmatch(r"\(?[A-Za-z]\)?\.?", reply.strip()) is not None
 
 
 def by_wording(line: str, options: Sequence[str]) -> str | None:

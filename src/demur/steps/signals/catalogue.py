@@ -1,7 +1,8 @@
 """Every built-in signal by name. To add one, write its function and list it here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from demur.core.assessment import Assessment
 from demur.core.scores import mean_confidence
@@ -18,11 +19,12 @@ class Signal:
     # Its name in a reason, and the clause that explains a low value.
     title: str
     doubt: str
-    needs_claims: bool = False
-    needs_answer: bool = False
-    needs_tokens: bool = False
-    # Such a signal is finer with token probabilities, but works without.
-    asks_verifier: bool = False
+    # With "verifier", a signal is finer with token probabilities, but works without.
+    needs: Collection[Literal["claims", "answer", "tokens", "verifier"]] = ()
+
+    @property
+    def needs_tokens(self) -> bool:
+        return "tokens" in self.needs
 
 
 async def _stated(assessment: Assessment, context: Context) -> float:
@@ -39,72 +41,62 @@ async def _least(assessment: Assessment, context: Context) -> float:
 
 
 _ALL = (
-    Signal(
-        "stated", _stated, "mean confidence", "the model rates its claims low", needs_claims=True
-    ),
+    Signal("stated", _stated, "mean confidence", "the model rates its claims low", {"claims"}),
     Signal(
         "rating-tokens",
         tokens.rating_tokens,
         "the ratings' probability",
         "the model hesitated over its ratings",
-        needs_claims=True,
-        needs_tokens=True,
+        {"claims", "tokens"},
     ),
     Signal(
         "claim-tokens",
         tokens.claim_tokens,
         "the claims' probability",
         "the model was guessing at key words of its claims",
-        needs_claims=True,
-        needs_tokens=True,
+        {"claims", "tokens"},
     ),
     Signal(
         "answer-tokens",
         tokens.answer_tokens,
         "the answer's probability",
         "the model was guessing at the answer's words",
-        needs_answer=True,
-        needs_tokens=True,
+        {"answer", "tokens"},
     ),
     Signal(
         "source-tokens",
         tokens.source_tokens,
         "the answer's probability in the claims",
         "the model was guessing when it first named the answer",
-        needs_claims=True,
-        needs_answer=True,
-        needs_tokens=True,
+        {"claims", "answer", "tokens"},
     ),
     Signal(
         "direct-tokens",
         resampling.direct_tokens,
         "the answer's probability in a direct call",
         "the model is unlikely to give this answer when asked directly",
-        needs_answer=True,
-        needs_tokens=True,
+        {"answer", "tokens"},
     ),
     Signal(
         "verify",
         verification.verify,
         "the answer's verification",
         "the model doubts the answer when shown it afresh",
-        needs_answer=True,
-        asks_verifier=True,
+        {"answer", "verifier"},
     ),
     Signal(
         "verify-claims",
         verification.verify_claims,
         "the claims' verification",
         "the model doubts its claims when shown them afresh",
-        needs_claims=True,
-        asks_verifier=True,
+        {"claims", "verifier"},
     ),
     Signal(
         "agreement",
         resampling.agreement,
         "agreement between attempts",
         "independent attempts give other answers",
-        needs_answer=True,
+        {"answer"},
     ),
 )
 SIGNALS = {signal.name: signal for signal in _ALL}
@@ -127,12 +119,12 @@ def signal_named(name: str) -> Signal:
         return await context.own_signals[name](assessment, context)
 
     return SIGNALS.get(name) or Signal(
-        name, own, f"the signal {name}", f"the signal {name} is low", needs_answer=True
+        name, own, f"the signal {name}", f"the signal {name} is low", {"answer"}
     )
 
 
 def uses_tokens(names: Iterable[str]) -> bool:
-    return any(one.needs_tokens or one.asks_verifier for one in map(signal_named, names))
+    return any({"tokens", "verifier"}.intersection(signal_named(one).needs) for one in names)
 
 
 def available(gate: GateSpec, answerer: Model) -> list[str]:
@@ -148,6 +140,6 @@ def lacks(name: str, gate: GateSpec, answerer: Model) -> str | None:
         return "another variant, since cited has a score of its own"
     if signal.needs_tokens and not answerer.gives_logprobs:
         return f"token probabilities, which {answerer.name} does not give"
-    if signal.needs_claims and not gate.has_step("claims", "one-call") and name != "stated":
+    if "claims" in signal.needs and not gate.has_step("claims", "one-call") and name != "stated":
         return f"claims, which {gate.variant} does not make"
     return None

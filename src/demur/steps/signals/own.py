@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, SupportsFloat
@@ -67,11 +68,10 @@ class OwnSignal:
             context.question, assessment.answer or "", assessment.label, tuple(assessment.claims)
         )
         value = await call(self._function, candidate, f"the signal {self.name}", self._timeout)
-        try:
+        # Not every value with a `__float__` is one number: it may be an array.
+        with suppress(TypeError, ValueError, OverflowError):
             if isinstance(value, SupportsFloat) and 0 <= float(value) <= 1:
                 return float(value)
-        except (TypeError, ValueError, OverflowError):
-            pass  # such as an array of several numbers
         raise CallFailed(
             f"the signal {self.name} returned something other than a number from 0 to 1"
         )

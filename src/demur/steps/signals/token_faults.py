@@ -27,20 +27,20 @@ class FaultyTokens(CallFailed):
 
 def check_tokens(signal: Signal, assessment: Assessment, context: Context) -> None:
     """Of a signal that has just been measured. Notes any fault, and raises `FaultyTokens`."""
-    stages = ["needs", "claims"] * signal.needs_claims + ["answer"] * signal.needs_answer
+    stages = [*signal.needs, "needs"] if "claims" in signal.needs else signal.needs
     # A signal reads the replies to its own calls or, if it makes none, to the gate's.
     own = context.accounts.get(signal.name, {}).values()
     read = [reply for reply in own if isinstance(reply, Reply)] or [
         reply for stage in stages for reply in assessment.replies.get(stage, ())
     ]
     same_model = list(read)
-    if not signal.asks_verifier or context.verifier_role == "answerer":
+    if "verifier" not in signal.needs or context.verifier_role == "answerer":
         same_model += [reply for some in assessment.replies.values() for reply in some]
     real = list(filter(_shows_doubt, same_model))
     if any(_is_flat(reply, real) for reply in read):
         assessment.token_faults[signal.name] = "flat"
         raise FaultyTokens("every token a log probability of 0", signal.name)
-    if signal.asks_verifier and not all(reply.tokens for reply in read):
+    if "verifier" in signal.needs and not all(reply.tokens for reply in read):
         # A blend's weights suit this model's probabilities, and would take a bare yes for proof.
         blended = context.gate.blend and signal.name in context.gate.signal_names()
         if blended and real:
@@ -59,9 +59,6 @@ def _is_flat(reply: Reply, real: Collection[Reply]) -> bool:
     if not reply.tokens or _shows_doubt(reply):
         return False
     # Behind one address there may be several servers. One that lists alternatives always does.
-    has_twin = any(_has_alternatives(reply) or not _has_alternatives(one) for one in real)
+    listing = [any(token.top for token in one.tokens) for one in (reply, *real)]
+    has_twin = bool(real) and (listing[0] or not all(listing[1:]))
     return not has_twin or len(reply.tokens) > _LONGEST_CERTAINTY
-
-
-def _has_alternatives(reply: Reply) -> bool:
-    return any(token.top for token in reply.tokens)

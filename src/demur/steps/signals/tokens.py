@@ -22,9 +22,8 @@ _JSON_RATING = re.compile(r'(?<!\\)"confidence" ?:', re.I)
 
 
 async def answer_tokens(assessment: Assessment, context: Context) -> float:
-    return answer_probability(
-        assessment.replies["answer"][0], assessment.candidate, context.question
-    )
+    (reply,) = assessment.replies["answer"]
+    return answer_probability(reply, assessment.candidate, context.question)
 
 
 async def source_tokens(assessment: Assessment, context: Context) -> float:
@@ -78,10 +77,6 @@ async def rating_tokens(assessment: Assessment, context: Context) -> float:
 
 def _rating_digits(reply: Reply, given: Given) -> list[int]:
     """Where the first digit of each of the model's own ratings stands."""
-    labels = (
-        label for label in own_labels(reply.text, given) if label["name"].lower() == "confidence"
-    )
-    ends = [label.end() for label in labels] or [
-        key.end() for key in _JSON_RATING.finditer(reply.text)
-    ]
+    labels = [one for one in own_labels(reply.text, given) if one["name"].lower() == "confidence"]
+    ends = [label.end() for label in labels or _JSON_RATING.finditer(reply.text)]
     return [digit.start() for end in ends if (digit := _DIGIT.search(reply.text, end))]

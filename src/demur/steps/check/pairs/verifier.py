@@ -129,11 +129,8 @@ class EmbeddedVerifier(PairVerifier):
             score = blended(trial, chances, changes, evidence)
         else:
             score = 0.0 if changes else chances.entailment
-        if score >= EVEN:
-            return Finding("supported", score)
         is_denied = (chances.contradiction or 0) >= EVEN or "negation" in changes
-        verdict: Verdict = "contradicted" if is_denied else "not_in_sources"
-        return Finding(verdict, score, next(iter(changes.values()), REASONS[verdict]))
+        return _scored(score, "contradicted" if is_denied else "not_in_sources", *changes.values())
 
 
 def _needs_no_model(claim: Statement) -> bool:
@@ -142,10 +139,11 @@ def _needs_no_model(claim: Statement) -> bool:
     return claim.is_code or is_link
 
 
-def _scored(score: float) -> Finding:
+def _scored(score: float, verdict: Verdict = "not_in_sources", *reasons: str) -> Finding:
+    """The verdict and the first reason are for a score that fails."""
     if score >= EVEN:
         return Finding("supported", score)
-    return Finding("not_in_sources", score, REASONS["not_in_sources"])
+    return Finding(verdict, score, reasons[0] if reasons else REASONS[verdict])
 
 
 def _together(trials: list[Trial], found: list[Finding], evidence: Evidence) -> Finding:
