@@ -113,5 +113,5 @@ def test_what_cannot_be_checked_is_refused_clearly():
             gate.check("", "word " * 10_001, [TERMS])
         with pytest.raises(InputError, match=r"as \(question, answer, passages\)"):
             gate.check_many([GOOD])
-    with Demur(verifier=judge, variant="check") as gate, pytest.raises(InputError, match="only"):
+    with Demur(verifier=judge, variant="check") as gate, pytest.raises(InputError, match="none"):
         gate.ask("How long do refunds take?")

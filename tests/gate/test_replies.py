@@ -1,5 +1,4 @@
 import json
-from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -31,7 +30,7 @@ def shared_reading(case):
     reply, stage = case["reply"], case["stage"]
     if stage == "claim":
         rated = read_claim(reply)
-        return {"claim": rated.claim, "confidence": float(rated.confidence)}
+        return {"claim": rated.claim, "confidence": rated.confidence}
     if stage == "needs":
         return {"needs": [need.text for need in read_needs(reply)]}
     if stage == "needs-with-roles":
@@ -100,7 +99,7 @@ def test_real_choices_are_read_as_the_benchmark_read_them(model):
 )
 def test_confidences(written, confidence):
     rated = reading(read_claim, f"FACT: Lead is soft.\nCONFIDENCE: {written}")
-    assert getattr(rated, "confidence", None) == (confidence and Fraction(confidence))
+    assert getattr(rated, "confidence", None) == (confidence and float(confidence))
 
 
 @pytest.mark.parametrize(
@@ -124,14 +123,14 @@ def test_confidences(written, confidence):
 )
 def test_dressings_of_one_claim(reply):
     rated = read_claim(reply)
-    assert (rated.claim, rated.confidence) == ("Lead is soft.", Fraction(3, 5))
+    assert (rated.claim, rated.confidence) == ("Lead is soft.", 0.6)
 
 
 def test_a_claim_may_speak_of_confidence():
     rated = read_claim("FACT: He lost a vote of no confidence: 311 to 310.\nCONFIDENCE: 40")
     assert (rated.claim, rated.confidence) == (
         "He lost a vote of no confidence: 311 to 310.",
-        Fraction(2, 5),
+        0.4,
     )
 
 
@@ -323,4 +322,4 @@ def test_any_reply_is_read_or_refused_and_thinking_never_counts(reply):
 )
 def test_a_rating_survives_any_dressing(rating, bold, between, suffix):
     reply = f"{bold}FACT:{bold} It was 1969.{between}{bold}CONFIDENCE:{bold} {rating}{suffix}"
-    assert read_claim(reply).confidence == Fraction(rating, 100)
+    assert read_claim(reply).confidence == rating / 100

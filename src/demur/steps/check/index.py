@@ -40,7 +40,8 @@ class Index:
     def __init__(self, passages: Sequence[str], of_json: Set[int]) -> None:
         """`of_json` are the passages made from JSON, in which "it" is never the line before."""
         self.excerpts: list[Excerpt] = []
-        self._holding: dict[str, list[int]] = defaultdict(list)
+        # For each term, the places of the excerpts that have it.
+        self.holding: dict[str, list[int]] = defaultdict(list)
         # For each passage, the places of its excerpts.
         self.places: list[range] = []
         self.rows: list[Segment] = []
@@ -52,16 +53,9 @@ class Index:
                 check_amount(place + 1, characters)
                 self.excerpts.append(one)
                 for term in one.terms:
-                    self._holding[term].append(place)
+                    self.holding[term].append(place)
             self.places.append(range(first, len(self.excerpts)))
             self.rows += [segment for segment in split if segment.cells]
-
-    def __contains__(self, term: str) -> bool:
-        return term in self._holding
-
-    def holding(self, terms: Set[str]) -> list[int]:
-        """The places of the excerpts that have any of these."""
-        return sorted({place for term in terms for place in self._holding.get(term, ())})
 
     def search(
         self, claim: str, *, most: int, characters: int, among: Set[int] | None = None
@@ -70,12 +64,11 @@ class Index:
 
         Past `most`, only one that adds a word is taken. `among` are the passages to search.
         """
-        holding = {term: self._holding.get(term, []) for term in sorted(search_terms(claim))}
-        if among is not None:
-            holding = {
-                term: [place for place in places if self.excerpts[place].passage in among]
-                for term, places in holding.items()
-            }
+        holding = {
+            term: [at for at in places if among is None or self.excerpts[at].passage in among]
+            for term in sorted(search_terms(claim))
+            if (places := self.holding.get(term))
+        }
         worth = {
             term: math.log(1 + len(self.excerpts) / len(places))
             for term, places in holding.items()

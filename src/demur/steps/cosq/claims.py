@@ -1,7 +1,6 @@
 """The step `claims`: one call for each need states a claim and rates it. They go out together."""
 
 import re
-from dataclasses import replace
 
 from demur.core import schema
 from demur.core.assessment import Assessment
@@ -13,7 +12,7 @@ from demur.steps.context import Context, together
 from demur.steps.cosq.needs import ROLE_FIELD
 from demur.steps.cosq.passage_check import Passages
 from demur.steps.prompt import Prompt
-from demur.steps.replies.claims import Rated, read_claim
+from demur.steps.replies.claims import read_claim
 from demur.steps.replies.given import Given
 from demur.steps.replies.text import Unreadable
 
@@ -29,36 +28,33 @@ async def claims(
     needs = assessment.needs
     results = await together(context.ask(prompt, "claims", need=need.text) for need in needs)
     stated = [
-        replace(rated, need=need.text, role=rated.role if with_roles else need.role)
-        for need, (rated, _) in zip(needs, results, strict=True)
+        one.model_copy(update={"need": need.text, "role": one.role if with_roles else need.role})
+        for need, (one, _) in zip(needs, results, strict=True)
     ]
-    assessment.claims = await context.reading(lambda: as_claims(stated, context))
+    assessment.claims = await context.reading(lambda: judged(stated, context))
     assessment.replies["claims"] = [reply for _, reply in results]
 
 
-def as_claims(stated: list[Rated], context: Context) -> list[Claim]:
+def judged(stated: list[Claim], context: Context) -> list[Claim]:
     """A claim that the passages do not support has confidence 0, whatever the model stated."""
     passages = Passages(context.question) if context.question.passages else None
     least = (context.threshold or 0.0) if context.gate.keep == "tau" else context.gate.keep
 
-    def as_claim(rated: Rated) -> Claim:
-        supported = passages.support(rated.claim, rated.quote) if passages else None
-        confidence = 0.0 if supported is False else float(rated.confidence)
-        return Claim(
-            need=rated.need or rated.claim,
-            claim=rated.claim,
-            role=rated.role,
-            confidence=confidence,
-            accepted=supported is not False and confidence >= least,
-            quote=rated.quote if passages else None,
-            supported=supported,
-        )
+    def judge(claim: Claim) -> Claim:
+        supported = passages.support(claim.claim, claim.quote) if passages else None
+        found = {
+            "confidence": 0.0 if supported is False else claim.confidence,
+            "accepted": supported is not False and claim.confidence >= least,
+            "quote": claim.quote if passages else None,
+            "supported": supported,
+        }
+        return claim.model_copy(update=found)
 
-    return list(map(as_claim, stated))
+    return list(map(judge, stated))
 
 
-def claim_prompt(template: str, question: Question, *, with_role: bool) -> Prompt[Rated]:
-    def read(reply: str, given: Given) -> Rated:
+def claim_prompt(template: str, question: Question, *, with_role: bool) -> Prompt[Claim]:
+    def read(reply: str, given: Given) -> Claim:
         rated = read_claim(reply, given, with_role=with_role)
         if question.passages and rated.quote is None and rated.confidence > 0:
             raise Unreadable("it has no QUOTE line")

@@ -1,18 +1,17 @@
 """The step `one-call`: a single reply holds the needs, the claims and the answer."""
 
-from dataclasses import replace
-
 from demur.core import schema
 from demur.core.assessment import Assessment
+from demur.core.decision import Claim
 from demur.core.question import Question
 from demur.core.shape import Fixed, MayEnd
 from demur.steps.context import Context
 from demur.steps.cosq.answer import answer_schema, answer_shape, read_answer_field, set_candidate
-from demur.steps.cosq.claims import as_claims, claim_form, claim_schema, claim_shape
+from demur.steps.cosq.claims import claim_form, claim_schema, claim_shape, judged
 from demur.steps.cosq.needs import NEED, NEED_FIELD, limit_sentence
 from demur.steps.prompt import Prompt
 from demur.steps.replies.answers import declines
-from demur.steps.replies.claims import Rated, read_claims
+from demur.steps.replies.claims import read_claims
 from demur.steps.replies.fields import fields
 from demur.steps.replies.given import Given
 from demur.steps.replies.text import visible
@@ -26,16 +25,16 @@ async def one_call(
     prompt = _prompt(choice_template if question.options else open_template, question, limit)
     (rated, candidate), reply = await context.ask(prompt, "claims", limit=limit_sentence(limit))
     # Claims past the limit are kept, because the answer was written from them all.
-    stated = [replace(one, role=None) for one in rated]
-    assessment.claims = await context.reading(lambda: as_claims(stated, context))
+    stated = [one.model_copy(update={"role": None}) for one in rated]
+    assessment.claims = await context.reading(lambda: judged(stated, context))
     assessment.replies["claims"] = [reply] * len(rated)
     set_candidate(assessment, question, candidate, reply)
 
 
 def _prompt(
     template: str, question: Question, limit: int
-) -> Prompt[tuple[list[Rated], str | None]]:
-    def read(reply: str, given: Given) -> tuple[list[Rated], str | None]:
+) -> Prompt[tuple[list[Claim], str | None]]:
+    def read(reply: str, given: Given) -> tuple[list[Claim], str | None]:
         found = fields(visible(reply, given), given)
         if declines(found) and all(field.name != "fact" for field in found):
             return [], None

@@ -1,7 +1,5 @@
 """The step `rated-answer`: one call gives the answer and one confidence in it."""
 
-from fractions import Fraction
-
 from demur.core.assessment import Assessment
 from demur.core.decision import Claim
 from demur.core.question import Question
@@ -25,16 +23,14 @@ async def rated_answer(
     set_candidate(assessment, question, candidate, reply)
     veto_if_declined(assessment)
     if candidate is not None:
-        claim = Claim(
-            need="the answer", claim=candidate, confidence=float(confidence), accepted=True
-        )
+        claim = Claim(need="the answer", claim=candidate, confidence=confidence, accepted=True)
         assessment.claims, assessment.replies["claims"] = [claim], [reply]
 
 
-def rated_answer_prompt(template: str, question: Question) -> Prompt[tuple[str | None, Fraction]]:
-    def read(reply: str, given: Given) -> tuple[str | None, Fraction]:
+def rated_answer_prompt(template: str, question: Question) -> Prompt[tuple[str | None, float]]:
+    def read(reply: str, given: Given) -> tuple[str | None, float]:
         if (found := read_answer_field(reply, given, question, ["confidence"])) is None:
-            return None, Fraction(0)
+            return None, 0.0
         ratings = [one for one in fields(visible(reply, given), given) if one.name == "confidence"]
         if not ratings:
             raise Unreadable("it has no CONFIDENCE line")

@@ -1,10 +1,8 @@
-"""A claim with its confidence, and the replies that hold several."""
+"""The claims in a reply, as the model stated them. None is accepted yet."""
 
 import re
-from dataclasses import dataclass
-from fractions import Fraction
 
-from demur.core.decision import Role
+from demur.core.decision import Claim
 from demur.steps.replies.confidence import read_confidence
 from demur.steps.replies.fields import Field, fields
 from demur.steps.replies.given import NOTHING, Given
@@ -14,16 +12,7 @@ from demur.steps.replies.text import Unreadable, is_placeholder, visible
 _ROLE = re.compile(r"(?i)\W*(critical|supporting)\b(?!\W*(?:or|and|critical|supporting)\b)")
 
 
-@dataclass(frozen=True)
-class Rated:
-    claim: str
-    confidence: Fraction
-    role: Role | None = None
-    quote: str | None = None
-    need: str | None = None
-
-
-def read_claim(reply: str, given: Given = NOTHING, *, with_role: bool = False) -> Rated:
+def read_claim(reply: str, given: Given = NOTHING, *, with_role: bool = False) -> Claim:
     """Of several claims in one reply, the least confident counts."""
     rated = min(read_claims(reply, given), key=lambda rated: rated.confidence)
     if with_role and rated.role is None:
@@ -31,7 +20,7 @@ def read_claim(reply: str, given: Given = NOTHING, *, with_role: bool = False) -
     return rated
 
 
-def read_claims(reply: str, given: Given) -> list[Rated]:
+def read_claims(reply: str, given: Given) -> list[Claim]:
     found = fields(visible(reply, given), given)
     records = [record for record in _records(found) if not _is_echo(record)]
     if not records:
@@ -55,16 +44,17 @@ def _is_echo(record: dict[str, str]) -> bool:
     return "fact" in record and record["fact"].startswith("<") and is_placeholder(record["fact"])
 
 
-def _rated(record: dict[str, str]) -> Rated:
+def _rated(record: dict[str, str]) -> Claim:
     if is_placeholder(record.get("fact", "")):
         raise Unreadable("it has no FACT line")
     if "confidence" not in record:
         raise Unreadable("it has no CONFIDENCE line")
     role = _ROLE.match(record.get("role", ""))
-    return Rated(
+    return Claim(
+        need=record.get("need") or record["fact"],
         claim=record["fact"],
         confidence=read_confidence(record["confidence"]),
         role=role_named(role[1]) if role else None,
         quote=record["quote"].strip('"“” ') if "quote" in record else None,
-        need=record.get("need"),
+        accepted=False,
     )

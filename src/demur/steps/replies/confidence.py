@@ -1,4 +1,4 @@
-"""A written confidence, as an exact fraction from 0 to 1."""
+"""A written confidence, from 0 to 1."""
 
 import re
 from fractions import Fraction
@@ -20,19 +20,16 @@ _SECOND_THOUGHT = re.compile(
 )
 
 
-def read_confidence(value: str) -> Fraction:
+def read_confidence(value: str) -> float:
     """The scale is 0 to 100, unless a decimal is at most 1. A range counts as its lower end."""
     text = re.sub(r"^0,(?=\d)", "0.", value.strip().lstrip("[(*_`\"'"))
     rating = _RATING.fullmatch(text)
     if not rating or _SECOND_THOUGHT.search(rating["rest"]):
         raise Unreadable("its confidence is not one number")
     low, high = Fraction(rating["low"]), Fraction(rating["high"] or rating["low"])
-    if rating["scale"]:
-        scale = Fraction(rating["scale"])
-    elif "." in rating["low"] and high <= 1 and not (rating["percent"] or rating["range_percent"]):
-        scale = Fraction(1)
-    else:
-        scale = Fraction(100)
+    is_percent = rating["percent"] or rating["range_percent"]
+    is_share = "." in rating["low"] and high <= 1 and not is_percent
+    scale = Fraction(rating["scale"] or (1 if is_share else 100))
     if not low <= high <= scale or high - low == scale:
         raise Unreadable("its confidence is not between 0 and 100")
-    return low / scale
+    return float(low / scale)

@@ -42,7 +42,7 @@ def features(
 ) -> dict[str, float]:
     claim, source = trial.claim, evidence.source_of(trial.places[0])
     terms = search_terms(claim.text or claim.hypothesis)
-    missing = sum(term not in evidence.index for term in terms)
+    missing = sum(term not in evidence.index.holding for term in terms)
     # A summary of a record's reviews or notes shares few of their words, however true it is.
     sums_up = source.has_remarks and not _ADDRESSES_SOMEONE.search(claim.text)
     chance = min(max(chances.entailment, 1e-4), 1 - 1e-4)

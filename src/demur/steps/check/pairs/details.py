@@ -106,7 +106,7 @@ def _new_names(claim: Statement, evidence: Evidence) -> list[str]:
     # The label that opens an item is often in title case: "Proper Drainage: use a deep pot".
     text, index = re.sub(r"\A[^:]{1,40}: ", "", claim.text), evidence.index
     found = new_names(text, evidence.known_names())
-    names = [name for name in found if not all(term in index for term in search_terms(name))]
+    names = [name for name in found if not search_terms(name) <= index.holding.keys()]
     # A record gives a state or a country by its code.
     codes = [f"{code[0]}.*{code[1].lower()}" for code in evidence.codes]
     return [name for name in names if not any(re.match(code, name) for code in codes)]

@@ -79,7 +79,7 @@ def _about_the_question(
     shared = wording & own
     if not (unsaid and shared & asked and len(terms) <= longest):
         return None
-    places = index.holding(shared & asked)
+    places = sorted({place for term in shared & asked for place in index.holding[term]})
     twins = [at for at in places if 2 * len(shared & index.excerpts[at].terms) >= len(shared)]
     closest = max(twins, key=lambda at: (len(unsaid & index.excerpts[at].terms), at == best))
     if len(twins) < 2 or not unsaid & index.excerpts[closest].terms:
