@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 
 import pytest
 
@@ -11,11 +10,10 @@ from demur.core.typed_calls import Verify
 from demur.models.base import CallFailed
 from demur.models.local.weights import load_classifier, locate
 from demur.models.providers import DEFAULT_VERIFIER
+from tests.support.tiny_models import replies
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
-
-from demur.models.local import entailment  # noqa: E402 - it imports torch
 
 PASSAGES = [
     "Refunds take five days. Postage is not refunded. Dogs are allowed in the cafe.",
@@ -150,30 +148,12 @@ def test_shared_words_do_not_lift_the_verdict_of_another_model(tmp_path):
     assert decision.score == pytest.approx(0.119, abs=0.001)
 
 
-def test_requests_that_wait_share_a_batch_and_each_gets_its_own_result(monkeypatch):
-    engine = entailment.EntailmentEngine(default_folder(), "cpu", "float32")
-    pairs = [(PASSAGES[0], claim) for claim in ("Refunds take five days.", "Dogs are banned.")]
-    too_long = (PASSAGES[0], "word " * 600)
-    is_busy, may_go_on, sizes = threading.Event(), threading.Event(), []
-    in_batches = entailment.in_batches
-
-    def watched(inputs, *rest):
-        sizes.append(len(inputs))
-        is_busy.set()
-        may_go_on.wait(60)
-        return in_batches(inputs, *rest)
-
-    monkeypatch.setattr(entailment, "in_batches", watched)
-    alone = engine.submit(Verify(tuple(pairs)))
-    is_busy.wait(60)
-    broken, *shared = (engine.submit(Verify((pair,))) for pair in (too_long, *pairs))
-    may_go_on.set()
-    together = [reply.result().value[0].entailment for reply in shared]
-    engine.close()
-    assert sizes == [2, 2]
-    assert together == pytest.approx([one for one, _ in alone.result().value], abs=1e-3)
-    assert together[0] > 0.9 > 0.1 > together[1]
-    assert isinstance(broken.exception(), CallFailed)
+def test_a_sentence_that_is_too_long_fails_its_own_call_only():
+    claims = ("Refunds take five days.", "word " * 600, "Dogs are banned.")
+    calls = [Verify(((PASSAGES[0], claim),)) for claim in claims]
+    supported, broken, contradicted = replies(default_folder(), calls)
+    assert supported.value[0].entailment > 0.9 > 0.1 > contradicted.value[0].entailment
+    assert isinstance(broken, CallFailed)
 
 
 def test_a_program_that_drops_its_verifier_as_it_ends_exits_cleanly():

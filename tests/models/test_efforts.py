@@ -28,6 +28,8 @@ MARS = Raw(
     },
 )
 LISTS = "Unsupported value: 'reasoning_effort' does not support '{}'. Supported values are: {}."
+FROM_LOW = "low minimal medium high xhigh max"
+FROM_NONE = "none minimal low medium high xhigh max"
 
 
 def effort_in(body):
@@ -58,8 +60,8 @@ def taking(levels, refusal=LISTS, otherwise=lambda prompt, body: MARS):
     ("model", "levels", "refusal", "tried"),
     [
         ("openai:m", "none low medium high", LISTS, "minimal low"),
-        ("openai:m", "none low medium high", LISTS, "max high"),
-        ("azure:m", "medium high xhigh", LISTS, "none medium"),
+        ("openai:m", "none low medium high", LISTS, "max xhigh high"),
+        ("azure:m", "medium high xhigh", LISTS, "none minimal low medium"),
         ("gemini:m", "low high", "Thinking level is invalid", "none minimal low"),
         ("openrouter:m", "minimal high", "Reasoning is mandatory here", "none minimal"),
         ("deepseek:m", "low high max", LISTS, "medium low"),
@@ -88,10 +90,15 @@ def test_a_level_that_anthropic_lacks_is_never_sent():
 @pytest.mark.parametrize(
     ("model", "refusal", "tried", "dropped"),
     [
-        ("openai:m", "Unrecognized request argument: reasoning_effort", "high", "reasoning_effort"),
-        ("openai:m", "Unknown field: reasoning_effort", "none minimal", "reasoning_effort"),
-        ("ollama:m", '"m" does not support thinking', "low", "think"),
-        ("openrouter:m", "Bad effort", "low minimal medium high xhigh max", "reasoning"),
+        (
+            "openai:m",
+            "Unrecognized request argument: reasoning_effort",
+            FROM_LOW,
+            "reasoning_effort",
+        ),
+        ("openai:m", "Unknown field: reasoning_effort", FROM_NONE, "reasoning_effort"),
+        ("ollama:m", '"m" does not support thinking', "low low medium high high high", "think"),
+        ("openrouter:m", "Bad effort", FROM_LOW, "reasoning"),
     ],
 )
 def test_where_no_level_is_taken_the_effort_is_dropped(model, refusal, tried, dropped):

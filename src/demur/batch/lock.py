@@ -11,12 +11,8 @@ from demur.errors import InputError
 
 @contextmanager
 def exclusively(lock_file: Path, what: Path) -> Iterator[None]:
-    lock = FileLock(lock_file, mode=0o600, blocking=False)
     try:
-        lock.acquire()
+        with FileLock(lock_file, mode=0o600, blocking=False):
+            yield
     except Timeout:
         raise InputError(f"another demur is working on {what}; wait for it, or stop it") from None
-    try:
-        yield
-    finally:
-        lock.release()

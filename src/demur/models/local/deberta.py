@@ -8,7 +8,7 @@ the weights itself, since importing transformers' networks takes longer than a c
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -43,18 +43,18 @@ def is_deberta_v3(config: Any) -> bool:
 class PackedDeberta:
     def __init__(self, config: Any, stored: Mapping[str, Tensor], linear: Linear) -> None:
         """`stored` holds the model's weights by name, and `linear` makes a fast layer."""
-        model = _Part(stored, "", config.layer_norm_eps)
-        embeddings, encoder = model / "deberta.embeddings", model / "deberta.encoder"
+        model = _Stored(stored, config.layer_norm_eps, linear)
         # The table of words is most of the weights, so it stays as it was stored.
-        self._words = (embeddings / "word_embeddings").weight
-        self._norm = (embeddings / "LayerNorm").norm()
-        positions = (encoder / "LayerNorm").norm()((encoder / "rel_embeddings").weight.float())
+        self._words = model.tensor("deberta.embeddings.word_embeddings.weight")
+        self._norm = model.norm("deberta.embeddings.LayerNorm")
+        table = model.tensor("deberta.encoder.rel_embeddings.weight").float()
+        positions = model.norm("deberta.encoder.LayerNorm")(table)
         self._layers = side_by_side(
-            lambda layer: _Layer(layer, positions, config.num_attention_heads, linear),
-            [encoder / f"layer.{number}" for number in range(config.num_hidden_layers)],
+            lambda layer: _Layer(model, layer, positions, config.num_attention_heads),
+            [f"deberta.encoder.layer.{number}" for number in range(config.num_hidden_layers)],
         )
-        self._pooler = (model / "pooler.dense").exact()
-        self._classifier = (model / "classifier").exact()
+        self._pooler = model.exact("pooler.dense")
+        self._classifier = model.exact("classifier")
         self._rows = _position_rows(config.max_position_embeddings, config.position_buckets)
 
     def __call__(self, pairs: Sequence[Sequence[int]]) -> Tensor:
@@ -70,58 +70,55 @@ class PackedDeberta:
 
 
 @dataclass(frozen=True)
-class _Part:
-    """The stored weights whose names start with `prefix`. `part / "name"` is one within it."""
+class _Stored:
+    """Makes layers from the stored weights, given their names."""
 
-    stored: Mapping[str, Tensor]
-    prefix: str
+    tensors: Mapping[str, Tensor]
     epsilon: float
+    linear: Linear
 
-    def __truediv__(self, name: str) -> "_Part":
-        return replace(self, prefix=f"{self.prefix}{name}.")
+    def tensor(self, name: str) -> Tensor:
+        if name not in self.tensors:
+            raise ValueError(f"it has no weights named {name}")
+        return self.tensors[name]
 
-    @property
-    def weight(self) -> Tensor:
-        return self._tensor("weight")
+    def _joined(self, *names: str) -> list[Tensor]:
+        """The weight and bias of one layer that gives the outputs of all."""
+        kinds = ("weight", "bias")
+        return [torch.cat([self.tensor(f"{name}.{kind}") for name in names]) for kind in kinds]
 
-    @property
-    def bias(self) -> Tensor:
-        return self._tensor("bias")
-
-    def _tensor(self, name: str) -> Tensor:
-        if self.prefix + name not in self.stored:
-            raise ValueError(f"it has no weights named {self.prefix}{name}")
-        return self.stored[self.prefix + name]
-
-    def norm(self) -> Callable[[Tensor], Tensor]:
-        weight, bias = self.weight.float(), self.bias.float()
+    def norm(self, name: str) -> Callable[[Tensor], Tensor]:
+        weight, bias = (one.float() for one in self._joined(name))
         return lambda states: layer_norm(states, weight.shape, weight, bias, self.epsilon)
 
-    def exact(self) -> Callable[[Tensor], Tensor]:
-        weight, bias = self.weight.float(), self.bias.float()
+    def exact(self, name: str) -> Callable[[Tensor], Tensor]:
+        weight, bias = (one.float() for one in self._joined(name))
         return lambda states: torch.addmm(bias, states, weight.T)
+
+    def fast(self, *names: str) -> Callable[[Tensor], Tensor]:
+        return self.linear(Weights("+".join(names), *self._joined(*names)))
 
 
 class _Layer:
-    def __init__(self, layer: _Part, positions: Tensor, heads: int, linear: Linear) -> None:
+    def __init__(self, model: _Stored, name: str, positions: Tensor, heads: int) -> None:
         query, key, value = (
-            layer / f"attention.self.{one}_proj" for one in ("query", "key", "value")
+            f"{name}.attention.self.{one}_proj" for one in ("query", "key", "value")
         )
         self._heads = heads
         self._scale = 1 / math.sqrt(3 * positions.shape[1] // heads)
-        self._position_keys = self._by_head(key.exact()(positions)) * self._scale
-        self._position_queries = self._by_head(query.exact()(positions)) * self._scale
-        self._project = linear(_joined(query, key, value))
-        self._mix = linear(_joined(layer / "attention.output.dense"))
-        self._mixed_norm = (layer / "attention.output.LayerNorm").norm()
-        self._widen = linear(_joined(layer / "intermediate.dense"))
-        self._narrow = linear(_joined(layer / "output.dense"))
-        self._norm = (layer / "output.LayerNorm").norm()
+        self._position_keys = self._by_head(model.exact(key)(positions)) * self._scale
+        self._position_queries = self._by_head(model.exact(query)(positions)) * self._scale
+        self._project = model.fast(query, key, value)
+        self._mix = model.fast(f"{name}.attention.output.dense")
+        self._mixed_norm = model.norm(f"{name}.attention.output.LayerNorm")
+        self._widen = model.fast(f"{name}.intermediate.dense")
+        self._narrow = model.fast(f"{name}.output.dense")
+        self._norm = model.norm(f"{name}.output.LayerNorm")
 
     def __call__(self, states: Tensor, rows: Sequence[Tensor]) -> Tensor:
         """Each of `rows` has a line for each token of its pair whose new state is wanted."""
         lengths = [one.shape[1] for one in rows]
-        projected = self._project(states).split(lengths)
+        projected = torch.split(self._project(states), lengths)
         attended = torch.cat(list(map(self._attend, projected, rows)))
         if len(attended) < len(states):
             pairs = zip(torch.split(states, lengths), rows, strict=True)
@@ -143,15 +140,6 @@ class _Layer:
 
     def _by_head(self, states: Tensor) -> Tensor:
         return states.view(len(states), self._heads, -1).transpose(0, 1)
-
-
-def _joined(*parts: _Part) -> Weights:
-    """One layer that gives the outputs of all."""
-    return Weights(
-        "+".join(part.prefix.rstrip(".") for part in parts),
-        torch.cat([part.weight for part in parts]),
-        torch.cat([part.bias for part in parts]),
-    )
 
 
 def _position_rows(longest: int, buckets: int) -> Tensor:

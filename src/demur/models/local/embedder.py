@@ -29,7 +29,7 @@ class Embedder:
         device, dtype = device_and_dtype("float32")
         from demur.models.local.encoder import Encoder
 
-        return Encoder("AutoModel", self._folder, device, dtype)
+        return Encoder(self._folder, device, dtype)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row of length 1 for each text."""
@@ -40,8 +40,7 @@ class Embedder:
             raise ModelError(f"the embedding model in {self._folder} failed: {error}") from error
 
     def close(self) -> None:
-        if "_encoder" in vars(self):
-            self._encoder.close()
+        vars(self).pop("_encoder", None)
 
 
 def _mean_states(output: Any, mask: Any) -> list[NDArray[np.float32]]:

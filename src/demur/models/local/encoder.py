@@ -1,13 +1,16 @@
 """A small network that reads texts and writes none, and how its inputs are put into batches."""
 
 import math
+import os
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
-from demur.models.local.lanes import Lanes
 from demur.models.local.weights import load
 
 Result = TypeVar("Result")
@@ -18,10 +21,11 @@ _LANES = 2
 
 
 class Encoder:
-    def __init__(self, kind: str, folder: Path, device: str, dtype: str) -> None:
-        """`kind` names one of transformers' auto classes."""
-        self._network, self._tokenizer = load(folder, device, dtype, kind)
-        self._device, self._lanes = device, lanes_for(device)
+    # One of transformers' auto classes.
+    kind = "AutoModel"
+
+    def __init__(self, folder: Path, device: str, dtype: str) -> None:
+        self._network, self._tokenizer = load(folder, device, dtype, self.kind)
 
     def encode(self, *texts: str, longest: int) -> Any:
         """A text or a pair, cut to `longest` tokens. A "[SEP]" in it is text."""
@@ -33,33 +37,27 @@ class Encoder:
     ) -> list[Result]:
         """`read` is given the network's output for a batch, and the batch's attention mask."""
 
-        @torch.inference_mode()
         def work(batch: list[Any]) -> Sequence[Result]:
-            padded = self._tokenizer.pad(batch, return_tensors="pt").to(self._device)
+            padded = self._tokenizer.pad(batch, return_tensors="pt").to(self._network.device)
             return read(self._network(**padded), padded["attention_mask"])
 
-        return in_batches(inputs, work, self._lanes)
-
-    def close(self) -> None:
-        self._lanes.close()
-
-
-def lanes_for(device: str) -> Lanes:
-    return Lanes(_LANES if device == "cpu" else 1)
+        return in_batches(inputs, work, self._network.device.type)
 
 
 def in_batches(
-    inputs: Sequence[Tokens], work: Callable[[list[Tokens]], Sequence[Result]], lanes: Lanes
+    inputs: Sequence[Tokens], work: Callable[[list[Tokens]], Sequence[Result]], device: str
 ) -> list[Result]:
     """A result for each input, in order."""
-    batches = _batches([len(one["input_ids"]) for one in inputs], lanes.count)
-    results = lanes.map(lambda batch: work([inputs[at] for at in batch]), batches)
-    by_place = {
-        at: result
-        for batch, some in zip(batches, results, strict=True)
-        for at, result in zip(batch, some, strict=True)
-    }
-    return [by_place[at] for at in range(len(inputs))]
+    lanes = min(_LANES, torch.get_num_threads()) if device == "cpu" else 1
+    batches = _batches([len(one["input_ids"]) for one in inputs], lanes)
+
+    @torch.inference_mode()
+    def by_place(batch: list[int]) -> dict[int, Result]:
+        return dict(zip(batch, work([inputs[at] for at in batch]), strict=True))
+
+    each = _lanes(os.getpid()).map if lanes > 1 and len(batches) > 1 else map
+    results = {at: one for some in each(by_place, batches) for at, one in some.items()}
+    return [results[at] for at in range(len(inputs))]
 
 
 def _batches(lengths: list[int], lanes: int) -> list[list[int]]:
@@ -72,3 +70,25 @@ def _batches(lengths: list[int], lanes: int) -> list[list[int]]:
         batches[(2 * done + lengths[at]) * count // (2 * total)].append(at)
         done += lengths[at]
     return list(filter(None, batches))
+
+
+@cache
+def _lanes(_process: int) -> ThreadPoolExecutor:
+    """Threads with a share of the cores each. A small network's operations are too short to share
+    out well, so batches side by side are faster than every core on one batch after another."""
+    cores, pool = torch.get_num_threads(), ThreadPoolExecutor(_LANES, "demur-lane")
+    started = threading.Barrier(_LANES)
+
+    def take_share(_: int) -> None:
+        torch.get_num_threads()  # sets up this thread, which would otherwise undo the next line
+        torch.set_num_threads(cores // _LANES)
+        started.wait()
+
+    list(pool.map(take_share, range(_LANES)))
+    # Each lane keeps its own number, but setting it also changed that of threads yet to start.
+    torch.set_num_threads(cores)
+    return pool
+
+
+def tokens_in(inputs: Sequence[Tokens]) -> int:
+    return sum(len(one["input_ids"]) for one in inputs)

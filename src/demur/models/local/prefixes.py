@@ -1,7 +1,6 @@
 """A tree of the token sequences computed so far, so that a shared prefix is computed once."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 
@@ -14,49 +13,33 @@ class Node:
     position: int
     parent: "Node | None"
     children: dict[int, "Node"] = field(default_factory=dict)
-    used_in_step: int = 0
 
 
 class PrefixTree:
-    """Keeps about `capacity` tokens, forgetting the least recently used; more if all are in use."""
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self) -> None:
         self.root = Node(token=-1, slot=-1, position=-1, parent=None)
         self._by_age: OrderedDict[Node, None] = OrderedDict()
-        self._step = 0
+        self._free_slots: list[int] = []
 
-    def __len__(self) -> int:
-        return len(self._by_age)
-
-    def start_step(self, paths: Iterable[list[Node]]) -> None:
-        """Protect `paths`, and whatever is found or added from now on, until the next step."""
-        self._step += 1
-        for path in paths:
-            self.touch(path)
-
-    def touch(self, path: list[Node]) -> None:
-        # Leaf first, so that a node is always older than its parent and is forgotten before it.
-        for node in reversed(path):
-            node.used_in_step = self._step
-            self._by_age.move_to_end(node)
-
-    def find(self, parent: Node, token: int) -> Node | None:
-        node = parent.children.get(token)
-        if node is not None:
-            self.touch([node])
-        return node
+    @property
+    def slot_count(self) -> int:
+        return len(self._by_age) + len(self._free_slots)
 
     def add(self, parent: Node, token: int) -> Node:
-        node = Node(token, self._free_slot(), parent.position + 1, parent, used_in_step=self._step)
-        parent.children[token] = node
+        slot = self._free_slots.pop() if self._free_slots else self.slot_count
+        node = parent.children[token] = Node(token, slot, parent.position + 1, parent)
         self._by_age[node] = None
         return node
 
-    def _free_slot(self) -> int:
-        if len(self) >= self.capacity:
-            oldest = next(iter(self._by_age))
-            if oldest.used_in_step < self._step and oldest.parent is not None:
-                del self._by_age[oldest], oldest.parent.children[oldest.token]
-                return oldest.slot
-        return len(self)
+    def trim(self, capacity: int, in_use: list[list[Node]]) -> None:
+        """Forget the least recently used tokens, but none on the paths that are `in_use`."""
+        for path in in_use:
+            # Leaf first, so that a node is always older than its parent and is forgotten before it.
+            for node in reversed(path):
+                self._by_age.move_to_end(node)
+        kept = max(capacity, len({node for path in in_use for node in path}))
+        while len(self._by_age) > kept:
+            oldest, _ = self._by_age.popitem(last=False)
+            if oldest.parent:
+                del oldest.parent.children[oldest.token]
+            self._free_slots.append(oldest.slot)

@@ -2,41 +2,20 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
 from demur.models.local import attention
-from demur.models.local.architectures import fits_tree, ropes_of
+from demur.models.local.architectures import ropes_of
 from demur.models.local.prefixes import Node, PrefixTree
+from demur.models.local.writer import Writer
 
-_KEPT_TOKENS = 4096
+# With those of one more step on a CPU, they fill 4,096 slots.
+_KEPT_TOKENS = 3900
 _DRAFT_TOKENS = 6
-
-
-class Call(Protocol):
-    """A prompt and the reply so far."""
-
-    tokens: list[int]
-
-    def draft(self, limit: int) -> list[int]: ...
-
-    def advance(self, logprobs: Tensor) -> None: ...
-
-    @property
-    def finished(self) -> bool: ...
-
-
-class Runner(Protocol):
-    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool: ...
-
-    def step(self, calls: Sequence[Call]) -> None: ...
-
-
-def runner_for(network: Any) -> Runner:
-    return TreeRunner(network) if fits_tree(network.config) else PlainRunner(network)
 
 
 class TreeRunner:
@@ -53,16 +32,16 @@ class TreeRunner:
         self._forget()
 
     def _forget(self) -> None:
-        self._tree = PrefixTree(_KEPT_TOKENS)
+        self._tree = PrefixTree()
         self._key_values = attention.KeyValues(self._network.device)
-        self._paths: dict[Call, list[Node]] = {}
+        self._paths: dict[Writer, list[Node]] = {}
 
-    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool:
+    def has_room(self, calls: Sequence[Writer], newcomer: Writer) -> bool:
         held = len({node for call in calls for node in self._paths.get(call, ())})
         unread = sum(map(self._unread, [*calls, newcomer]))
         return held + unread <= _KEPT_TOKENS or self._unread(newcomer) <= self._step_tokens // 2
 
-    def _unread(self, call: Call) -> int:
+    def _unread(self, call: Writer) -> int:
         node = self._tree.root
         for position, token in enumerate(call.tokens):
             if token not in node.children:
@@ -70,25 +49,23 @@ class TreeRunner:
             node = node.children[token]
         return 0
 
-    def step(self, calls: Sequence[Call]) -> None:
+    def step(self, calls: Sequence[Writer]) -> None:
         try:
             self._step(calls)
         except Exception:
             self._forget()  # the tree now names slots that were never filled
             raise
 
-    def _step(self, calls: Sequence[Call]) -> None:
+    def _step(self, calls: Sequence[Writer]) -> None:
         self._paths = {call: self._paths.get(call, []) for call in calls}
-        self._tree.start_step(self._paths.values())
         rows: dict[Node, None] = {}
         ready = [call for call in calls if self._read(call, rows)]
         spare = (self._free_tokens - len(rows)) // max(len(ready), 1)
         guesses = {call: self._guess(call, min(spare, _DRAFT_TOKENS), rows) for call in ready}
         paths = [path + guesses.get(call, [])[1:] for call, path in self._paths.items() if path]
-        for path in paths:
-            self._tree.touch(path)
         wanted = [node for nodes in guesses.values() for node in nodes]
         logprobs = dict(zip(wanted, self._forward(list(rows), paths, wanted), strict=True))
+        self._tree.trim(_KEPT_TOKENS, paths)
         for call, (last, *drafted) in guesses.items():
             call.advance(logprobs[last])
             for node in drafted:
@@ -97,14 +74,14 @@ class TreeRunner:
                 self._paths[call].append(node)
                 call.advance(logprobs[node])
 
-    def _read(self, call: Call, rows: dict[Node, None]) -> bool:
+    def _read(self, call: Writer, rows: dict[Node, None]) -> bool:
         """Put the call's unread tokens into this step, and say whether they all fitted."""
         path = self._paths[call]
         while path and call.tokens[path[-1].position : len(path)] != [path[-1].token]:
             path.pop()  # the call took back a token that it had only tried
         for token in call.tokens[len(path) :]:
             parent = path[-1] if path else self._tree.root
-            node = self._tree.find(parent, token)
+            node = parent.children.get(token)
             if node is None:
                 if len(rows) >= self._step_tokens:
                     return False
@@ -113,17 +90,17 @@ class TreeRunner:
             path.append(node)
         return True
 
-    def _guess(self, call: Call, limit: int, rows: dict[Node, None]) -> list[Node]:
+    def _guess(self, call: Writer, limit: int, rows: dict[Node, None]) -> list[Node]:
         """The call's last token and its likely next ones: the nodes whose prediction is needed."""
         nodes = [self._paths[call][-1]]
         for token in call.draft(limit) if limit > 0 else ():
-            nodes.append(self._tree.find(nodes[-1], token) or self._tree.add(nodes[-1], token))
+            nodes.append(nodes[-1].children.get(token) or self._tree.add(nodes[-1], token))
         rows.update(dict.fromkeys(nodes))
         return nodes
 
     def _forward(self, nodes: list[Node], paths: list[list[Node]], wanted: list[Node]) -> Tensor:
         device = self._network.device
-        self._key_values.plan(nodes, paths, len(self._tree))
+        self._key_values.plan(nodes, paths, self._tree.slot_count)
         row_of = {node: row for row, node in enumerate(nodes)}
         logits: Tensor = self._network(
             input_ids=torch.tensor([[node.token for node in nodes]], device=device),
@@ -144,14 +121,14 @@ class PlainRunner:
         # The logits of every token of a long prompt would take gigabytes.
         can_skip = "logits_to_keep" in inspect.signature(network.forward).parameters
         self._options = {"use_cache": True} | ({"logits_to_keep": 1} if can_skip else {})
-        self._call: Call | None = None
+        self._call: Writer | None = None
         self._state: dict[str, Any] = {}
         self._read: list[int] = []
 
-    def has_room(self, calls: Sequence[Call], newcomer: Call) -> bool:
+    def has_room(self, calls: Sequence[Writer], newcomer: Writer) -> bool:
         return False
 
-    def step(self, calls: Sequence[Call]) -> None:
+    def step(self, calls: Sequence[Writer]) -> None:
         (call,) = calls
         continues = self._continues(call)
         self._call = None  # a step that fails leaves the state half changed
@@ -178,7 +155,7 @@ class PlainRunner:
     def _row(self, numbers: list[int]) -> Tensor:
         return torch.tensor([numbers], device=self._network.device)
 
-    def _continues(self, call: Call) -> bool:
+    def _continues(self, call: Writer) -> bool:
         """Whether the state holds the start of `call`, as a pass over all of it would leave it."""
         read = len(self._read)
         # Past its first length, longrope turns every position anew, the earlier ones too.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from demur.core.calls import Request
 from demur.models.base import Connection
 from demur.models.served.apis.adapter import Adapter, Json
-from demur.models.served.efforts import EFFORT_PARAMETERS, EFFORTS, NAMES_EFFORT, nearest, ruled_out
+from demur.models.served.efforts import EFFORT_PARAMETERS, EFFORTS, NAMES_EFFORT, nearest
 from demur.models.served.faults import Fault, Problem
 from demur.models.served.grammar import grammar_for
 from demur.models.wrappers.purse import Cap
@@ -174,7 +174,7 @@ class Dialect:
                 wording.refused.add(name)
                 return True
         if wording.effort and NAMES_EFFORT.search(fault.said):
-            wording.refused |= ruled_out(wording.effort, fault.said)
+            wording.refused.add(wording.effort)
             return True
         return False
 

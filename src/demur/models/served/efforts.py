@@ -9,11 +9,6 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 # The names that the APIs give the parameter.
 EFFORT_PARAMETERS = ("reasoning_effort", "reasoning", "thinking", "think", "output_config")
 NAMES_EFFORT = re.compile("effort|reasoning|think|output_config", re.IGNORECASE)
-_LEVEL = re.compile(rf"\b(?:{'|'.join(EFFORTS)})\b")
-_NO_SUCH_PARAMETER = re.compile(
-    r"(unsupported|unrecognized|unknown|unexpected) (request )?(parameter|argument|field|name|key)"
-    "|extra inputs|not support (thinking|reasoning|the effort)"
-)
 # OpenAI's families, which give no token probabilities while they think. A test holds these to
 # pydantic-ai's model profiles.
 _ALWAYS_THINKS = re.compile(
@@ -28,17 +23,6 @@ def nearest(asked: str, refused: Collection[str]) -> str | None:
     """Of two that are as near, the lower. Thinking that was asked for is never switched off."""
     levels = (one for one in EFFORTS if one not in refused and (one != "none" or one == asked))
     return min(levels, key=lambda one: abs(EFFORTS.index(one) - EFFORTS.index(asked)), default=None)
-
-
-def ruled_out(sent: str, said: str) -> set[str]:
-    """The levels that are not worth trying once a service has `said` this of the one `sent`."""
-    named = set(_LEVEL.findall(said.lower()))
-    if offered := named - {sent}:
-        return set(EFFORTS) - offered
-    # Some APIs take "none" in a parameter of its own, so the other levels may still do.
-    if sent != "none" and not named and _NO_SUCH_PARAMETER.search(said.lower()):
-        return set(EFFORTS)
-    return {sent}
 
 
 def why_no_logprobs(model: str, effort: str | None) -> str:

@@ -1,5 +1,7 @@
 """What a call costs, in US dollars."""
 
+from contextlib import suppress
+
 from demur.models.base import Connection
 from demur.models.served.apis.adapter import Bill
 from demur.models.served.endpoint import Endpoint, find_endpoint, split_model
@@ -9,8 +11,9 @@ class Prices:
     def __init__(self, endpoint: Endpoint, given: tuple[float, float] | None) -> None:
         self._given = given
         self._model = endpoint.model
-        self._price_list = endpoint.service.price_list if endpoint.at_vendor else None
-        self._unlisted: set[str] = set()
+        # The vendor's name in genai-prices.
+        vendor = endpoint.service.name.replace("gemini", "google")
+        self._price_list = vendor if endpoint.at_vendor else None
 
     def cost(self, bill: Bill, served_model: str = "") -> float | None:
         if bill.cost is not None:
@@ -19,11 +22,9 @@ class Prices:
             return at_price(bill, self._given) + bill.fee
         # An alias or an Azure deployment has the price of the model that served it.
         for model in (served_model, self._model):
-            if self._price_list and model and model not in self._unlisted:
-                try:
+            if self._price_list and model:
+                with suppress(LookupError):
                     return published(bill, model, self._price_list) + bill.fee
-                except LookupError:
-                    self._unlisted.add(model)
         return None
 
 

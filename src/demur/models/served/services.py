@@ -17,8 +17,6 @@ class Service:
     # The domains that are the vendor's own, and the API's path on them.
     domains: tuple[str, ...] = ()
     path: str = ""
-    # The vendor's name in genai-prices.
-    price_list: str | None = None
     reports_cost: bool = False
     # Some servers silently ignore `max_completion_tokens`, and those that need it say so.
     cap_name: str = "max_tokens"
@@ -41,7 +39,6 @@ SERVICES = {
             key_variables=("OPENAI_API_KEY",),
             domains=("api.openai.com",),
             path="/v1",
-            price_list="openai",
             cap_name="max_completion_tokens",
         ),
         Service(
@@ -51,7 +48,6 @@ SERVICES = {
             key_header="api-key",
             domains=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
             path="/openai/v1",
-            price_list="azure",
             cap_name="max_completion_tokens",
         ),
         Service(
@@ -59,7 +55,6 @@ SERVICES = {
             url="https://api.deepseek.com",
             key_variables=("DEEPSEEK_API_KEY",),
             domains=("api.deepseek.com",),
-            price_list="deepseek",
             takes_schema=False,
         ),
         Service(
@@ -68,7 +63,6 @@ SERVICES = {
             key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
             domains=("generativelanguage.googleapis.com",),
             path="/v1beta/openai",
-            price_list="google",
             gives_logprobs=False,
         ),
         Service(
@@ -77,7 +71,6 @@ SERVICES = {
             key_variables=("OPENROUTER_API_KEY",),
             domains=("openrouter.ai",),
             path="/api/v1",
-            price_list="openrouter",
             reports_cost=True,
             # Or it would cut the middle out of a prompt that is too long for a small context.
             extra_body={"plugins": [{"id": "context-compression", "enabled": False}]},
@@ -89,7 +82,6 @@ SERVICES = {
             url_variable="ANTHROPIC_BASE_URL",
             key_variables=("ANTHROPIC_API_KEY",),
             domains=("api.anthropic.com",),
-            price_list="anthropic",
             lacks=("temperature", "minimal"),
             gives_logprobs=False,
         ),
