@@ -29,7 +29,7 @@ def gate():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("DEMUR_MODEL", raising=False)
         # Nothing can be found of this, so a check that reached for the chat model would fail.
-        patch.setattr("demur.gate.connect.DEFAULT_MODEL", "unknown:model")
+        patch.setattr("demur.gate.resolve.DEFAULT_MODEL", "local:/no/such/folder")
         with Demur(cache=False) as gate:
             yield gate
 

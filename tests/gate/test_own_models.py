@@ -305,7 +305,7 @@ def test_threshold_is_tau():
         ({"base_url": "http://127.0.0.1:9"}, "base_url is not for"),
         ({"budget": 1}, "a budget cannot be kept"),
         ({"model": 7}, "type int is not a model"),
-        ({"model": "ollama:m", "dtype": "int8"}, "dtype is for"),
+        ({"model": "ollama:m", "dtype": "int8"}, "dtype is not for"),
         ({"model": "ollama:m", "budget": 1}, "give price"),
         ({"model": "ollama:m", "base_url": "nonsense"}, "give a base_url"),
         ({"model": "ollama:m", "cache": sys.prefix}, "use cache=False"),

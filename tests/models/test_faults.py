@@ -110,6 +110,12 @@ def test_a_fatal_fault_stops_the_queue_unsent(fault, cause):
     assert server.count <= 4
 
 
+def test_a_fatal_fault_also_stops_the_calls_that_wait_for_their_turn():
+    with StandIn(in_turn(error(401))) as server:
+        failures = call(server.url, *numbered(20), together=True, requests_per_minute=1)
+    assert ({type(one) for one in failures}, server.count) == ({ModelError}, 1)
+
+
 def test_the_words_of_a_quoted_question_decide_nothing():
     request = Request('Why does "insufficient_quota" mean an invalid API key?', 20)
     failure, _ = exchange(error(400, f"Cannot read: {request.prompt}"), request=request)

@@ -59,13 +59,7 @@ def with_cache(model: Model, cache: Path | None, connection: Connection) -> Mode
 
 
 def _local(connection: Connection, budget: Budget) -> Model:
-    for name in ("base_url", "effort"):
-        if getattr(connection, name):
-            raise InputError(
-                f"{setting(name)} is for served models, and {connection.model} runs in "
-                "this process; "
-                f"leave it out, or give a {setting('model')} such as openai:NAME"
-            )
+    refuse_unusable(connection, "a model that runs in this process", "base_url", "effort")
     require_extra("local", "torch", "transformers")
     from demur.models.local.model import LocalModel
 
@@ -73,8 +67,7 @@ def _local(connection: Connection, budget: Budget) -> Model:
 
 
 def _served(connection: Connection, budget: Budget) -> Model:
-    if connection.dtype:
-        raise InputError(f"{setting('dtype')} is for local: models only; leave it out")
+    refuse_unusable(connection, "a served model", "dtype")
     if connection.effort not in (None, *EFFORTS):
         raise InputError(f"{connection.effort!r} is no effort; use one of {', '.join(EFFORTS)}")
     endpoint = find_endpoint(connection)
@@ -90,6 +83,12 @@ def _served(connection: Connection, budget: Budget) -> Model:
 
     adapter = _ADAPTERS[endpoint.service.api](endpoint)
     return ServedModel(connection, adapter, budget)
+
+
+def refuse_unusable(connection: Connection, kind: str, *names: str) -> None:
+    for name in names:
+        if getattr(connection, name):
+            raise InputError(f"{setting(name)} is not for {kind}; leave it out")
 
 
 def check_numbers(connection: Connection) -> None:
