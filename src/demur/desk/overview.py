@@ -134,10 +134,6 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
             "covers only prompts that it has seen. Put the sources in a --context-tag, or mark "
             "what else changes with --varies."
         )
-    if count := samples.noting(
-        store, [ledger.id, ledger.id + UNCERTIFIED], UNUSED_SOURCES, _RECENT
-    ):
-        messages.append(f"In {count} of the latest requests, {UNUSED_SOURCES}.")
     alerts = [Alert(kind="prompt", message=message) for message in messages]
     if guard.dropped:
         message = f"{guard.dropped:,} replies went unchecked."
@@ -176,21 +172,21 @@ def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> lis
 
 
 def _of_the_notes(store: Store, ledger: Ledger, standing: Standing) -> list[Alert]:
-    if not ledger.policy:
-        return []
     # What is not certified goes to the second ledger, and the first must say why.
     latest = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
-    alerts = []
+    alerts, shown = [], [BROKEN] if standing.broken_at else []
     for note, count in Counter(note for notes in latest for note in notes).items():
         some = f"{count} of the last {len(latest)} decisions"
-        if note == CHANGED:
+        if note == CHANGED and ledger.policy:
             message = (
                 f"The documents have changed since the policy was calibrated, as {some} noted. "
                 "Answers are still certified, but only marks made since the change show whether "
                 "the promise holds."
             )
             alerts.append(Alert(kind="documents", message=message))
-        elif note.startswith(NOT_CERTIFIED) and not (note == BROKEN and standing.broken_at):
+        elif note == UNUSED_SOURCES:
+            alerts.append(Alert(kind="prompt", message=f"In {some}, {note}."))
+        elif ledger.policy and note.startswith(NOT_CERTIFIED) and note not in shown:
             message = f"{some} were {note}."
             alerts.append(Alert(kind="prompt" if ledger.guard else "uncertified", message=message))
     return alerts

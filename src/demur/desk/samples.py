@@ -85,26 +85,19 @@ def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -
 
 
 def latest_notes(store: Store, ids: list[str], count: int) -> list[list[str]]:
-    """The notes of each of the latest decisions in these ledgers together."""
+    """The notes of each of the latest decisions in these ledgers together, checked or not."""
     texts = _latest(store, "decision", ids, count)
     return [DecisionV3.model_validate_json(text).notes for text in texts]
 
 
-def noting(store: Store, ids: list[str], note: str, count: int) -> int:
-    """How many of each ledger's latest decisions have the note, whether checked or not."""
-    query = sa.select(_column.decision).order_by(_column.number.desc()).limit(count)
-    rows = (row for id in ids for row in store.rows(query.where(_column.ledger == id)))
-    return sum(note in DecisionV3.model_validate_json(row.decision).notes for row in rows)
-
-
 def latest_apps(store: Store, ledger: str, count: int) -> list[App]:
-    questions = map(read_question, _latest(store, "question", [ledger], count))
+    questions = map(read_question, _latest(store, "question", [ledger], count, _NOT_UNCHECKED))
     return [question.app for question in questions if question.app]
 
 
-def _latest(store: Store, column: str, ids: list[str], count: int) -> list[str]:
+def _latest(store: Store, column: str, ids: list[str], count: int, *only: Any) -> list[str]:
     query = sa.select(_column.number, _column[column]).order_by(_column.number.desc()).limit(count)
-    query = query.where(_column.outcome != "failed", _NOT_UNCHECKED)
+    query = query.where(_column.outcome != "failed", *only)
     rows = [tuple(row) for id in ids for row in store.rows(query.where(_column.ledger == id))]
     return [text for _, text in sorted(rows)[-count:]]
 

@@ -13,8 +13,9 @@ from demur.desk import monitor
 from demur.desk.audit import Audit, Audited
 from demur.desk.monitor import AuditCounts, AuditEstimate
 from demur.desk.samples import moment
+from demur.formats.gateway import BreakV2 as Break
 from demur.gate.policy import Evidence, Policy
-from demur.gateway.storage.records import Break, Ledger
+from demur.gateway.storage.records import Ledger
 from demur.gateway.storage.store import Store
 
 PromiseVerdict = Literal["kept", "broken", "undecided"]

@@ -10,17 +10,13 @@ from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import StoredPolicy
 
 
-class LedgerV1(Stored):
+class LedgerV2(Stored):
+    """It only adds `guard` to version 1, and so reads that too."""
+
     id: str
     name: str
-    # A version 2 plan only adds fields, so a replica of an earlier release still reads it.
     plan: PlanV2 | PlanV1 = Field(union_mode="left_to_right")
     policy: StoredPolicy | None = None
-
-
-class LedgerV2(LedgerV1):
-    """It only adds a field with a default, so it reads version 1 too."""
-
     guard: Literal["enforce", "shadow"] | None = None
 
 
@@ -34,13 +30,10 @@ class ReviewV1(_Verdict):
     status: Literal["answered", "dismissed"]
 
 
-class MarkV1(_Verdict):
+class MarkV2(_Verdict):
+    """It only adds `unjudged` to version 1, and so reads that too."""
+
     correct: bool
-
-
-class MarkV2(MarkV1):
-    """It only adds a field with a default, so it reads version 1 too."""
-
     unjudged: bool = False
 
 
@@ -49,12 +42,18 @@ class ChangeV3(_Verdict):
 
 
 class BreakV2(Stored):
+    """The stretch of an audit that first showed its promise to be broken."""
+
+    # When its last mark was given, and when the traffic most likely turned bad.
     at: datetime
     began: datetime
+    # The place of the policy's part, or None for the whole.
     part: int | None
     questions: int
     answered: int
+    # The ids of the decisions that were marked wrong.
     wrong: list[str]
+    # The chance of a false alarm that its test was allowed.
     error: float
 
 

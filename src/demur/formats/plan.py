@@ -15,18 +15,6 @@ from demur.core.spec import GateSpec, ModelRole, Step
 from demur.formats.blend import BlendV1
 from demur.formats.document import Stored, convert
 
-TEMPLATES_V1 = """
-    binary_answer_mc binary_answer_open binary_certainty cosq_abstain cosq_consistency_check
-    cosq_critical_fact_confidence cosq_critical_fact_confidence_quoted
-    cosq_critical_grounded_answer cosq_critical_grounded_answer_mc cosq_fact_confidence
-    cosq_fact_confidence_quoted cosq_fact_role_confidence cosq_fact_role_confidence_quoted
-    cosq_grounded_adaptive_answer cosq_grounded_adaptive_answer_mc cosq_grounded_answer
-    cosq_grounded_answer_mc cosq_needs cosq_needs_roles cot_may_decline_mc cot_may_decline_open
-    cot_mc cot_open direct_mc direct_open one_call_mc one_call_open passages question
-    question_open quote reminder stated_once_mc stated_once_open system turns verify_answer
-    verify_claim
-""".split()  # noqa: SIM905 - a list would take a line for each
-
 
 def _step(name: str, **parameters: bool | str) -> Step:
     return Step(name=name, version=1, parameters=dict(parameters))

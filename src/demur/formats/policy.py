@@ -100,7 +100,6 @@ class TryV3(Stored):
 
 class PolicyV3(Stored):
     format_version: Literal[3] = 3
-    first_version: Literal[1, 2, 3] = 3
     threshold: float
     promise: str
     evidence: EvidenceV1

@@ -8,11 +8,11 @@ from demur.core.spec import GateSpec
 from demur.gate.corrections import corrections_since, has_earlier_check
 from demur.gate.parts import group_key
 from demur.gate.policy import Policy
+from demur.gate.resolve import ROLE_SETTINGS
 from demur.gate.searching import OTHER, collection_in, drift
 
 # It starts the note in each decision that a policy does not certify.
 NOT_CERTIFIED = "not certified, because "
-_PLACES = {"answerer": "the model", "verifier": "the verifier", "retriever": "the retriever"}
 
 
 def flaw_of(policy: Policy, served: GateSpec) -> str | None:
@@ -28,10 +28,13 @@ def flaw_of(policy: Policy, served: GateSpec) -> str | None:
             f"the policy was measured before demur was corrected ({'; '.join(changes)}); {remedy}"
         )
     for role, identity in served.identities.items():
-        if identity.get("endpoint") != measured.identities.get(role, {}).get("endpoint"):
+        then = measured.identities.get(role, {})
+        if identity.get("endpoint") != then.get("endpoint"):
             return (
-                f"{_PLACES.get(role, role)} is at another address than the policy was measured at"
+                f"the {ROLE_SETTINGS.get(role, role)} is at another address than it was measured at"
             )
+        if identity.get("revision") != then.get("revision"):
+            return "the policy was measured with another version of the search; calibrate again"
     return None
 
 

@@ -1,6 +1,5 @@
 """A certified threshold, bound to all that it was measured with."""
 
-import logging
 from pathlib import Path
 from typing import Literal
 
@@ -13,17 +12,13 @@ from demur.core.question import QuestionKind
 from demur.core.spec import GateSpec
 from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
-from demur.formats.plan import TEMPLATES_V1, plan_v2, read_plan
+from demur.formats.plan import plan_v2, read_plan
 from demur.formats.policy import PolicyV1, PolicyV2, PolicyV3, StoredPolicy
-from demur.gate.corrections import corrections_since
 from demur.gate.parts import Part
 from demur.gate.served_models import MEASURE_ANEW
 from demur.steps.catalogue import check_stored
 from demur.steps.signals.catalogue import uses_tokens
-from demur.steps.templates import own_templates
 from demur.stored import digest
-
-log = logging.getLogger(__name__)
 
 _VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2, PolicyV3]
 
@@ -96,8 +91,6 @@ class Policy(Frozen):
     tries: list[Try] = []
     # Hashes by which a later try knows those rows.
     tried_on: list[str] = Field(default=[], repr=False)
-    # The format version in which it was first written.
-    first_version: int = 3
 
     @classmethod
     def load(cls, path: str | Path) -> "Policy":
@@ -122,10 +115,7 @@ class Policy(Frozen):
 
     @property
     def digest(self) -> str:
-        """Of the fields of its first version, so that its audit outlives an upgrade."""
-        fields = stored_policy(self).model_dump(exclude={"format_version"})
-        first = _VERSIONS[self.first_version - 1].model_validate(fields)
-        return digest(first.model_dump(mode="json"))[:16]
+        return digest(stored_policy(self).model_dump(mode="json"))[:16]
 
     def has_the_promise_of(self, other: "Policy") -> bool:
         """Whether they are one calibration, whichever parts of a prompt each is told to ignore."""
@@ -179,26 +169,11 @@ def read_policy_file(path: str | Path) -> Policy:
     return policy
 
 
-def warn_of_corrections(policy: Policy, what: str, remedy: str) -> None:
-    bound = policy.bound_to
-    if bound and (changes := corrections_since(bound.plan.gate, bound.kinds)):
-        log.warning(
-            "%s was measured before demur was corrected (%s), so its threshold may no longer keep "
-            "its promise; %s",
-            what,
-            "; ".join(changes),
-            remedy,
-        )
-
-
 def read_policy(stored: StoredPolicy) -> Policy:
     fields = stored.model_dump(exclude={"bound_to": {"plan"}})
     if stored.bound_to:
-        plan = stored.bound_to.plan
-        # The first release filled these in before it took a digest. Later ones are never added.
-        templates = {name: own_templates()[name] for name in TEMPLATES_V1} | plan.templates
-        fields["bound_to"]["plan"] = read_plan(plan.model_copy(update={"templates": templates}))
-    return Policy.model_validate({"first_version": stored.format_version} | fields)
+        fields["bound_to"]["plan"] = read_plan(stored.bound_to.plan)
+    return Policy.model_validate(fields)
 
 
 def stored_policy(policy: Policy) -> PolicyV3:

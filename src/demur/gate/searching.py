@@ -36,11 +36,6 @@ def open_search(settings: Settings, measured: dict[str, str] | None, opened: Ope
     now = opened[key].identity()
     if measured and now["model"] != measured["model"]:
         raise would_void("retriever")
-    if measured and now.get("revision") != measured.get("revision"):
-        raise InputError(
-            "the policy was measured with another version of the search, or another function for "
-            "it; run eval and calibrate again"
-        )
     return opened[key]
 
 

@@ -4,10 +4,8 @@ import json
 import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import Literal
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from pydantic import BaseModel, Field
 
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
@@ -23,35 +21,6 @@ from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
 
 
-class AssistantMessage(BaseModel):
-    role: Literal["assistant"] = "assistant"
-    content: str = Field(
-        description="The answer, with its sources after a search; or the abstention."
-    )
-
-
-class Choice(BaseModel):
-    index: int = 0
-    message: AssistantMessage
-    finish_reason: Literal["stop"] = "stop"
-
-
-class Tokens(BaseModel):
-    prompt_tokens: int
-    completion_tokens: int
-    total_tokens: int
-
-
-class ChatCompletion(BaseModel):
-    id: str
-    object: Literal["chat.completion"] = "chat.completion"
-    created: int
-    model: str
-    choices: list[Choice]
-    usage: Tokens = Field(description="Over all stages.")
-    demur: Decision
-
-
 async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitStack) -> None:
     router = APIRouter(tags=["OpenAI-compatible"])
 
@@ -64,22 +33,23 @@ async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitSta
             return decision, service.abstention(gate)
         return decision, decision.answer + source_list(decision)
 
-    @router.post("/v1/chat/completions", response_model=ChatCompletion)
+    @router.post("/v1/chat/completions")
     async def create_chat_completion(asked: ChatRequest, request: Request) -> Response:
-        """Answer the last message or abstain. A stream starts only once the decision is stored."""
+        """Answer the last message or abstain, with the decision in the reply's field `demur`."""
         decision, content = await answer(asked, request)
         read, written = decision.usage.input_tokens, decision.usage.output_tokens
-        completion = ChatCompletion(
-            id=f"chatcmpl-{decision.id}",
-            created=int(time.time()),
-            model=asked.model,
-            choices=[Choice(message=AssistantMessage(content=content))],
-            usage=Tokens(
-                prompt_tokens=read, completion_tokens=written, total_tokens=read + written
-            ),
-            demur=decision,
-        )
-        reply = completion.model_dump(mode="json", exclude={"demur"})
+        about = {
+            "id": f"chatcmpl-{decision.id}",
+            "created": int(time.time()),
+            "model": asked.model,
+            "choices": [{}],
+            "usage": {
+                "prompt_tokens": read,
+                "completion_tokens": written,
+                "total_tokens": read + written,
+            },
+        }
+        reply = chat.saying(content, about)
         return _sent(chat, reply, decision, asked.model_dump(include={"stream", "stream_options"}))
 
     @router.post("/v1/responses")

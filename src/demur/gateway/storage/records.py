@@ -83,22 +83,6 @@ def change_of(verdict: Review | Mark) -> Change:
     return Change(**dict(verdict), action="right" if verdict.correct else "wrong")
 
 
-class Break(Frozen):
-    """The stretch of an audit that first showed its promise to be broken."""
-
-    # When its last mark was given, and when the traffic most likely turned bad.
-    at: datetime
-    began: datetime
-    # The place of the policy's part, or None for the whole.
-    part: int | None
-    questions: int
-    answered: int
-    # The ids of the decisions that were marked wrong.
-    wrong: list[str]
-    # The chance of a false alarm that its test was allowed.
-    error: float
-
-
 class Entry(Frozen):
     """A stored decision, with all that reviewers may see."""
 

@@ -20,7 +20,7 @@ from demur.gate.policy import Policy
 from demur.gateway.storage import outbox, patience
 from demur.gateway.storage.database import allow_longer, hold_still, take_turn, try_writing
 from demur.gateway.storage.matching import waiting_item, words_of
-from demur.gateway.storage.records import REUSED, Break, Entry, Ledger, read_entry, read_review
+from demur.gateway.storage.records import REUSED, Entry, Ledger, read_entry, read_review
 from demur.gateway.storage.tables import decisions, ledgers
 from demur.stored import digest
 
@@ -100,16 +100,14 @@ class Store:
                 return True
         return False
 
-    def break_of(self, ledger: str) -> Break | None:
-        for (text,) in self.rows(sa.select(ledgers.c.broken).filter_by(id=ledger)):
-            if text:
-                return convert(BreakV2.model_validate_json(text), Break)
-        return None
+    def break_of(self, ledger: str) -> BreakV2 | None:
+        rows = self.rows(sa.select(ledgers.c.broken).filter_by(id=ledger))
+        return next((BreakV2.model_validate_json(text) for (text,) in rows if text), None)
 
-    def replace_break(self, ledger: str, old: Break | None, new: Break | None) -> None:
+    def replace_break(self, ledger: str, old: BreakV2 | None, new: BreakV2 | None) -> None:
         """Unless another replica has stored a break since `old` was read as none."""
         update = ledgers.update().filter_by(id=ledger, **({} if old else {"broken": None}))
-        update = update.values(broken=new and convert(new, BreakV2).model_dump_json())
+        update = update.values(broken=new and new.model_dump_json())
         with self.engine.begin() as connection:
             if connection.execute(update).rowcount and self.announces and new and not old:
                 told = {
