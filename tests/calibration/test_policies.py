@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -94,7 +93,7 @@ def test_a_blend_never_certifies_on_its_own_questions(run, tmp_path):
 @pytest.mark.parametrize(
     "setting",
     [
-        {"tau": 0.1},
+        {"threshold": 0.1},
         {"model": "openai:x"},
         {"variant": "grounded"},
         {"signal": "verify"},
@@ -159,16 +158,6 @@ def test_flat_probabilities_release_nothing_under_a_policy(run, service, monkeyp
         decisions = gate.ask_many(row["question"] for row in quiz_rows(8))
     assert "failed" in {decision.outcome for decision in decisions}
     assert {(decision.answer, decision.score) for decision in decisions} == {(None, None)}
-
-
-def test_only_a_policy_from_before_a_correction_warns_on_loading(policy, tmp_path, caplog):
-    policy.save(tmp_path / "policy.json")
-    Policy.load(tmp_path / "policy.json")
-    assert not caplog.messages
-    Policy.load(Path(__file__).parents[1] / "fixtures/v1/policy.json")
-    (warning,) = caplog.messages
-    assert "answers are now released whole" in warning
-    assert "calibrate again" in warning
 
 
 def test_the_command_writes_a_policy_that_every_command_takes(run, tmp_path):

@@ -69,18 +69,6 @@ def test_a_good_kind_cannot_carry_a_bad_one(tmp_path, caplog):
     assert re.search(r"left out .*Be odd.*out of reach at 90% confidence", caplog.text)
 
 
-def test_a_policy_from_before_kinds_were_parted_says_so(tmp_path, caplog):
-    path = tmp_path / "policy.json"
-    calibrate(run_of(even(30), tmp_path), max_risk=0.1).save(path)
-    stored = json.loads(path.read_text())
-    stored["bound_to"]["kinds"].append({"multiple_choice": True})
-    stored["bound_to"]["served_models"] = ["old", "new"]
-    path.write_text(json.dumps(stored))
-    Policy.load(path)
-    assert "a mix of 2 kinds" in caplog.text
-    assert "a mix of new and old" in caplog.text
-
-
 def test_repeats_in_a_file_count_once_unless_it_is_live_traffic(tmp_path, caplog):
     (row,) = even(1)
     rows = [

@@ -212,7 +212,7 @@ def _pieces(text):
 
 
 def _token_counts(turns, body):
-    read = len(json.dumps(body.get("messages") or body.get("input")).split())
+    read = len(json.dumps(body.get("messages") or body.get("input"))) // 4
     return read, sum(len(_pieces(says.text)) + len(says.calls) for says in turns)
 
 

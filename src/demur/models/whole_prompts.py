@@ -22,6 +22,7 @@ _PADDING = " word"
 _SPARE_TOKENS = 16
 # No context is smaller than the first, and one under the second is very rare.
 _SMALLEST_CONTEXT, _SMALL_CONTEXT = 128, 1000
+_FEWEST_TOKENS_A_WORD = 0.8
 _LETTERS = (string.ascii_letters + " ").encode()
 
 
@@ -57,7 +58,8 @@ class WholePrompts:
         if looks_cut(prompt, read):
             return True
         if min(read, size) + written < _SMALL_CONTEXT:
-            return _SMALLEST_CONTEXT <= read < len(prompt.split()) and size > self._largest_size
+            is_short = _SMALLEST_CONTEXT <= read < _FEWEST_TOKENS_A_WORD * len(prompt.split())
+            return is_short and size > self._largest_size
         # Some servers cut to half their context, so a count below the record proves nothing alone.
         return read + written > self._most_tokens or size > self._largest_size
 

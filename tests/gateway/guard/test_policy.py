@@ -181,7 +181,7 @@ def test_an_answer_from_elsewhere_is_not_certified_by_the_apps_policy(service, p
         (["--guard", "--model", "openai:a", "--varies", "(today"], "no regular expression"),
         (["--guard", "--model", "openai:a", "--varies", ".*"], "also matches empty text"),
         (["--guard", "--model", "openai:a", "--context-tag", "a b"], "give a tag's name"),
-        (["--guard", "--model", "openai:a", "--docs", "."], "leave out --docs"),
+        (["--guard", "--model", "openai:a", "--docs", "."], "--docs is not for checking answers"),
         (["--guard", "--model", "openai:a", "--trim"], "leave out --trim"),
         (["--guard", "--model", "openai:a", "--verifier", "openai:b", "--policy"], "would void"),
     ],
