@@ -57,31 +57,24 @@ def segments(text: str) -> list[Segment]:
 
 
 def each_segment(text: str) -> Iterator[Segment]:
-    return (one for one in _split(text) if any(map(str.isalnum, one.statement)))
+    found = split_lines(text, 0, len(text), is_prose=False)
+    return (one for one in found if any(map(str.isalnum, one.statement)))
 
 
-def _split(text: str) -> Iterator[Segment]:
-    lines = [line for line in _LINE.finditer(text) if line[0]]
-    at = 0
+def split_lines(text: str, start: int, stop: int, *, is_prose: bool) -> Iterator[Segment]:
+    """A part that `is_prose` has no code or table. Sentences with no letter or digit are kept."""
+    lines, at = [line for line in _LINE.finditer(text, start, stop) if line[0]], 0
     while at < len(lines):
-        if end := _code_end(lines, at):
-            start, stop = trimmed(text, lines[at].start(), lines[end - 1].end())
-            inside = text[lines[at].end() : stop].rstrip("`~").strip()
-            yield Segment(start, stop, "code", inside or text[start:stop].strip("`~"))
-        elif end := _table_end(lines, at):
+        if not is_prose and (end := _code_end(lines, at)):
+            first, last = trimmed(text, lines[at].start(), lines[end - 1].end())
+            inside = text[lines[at].end() : last].rstrip("`~").strip()
+            yield Segment(first, last, "code", inside or text[first:last].strip("`~"))
+        elif not is_prose and (end := _table_end(lines, at)):
             yield from _table(text, lines[at:end])
         else:
             end = _paragraph_end(lines, at)
             yield from _items(text, lines[at].start(), lines[end - 1].end())
         at = end
-
-
-def prose(text: str, start: int, end: int) -> Iterator[Segment]:
-    """Of a part that has no code and no table. Sentences with no letter or digit are kept."""
-    lines, at = [line for line in _LINE.finditer(text, start, end) if line[0]], 0
-    while at < len(lines):
-        first, at = at, _paragraph_end(lines, at)
-        yield from _items(text, lines[first].start(), lines[at - 1].end())
 
 
 def leads(split: Sequence[Segment]) -> list[int | None]:

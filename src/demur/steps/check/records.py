@@ -35,26 +35,21 @@ class Number(str):
 
 
 class Field(NamedTuple):
-    statement: str
-    # What its record is called, such as an order's id.
-    record: str
-    key: str
-    value: str
-    title: str | None
-    url: str | None
-    # Its name, if it is false, null or empty.
-    lacks: str = ""
+    """A value of the JSON, with what the objects around it say."""
 
-
-class _Place(NamedTuple):
     key: str = ""
     name: str = ""
+    # What its record is called, such as an order's id.
     record: str = ""
     currency: str = ""
     title: str | None = None
     url: str | None = None
     is_listed: bool = False
     tool: str = ""
+    value: str = ""
+    statement: str = ""
+    # Its name, if it is false, null or empty.
+    lacks: str = ""
 
 
 def parsed(text: str) -> Any:
@@ -75,11 +70,11 @@ def fields_of(text: str, tool: str) -> list[Field]:
     """None of them if it is not JSON. `tool` names what it is the result of."""
     with suppress(RecursionError):
         if (value := parsed(text)) is not None:
-            return list(_fields(value, _Place(tool=_in_words(tool))))
+            return list(_fields(value, Field(tool=_in_words(tool))))
     return []
 
 
-def _fields(value: Any, place: _Place) -> Iterator[Field]:
+def _fields(value: Any, place: Field) -> Iterator[Field]:
     if isinstance(value, str) and (inner := parsed(value)) is not None:
         value = inner
     if isinstance(value, dict):
@@ -99,10 +94,10 @@ def _fields(value: Any, place: _Place) -> Iterator[Field]:
         written = value if isinstance(value, str) else json.dumps(value)
         said = _statement(value, place).encode(errors="replace").decode()
         lacks = _in_words(place.key) if value in (None, False, [], "no", "none") else ""
-        yield Field(said, place.record, place.key, written, place.title, place.url, lacks)
+        yield place._replace(value=written, statement=said, lacks=lacks)
 
 
-def _inside(record: dict[str, Any], outer: _Place) -> _Place:
+def _inside(record: dict[str, Any], outer: Field) -> Field:
     more = record.get("metadata")
     texts = {
         key.lower(): one.encode(errors="replace").decode()
@@ -123,7 +118,7 @@ def _in_words(key: str) -> str:
     return spaced.lower().strip()
 
 
-def _statement(value: Any, place: _Place) -> str:
+def _statement(value: Any, place: Field) -> str:
     name = place.name
     if value is None:
         return f"The {name} is unknown."
@@ -152,7 +147,7 @@ def _yes_or_no(name: str, holds: bool) -> str:
     return f"There is {'' if holds else 'no '}{name.removeprefix('has ')}."
 
 
-def _money(value: str, place: _Place) -> str | None:
+def _money(value: str, place: Field) -> str | None:
     named = place.name.split()
     says_cents, currency = "cents" in named, place.currency
     if code := next((one for one in named if one in _SIGNS), None):

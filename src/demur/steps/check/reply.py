@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from demur.core.text.markup import CITATION
-from demur.core.text.segments import Kind, Segment, cells_of, prose, trimmed
+from demur.core.text.segments import Kind, Segment, cells_of, split_lines, trimmed
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-
+# Models indent lists freely, and what is in an HTML block is read like any other text.
+_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+_PARSER.disable(["code", "html_block", "lheading", "reference"])
+_PARSER.normalizeLink = str  # type: ignore[method-assign, assignment]
 # As the parser counts them.
 _LINE = re.compile(r"[^\n\r]*+(?:\r\n|[\n\r])|[^\n\r]++")
 _ONLY_MARKS = re.compile(r"[\s\-=|:+*_#>`~•.,…!]*+")
@@ -50,21 +53,11 @@ def read_reply(text: str) -> Reply:
     return Reply(text, tuple(_with_stray_numbers(text, found)))
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # Models indent lists freely, and what is in an HTML block is read like any other text.
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    parser.normalizeLink = str  # type: ignore[method-assign, assignment]
-    return parser.disable(["code", "html_block", "lheading", "reference"])
-
-
 def _split(text: str) -> Iterator[Segment]:
     """The parser says where code and tables are. Every other line is prose."""
     starts = [*(line.start() for line in _LINE.finditer(text)), len(text)]
     done, header = 0, None
-    for token in _parser().parse(text):
+    for token in _PARSER.parse(text):
         if token.map is None or token.type not in ("fence", "thead_open", "tr_open"):
             continue
         start, end = (starts[min(line, len(starts) - 1)] for line in token.map)
@@ -84,7 +77,7 @@ def _split(text: str) -> Iterator[Segment]:
 
 
 def _prose(text: str, start: int, end: int) -> Iterator[Segment]:
-    for one in prose(text, start, end):
+    for one in split_lines(text, start, end, is_prose=True):
         yield replace(one, statement=inline(text[one.start : one.end]).text)
 
 
@@ -118,7 +111,7 @@ def inline(written: str) -> Inline:
     addresses: list[str] = []
     cites: list[str] = []
     is_link = False
-    for token in _leaves(_parser().parseInline(written)[0].children or []):
+    for token in _leaves(_PARSER.parseInline(written)[0].children or []):
         if token.type in ("link_open", "image"):
             addresses.append(str(token.attrs.get("href") or token.attrs.get("src") or ""))
             said += [f" ({title}) "] if (title := token.attrs.get("title")) else []
@@ -136,7 +129,7 @@ def inline(written: str) -> Inline:
     return Inline(text, tuple(filter(None, addresses)), tuple(cites))
 
 
-def _leaves(tokens: "list[Token]") -> "Iterator[Token]":
+def _leaves(tokens: list[Token]) -> Iterator[Token]:
     for token in tokens:
         yield token
         yield from _leaves(token.children or [])

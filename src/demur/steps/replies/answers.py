@@ -67,9 +67,7 @@ def _answers(found: list[Field], others: Collection[str]) -> list[str]:
     for place, field in enumerate(found):
         if field.name != label:
             continue
-        ends = {label, "abstain", *others} - {
-            one.name for one in found[:place] if one.name != label
-        }
+        ends = {label} | {"abstain", *others} - {one.name for one in found[:place]}
         text, last = field.value, field
         for later in found[place + 1 :]:
             if later.name in ends or not last.following:

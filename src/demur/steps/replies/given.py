@@ -41,10 +41,10 @@ class Given(NamedTuple):
         first_word = _FIRST_WORD.match(reply, end)
         assert first_word
         lead = reply[max(start - _LOOK_BACK, 0) : start]
-        words = list(re.finditer(r"\S+", lead))[-words_before:] if words_before else []
-        if len(words) < words_before:
+        starts = [word.start() for word in re.finditer(r"\S+", lead)] + [len(lead)]
+        if len(starts) <= words_before:
             return False
-        copy = reply[start - len(lead) + words[0].start() if words else start : first_word.end()]
+        copy = lead[starts[-1 - words_before] :] + reply[start : first_word.end()]
         return self.holds(copy.lstrip("\"'“‘"))
 
 

@@ -96,8 +96,6 @@ def _distinct(needs: list[Need], lines: list[str]) -> list[Need]:
             continue
         if key not in kept or (need.role, kept[key].role) == ("critical", "supporting"):
             kept[key] = need
-    if not kept and not any(
-        _NOTHING.fullmatch(text) for text in [*lines, *(n.text for n in needs)]
-    ):
+    if not kept and not any(map(_NOTHING.fullmatch, [*lines, *(need.text for need in needs)])):
         raise Unreadable("it lists nothing")
     return list(kept.values())

@@ -71,11 +71,8 @@ def blended(trial: Trial, chances: Chances, changes: Collection[str], evidence: 
     is_copy = _is_near_copy(claim.text, index.premise(trial.places))
     if is_denied and is_copy:
         return _BELOW_EVEN * score
-    is_refused = (
-        (is_short and chances.entailment < EVEN)
-        or (is_copy and chances.entailment < _RULED_OUT)
-        or is_denied
-    )
+    least = EVEN if is_short else _RULED_OUT if is_copy else 0
+    is_refused = is_denied or chances.entailment < least
     # Those that are refused keep their order, for a policy with a low threshold.
     return min(score, 0.4 + 0.09 * score) if is_refused else score
 
