@@ -129,6 +129,11 @@ class Assessment(BaseModel):
         """Abstain at every threshold."""
         self.stop = Stop(outcome="abstained", cause=cause, reason=reason)
 
+    def fail_plainly(self, reason: str) -> None:
+        """For a reason that quotes no model and no service. As a note, any caller may see it."""
+        self.stop = Stop(outcome="failed", reason=reason)
+        self.notes.append(reason)
+
     def outcome_at(self, threshold: float | None) -> tuple[Outcome, Cause | None]:
         """The outcome at a threshold. It is pure, so trying many thresholds costs no call."""
         if self.stop and self.stop.outcome == "failed":

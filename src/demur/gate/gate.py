@@ -242,6 +242,8 @@ class Gate:
         with decision_span(self.spec.variant):
             try:
                 return await self.decide(question, always_answer=always_answer, calls=calls)
+            except UnfitVerifier as error:
+                (failure := Assessment()).fail_plainly(str(error))
             except ModelError as error:
                 failure = Assessment(stop=Stop(outcome="failed", reason=str(error)))
             decided(failed := release(question, failure, self.spec, self.threshold, Usage(), False))

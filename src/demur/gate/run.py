@@ -40,8 +40,10 @@ async def assess(
             await together(_record_if_possible(name, assessment, context) for name in also_record)
     except Unreadable as problem:
         assessment.stop = Stop(outcome="unparseable", reason=str(problem))
-    except (CallFailed, TooMuchText) as problem:
+    except CallFailed as problem:
         assessment.stop = Stop(outcome="failed", reason=str(problem))
+    except TooMuchText as problem:
+        assessment.fail_plainly(str(problem))
     _finish(assessment, context)
     return assessment
 

@@ -34,7 +34,9 @@ def open_search(settings: Settings, measured: dict[str, str] | None, opened: Ope
             else FolderRetriever(open_index(docs, search))
         )
     now = opened[key].identity()
-    if measured and now["model"] != measured["model"]:
+    # A folder's revision changes with demur itself, so that must not stop a gateway from starting.
+    names = ("model", "revision") if docs is None else ("model",)
+    if measured and any(now.get(name) != measured.get(name) for name in names):
         raise would_void("retriever")
     return opened[key]
 

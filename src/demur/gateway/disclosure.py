@@ -15,7 +15,7 @@ def disclosed(decision: Decision) -> Decision:
         "passages": decision.passages if is_released else decision.passages and [],
     }
     # A service's error, or an unreadable reply, may quote the answer that it was about.
-    if failure := _FAILURES.get(decision.outcome):
+    if (failure := _FAILURES.get(decision.outcome)) and decision.reason not in decision.notes:
         shown["reason"] = (
             f"nothing was released, because {failure}; /v1/decisions/{decision.id} says why"
         )

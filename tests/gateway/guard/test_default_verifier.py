@@ -49,9 +49,9 @@ def test_it_borrows_the_key_and_then_takes_one_call_a_reply(guard, upstream, tmp
 
 def test_one_that_could_not_be_tried_at_the_start_releases_nothing_if_it_fails(guard, upstream):
     service(upstream, UNSUPPORTED, trusting)
-    response = ask(gateway := guard(verifier=None))
+    response = ask(guard(verifier=None))
     assert (response.status_code, "Zebras" in response.text) == (502, False)
-    assert "verifier a stronger model" in decision_of(gateway, response)["reason"]
+    assert "verifier a stronger model" in response.text
 
 
 def test_an_error_that_quotes_the_borrowed_key_does_not_store_it(guard, upstream):
