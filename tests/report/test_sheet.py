@@ -4,6 +4,7 @@ import subprocess
 import openpyxl
 import pytest
 
+from demur.errors import InputError
 from demur.report.write import write_report
 from tests.report.made_runs import TEN, chapters, make_run, questions, rows
 from tests.support.programs import require_program
@@ -70,3 +71,26 @@ def test_an_accent_that_an_editor_spells_in_two_parts_still_names_its_answer(tmp
     sheet.write_text("id,answer,correct\n001,Zu\u0308rich,true\n", "utf-8")
     (chapter,) = chapters(run, labels=sheet)
     assert [row["wrong"] for row in rows(chapter, "models")] == [3, 0]
+
+
+def test_a_sheet_grades_only_its_own_questions(tmp_path):
+    boxes = make_run(tmp_path / "boxes")
+    jars = make_run(tmp_path / "jars", shown=questions(10, "What is in jar {}?"))
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text("id,Question,answer,correct\n001,What is in  box 1?,nothing,true\n")
+    with pytest.raises(InputError, match="another question"):
+        chapters(jars, labels=sheet)
+    both = chapters(boxes, jars, labels=sheet)
+    assert [rows(one, "models")[0]["wrong"] for one in both] == [3, 4]
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "csv"])
+@pytest.mark.parametrize(
+    "asked", ["=A{}\x01\r\n_x0041_", "-{} " + "long " * 8000], ids=["odd", "long"]
+)
+def test_a_question_that_a_sheet_escapes_or_cuts_still_agrees(tmp_path, monkeypatch, ending, asked):
+    monkeypatch.setattr("demur.report.write.rendered", lambda *_: {"svg": b""})
+    run = make_run(tmp_path / "run", TEN[:2], shown=questions(2, asked))
+    write_report([run], tmp_path / "out")
+    (chapter,) = chapters(run, labels=tmp_path / f"out/grades.{ending}")
+    assert [row["wrong"] for row in rows(chapter, "models")] == [1, 1]

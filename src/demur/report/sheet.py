@@ -1,17 +1,15 @@
 """The sheet of graded answers, which a person corrects and `--labels` reads back."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from demur.core.places import place_of
 from demur.errors import InputError
-from demur.evaluation.grading.labels import plain_answer, read_labels
-from demur.evaluation.runs.folder import Run
-from demur.evaluation.runs.results import Cell, Result, cells
-from demur.files.cells import as_bool, as_text
+from demur.evaluation.grading.labels import comparable, plain_answer
+from demur.evaluation.runs.results import Result
+from demur.files.cells import as_bool
 from demur.files.table import read_table
 from demur.files.workbook import MAX_CELL_CHARACTERS
 from demur.report.folder import Folder
@@ -25,13 +23,6 @@ _FOR_SOURCES = ("sources", "history", "style")
 # A workbook is slow to write, and nobody corrects this many rows.
 _MAX_WORKBOOK_ROWS = 20_000
 _WIDTHS = {"question": 50, "gold": 28, "answer": 50, "sources": 60, "history": 40}
-
-
-def _answers(cells: Iterable[Cell]) -> Iterator[tuple[Result, str]]:
-    for cell in cells:
-        for result in cell.results:
-            if result.assessment.answer:
-                yield result, plain_answer(result.assessment.answer)
 
 
 def _about(result: Result, style: str) -> dict[str, str]:
@@ -54,8 +45,8 @@ def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
         for (_, condition), cell in study.cells_as_run.items():
             style = cell.arm.gate.parameter("style")
             is_headline = condition.is_gate and condition in study.headline
-            for result, answer in _answers([cell]):
-                example = result.example
+            for result in (one for one in cell.results if one.assessment.answer):
+                example, answer = result.example, plain_answer(result.assessment.answer or "")
                 question = (example.id, example.question.text, example.gold_text)
                 new = dict(zip(COLUMNS, (*question, answer, result.correct), strict=True))
                 row = grouped[question].setdefault(answer, new | {"outcome": "no gate"})
@@ -96,7 +87,7 @@ def sheets_of(rows: list[dict[str, Any]], folder: Folder) -> list[Sheet]:
 def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> Sheet:
     """Never change an edited sheet. If it lacks answers, copy its grades into a new one."""
     sheet, number = Sheet(f"grades.{ending}", rows), 1
-    keys = [_key(*(row[name] for name in _KEY)) for row in rows]
+    keys = [tuple(comparable(row[name]) for name in _KEY) for row in rows]
     while not folder.is_untouched(sheet.name):
         try:
             grades = _grades_in(folder.path / sheet.name)
@@ -119,28 +110,10 @@ def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> She
     return sheet
 
 
-def _key(*cells: object) -> tuple[str, ...]:
-    """A workbook cuts a cell that is too long."""
-    return tuple(plain_answer(as_text(cell))[: MAX_CELL_CHARACTERS // 2] for cell in cells)
-
-
 def _grades_in(path: Path) -> dict[tuple[str, ...], bool | None]:
     table = read_table(path, expected=("id", "correct"))
     *named, correct = map(table.require, (*_KEY, "correct"))
-    return {_key(*map(row.values.get, named)): as_bool(table, row, correct) for row in table}
-
-
-def refuse_ambiguous_labels(runs: Sequence[Run], path: Path) -> None:
-    """Two data sets may use one id, and a label for one's question must not grade the other's."""
-    held = {
-        (result.id, named, result.example.question.text)
-        for result, answer in _answers(cell for run in runs for cell in cells(run))
-        for named in (answer, "")
+    return {
+        tuple(comparable(row.cell(name)) for name in named): as_bool(table, row, correct)
+        for row in table
     }
-    questions = Counter((id, answer) for id, answer, _ in held)
-    for id, _, answer in read_labels(path):
-        if questions[id, answer] > 1:
-            raise InputError(
-                f"{path} labels id {id}, which these runs use for different questions; "
-                "report on each set of questions alone"
-            )

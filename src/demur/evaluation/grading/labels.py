@@ -3,20 +3,23 @@
 import logging
 import unicodedata
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from demur.errors import InputError, setting
 from demur.evaluation.runs.folder import Record, Run
 from demur.files.cells import as_bool, as_text
 from demur.files.table import read_table
+from demur.files.workbook import MAX_CELL_CHARACTERS
 
 log = logging.getLogger(__name__)
 
 YOUR_LABELS = "your labels"
 # The column by which a report's sheet, of any release, is known.
 _OF_THE_SHEET = "gold"
-# By id, model and answer. An empty model or answer stands for any.
-Labels = dict[tuple[str, str, str], bool]
+# By id, question, model and answer. Any but the id may be empty, and then stands for any.
+Key = tuple[str, str, str, str]
+Labels = dict[Key, bool]
 
 
 def plain_answer(answer: str) -> str:
@@ -24,35 +27,48 @@ def plain_answer(answer: str) -> str:
     return unicodedata.normalize("NFC", " ".join(answer.split()))
 
 
+def comparable(cell: object) -> str:
+    """A workbook cuts a cell that is too long."""
+    return plain_answer(as_text(cell))[: MAX_CELL_CHARACTERS // 2]
+
+
 def read_labels(path: Path) -> Labels:
     table = read_table(path, expected=("id", "correct"))
     id_column, correct_column = table.require("id"), table.require("correct", "label", "grade")
-    optional = [table.find("model"), table.find("answer")]
+    optional = [table.find(name) for name in ("question", "model", "answer")]
     labels: Labels = {}
     for row in table:
         correct = as_bool(table, row, correct_column)
         if correct is None:
             continue
-        model, answer = (plain_answer(as_text(row.values.get(c))) if c else "" for c in optional)
-        key = (as_text(row.values.get(id_column)), model, answer)
+        id, asked, model, answer = (as_text(row.cell(one)) for one in (id_column, *optional))
+        key = (id, comparable(asked), plain_answer(model), plain_answer(answer))
         if labels.setdefault(key, correct) != correct:
-            raise InputError(f"{table.where(row)}: id {key[0]} is marked both right and wrong")
+            raise InputError(f"{table.where(row)}: id {id} is marked both right and wrong")
     return labels
 
 
 def with_labels(runs: list[Run], path: Path) -> list[Run]:
     """Every label must name a question of some run, or a mistyped id would pass unnoticed."""
     labels = read_labels(path)
-    unknown = {id for id, _, _ in labels} - {id for run in runs for id in run.questions}
-    if unknown:
+    held = {
+        (id, comparable(one.question.text)) for run in runs for id, one in run.questions.items()
+    }
+    if unknown := {id for id, *_ in labels} - {id for id, _ in held}:
         raise InputError(
             f"{path} labels {len(unknown)} ids that the run lacks, such as {min(unknown)!r}; "
             "check that it is this run's sheet, and that the ids kept their leading zeros"
         )
-    used: set[tuple[str, str, str]] = set()
+    if others := {(id, asked) for id, asked, *_ in labels if asked} - held:
+        raise InputError(
+            f"{path} has another question than the run under id {min(others)[0]}; check that it "
+            "is this run's sheet, and if so restore the cell, or remove the question column"
+        )
+    # The question that each label has graded.
+    used: dict[Key, str] = {}
     labelled = [_labelled(run, labels, used) for run in runs]
-    if stale := [key for key in labels.keys() - used if key[2]]:
-        id, _, answer = min(stale)
+    if stale := [key for key in labels.keys() - used if key[-1]]:
+        id, *_, answer = min(stale)
         raise InputError(
             f"{path} labels the answer {answer!r} to id {id}, which the run does not hold; "
             "restore the answer's cell, or remove the answer column"
@@ -78,8 +94,11 @@ def _is_untouched(runs: list[Run], path: Path, labels: Labels) -> bool:
     """Whether it is a report's sheet, in which no grade was changed, added or emptied."""
     if not read_table(path, expected=("id", "correct")).find(_OF_THE_SHEET):
         return False
+    grades = {
+        (id, answer): correct for (id, _, model, answer), correct in labels.items() if not model
+    }
     return all(
-        labels.get((id, "", plain_answer(assessment.answer))) == correct
+        grades.get((id, plain_answer(assessment.answer))) == correct
         for run in runs
         for (_, id), record in run.records.items()
         for assessment, correct in zip(record.assessments, record.correct, strict=True)
@@ -102,22 +121,27 @@ def only_peoples_grades(run: Run) -> Run:
     return replace(run, records=records, graded_by=run.graded_by if keeps else YOUR_LABELS)
 
 
-def _labelled(run: Run, labels: Labels, used: set[tuple[str, str, str]]) -> Run:
+def _labelled(run: Run, labels: Labels, used: dict[Key, str]) -> Run:
     records: dict[tuple[str, str], Record] = {}
     answers = covered = 0
     for (model, id), record in run.records.items():
-        grades = list(record.correct)
+        grades, question = list(record.correct), run.questions[id].question
+        asked = comparable(question.text)
         for index, assessment in enumerate(record.assessments):
             if assessment.answer is None:
                 continue
-            answer = plain_answer(assessment.answer)
-            keys = [(id, model, answer), (id, "", answer), (id, model, ""), (id, "", "")]
-            if run.questions[id].question.answer not in (None, assessment.answer):
-                del keys[2:]  # a trimmed answer is graded only by a label that quotes it
+            # A trimmed answer is graded only by a label that quotes it.
+            is_whole = question.answer in (None, assessment.answer)
+            quoted = [plain_answer(assessment.answer), *[""] * is_whole]
+            keys = ((id, q, m, a) for a, m, q in product(quoted, (model, ""), (asked, "")))
             matches = [key for key in keys if key in labels]
+            if any(used.setdefault(key, question.text) != question.text for key in matches):
+                raise InputError(
+                    f"id {id} is labelled, which these runs use for different questions; add a "
+                    "column 'question' to the labels, or report on each set of questions alone"
+                )
             answers += 1
             if matches:
-                used.update(matches)
                 covered += 1
                 grades[index] = labels[matches[0]]
         records[model, id] = record.model_copy(update={"correct": grades})

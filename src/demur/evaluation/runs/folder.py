@@ -317,4 +317,9 @@ def _records(
         sizes = {len(record.assessments), len(record.correct), arms.get(record.model)}
         if record.id in questions and len(sizes) == 1:
             records[record.model, record.id] = record
+        # Earlier releases stored a value even where every log probability was 0. It means nothing.
+        for assessment in record.assessments:
+            for name, fault in assessment.token_faults.items():
+                if fault == "flat":
+                    assessment.recorded.pop(name, None)
     return records

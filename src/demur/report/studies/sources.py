@@ -8,7 +8,6 @@ from demur.errors import InputError
 from demur.evaluation.grading.labels import with_labels
 from demur.evaluation.runs.folder import Run, load_run
 from demur.files.layout import Layout
-from demur.report.sheet import refuse_ambiguous_labels
 from demur.report.studies.counts_file import read_counts
 from demur.report.studies.study import Study
 
@@ -20,7 +19,6 @@ def read_studies(sources: Sequence[Path], layout: Layout, labels: Path | None) -
     if labels:
         if not runs:
             raise InputError("--labels grades a run's answers, and counts have none; leave it out")
-        refuse_ambiguous_labels(runs, labels)
         runs = with_labels(runs, labels)
     studies = [Study.of_runs(group[0].manifest.data, group) for group in _grouped(runs)] + counted
     _name_apart(studies)
