@@ -12,11 +12,11 @@ import pytest
 
 from demur import Demur, Policy, calibrate
 from demur.batch.journal import Absent
-from demur.calibration.from_run import served_score
 from demur.core.calls import Request
 from demur.core.shape import Cue, Fixed, Free, MayEnd, OneOf
 from demur.errors import InputError
 from demur.evaluation.runs.folder import load_run
+from demur.evaluation.runs.results import results_at
 from demur.formats.blend import load_blend
 from demur.formats.calls import cache_key, journal_key
 from demur.gate.corrections import has_earlier_check
@@ -113,10 +113,8 @@ def gives_policy(folder, file):
     policy, run = Policy.load(file), load_run(folder)
     gate, counts = policy.gate, policy.evidence
     arm = [one.gate.variant for one in run.manifest.plans[0].arms].index(gate.variant)
-    scored = [
-        (served_score(one.assessments[arm], gate, False), one.correct[arm])
-        for one in run.records.values()
-    ]
+    results = results_at(run, run.manifest.plans[0], arm, policy.threshold)
+    scored = [(one.served_score(gate), one.correct) for one in results]
     given = [right for score, right in scored if score is not None and score >= policy.threshold]
     found = len(scored), len(given), given.count(False)
     return found == (counts.questions, counts.answered, counts.wrong)

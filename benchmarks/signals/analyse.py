@@ -1,12 +1,13 @@
 """Each signal on the test splits, from the committed scores."""
 
 import csv
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
-from demur.evaluation.statistics.ranking import auroc, auroc_interval, risk_of_best
+from demur.evaluation.statistics.ranking import auroc, auroc_estimate, risk_of_best
 from demur.gate.presets import preset_for
 from demur.models.providers import DEFAULT_MODEL
 from demur.steps.signals.catalogue import SIGNALS
@@ -41,7 +42,7 @@ def line(name, pairs):
     third = round(len(scores) / 3)
     best = 1 - risk_of_best(scores, correct)[third - 1]
     within = binomtest(round(best * third), third).proportion_ci(method="wilson")
-    low, high = auroc_interval(scores, correct)
+    _, low, high = astuple(auroc_estimate(scores, correct))
     print(
         f"| {name} | {len(scores)} | {correct.mean():.0%} "
         f"| {auroc(scores, correct):.3f} ({low:.2f}–{high:.2f}) "

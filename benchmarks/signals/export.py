@@ -7,9 +7,9 @@ import csv
 import sys
 from pathlib import Path
 
-from demur.calibration.from_run import served_score
 from demur.core.spec import BLEND
 from demur.evaluation.runs.folder import load_run
+from demur.evaluation.runs.results import Result
 from demur.gate.presets import preset_for
 from demur.steps.signals.catalogue import SIGNALS
 
@@ -37,7 +37,7 @@ def rows(run):
         ):
             scores = {**assessment.recorded}
             if arm.gate.variant in ("grounded", "one-call"):
-                scores["default"] = served_score(assessment, preset, bool(shown.question.options))
+                scores["default"] = Result(shown, assessment, arm.taus[0]).served_score(preset)
             stages = [
                 usage for stage, usage in assessment.spent.items() if stage in ("claims", "answer")
             ]

@@ -31,27 +31,32 @@ def test_the_signed_rank_test_is_exact_with_ties_and_zeros():
     ranks = [2, 2, 2, 4, 5]
     sums = [sum(chosen) for chosen in product(*[(0, rank) for rank in ranks])]
     tested = across_models(changes)
-    assert tested.wilcoxon_p == pytest.approx(sum(total >= 13 for total in sums) / 32)
-    assert (tested.n_improved, tested.n_models) == (4, 6)
+    assert tested["wilcoxon_p"] == pytest.approx(sum(total >= 13 for total in sums) / 32)
+    assert (tested["n_improved"], tested["n_models"]) == (4, 6)
 
 
 def test_no_change_is_no_evidence():
     tested = across_models([0.0, 0.0, 0.0])
-    assert (tested.wilcoxon_p, tested.dz, tested.ci_low, tested.ci_high) == (1, None, 0, 0)
+    assert (tested["wilcoxon_p"], tested["dz"], tested["ci_low"], tested["ci_high"]) == (
+        1,
+        None,
+        0,
+        0,
+    )
 
 
 def test_questions_are_compared_in_pairs():
     pairs = [("wrong", "abstained")] * 7 + [("wrong", "correct"), ("correct", "wrong")]
     pairs += [("wrong", "wrong")] * 11 + [("correct", "correct")] * 78
     tested = across_questions([*pairs, ("correct", "abstained"), ("correct", "unparseable")])
-    assert (tested.errors_avoided, tested.errors_added) == (8, 1)
-    assert tested.mcnemar_p == pytest.approx(10 / 2**9)
-    assert tested.hr_reduction.value == pytest.approx(0.07)
+    assert (tested["errors_avoided"], tested["errors_added"]) == (8, 1)
+    assert tested["mcnemar_p"] == pytest.approx(10 / 2**9)
+    assert tested["hr_reduction"].value == pytest.approx(0.07)
     # Unpaired, 19 against 12 in a hundred would not exclude zero.
-    assert 0 < tested.hr_reduction.low < 0.07 < tested.hr_reduction.high
-    assert tested.aa_increase.value == pytest.approx(79 / 91 - 0.81)
+    assert 0 < tested["hr_reduction"].low < 0.07 < tested["hr_reduction"].high
+    assert tested["aa_increase"].value == pytest.approx(79 / 91 - 0.81)
 
 
 def test_a_gate_that_answers_nothing_has_no_gain_in_accuracy():
     tested = across_questions([("wrong", "abstained"), ("correct", "abstained")])
-    assert tested.aa_increase == Estimate()
+    assert tested["aa_increase"] == Estimate()

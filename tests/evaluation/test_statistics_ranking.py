@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval, risk_of_best
+from demur.evaluation.statistics.ranking import aurc, auroc, auroc_estimate, risk_of_best
 
 
 @pytest.mark.parametrize("levels", [1, 2, 5, 1000])
@@ -33,17 +33,18 @@ def test_the_risk_of_the_best_is_a_thresholds_risk_where_a_score_ends():
 def test_the_interval_has_the_known_width_whatever_the_order():
     rng = np.random.default_rng(0)
     scores, correct = rng.random(600), np.arange(600) < 400
-    low, high = auroc_interval(scores, correct)
+    found = auroc_estimate(scores, correct)
+    low, high = found.low, found.high
     # The standard error of the Mann-Whitney statistic for a score that knows nothing.
     assert high - low == pytest.approx(2 * 1.96 * (601 / (12 * 400 * 200)) ** 0.5, rel=0.1)
     assert low < auroc(scores, correct) < high
-    assert auroc_interval(scores[::-1], correct[::-1]) == (low, high)
+    assert auroc_estimate(scores[::-1], correct[::-1]) == found
 
 
 def test_what_is_undefined_is_none():
     assert auroc([0.1, 0.2], [True, True]) is None
-    assert auroc([], []) is aurc([], []) is auroc_interval([], []) is None
-    assert auroc_interval([0.1, 0.2, 0.3], [True, True, False]) is None
+    assert auroc([], []) is aurc([], []) is auroc_estimate([], []).low is None
+    assert auroc_estimate([0.1, 0.2, 0.3], [True, True, False]).low is None
     assert len(risk_of_best([], [])) == 0
 
 

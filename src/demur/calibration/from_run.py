@@ -10,12 +10,13 @@ from statistics import mode
 from demur.calibration.pool import Draw, Pool, row_keys
 from demur.core.assessment import Assessment, TokenFault
 from demur.core.plan import Arm, Plan
-from demur.core.question import Question, QuestionKind
+from demur.core.question import QuestionKind
 from demur.core.spec import BLEND, GateSpec
-from demur.errors import DemurError, InputError, setting
+from demur.errors import InputError, setting
 from demur.evaluation import SEED
 from demur.evaluation.grading.awaiting import how_to_grade, is_awaiting
 from demur.evaluation.runs.folder import Example, Run
+from demur.evaluation.runs.results import Result, results_at, unrecorded
 from demur.evaluation.runs.selection import choose_arm
 from demur.files.rows import shown
 from demur.gate.corrections import corrections_since, has_earlier_check
@@ -46,18 +47,20 @@ def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, gra
     """Unless it must be `graded`, any grade may be missing."""
     plan, index = choose_arm(run, scoring.model, scoring.variant)
     _check_servable(plan.arms[index])
-    _check_finished(run, plan)
+    run.require_finished("The same demur eval", plan.model)
     if graded and is_awaiting(run, plan.model, index):
         raise InputError(how_to_grade(run))
     gate = _scored_by(run, plan, index, scoring)
-    records = {id: run.records[plan.model, id] for id in _unseen(run, gate)}
-    unseen = {id: record.assessments[index] for id, record in records.items()}
-    token_faults, ids = _scored_alike(unseen, gate.signal_names())
-    assessments = [unseen[id] for id in ids]
-    questions = [run.questions[id].question for id in ids]
-    _check_recorded(assessments, [gate.signal_names(bool(q.options)) for q in questions])
-    _check_one_period(run, gate, assessments)
+    every = results_at(run, plan, index, plan.arms[index].taus[0])
     names = gate.signal_names()
+    token_faults, results = _scored_alike(_unseen(every, gate), names)
+    if missing := unrecorded(results, gate):
+        raise InputError(
+            f"the run did not record the signal {min(missing)}; "
+            f"evaluate again with it as the {setting('signal')}, or in {setting('compare')}"
+        )
+    assessments = [one.assessment for one in results]
+    _check_one_period(run, gate, assessments)
     as_served = {
         "logprobs": gate.logprobs and uses_tokens(names),
         "own_signals": {name: one for name, one in gate.own_signals.items() if name in names},
@@ -68,32 +71,30 @@ def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, gra
         served_models=sorted({name for one in assessments for name in one.served_models}),
         dropped=sorted({name for one in assessments for name in one.dropped}),
         token_faults=token_faults,
-        calibrated_on=sorted({question.fingerprint for question in questions}),
+        calibrated_on=sorted({one.example.question.fingerprint for one in results}),
     )
     _check_column(run, by)
     places = {id: place for place, id in enumerate(run.questions)}
     live = live or run.manifest.is_live
 
-    def keys(id: str, question: Question) -> tuple[str, ...]:
+    def draw_of(result: Result) -> Draw:
+        example, question = result.example, result.example.question
         # Another model gives other answers to label. Another verifier does not.
         answerer = None if gate.checks else plan.model
-        both = row_keys([answerer, question.fingerprint], id, live=live)
-        return both[:1] if run.manifest.is_live else both
-
-    draws = [
-        Draw(
-            place=places[id],
-            id=id,
-            score=served_score(unseen[id], gate, bool(question.options)),
-            correct=records[id].correct[index],
+        keys = row_keys([answerer, question.fingerprint], result.id, live=live)
+        return Draw(
+            place=places[result.id],
+            id=result.id,
+            score=result.served_score(gate),
+            correct=result.correct,
             asked=question.full_fingerprint,
-            ties=_ties(run.questions[id], gate, by),
-            group=run.questions[id].group_in(by),
-            kind=unseen[id].kind_of(question),
-            keys=keys(id, question),
+            ties=_ties(example, gate, by),
+            group=example.group_in(by),
+            kind=result.assessment.kind_of(question),
+            keys=keys[:1] if run.manifest.is_live else keys,
         )
-        for id, question in zip(ids, questions, strict=True)
-    ]
+
+    draws = list(map(draw_of, results))
     _check_current(run, gate, list({draw.kind for draw in draws if draw.kind}))
     return Pool(draws, run.graded_by, binding, by, live, run.manifest.policy)
 
@@ -115,32 +116,18 @@ def _check_current(run: Run, gate: GateSpec, kinds: list[QuestionKind]) -> None:
     )
 
 
-def _check_finished(run: Run, plan: Plan) -> None:
-    records = [run.records.get((plan.model, id)) for id in run.questions]
-    if unfinished := sum(record is None or not record.is_complete for record in records):
-        if plan.gate.checks and plan.gate.has_step("trim"):
-            run.require_finished("The same demur eval")
-        raise DemurError(
-            f"the run is incomplete: {unfinished:,} questions failed or were not reached; "
-            "run the same demur eval again"
-        )
-
-
 def _scored_by(run: Run, plan: Plan, index: int, scoring: Scoring) -> GateSpec:
     gate, signal = plan.arms[index].gate, scoring.signal
+    both = f"{setting('signal')} and {setting('fit_blend')}"
     if (gate.checks or gate.cites) and (signal or scoring.fit_blend):
-        raise InputError(
-            f"{gate.variant} has one score; "
-            f"leave out {setting('signal')} and {setting('fit_blend')}"
-        )
+        raise InputError(f"{gate.variant} has one score; leave out {both}")
     if signal and scoring.fit_blend:
-        raise InputError(
-            f"{setting('signal')} and {setting('fit_blend')} both choose the score; give one"
-        )
+        raise InputError(f"{both} both choose the score; give one")
     if scoring.fit_blend:
         from demur.evaluation.statistics import blending
 
-        return gate.scored_by(BLEND, blending.fit_blend(run, plan, index, _fitting_ids(run)))
+        ids = [id for id, example in run.questions.items() if _is_for_fitting(example)]
+        return gate.scored_by(BLEND, blending.fit_blend(run, plan, index, ids))
     if signal:
         gate = gate.scored_by(*named_signal(signal, plan.model))
         if not isinstance(signal, str | Path) and gate.signal in gate.own_signals:
@@ -182,14 +169,6 @@ def _ties(example: Example, gate: GateSpec, by: str | None) -> tuple[str, ...]:
     return example.question.fingerprint, *[f"group {example.group}"] * bool(is_tied)
 
 
-def served_score(assessment: Assessment, gate: GateSpec, multiple_choice: bool) -> float | None:
-    """None where the gate would release nothing: after a veto, or with a signal unreadable."""
-    readable = set(gate.signal_names(multiple_choice)) <= assessment.recorded.keys()
-    if assessment.answer is None or not readable:
-        return None
-    return gate.score(assessment.recorded, multiple_choice)[0]
-
-
 def _check_servable(arm: Arm) -> None:
     if arm.gate.keep == "tau":
         raise InputError(
@@ -203,65 +182,40 @@ def _check_servable(arm: Arm) -> None:
         )
 
 
-def _check_recorded(assessments: list[Assessment], needed: list[list[str]]) -> None:
-    answered = [
-        pair for pair in zip(assessments, needed, strict=True) if pair[0].answer is not None
-    ]
-    recorded = {name for assessment, _ in answered for name in assessment.recorded}
-    if missing := {name for _, names in answered for name in names} - recorded:
-        raise InputError(
-            f"the run did not record the signal {min(missing)}; "
-            f"evaluate again with it as the {setting('signal')}, or in {setting('compare')}"
-        )
-
-
 def _scored_alike(
-    assessments: dict[str, Assessment], signals: list[str]
-) -> tuple[dict[str, TokenFault], list[str]]:
-    """The usual way that each signal was computed, and the ids of the questions scored that way.
+    results: list[Result], signals: list[str]
+) -> tuple[dict[str, TokenFault], list[Result]]:
+    """The usual way that each signal was computed, and the questions that were scored that way.
 
     When the policy is served, a question that is scored in another way is not certified either.
     """
-    usual: dict[str, TokenFault] = {}
-    others = set()
-    for name in signals:
-        ways = {
-            id: one.token_faults.get(name)
-            for id, one in assessments.items()
-            if name in one.recorded
-        }
-        way = mode(ways.values()) if ways else None
-        others |= {id for id in ways if ways[id] != way}
-        if way:
-            usual[name] = way
-    if others:
+    ways = [
+        {name: one.token_faults.get(name) for name in signals if name in one.recorded}
+        for one in (result.assessment for result in results)
+    ]
+    usual = {name: mode([one[name] for one in ways if name in one] or [None]) for name in signals}
+    alike = [one for one, way in zip(results, ways, strict=True) if way.items() <= usual.items()]
+    if len(alike) < len(results):
         log.warning(
             "%d questions are left out: the server gave token probabilities for only some replies",
-            len(others),
+            len(results) - len(alike),
         )
-    return usual, [id for id in assessments if id not in others]
+    return {name: fault for name, fault in usual.items() if fault}, alike
 
 
-def _fitting_ids(run: Run) -> list[str]:
+def _is_for_fitting(example: Example) -> bool:
     """Chosen by the question alone, so that a repeated question cannot land on both sides."""
-    return [
-        id
-        for id, example in run.questions.items()
-        if int(digest([SEED, example.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
-    ]
+    return int(digest([SEED, example.question.fingerprint])[:8], 16) < FITTING_SHARE * 16**8
 
 
-def _unseen(run: Run, gate: GateSpec) -> list[str]:
+def _unseen(results: list[Result], gate: GateSpec) -> list[Result]:
     fitted_on = set(gate.blend.fitted_on if gate.blend else ())
-    ids = [
-        id for id, example in run.questions.items() if example.question.fingerprint not in fitted_on
-    ]
-    if not ids:
+    unseen = [one for one in results if one.example.question.fingerprint not in fitted_on]
+    if not unseen:
         raise InputError("the blend was fitted on every question of this run; run eval on others")
-    if len(ids) < len(run.questions):
+    if seen := len(results) - len(unseen):
         log.warning(
             "the blend was fitted on %d of the %d questions, so only the rest can certify it",
-            len(run.questions) - len(ids),
-            len(run.questions),
+            *(seen, len(results)),
         )
-    return ids
+    return unseen

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from demur.calibration.expected_cost import cheapest
 from demur.calibration.pool import Pool, Stratum, distinct_in
@@ -21,32 +20,28 @@ from demur.gate.policy import Evidence, Policy, Try
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Division:
     """Which of a pool's strata share the confidence. Their sizes decide it, and no label does."""
 
-    pool: Pool
-    target: Target
-    # The earlier tries that shared its rows, and then this one.
-    tries: list[Try]
-    # Largest first. There is at least one, even if it is too small.
-    strata: list[Stratum]
-    too_small: list[Stratum]
-    ungrouped: list[Stratum]
+    def __init__(self, pool: Pool, target: Target, tries: list[Try]) -> None:
+        """`tries` holds the earlier ones that shared its rows, and then this one."""
+        self.pool, self.target, self.tries = pool, target, tries
+        self.ungrouped = [stratum for stratum in pool.strata if pool.by and not stratum.group]
+        grouped = [stratum for stratum in pool.strata if stratum.group or not pool.by]
+        if not grouped:
+            raise InputError(f"no row has a {pool.by}; give {setting('by')} another column")
+        ranked = sorted(grouped, key=lambda stratum: stratum.size_for(target), reverse=True)
+        sizes = enumerate((stratum.size_for(target) for stratum in ranked), 1)
+        enough = sum(size >= self.tested(n).fewest_rows for n, size in sizes)
+        # Whether no labels could make it pass. A cost gets a bound on any number of rows.
+        self.is_too_small = not enough and not target.is_cost
+        # Largest first. There is at least one, even if it is too small.
+        self.strata, self.too_small = ranked[: enough or 1], ranked[enough or 1 :]
+        self.each = self.tested(len(self.strata))
 
     def tested(self, strata: int) -> Target:
         """What each of so many strata must show."""
         return as_tested(self.target, self.tries).with_share(1 / strata)
-
-    @property
-    def each(self) -> Target:
-        return self.tested(len(self.strata))
-
-    @property
-    def is_too_small(self) -> bool:
-        """Whether no labels could make it pass. A cost gets a bound on any number of rows."""
-        size = self.strata[0].size_for(self.target)
-        return not self.target.is_cost and size < self.each.fewest_rows
 
     def out_of_reach(self) -> str:
         """How a refusal begins."""
@@ -55,21 +50,6 @@ class Division:
             f"{percent(self.target.limit)} wrong is out of reach at "
             f"{percent(self.target.confidence)} confidence"
         ) + f", shared with {tries_in_words(earlier)} on these rows" * bool(earlier)
-
-
-def divide(pool: Pool, target: Target, tries: list[Try]) -> Division:
-    ungrouped = [stratum for stratum in pool.strata if pool.by and not stratum.group]
-    grouped = [stratum for stratum in pool.strata if stratum.group or not pool.by]
-    if not grouped:
-        raise InputError(f"no row has a {pool.by}; give {setting('by')} another column")
-    ranked = sorted(grouped, key=lambda stratum: stratum.size_for(target), reverse=True)
-    tested = as_tested(target, tries)
-    enough = (
-        one.size_for(target) >= tested.with_share(1 / n).fewest_rows
-        for n, one in enumerate(ranked, 1)
-    )
-    count = max(sum(enough), 1)
-    return Division(pool, target, tries, ranked[:count], ranked[count:], ungrouped)
 
 
 def certified(division: Division) -> Policy:
@@ -118,7 +98,14 @@ def policy_of(division: Division, results: Sequence[tuple[Stratum, Part | OutOfR
     pool, target = division.pool, division.target
     kept = [(stratum, part) for stratum, part in results if isinstance(part, Part)]
     refused = [(stratum, why) for stratum, why in results if isinstance(why, OutOfReach)]
-    _warn_of_the_left_out(division, refused if kept else refused[1:])
+    for stratum, why in refused if kept else refused[1:]:
+        log.warning("left out %s: %s", _sized(stratum), why)
+    if division.too_small:
+        log.warning(
+            "left out, for having fewer than the %d scored rows that each would need: %s",
+            division.tested(len(division.strata) + 1).fewest_rows,
+            listed(list(map(_sized, division.too_small))),
+        )
     if not kept:
         stratum, why = refused[0]
         about = f"{_sized(stratum)}: " if len(pool.strata) > 1 else ""
@@ -155,19 +142,6 @@ def policy_of(division: Division, results: Sequence[tuple[Stratum, Part | OutOfR
 
 def _sized(stratum: Stratum) -> str:
     return f"{stratum.name} ({len(stratum.draws):,} row{'s' * (len(stratum.draws) != 1)})"
-
-
-def _warn_of_the_left_out(
-    division: Division, refused: Sequence[tuple[Stratum, OutOfReach]]
-) -> None:
-    for stratum, why in refused:
-        log.warning("left out %s: %s", _sized(stratum), why)
-    if division.too_small:
-        log.warning(
-            "left out, for having fewer than the %d scored rows that each would need: %s",
-            division.tested(len(division.strata) + 1).fewest_rows,
-            listed(list(map(_sized, division.too_small))),
-        )
 
 
 def _warn_of_repeats(stratum: Stratum, part: Part) -> None:

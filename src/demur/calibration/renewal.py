@@ -8,11 +8,9 @@ from demur.conversation.templates import SOURCES
 from demur.core.passage import Piece
 from demur.core.plan import Arm, Plan
 from demur.errors import InputError
-from demur.evaluation.datasets import Selection
-from demur.evaluation.experiment import Design, opened
+from demur.evaluation.experiment import opened
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Record, Run
-from demur.files.layout import Layout
 from demur.gate.gate import Gate
 from demur.progress import progress
 from demur.steps.templates import with_own
@@ -42,9 +40,8 @@ async def rechecked(old: Run, gate: Gate) -> Run:
     async with opened(folder, None) as experiment:
         if experiment.run.manifest.plans[0].gate.identities != spec.identities:
             raise InputError(f"{folder} was checked by another verifier; move it away")
-        design = Design(Selection(str(folder), Layout()), [(gate, plan)])
         with progress(experiment.run.unfinished) as advance:
-            await experiment.fill(design, None, advance)
+            await experiment.fill([gate], None, None, advance)
     run = experiment.run
     run.require_finished("The same command")
     records = {key: _graded(one, old.records.get(key)) for key, one in run.records.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from demur.calibration import history
 from demur.calibration.labelling import Labelling
-from demur.calibration.policies import Division, divide
+from demur.calibration.policies import Division
 from demur.calibration.pool import Draw, Pool
 from demur.calibration.row_keys import keys_to_keep, keys_to_seek
 from demur.calibration.shares import try_of, with_next
@@ -65,7 +65,7 @@ def _count(
     rows = (sorted(repr((draw.score, grade(draw))) for draw in one.draws) for one in pool.strata)
     sample, size = digest([sorted(rows), target.confidence])[:16], len(pool.draws)
     policies = [*policies, *filter(None, [pool.served])]
-    first = divide(pool, target, with_next([], sample, size, target, is_too_small=False))
+    first = Division(pool, target, with_next([], sample, size, target, is_too_small=False))
     with history.opened() as past:
         sizes = [one.questions for policy in policies for one in policy.tries[-1:]]
         keys = keys_to_seek(pool, [*past.sizes(), *sizes])
@@ -79,7 +79,7 @@ def _count(
         tries = _as_before(found, sample, target) or with_next(
             earlier, sample, size, target, is_too_small=first.is_too_small
         )
-        division = divide(pool, target, tries)
+        division = Division(pool, target, tries)
         return division, None if tries in recorded else past.add(tries, keys_to_keep(pool))
 
 

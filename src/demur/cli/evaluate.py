@@ -108,18 +108,14 @@ def evaluate(
         models[0][0].require_suitable(questions[0])
         show_estimate(models, questions, len(questions))
         return
-    providers = {plan.model.partition(":")[0] for _, plan in models}
-    same_provider = bool(judge) and (judge or "").partition(":")[0] in providers
-    design = Design(
-        selection,
-        models,
-        open_judge(judge, settings, budget, same_provider=same_provider) if judge else None,
-    )
+    is_same = (judge or "").partition(":")[0] in {one.model.partition(":")[0] for _, one in models}
+    grader = open_judge(judge, settings, budget, same_provider=is_same) if judge else None
+    design = Design(selection, models, grader)
 
     async def work() -> "Experiment":
         async with opened(output, design) as experiment:
             with progress(experiment.run.unfinished) as advance:
-                await experiment.fill(design, cluster, advance)
+                await experiment.fill([gate for gate, _ in models], design.judge, cluster, advance)
         return experiment
 
     to_close = [one for gate, _ in models for one in gate.models.values()]
@@ -137,13 +133,9 @@ def _replay(
     from demur.evaluation.runs.folder import load_run
     from demur.models.wrappers.budget import Budget
 
-    load_run(folder)
-    is_elsewhere = folder.resolve() != output.resolve()
-    if (
-        changed
-        or is_elsewhere
-        or settings.given("verifier", *options.GATE, *options.SOURCES, *options.CLAIMS)
-    ):
+    run = load_run(folder)
+    changed |= bool(settings.given("verifier", *options.GATE, *options.SOURCES, *options.CLAIMS))
+    if changed or folder.resolve() != output.resolve():
         raise InputError(
             f"a run is parsed again in place, as it was set up: demur eval {folder} -o {folder}"
         )
@@ -152,9 +144,7 @@ def _replay(
 
     async def work() -> "Experiment":
         async with opened(folder, None) as experiment:
-            with progress(
-                len(experiment.run.questions) * len(experiment.run.manifest.plans)
-            ) as advance:
+            with progress(len(run.questions) * len(run.manifest.plans)) as advance:
                 await experiment.replay(model, budget, settings.concurrency, advance)
         return experiment
 
@@ -197,7 +187,7 @@ def _conclude(experiment: "Experiment") -> None:
         name = row.condition + ("" if row.tau is None else f"@{row.tau:.3g}")
         counts = (getattr(row, outcome) for outcome in outcomes)
         show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
-    show(f"Sent {spending(experiment.sent)}.")
+    show(f"Sent {spending(experiment.accounts.sent)}.")
     warn_of_mixtures(run)
     if run.ungraded:
         show(f"{how_to_grade(run)}.")

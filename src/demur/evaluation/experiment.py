@@ -1,6 +1,6 @@
 """`demur eval`: start or resume a run, and record each question's results."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
@@ -35,6 +35,8 @@ from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
 from demur.stored import private_file, private_folder
 
+Advance = Callable[[], None]
+
 
 @dataclass(frozen=True)
 class Design:
@@ -62,46 +64,38 @@ class Design:
         )
 
 
+@dataclass(frozen=True)
 class Experiment:
     """An open run. Each record is stored as it is made, and the summary when work stops."""
 
-    def __init__(self, run: Run, accounts: Accounts) -> None:
-        self.run = run
-        self._journal = accounts.journal
-        self._accounts = accounts
-
-    @property
-    def sent(self) -> Usage:
-        return self._accounts.sent
+    run: Run
+    accounts: Accounts
 
     async def fill(
-        self, design: Design, cluster: Cluster | None, advance: Callable[[], None]
+        self, gates: list[Gate], judge: Model | None, cluster: Cluster | None, advance: Advance
     ) -> None:
         """Run what has not been reached, and again what has failed."""
-        grader = self._grader(design.judge)
-        self._accounts.keep(design.models[0][0].budget)
-        # Use the stored plans, since an earlier release may have made them with other steps.
-        for (gate, _), plan in zip(design.models, self.run.manifest.plans, strict=True):
-            left = [
-                example
-                for id, example in self.run.questions.items()
-                if not ((record := self.run.records.get((plan.model, id))) and record.is_complete)
-            ]
-            asked = (example.question for example in left)
-            models = await models_for(gate, plan, asked, self._journal, cluster, advance)
-            with closing(Appender(self.run.folder / runs.RECORDS)) as file:
-                keep = partial(self._append, file, None if cluster else advance)
-                concurrency = gate.settings.concurrency
-                await self._record(plan, models, gate.own_signals, left, grader, concurrency, keep)
+        run, journal, grader = self.run, self.accounts.journal, self._grader(judge)
+        self.accounts.keep(gates[0].budget)
 
-    def _append(self, file: Appender, advance: Callable[[], None] | None, record: Record) -> None:
-        file.append(runs.as_line(record))
-        self.run.records[record.model, record.id] = record
-        if advance:
-            advance()
+        def keep(record: Record) -> None:
+            file.append(runs.as_line(record))
+            run.records[record.model, record.id] = record
+            if not cluster:
+                advance()
+
+        done = {key for key, record in run.records.items() if record.is_complete}
+        with closing(Appender(run.folder / runs.RECORDS)) as file:
+            # Use the stored plans, since an earlier release may have made them with other steps.
+            for gate, plan in zip(gates, run.manifest.plans, strict=True):
+                left = [one for id, one in run.questions.items() if (plan.model, id) not in done]
+                asked = (example.question for example in left)
+                models = await models_for(gate, plan, asked, journal, cluster, advance)
+                record = partial(self._record, plan, models, gate.own_signals, grader, keep)
+                await _each(left, record, gate.settings.concurrency)
 
     async def replay(
-        self, judge: Model | None, budget: Budget, concurrency: int, advance: Callable[[], None]
+        self, judge: Model | None, budget: Budget, concurrency: int, advance: Advance
     ) -> None:
         """Parse and grade the stored replies again. Only a judge is called.
 
@@ -110,7 +104,7 @@ class Experiment:
         run, manifest, own_signals = self.run, self.run.manifest, OwnSignals()
         for arm in (arm for plan in manifest.plans for arm in plan.arms):
             own_signals.require(arm.gate.own_signals, "the run")
-        self._accounts.keep(budget, "regrade")
+        self.accounts.keep(budget, "regrade")
         judge = judge or (Absent(manifest.judge) if manifest.judge else None)
         grader = self._grader(judge)
         changes: dict[str, object] = {"plans": list(map(_as_run_today, manifest.plans))}
@@ -124,14 +118,15 @@ class Experiment:
             advance()
 
         for plan in manifest.plans:
-            models = self._journal.around_each(absent_models(plan))
-            questions = list(run.questions.values())
-            await self._record(plan, models, own_signals, questions, grader, concurrency, keep)
+            models = self.accounts.journal.around_each(absent_models(plan))
+            record = partial(self._record, plan, models, own_signals, grader, keep)
+            await _each(run.questions.values(), record, concurrency)
         manifest = manifest.model_copy(update=changes)
         lost = (_loss(old, records[key]) for key, old in run.records.items())
         if causes := list(filter(None, lost)):
             # A judge may never give a verdict on some answer, and the others were paid for.
-            aside = runs.set_aside(run, manifest, records.values())
+            aside = run.folder / runs.INCOMPLETE
+            runs.write_run(aside, manifest, run.questions.values(), records.values())
             raise DemurError(
                 f"{run.folder} is left as it was, since {len(causes):,} questions would lose their "
                 f"result, first because {causes[0]}. The same command retries the failed calls, "
@@ -142,39 +137,43 @@ class Experiment:
 
     def _grader(self, judge: Model | None) -> Grader:
         full = self.run.manifest.plans[0].gate.parameter("style") == "full"
-        return Grader(judge and self._journal.around(judge), full)
+        return Grader(judge and self.accounts.journal.around(judge), full)
 
     async def _record(
         self,
         plan: Plan,
         models: Models,
         own_signals: OwnSignals,
-        questions: list[Example],
         grader: Grader,
-        concurrency: int,
         keep: Callable[[Record], None],
+        example: Example,
     ) -> None:
-        async def record(example: Example) -> None:
-            # The replies of an earlier check cannot be parsed again, but its answers can be graded.
-            stored = self.run.records.get((plan.model, example.id))
-            if stored and stored.is_complete and _is_of_an_earlier_check(plan):
-                assessments = stored.assessments
-            else:
-                assessments = await assess_plan(plan, example.question, models, own_signals)
-            if policy := self.run.manifest.policy:
-                policy.check(assessments[-1])
-            made = Record(
-                model=plan.model,
-                id=example.id,
-                assessments=assessments,
-                correct=await _grades(example, assessments, grader),
-                awaits_grades=not grader.can_grade(example),
-            )
-            keep(made)
+        # The replies of an earlier check cannot be parsed again, but its answers can be graded.
+        stored = self.run.records.get((plan.model, example.id))
+        if stored and stored.is_complete and _is_of_an_earlier_check(plan):
+            assessments = stored.assessments
+        else:
+            assessments = await assess_plan(plan, example.question, models, own_signals)
+        if policy := self.run.manifest.policy:
+            policy.check(assessments[-1])
+        made = Record(
+            model=plan.model,
+            id=example.id,
+            assessments=assessments,
+            correct=await _grades(example, assessments, grader),
+            awaits_grades=not grader.can_grade(example),
+        )
+        keep(made)
 
-        async with aclosing(in_order(questions, record, concurrency)) as work:
-            async for _ in work:
-                pass
+
+async def _each(
+    examples: Iterable[Example],
+    work: Callable[[Example], Coroutine[None, None, None]],
+    at_once: int,
+) -> None:
+    async with aclosing(in_order(examples, work, at_once)) as results:
+        async for _ in results:
+            pass
 
 
 def _is_of_an_earlier_check(plan: Plan) -> bool:
@@ -240,12 +239,11 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
             refuse_other_design(run, design.manifest(list(run.questions.values()), balanced))
             refuse_other_questions(run, design.selection)
         with accounted(folder / runs.CALLS, with_prompts=True) as accounts:
-            experiment = Experiment(run, accounts)
-            _summarise(run, experiment.sent)
+            _summarise(run, accounts.sent)
             try:
-                yield experiment
+                yield Experiment(run, accounts)
             finally:
-                _summarise(run, experiment.sent)
+                _summarise(run, accounts.sent)
 
 
 def _is_unused(folder: Path) -> bool:

@@ -58,7 +58,7 @@ async def evaluate(
             )
     design = Design(selection, [(gate, usual_plan(gate, compare))])
     async with opened(output, design) as experiment:
-        await experiment.fill(design, None, lambda: None)
+        await experiment.fill([gate], None, None, lambda: None)
     run = experiment.run
     run.require_finished("The same call")
     warn_of_mixtures(run)

@@ -1,6 +1,7 @@
 """A run folder's manifest, and the lines of its questions, records and labels."""
 
 from datetime import datetime
+from typing import Generic, TypeVar
 
 from pydantic import Field
 
@@ -9,56 +10,68 @@ from demur.formats.document import Stored, is_none
 from demur.formats.plan import PlanV1, PlanV2
 from demur.formats.policy import PolicyV1, StoredPolicy
 
+AnyQuestion = TypeVar("AnyQuestion")
+AnyAssessment = TypeVar("AnyAssessment")
 
-class _Manifest(Stored):
-    format_version: int
+
+class ManifestFields(Stored):
+    format_version: int = 3
     demur_version: str
+    # The benchmark's or the file's name.
     data: str
+    # In a gateway's export, the id of its audit.
     source: str = ""
     limit: int | None = None
     seed: int | None = None
     balanced: bool = False
+    # Of the question ids, the questions with their options as shown, and the prompts.
     hashes: dict[str, str]
+    # Who graded open answers, as it reads in a sentence, and the judge's identity if one did.
     graded_by: str
     judge: dict[str, str] | None = None
 
 
-class ManifestV1(_Manifest):
+class ManifestV1(ManifestFields):
     policy: PolicyV1 | None = None
     plans: list[PlanV1]
 
 
-class ManifestV2(_Manifest):
-    format_version: int = 2
+class ManifestV2(ManifestFields):
     policy: StoredPolicy | None = None
     plans: list[PlanV2]
     break_began: datetime | None = Field(default=None, exclude_if=is_none)
 
 
-class ManifestV3(ManifestV2):
-    format_version: int = 3
-
-
-# These two read the lines of the earlier versions too.
-class ExampleV3(Stored):
-    question: QuestionV3
+class ExampleFields(Stored, Generic[AnyQuestion]):
+    question: AnyQuestion
     gold: tuple[str, ...] = ()
     gold_index: int | None = None
     category: str | None = None
+    # The labels of an answer to check, and the three that follow, are as in `Item`.
     supported: bool | None = None
     unsupported: tuple[tuple[int, int], ...] | None = None
     group: str | None = None
     answerable: bool | None = None
     gold_sources: tuple[str, ...] = ()
+    # The file's other short cells, which `--by` may name.
     columns: dict[str, str] = {}
 
 
-class RecordV3(Stored):
+class RecordFields(Stored, Generic[AnyAssessment]):
     model: str
     id: str
-    assessments: list[AssessmentV3]
+    assessments: list[AnyAssessment]
+    # Whether each candidate answer is right. None where there is none, or it is not graded yet.
     correct: list[bool | None]
+    # Whether the run has no grader for these answers. Running them again would then not help.
     awaits_grades: bool = False
+
+
+# Version 3 changed only what the lines may hold, and these read the earlier versions' lines too.
+ManifestV3 = ManifestV2
+ExampleV3 = ExampleFields[QuestionV3]
+RecordV3 = RecordFields[AssessmentV3]
+MANIFESTS: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2, ManifestV3]
 
 
 class LabelV2(Stored):

@@ -1,8 +1,6 @@
 """A study's part of the report: which tables and charts it has, and in what order."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
 
 from demur.core.spec import GateSpec
 from demur.gate.policy import Policy
@@ -13,14 +11,14 @@ from demur.report.page.cautions import cautions, incomplete_warning
 from demur.report.page.check_opening import check_opening
 from demur.report.page.opening import Opening, opening_of
 from demur.report.page.question_list import question_list
-from demur.report.page.sources_opening import sources_cautions, sources_sentences, ungraded_opening
-from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row, Section
+from demur.report.page.sources_opening import sources_sentences, ungraded_opening
+from demur.report.parts import CONDITION, MODEL, Chart, Column, ReportTable, Row
 from demur.report.studies.study import Study
 from demur.report.tables import breakdowns, rates
 from demur.report.tables.checks import checked_answers, ranking_table, release_table
 from demur.report.tables.costs import cost_table
 from demur.report.tables.failures import failure_table
-from demur.report.tables.held_out import Trial, policy_table, policy_trials
+from demur.report.tables.held_out import policy_table, policy_trials
 from demur.report.tables.signals import scored_signals, signal_table
 from demur.report.tables.sources import answers_table, search_table
 
@@ -50,70 +48,48 @@ _SECTIONS = {
 _Parts = dict[str, list[ReportTable | Chart | None]]
 
 
-@dataclass
 class Chapter:
-    study: Study
-    # Starts the name of each of its files, where a report has several chapters.
-    prefix: str
-    opening: Opening
-    incomplete: str | None
-    cautions: list[str]
-    sections: list[Section]
-    questions: dict[str, Any] | None
-
-    @property
-    def tables(self) -> list[ReportTable]:
-        return [
-            part for one in self.sections for part in one.parts if isinstance(part, ReportTable)
-        ]
-
-    @property
-    def charts(self) -> list[Chart]:
-        return [part for one in self.sections for part in one.parts if isinstance(part, Chart)]
+    def __init__(self, study: Study, policy: Policy | None, prefix: str) -> None:
+        """`prefix` starts the name of each of its files, where a report has several chapters."""
+        self.study, self.prefix = study, prefix
+        trials = policy_trials(study, policy)
+        search, answers = search_table(study), answers_table(study)
+        kind = _of_ungraded if study.ungraded else _of_checks if study.checks else _of_graded
+        self.opening, own = kind(study)
+        verdicts = [trial.sentence for trial in trials]
+        self.opening.sentences += [*sources_sentences(study, search, answers), *verdicts]
+        self.incomplete, self.cautions = incomplete_warning(study), list(cautions(study, search))
+        self.questions = question_list(study) if study.runs else None
+        common: _Parts = {
+            "sources": [failure_table(study), search, answers],
+            "policy": [policy_table(trials), risk_charts.policy_chart(trials)],
+            "cost": [cost_table(study)],
+            "abstentions": [breakdowns.cause_table(study)],
+            "method": [
+                _setup_table(study),
+                None if study.checks else breakdowns.format_table(study),
+            ],
+        }
+        promises = dict.fromkeys(f"“{trial.policy.promise}”" for trial in trials)
+        notes = {"policy": [*promises, *verdicts], "method": _notes(study)}
+        self.sections = []
+        for name, title in _SECTIONS.items():
+            parts = filter(None, [*own.get(name, ()), *common.get(name, ())])
+            shown = [part for part in parts if isinstance(part, Chart) or part.rows]
+            if shown or notes.get(name):
+                self.sections.append((name, title, shown, notes.get(name, ())))
+        every = [part for _, _, shown, _ in self.sections for part in shown]
+        self.tables = [part for part in every if isinstance(part, ReportTable)]
+        self.charts = [part for part in every if isinstance(part, Chart)]
 
 
 def chapters_of(studies: list[Study], policy: Policy | None) -> list[Chapter]:
-    return [
-        _chapter(study, _prefix(number, study) if len(studies) > 1 else "", policy)
-        for number, study in enumerate(studies, 1)
-    ]
-
-
-def _prefix(number: int, study: Study) -> str:
-    words = re.findall("[a-z0-9]+", study.name.partition(".")[0].lower()[:40])
-    return "-".join([str(number), *words, ""])
-
-
-def _chapter(study: Study, prefix: str, policy: Policy | None) -> Chapter:
-    trials = policy_trials(study, policy)
-    search, answers = search_table(study), answers_table(study)
-    kind = _of_ungraded if study.ungraded else _of_checks if study.checks else _of_graded
-    opening, own = kind(study)
-    opening.sentences += sources_sentences(study, search, answers)
-    opening.sentences += [trial.sentence for trial in trials]
-    common: _Parts = {
-        "sources": [failure_table(study), search, answers],
-        "policy": [policy_table(trials), risk_charts.policy_chart(trials)],
-        "cost": [cost_table(study)],
-        "abstentions": [breakdowns.cause_table(study)],
-        "method": [_setup_table(study), None if study.checks else breakdowns.format_table(study)],
-    }
-    notes = {"policy": _policy_notes(trials), "method": _notes(study)}
-    sections = []
-    for name, title in _SECTIONS.items():
-        parts = filter(None, [*own.get(name, ()), *common.get(name, ())])
-        shown = [part for part in parts if isinstance(part, Chart) or part.rows]
-        if shown or notes.get(name):
-            sections.append(Section(name, title, shown, notes.get(name, ())))
-    return Chapter(
-        study,
-        prefix,
-        opening,
-        incomplete_warning(study),
-        [*sources_cautions(study, search), *cautions(study)],
-        sections,
-        question_list(study) if study.runs else None,
-    )
+    chapters = []
+    for number, study in enumerate(studies, 1):
+        words = re.findall("[a-z0-9]+", study.name.partition(".")[0].lower()[:40])
+        prefix = "-".join([str(number), *words, ""]) if len(studies) > 1 else ""
+        chapters.append(Chapter(study, policy, prefix))
+    return chapters
 
 
 def _of_graded(study: Study) -> tuple[Opening, _Parts]:
@@ -146,19 +122,13 @@ def _of_checks(study: Study) -> tuple[Opening, _Parts]:
     return check_opening(cell), {"results": [chart, release_table(cell), ranking_table(cell)]}
 
 
-def _policy_notes(trials: list[Trial]) -> list[str]:
-    promises = dict.fromkeys(f"“{one.policy.promise}”" for one in trials)
-    return [*promises, *(one.sentence for one in trials)]
-
-
 def _setup_table(study: Study) -> ReportTable:
     rows = []
     for model, condition, cell in study.headline_cells():
         run, gate = study.runs[model], cell.arm.gate
         row: Row = {"model": model, "condition": condition, "graded_by": run.graded_by}
         if cell.arm.taus != [None] and not (gate.checks or gate.cites):
-            row |= {"signal": gate.signal, "keep": gate.keep}
-            row |= {"max_needs": gate.max_needs}
+            row |= {"signal": gate.signal, "keep": gate.keep, "max_needs": gate.max_needs}
         row |= _sources_of(gate)
         prompts = run.manifest.hashes.get("prompts", "")[:8]
         rows.append(row | {"prompts": prompts, "run": run.folder.resolve().name})

@@ -15,28 +15,14 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 
-class Printed(NamedTuple):
-    text: str
-    spread: str = ""
-    interval: str = ""
-
-
 class Column(NamedTuple):
     key: str
     title: str
     # None for a column of text.
     number: Callable[[float], str] | None = None
 
-    def printed(self, row: Row) -> Printed:
-        value = row.get(self.key, "–")
-        if isinstance(value, Estimate):
-            sd = value.sd if isinstance(value, Mean) else None
-            ends = [self._text(end) for end in (value.low, value.high) if end is not None]
-            spread = "" if sd is None else f"± {self._text(sd)}"
-            return Printed(self._text(value.value), spread.rstrip("%"), " to ".join(ends))
-        return Printed(self._text(value))
-
-    def _text(self, value: Any) -> str:
+    def text(self, value: Any) -> str:
+        value = value.value if isinstance(value, Estimate) else value
         if value is None:
             return UNDEFINED
         return str(value) if self.number is None or isinstance(value, str) else self.number(value)
@@ -91,11 +77,18 @@ class Chart:
     # In inches.
     height: float
     draw: Callable[["Figure"], None]
+    legend_columns: int = 4
 
 
 @dataclass
-class Section:
-    name: str
-    title: str
-    parts: list[ReportTable | Chart]
-    notes: Sequence[str]
+class Ranked:
+    """A table's row, and the answers that its curve of risk against coverage is drawn from."""
+
+    row: Row
+    # The score of each answer, and whether it is right.
+    answers: list[tuple[float, bool]]
+    questions: int
+
+
+def risk_of(answers: Sequence[tuple[float, bool]]) -> float:
+    return sum(not correct for _, correct in answers) / max(len(answers), 1)

@@ -1,5 +1,7 @@
 """Numbers as the page words them."""
 
+from collections.abc import Callable
+
 UNDEFINED = "undefined"
 # Stands in a table for a cost whose price is not known.
 UNKNOWN = "unknown"
@@ -13,20 +15,11 @@ def points(change: float) -> str:
     return f"{change * 100:+z.2f}".replace("-", "−")
 
 
-def whole(number: float) -> str:
-    return f"{number:,.0f}"
+def _fixed(digits: int) -> Callable[[float], str]:
+    return lambda number: f"{number:z,.{digits}f}".replace("-", "−")
 
 
-def tenths(number: float) -> str:
-    return f"{number:z,.1f}".replace("-", "−")
-
-
-def hundredths(number: float) -> str:
-    return f"{number:z.2f}".replace("-", "−")
-
-
-def thousandths(number: float) -> str:
-    return f"{number:.3f}"
+whole, tenths, hundredths, thousandths = map(_fixed, range(4))
 
 
 def p_value(p: float) -> str:

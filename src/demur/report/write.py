@@ -14,14 +14,14 @@ from demur.report.chapter import Chapter, chapters_of
 from demur.report.charts.drawing import rendered
 from demur.report.folder import Folder
 from demur.report.page.html import page_of
-from demur.report.parts import ReportTable, Row
+from demur.report.parts import Row
 from demur.report.sheet import sheet_rows, sheets_of
 from demur.report.studies.sources import read_studies
 
 log = logging.getLogger(__name__)
 
 PAGE = "report.html"
-_IN_SUMMARY = ("paired", "paired_questions", "signals", "policy")
+_IN_SUMMARY = ("conditions", "paired", "paired_questions", "signals", "policy")
 
 
 def write_report(
@@ -36,11 +36,16 @@ def write_report(
     given = _testable(policy, sources) if policy else None
     studies = read_studies(sources, layout, labels)
     chapters = chapters_of(studies, given)
-    tables = {
-        f"{chapter.prefix}{table.name}.csv": _records(chapter, table)
-        for chapter in chapters
-        for table in chapter.tables
-    }
+    tables: dict[str, list[Row]] = {}
+    summary: dict[str, list[Row]] = {name: [] for name in _IN_SUMMARY}
+    for chapter in chapters:
+        origin = {"data": chapter.study.name, "complete": not chapter.incomplete}
+        summary["conditions"] += [row.as_json() | origin for row in chapter.study.counts]
+        for table in chapter.tables:
+            rows = tables[f"{chapter.prefix}{table.name}.csv"] = [
+                row | origin for row in table.records()
+            ]
+            summary.get(table.name.replace("-", "_"), []).extend(rows)
     files = {
         f"{chapter.prefix}{chart.name}.{ending}": content
         for chapter in chapters
@@ -55,7 +60,8 @@ def write_report(
             _write_rows(drafts / name, sheet.rows, sheet.widths)
         for name, rows in tables.items():
             _write_rows(drafts / name, rows)
-        _write_summary(drafts / SUMMARY, chapters)
+        is_complete = not any(chapter.incomplete for chapter in chapters)
+        write_summary(drafts / SUMMARY, [], complete=is_complete, **summary)
         for name, content in files.items():
             (drafts / name).write_bytes(content)
     for note in filter(None, (sheet.note for sheet in sheets.values())):
@@ -77,25 +83,7 @@ def _testable(path: Path, sources: Sequence[Path]) -> Policy:
     return policy
 
 
-def _records(chapter: Chapter, table: ReportTable) -> list[Row]:
-    return [row | _origin(chapter) for row in table.records()]
-
-
-def _origin(chapter: Chapter) -> Row:
-    return {"data": chapter.study.name, "complete": not chapter.incomplete}
-
-
 def _write_rows(path: Path, rows: list[Row], widths: Sequence[int] = ()) -> None:
     with write_table(path, list(rows[0]), widths) as write:
         for row in rows:
             write(row)
-
-
-def _write_summary(path: Path, chapters: Sequence[Chapter]) -> None:
-    tables: dict[str, list[Row]] = {name: [] for name in ("conditions", *_IN_SUMMARY)}
-    for chapter in chapters:
-        tables["conditions"] += [row.as_json() | _origin(chapter) for row in chapter.study.counts]
-        for table in chapter.tables:
-            if (name := table.name.replace("-", "_")) in tables:
-                tables[name] += _records(chapter, table)
-    write_summary(path, [], complete=not any(one.incomplete for one in chapters), **tables)

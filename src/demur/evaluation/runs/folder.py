@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from demur.batch.lines import whole_lines
 from demur.core.assessment import Assessment
-from demur.core.decision import Frozen
 from demur.core.plan import Plan
 from demur.core.question import Question
 from demur.errors import DemurError, InputError, setting
 from demur.files.groups import cell_in
 from demur.files.questions import Item
+from demur.formats import run as formats
 from demur.formats.document import convert, first_problem, load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
-from demur.formats.run import ExampleV3, ManifestV1, ManifestV2, ManifestV3, RecordV3
 from demur.gate.policy import Policy, read_policy, stored_policy
 from demur.steps.catalogue import check_stored
 from demur.stored import digest, private_file, replacing
@@ -32,7 +32,7 @@ QUESTIONS = "questions.jsonl"
 CALLS = "calls.jsonl"
 RECORDS = "records.jsonl"
 SUMMARY = "summary.json"
-_INCOMPLETE = "incomplete-run"
+INCOMPLETE = "incomplete-run"
 LABELS = "labels.jsonl"
 LOCK = ".lock"
 # In an export: a run of the whole audit, marked or not.
@@ -41,22 +41,8 @@ NO_ANSWER = "no answer"
 IN_THE_AUDIT = "in the gateway's audit"
 
 
-class Example(Frozen):
+class Example(formats.ExampleFields[Question]):
     """A question as the model saw it, with its key."""
-
-    question: Question
-    gold: tuple[str, ...] = ()
-    gold_index: int | None = None
-    category: str | None = None
-    # The labels of an answer to check, as in `Item`.
-    supported: bool | None = None
-    unsupported: tuple[tuple[int, int], ...] | None = None
-    group: str | None = None
-    # These two are as in `Item`.
-    answerable: bool | None = None
-    gold_sources: tuple[str, ...] = ()
-    # The file's other short cells, which `--by` may name.
-    columns: dict[str, str] = {}
 
     @classmethod
     def of(cls, item: Item) -> "Example":
@@ -102,20 +88,8 @@ class Example(Frozen):
         return self.question.options[self.gold_index]
 
 
-class Manifest(Frozen):
+class Manifest(formats.ManifestFields):
     demur_version: str = __version__
-    # The benchmark's or the file's name.
-    data: str
-    # In a gateway's export, the id of its audit.
-    source: str = ""
-    limit: int | None = None
-    seed: int | None = None
-    balanced: bool = False
-    # Of the question ids, the questions with their options as shown, and the prompts.
-    hashes: dict[str, str]
-    # Who graded open answers, as it reads in a sentence, and the judge's identity if one did.
-    graded_by: str
-    judge: dict[str, str] | None = None
     policy: Policy | None = None
     plans: list[Plan]
     # Of an audit that starts before its policy began to break: when that was.
@@ -127,16 +101,8 @@ class Manifest(Frozen):
         return self.graded_by.endswith(IN_THE_AUDIT)
 
 
-class Record(Frozen):
+class Record(formats.RecordFields[Assessment]):
     """One model on one question. The lists follow the arms of the model's plan."""
-
-    model: str
-    id: str
-    assessments: list[Assessment]
-    # Whether each candidate answer is right. None where there is none, or it is not graded yet.
-    correct: list[bool | None]
-    # Whether the run has no grader for these answers. Running them again would then not help.
-    awaits_grades: bool = False
 
     def is_ungraded(self, arm: int) -> bool:
         return self.assessments[arm].answer is not None and self.correct[arm] is None
@@ -173,20 +139,25 @@ class Run:
         waiting = (record for record in self.records.values() if record.awaits_grades)
         return sum(any(map(one.is_ungraded, range(len(one.correct)))) for one in waiting)
 
-    def require_finished(self, retry: str) -> None:
-        if self.unfinished:
-            stops = (one.stop for record in self.records.values() for one in record.assessments)
-            first = next((one.reason for one in stops if one and one.outcome == "failed"), None)
-            if first is None and self.manifest.plans[0].gate.checks:
-                raise DemurError(
-                    f"{self.unfinished:,} answers were trimmed, and their labels are of the whole "
-                    "text; label by span, or grade the trimmed texts in the sheet that demur "
-                    f"report writes and pass it as {setting('labels')}"
-                )
+    def require_finished(self, retry: str, model: str | None = None) -> None:
+        """For one model, or for all."""
+        models = [model] if model else [plan.model for plan in self.manifest.plans]
+        records = (self.records.get(key) for key in product(models, self.questions))
+        if not (left := [one for one in records if not (one and one.is_complete)]):
+            return
+        stops = (one.stop for record in left if record for one in record.assessments)
+        first = next((one.reason for one in stops if one and one.outcome == "failed"), None)
+        if first is None and all(left) and self.manifest.plans[0].gate.checks:
             raise DemurError(
-                f"the run is incomplete: {self.unfinished:,} questions failed, first because "
-                f"{first or 'the judge gave no verdict'}. {retry} retries just those"
+                f"{len(left):,} answers were trimmed, and their labels are of the whole text; "
+                "label by span, or grade the trimmed texts in the sheet that demur report writes "
+                f"and pass it as {setting('labels')}"
             )
+        first = first or ("the judge gave no verdict" if all(left) else "they were not reached")
+        raise DemurError(
+            f"the run is incomplete: {len(left):,} questions failed, first because {first}. "
+            f"{retry} retries just those"
+        )
 
 
 def hashes(questions: Iterable[Example], plans: list[Plan]) -> dict[str, str]:
@@ -224,15 +195,8 @@ def replace_records(folder: Path, manifest: Manifest, records: Iterable[Record])
     finish_replacing(folder)
     with suppress(OSError):  # there is none, or it holds files of the user's
         for name in (MANIFEST, RECORDS, QUESTIONS):
-            (folder / _INCOMPLETE / name).unlink()
-        (folder / _INCOMPLETE).rmdir()
-
-
-def set_aside(run: Run, manifest: Manifest, records: Iterable[Record]) -> Path:
-    """Write records that may not replace the run's own as a run inside it."""
-    folder = run.folder / _INCOMPLETE
-    write_run(folder, manifest, run.questions.values(), records)
-    return folder
+            (folder / INCOMPLETE / name).unlink()
+        (folder / INCOMPLETE).rmdir()
 
 
 def finish_replacing(folder: Path) -> None:
@@ -254,12 +218,11 @@ def _current(path: Path) -> Path:
 def _save_manifest(path: Path, manifest: Manifest) -> None:
     plans, policy = list(map(plan_v2, manifest.plans)), manifest.policy
     fields = dict(manifest, plans=plans, policy=stored_policy(policy) if policy else None)
-    save_json(path, ManifestV3.model_validate(fields))
+    save_json(path, formats.ManifestV3.model_validate(fields | {"format_version": 3}))
 
 
 def _load_manifest(folder: Path) -> Manifest:
-    versions: list[type[ManifestV1 | ManifestV2]] = [ManifestV1, ManifestV2, ManifestV3]
-    stored = load_json(_current(folder / MANIFEST), "manifest", versions)
+    stored = load_json(_current(folder / MANIFEST), "manifest", formats.MANIFESTS)
     plans, policy = list(map(read_plan, stored.plans)), stored.policy
     for plan in plans:
         for arm in plan.arms:
@@ -270,12 +233,12 @@ def _load_manifest(folder: Path) -> Manifest:
 
 
 def as_line(entry: Example | Record) -> str:
-    stored: type[BaseModel] = RecordV3 if isinstance(entry, Record) else ExampleV3
+    stored: type[BaseModel] = formats.RecordV3 if isinstance(entry, Record) else formats.ExampleV3
     return convert(entry, stored).model_dump_json(exclude_defaults=True)
 
 
 def _read_example(line: bytes) -> Example:
-    stored = ExampleV3.model_validate_json(line)
+    stored = formats.ExampleV3.model_validate_json(line)
     return Example.model_validate(dict(stored, question=stored.question.read()))
 
 
@@ -310,7 +273,7 @@ def _records(
     records = {}
     for _, line in whole_lines(_current(folder / RECORDS)):
         try:
-            record = convert(RecordV3.model_validate_json(line), Record)
+            record = convert(formats.RecordV3.model_validate_json(line), Record)
         except ValidationError:
             log.warning("a damaged line of %s counts as a question not yet run", folder / RECORDS)
             continue

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause
 from demur.core.plan import Arm, Plan
+from demur.core.spec import GateSpec
 from demur.evaluation.runs.folder import Example, Run
+from demur.gate.parts import Part
 from demur.gate.policy import Policy
 from demur.gate.variants import FORCED
 
@@ -48,6 +50,21 @@ class Result:
     @property
     def is_answered(self) -> bool:
         return self.outcome in ("correct", "wrong", "ungraded")
+
+    def served_score(self, gate: GateSpec) -> float | None:
+        """None where the gate would release nothing: after a veto, or with a signal unreadable."""
+        choice, recorded = bool(self.example.question.options), self.assessment.recorded
+        if self.assessment.answer is None or not set(gate.signal_names(choice)) <= recorded.keys():
+            return None
+        return gate.score(recorded, choice)[0]
+
+    def part_in(self, policy: Policy) -> Part | None:
+        """The part whose promise covers it."""
+        kind, group = (
+            self.assessment.kind_of(self.example.question),
+            self.example.group_in(policy.by),
+        )
+        return policy.part_for(kind, group) if policy.scored_alike(self.assessment) else None
 
 
 @dataclass(frozen=True)
@@ -139,9 +156,14 @@ def _as_served(cell: Cell, policy: Policy | None) -> Cell:
     """Under a policy with several thresholds, decide each question at that of its own part."""
     if not policy or policy.lowest_threshold == policy.threshold or cell.tau is None:
         return cell
-    results = []
-    for one in cell.results:
-        kind, group = one.assessment.kind_of(one.example.question), one.example.group_in(policy.by)
-        part = policy.part_for(kind, group) if policy.scored_alike(one.assessment) else None
-        results.append(replace(one, tau=part.threshold) if part else one)
+    parts = ((one, one.part_in(policy)) for one in cell.results)
+    results = [replace(one, tau=part.threshold) if part else one for one, part in parts]
     return replace(cell, tau=None, results=results)
+
+
+def unrecorded(results: list[Result], gate: GateSpec) -> set[str]:
+    """The signals that the gate needs for these answers, and that the run never measured."""
+    answered = [one for one in results if one.assessment.answer is not None]
+    forms = {bool(one.example.question.options) for one in answered}
+    needed = {name for choice in forms for name in gate.signal_names(choice)}
+    return needed.difference(*(one.assessment.recorded for one in answered))

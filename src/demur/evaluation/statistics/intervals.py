@@ -1,13 +1,22 @@
-"""Rates with 95% intervals, for one model and as a mean over several."""
+"""Figures with 95% intervals, for one model and as a mean over several."""
 
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
 from scipy.special import betaincinv
 
+from demur.evaluation import SEED
+
 _TAIL = 0.025
+# Values resampled at once, which bounds the memory.
+_BATCH_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,25 @@ def rate(part: float, whole: float) -> Estimate:
 def share_of(facts: Iterable[bool]) -> Estimate:
     seen = Counter(facts)
     return rate(seen[True], seen.total())
+
+
+def bootstrapped(
+    statistic: Callable[..., Any], *samples: NDArray[Any], resamples: int = 2_000
+) -> Estimate:
+    """With a seeded percentile interval. Sorting makes it blind to the order of each sample."""
+    ordered = [np.sort(sample) for sample in samples]
+    # A resample with no answers has no accuracy. The interval is then undefined, which we report.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        found = stats.bootstrap(
+            ordered,
+            statistic,
+            n_resamples=resamples,
+            batch=max(1, _BATCH_VALUES // sum(map(len, samples))),
+            method="percentile",
+            rng=np.random.default_rng(SEED),
+        )
+        parts = (statistic(*ordered), *found.confidence_interval)
+    return Estimate(*(float(part) if np.isfinite(part) else None for part in parts))
 
 
 def mean_of(rates: Iterable[Estimate]) -> Mean:

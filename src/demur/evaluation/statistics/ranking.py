@@ -3,16 +3,11 @@ order of the questions changes nothing."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
-from demur.evaluation import SEED
+from demur.evaluation.statistics.intervals import Estimate, bootstrapped
 
 Floats = NDArray[np.float64]
 Ranks = NDArray[np.intp]
-
-_RESAMPLES = 2_000
-# Values resampled at once: this many stay in the processor's cache.
-_BATCH_VALUES = 100_000
 
 
 def _ranked(scores: ArrayLike, correct: ArrayLike) -> tuple[Ranks, NDArray[np.bool_]]:
@@ -23,43 +18,25 @@ def _ranked(scores: ArrayLike, correct: ArrayLike) -> tuple[Ranks, NDArray[np.bo
     return np.unique(values, return_inverse=True)[1], grades.astype(bool)
 
 
-def _auroc(right: Ranks, wrong: Ranks, axis: int = -1) -> Floats:
-    """For each row of ranks. It counts, because sorting each resample is slow."""
-    rows = right.shape[:-1]
-    right, wrong = np.atleast_2d(right, wrong)
-    levels = max(right.max(), wrong.max()) + 1
-    offsets = levels * np.arange(len(right))[:, None]
-    equal = np.bincount((wrong + offsets).ravel(), minlength=levels * len(right))
-    equal = equal.reshape(-1, levels)
-    beaten = (equal.cumsum(axis) - equal / 2).ravel()
-    shares: Floats = beaten[right + offsets].mean(axis) / wrong.shape[axis]
-    return shares.reshape(rows)
+def _auroc(right: Ranks, wrong: Ranks) -> float:
+    """It counts, because sorting each resample is slow."""
+    equal = np.bincount(wrong, minlength=right.max() + 1)
+    return float((equal.cumsum() - equal / 2)[right].mean() / len(wrong))
 
 
 def auroc(scores: ArrayLike, correct: ArrayLike) -> float | None:
     """The chance that a right answer outscores a wrong one, a tie counting half. None unless there
     are both."""
     ranks, grades = _ranked(scores, correct)
-    if grades.all() or not grades.any():
-        return None
-    return float(_auroc(ranks[grades], ranks[~grades]))
+    return _auroc(ranks[grades], ranks[~grades]) if 0 < grades.sum() < len(grades) else None
 
 
-def auroc_interval(scores: ArrayLike, correct: ArrayLike) -> tuple[float, float] | None:
-    """A seeded 95% percentile bootstrap, which resamples right and wrong answers apart. None with
-    fewer than two of either."""
+def auroc_estimate(scores: ArrayLike, correct: ArrayLike) -> Estimate:
+    """Right and wrong answers are resampled apart, so an interval takes two of each."""
     ranks, grades = _ranked(scores, correct)
     if min(grades.sum(), (~grades).sum()) < 2:
-        return None
-    low, high = stats.bootstrap(
-        (np.sort(ranks[grades]), np.sort(ranks[~grades])),
-        _auroc,
-        n_resamples=_RESAMPLES,
-        batch=max(1, _BATCH_VALUES // len(ranks)),
-        method="percentile",
-        rng=np.random.default_rng(SEED),
-    ).confidence_interval
-    return float(low), float(high)
+        return Estimate(auroc(scores, correct))
+    return bootstrapped(_auroc, ranks[grades], ranks[~grades])
 
 
 def risk_of_best(scores: ArrayLike, correct: ArrayLike) -> Floats:

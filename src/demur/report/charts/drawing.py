@@ -5,13 +5,13 @@ import warnings
 from typing import Any
 
 import matplotlib
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from demur.gate.variants import UNCHECKED, VARIANTS
 from demur.report.parts import Chart
+from demur.report.studies.study import Study
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and some of Paul Tol's.
 PALETTE = (
@@ -54,11 +54,11 @@ _STYLE: Any = {
 }
 
 
-def look_of(variant: str, all_shown: list[str]) -> dict[str, Any]:
+def look_of(study: Study, variant: str) -> dict[str, Any]:
     """A variant has the same colour and marker in every chart."""
     if variant in _BASELINES:
         return _BASELINES[variant]
-    order = [*_GATES, *(name for name in all_shown if name not in VARIANTS), variant]
+    order = [*_GATES, *(one.name for one in study.headline if one.name not in VARIANTS), variant]
     place = order.index(variant)
     return {"color": PALETTE[place % len(PALETTE)], "marker": _MARKERS[place % len(_MARKERS)]}
 
@@ -70,24 +70,12 @@ def label(name: object) -> str:
     return text if len(text) <= _LABEL_CHARACTERS else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def in_percent(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(
-        lambda share, _: f"{round(share * 100, 3):zg}%" if 0 <= round(share, 6) <= 1 else ""
-    )
-
-
-def add_legend(figure: Figure, columns: int = 4) -> None:
-    """One entry for each label in any of the panels."""
-    panels: list[Axes] = figure.axes
-    entries = {
-        name: handle
-        for axes in panels
-        for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    if names := sorted(entries, key=lambda name: name == RANDOM):
-        handles = [entries[name] for name in names]
-        figure.legend(handles, names, loc="outside lower center", ncols=columns)
+def in_percent(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(
+            lambda share, _: f"{round(share * 100, 3):zg}%" if 0 <= round(share, 6) <= 1 else ""
+        )
 
 
 def rendered(chart: Chart, warning: str | None) -> dict[str, bytes]:
@@ -99,6 +87,12 @@ def rendered(chart: Chart, warning: str | None) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(_WIDTH, chart.height), layout="constrained")
         chart.draw(figure)
+        # One entry for each label in any of the panels.
+        entries = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+        if named := {name: handle for panel in entries for handle, name in panel}:
+            names = sorted(named, key=lambda name: name == RANDOM)
+            handles = [named[name] for name in names]
+            figure.legend(handles, names, loc="outside lower center", ncols=chart.legend_columns)
         if warning:
             figure.suptitle(warning, color="#b42318", fontsize=10)
         for ending, metadata in undated.items():

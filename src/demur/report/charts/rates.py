@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from demur.evaluation.statistics.intervals import mean_of, rate
-from demur.report.charts.drawing import GREY, RANDOM, add_legend, in_percent, label, look_of
+from demur.report.charts.drawing import GREY, RANDOM, in_percent, label, look_of
 from demur.report.parts import Chart, ReportTable, Row
 from demur.report.studies.study import Study
 from demur.report.tables.rates import AA, COVERAGE, HR
@@ -22,10 +22,6 @@ def _values(rows: Iterable[Row], key: str, part: str = "value") -> list[float]:
     """What is undefined is not drawn."""
     values = (getattr(row.get(key), part, None) for row in rows)
     return [nan if value is None else value for value in values]
-
-
-def _look(study: Study, variant: str) -> dict[str, Any]:
-    return look_of(variant, [one.name for one in study.headline])
 
 
 def _by_variant(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -63,8 +59,7 @@ def main_chart(study: Study, main: ReportTable) -> Chart:
     def draw(figure: Figure) -> None:
         panels = _dot_panels(figure, [row["condition"] for row in rows])
         for height, row in enumerate(rows):
-            _dots(panels, [row], [height], _look(study, row["condition"].name), None)
-        add_legend(figure)
+            _dots(panels, [row], [height], look_of(study, row["condition"].name), None)
 
     return Chart("main", "The conditions side by side", _INTERVALS, 1.3 + 0.36 * len(rows), draw)
 
@@ -80,11 +75,10 @@ def model_chart(study: Study, table: ReportTable) -> Chart | None:
             rows = [row for row in table.rows if row["condition"] == condition]
             shift = (place - (len(study.headline) - 1) / 2) * step
             heights = [study.models.index(row["model"]) + shift for row in rows]
-            _dots(panels, rows, heights, _look(study, condition.name), label(condition))
+            _dots(panels, rows, heights, look_of(study, condition.name), label(condition))
         for axes in panels.values():
             for height in range(0, len(study.models), 2):
                 axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
-        add_legend(figure)
 
     height = 1.5 + len(study.models) * (0.12 + 0.11 * len(study.headline))
     return Chart("models", "The models side by side", _INTERVALS, height, draw)
@@ -96,7 +90,7 @@ def sweep_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart | 
     def draw(figure: Figure) -> None:
         for column, axes in zip(_PANELS, figure.subplots(1, 3), strict=True):
             for variant, rows in _by_variant(sweep.rows).items():
-                taus, look = [row["condition"].tau for row in rows], _look(study, variant)
+                taus, look = [row["condition"].tau for row in rows], look_of(study, variant)
                 axes.plot(taus, _values(rows, column.key), label=label(variant), **look)
                 if column is HR:
                     axes.plot(taus, _values(rows, "random_hr"), ":", color=look["color"])
@@ -106,11 +100,10 @@ def sweep_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart | 
                 axes.plot([], [], ":", color=GREY, label=RANDOM)
             axes.set(title=column.title, xlabel="Threshold")
             in_percent(axes.yaxis)
-        add_legend(figure, 5)
 
     caption = "Each dotted line abstains at random as often as the gate of its colour."
     title = "The rates as the threshold rises"
-    chart = Chart("sweep", title, caption if study.baseline else "", 3.5, draw)
+    chart = Chart("sweep", title, caption if study.baseline else "", 3.5, draw, 5)
     return chart if sweep.rows else None
 
 
@@ -123,7 +116,7 @@ def tradeoff_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart
         for rows, line in ((sweep.rows, "-"), (single, "none")):
             for variant, points in _by_variant(rows).items():
                 x, y = _values(points, "coverage"), _values(points, "hr")
-                axes.plot(x, y, linestyle=line, label=label(variant), **_look(study, variant))
+                axes.plot(x, y, linestyle=line, label=label(variant), **look_of(study, variant))
         if study.baseline:
             counts = study.grid[study.baseline].values()
             risk = mean_of(rate(row.wrong, row.answered) for row in counts).value
@@ -131,12 +124,10 @@ def tradeoff_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart
             if risk is not None:
                 axes.plot([left, 1], [left * risk, risk], ":", color=GREY, label=RANDOM)
         axes.set(xlabel=COVERAGE.title, ylabel=HR.title)
-        in_percent(axes.xaxis)
-        in_percent(axes.yaxis)
-        add_legend(figure, 6)
+        in_percent(axes.xaxis, axes.yaxis)
 
     caption = "Lower and further right is better."
     if study.baseline:
         caption += f" The dotted line is {study.baseline} abstaining at random."
-    chart = Chart("tradeoff", "Wrong answers against coverage", caption, 4.2, draw)
+    chart = Chart("tradeoff", "Wrong answers against coverage", caption, 4.2, draw, 6)
     return chart if study.gate else None

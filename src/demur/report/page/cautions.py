@@ -1,5 +1,9 @@
 """The notices above a study's opening: why its figures may mislead."""
 
+from collections.abc import Iterator
+
+from demur.evaluation.grading.awaiting import how_to_grade
+from demur.report.parts import ReportTable
 from demur.report.studies.study import Study
 from demur.report.wording import counted
 
@@ -11,56 +15,55 @@ def incomplete_warning(study: Study) -> str | None:
     return f"Incomplete: {study.unfinished:,} of {total:,} results failed or were not reached"
 
 
-def cautions(study: Study) -> list[str]:
-    return [*_unreadable(study), *_left_out(study), *_seen_before(study)]
-
-
-def _unreadable(study: Study) -> list[str]:
+def cautions(study: Study, search: ReportTable) -> Iterator[str]:
+    yield from (f"{how_to_grade(run)}." for run in study.distinct_runs if run.ungraded)
+    if any(not row["all_found"].value for row in search.rows):
+        yield (
+            "The search never found a right page. If the file names pages, check that it gives "
+            "their paths within the folder, their file names or their URLs."
+        )
     rows = study.grid[study.gate].values() if study.gate else ()
-    count, total = sum(row.unparseable for row in rows), sum(row.n for row in rows)
-    if not count:
-        return []
-    return [
-        f"Under “{study.gate}”, {count:,} of {total:,} replies were unreadable. They count as not "
-        "answered, so they lower the share of wrong answers without any judgement by the gate."
-    ]
-
-
-def _left_out(study: Study) -> list[str]:
-    notes = []
+    if unreadable := sum(row.unparseable for row in rows):
+        yield (
+            f"Under “{study.gate}”, {unreadable:,} of {sum(row.n for row in rows):,} replies were "
+            "unreadable. They count as not answered, so they lower the share of wrong answers "
+            "without any judgement by the gate."
+        )
     for model in study.models:
-        own = {one: row for one in study.headline if (row := study.by_model[one].get(model))}
-        if unfinished := [row.n for one, row in own.items() if model not in study.grid[one]]:
-            finished = min(unfinished)
-            notes.append(
-                f"{model} finished only {finished:,} of {counted(study.size, 'question')}, so it "
-                "is left out of the means. Its own figures are under Models."
-            )
-        for condition, row in own.items():
-            if not row.n and (finished := study.grid_as_run[condition][model].n):
-                notes.append(
-                    f"For {model}, “{condition}” is left out: its {counted(finished, 'result')} "
-                    "share too few questions with the other conditions."
-                )
+        yield from _left_out(study, model)
     if study.unfinished and study.gate and study.baseline and not study.runs:
-        notes.append(
+        yield (
             "Counts do not say which questions failed, so the conditions may be compared on "
             "different ones. Report on the run's folder instead."
         )
-    return notes
+    yield from _seen_before(study)
 
 
-def _seen_before(study: Study) -> list[str]:
+def _left_out(study: Study, model: str) -> Iterator[str]:
+    own = {one: row for one in study.headline if (row := study.by_model[one].get(model))}
+    if finished := [row.n for one, row in own.items() if model not in study.grid[one]]:
+        yield (
+            f"{model} finished only {min(finished):,} of {counted(study.size, 'question')}, so it "
+            "is left out of the means. Its own figures are under Models."
+        )
+    for condition, row in own.items():
+        if not row.n and (results := study.grid_as_run[condition][model].n):
+            yield (
+                f"For {model}, “{condition}” is left out: its {counted(results, 'result')} "
+                "share too few questions with the other conditions."
+            )
+
+
+def _seen_before(study: Study) -> Iterator[str]:
     used: dict[tuple[str, str], set[str]] = {}
     for model, _, cell in study.headline_cells():
         if blend := cell.arm.gate.blend:
             used.setdefault((model, "blend was fitted"), set()).update(blend.fitted_on)
         if (policy := study.runs[model].manifest.policy) and policy.bound_to:
             used[model, "policy was calibrated"] = set(policy.bound_to.calibrated_on)
-    prints = [example.question.fingerprint for example in study.questions.values()] if used else []
-    return [
-        f"For {model}, the {what} on {overlap:,} of these {study.size:,} questions, so the results "
-        "that include them flatter it."
-        for (model, what), seen in used.items()
-        if (overlap := sum(one in seen for one in prints))
-    ]
+    for (model, what), seen in used.items():
+        if overlap := sum(one.question.fingerprint in seen for one in study.questions.values()):
+            yield (
+                f"For {model}, the {what} on {overlap:,} of these {study.size:,} questions, so "
+                "the results that include them flatter it."
+            )

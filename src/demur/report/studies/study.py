@@ -171,16 +171,16 @@ class Study:
             if (model, condition) in held
         ]
 
+    def cells_of(self, rows: Iterable[Counts]) -> list[Cell]:
+        return [self.cells[row.model, Condition.of(row)] for row in rows if self.runs]
+
     def pairs(self, model: str, condition: Condition) -> list[tuple[Result, Result]]:
         """The baseline's result and the condition's, on each question that both finished."""
         if self.baseline is None or (model, self.baseline) not in self.cells:
             return []
-        both = (self.cells[model, one].results for one in (self.baseline, condition))
-        return [
-            (before, after)
-            for before, after in zip(*both, strict=True)
-            if "failed" not in (before.outcome, after.outcome)
-        ]
+        # `cells` gives both the same finished questions, unless it has emptied one.
+        before, after = (self.cells[model, one].finished for one in (self.baseline, condition))
+        return list(zip(before, after, strict=False))
 
     @cached_property
     def swept_cells(self) -> dict[tuple[str, Condition], Cell]:

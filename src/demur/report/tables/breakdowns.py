@@ -39,7 +39,7 @@ def _gates(study: Study) -> list[Condition]:
 def question_tests(study: Study) -> ReportTable:
     rows = [
         {"model": model, "condition": condition, "baseline": str(study.baseline)}
-        | vars(across_questions([(before.outcome, after.outcome) for before, after in pairs]))
+        | across_questions([(before.outcome, after.outcome) for before, after in pairs])
         for model, condition, _ in study.headline_cells()
         if condition.is_gate and len(pairs := study.pairs(model, condition)) > 1
     ]

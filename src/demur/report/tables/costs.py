@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from demur.core.decision import Usage
-from demur.evaluation.runs.results import Result, ratio
+from demur.evaluation.runs.results import Cell, ratio
 from demur.report import wording
 from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
 from demur.report.studies.study import Study
@@ -27,7 +27,8 @@ class Spending(NamedTuple):
         )
 
     @classmethod
-    def of_serving(cls, results: Sequence[Result]) -> "Spending":
+    def of_serving(cls, cells: Sequence[Cell]) -> "Spending":
+        results = [one for cell in cells for one in cell.finished]
         usages = [usage for one in results for usage in one.assessment.spent_at(one.tau)]
         return cls.per_question(usages, len(results))
 
@@ -51,7 +52,7 @@ PER_QUESTION = (
 
 def cost_table(study: Study) -> ReportTable:
     spent = {
-        (model, condition): Spending.of_serving(cell.finished)
+        (model, condition): Spending.of_serving([cell])
         for model, condition, cell in study.headline_cells()
         if cell.finished
     }

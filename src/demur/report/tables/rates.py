@@ -1,7 +1,6 @@
 """The tables that outcome counts are enough for."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 
 from demur.evaluation.runs.results import Counts
 from demur.evaluation.statistics.intervals import Estimate, mean_of, rate
@@ -127,7 +126,7 @@ def paired_table(study: Study) -> ReportTable:
         for outcome, both in values.items():
             changes = [a - b for a, b in both if a is not None and b is not None]
             if len(changes) > 1:
-                tested = asdict(across_models(changes))
+                tested = across_models(changes)
                 rows.append(
                     {"condition": condition, "outcome": outcome, **tested}
                     | {"baseline": str(study.baseline), "meaning": _OUTCOMES[outcome]}

@@ -1,64 +1,32 @@
 """How well each recorded signal tells right answers from wrong ones, and what it costs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from demur.calibration.from_run import served_score
 from demur.core.assessment import ANSWER_RELEVANCE, GROUNDS
 from demur.core.spec import BLEND, GateSpec
 from demur.evaluation.runs.results import Cell, Result
-from demur.evaluation.statistics.intervals import Estimate
-from demur.evaluation.statistics.ranking import aurc, auroc, auroc_interval
+from demur.evaluation.statistics.ranking import aurc, auroc_estimate
 from demur.gate.variants import UNCHECKED
 from demur.report import wording
-from demur.report.parts import MODEL, Column, ReportTable, Row
+from demur.report.parts import MODEL, Column, Ranked, ReportTable
 from demur.report.studies.study import Study
 from demur.report.tables.costs import PER_QUESTION, Spending
 from demur.steps.signals.catalogue import SIGNALS, SUPPORT
 
-
-@dataclass(frozen=True)
-class Scored:
-    """One signal's scores for one variant's candidate answers."""
-
-    model: str
-    variant: str
-    signal: str
-    # Whether the variant's gate used it.
-    in_use: bool
-    scores: list[float]
-    correct: list[bool]
-    questions: int
-    # No candidates were made below this threshold.
-    floor: float | None
-    # How many of the answers a blend was fitted on.
-    fitted_on: int
-    spending: Spending
-    extra_calls: float
-
-    @property
-    def covers(self) -> str:
-        limits = []
-        if self.signal == ANSWER_RELEVANCE:
-            limits.append("answers with some support")
-        if self.floor:
-            limits.append(f"only from {self.floor:g}")
-        if self.fitted_on:
-            limits.append(f"fitted on {self.fitted_on:,} of them")
-        return "; ".join(limits) or "all answers"
+ONLY_FROM = "only from"
 
 
-def scored_signals(study: Study) -> list[Scored]:
+def scored_signals(study: Study) -> list[Ranked]:
     # A variant's lowest threshold has the most candidates.
     widest: dict[tuple[str, str], Cell] = {}
     for model in study.runs:
         for condition in study.grid:
             if condition.name != UNCHECKED and (cell := study.cells.get((model, condition))):
                 widest.setdefault((model, condition.name), cell)
-    return [one for cell in widest.values() for one in _signals_of(cell) if one.scores]
+    return [one for cell in widest.values() for one in _signals_of(cell) if one]
 
 
-def _signals_of(cell: Cell) -> list[Scored]:
+def _signals_of(cell: Cell) -> list[Ranked | None]:
     gate, done = cell.arm.gate, cell.finished
     recorded = {name for one in done for name in one.assessment.recorded}
     known = (gate.signal, *GROUNDS) if gate.cites else (*SIGNALS, SUPPORT.name, *gate.own_signals)
@@ -73,57 +41,47 @@ def _signals_of(cell: Cell) -> list[Scored]:
     return signals
 
 
-def _scored(cell: Cell, name: str, gate: GateSpec, results: Sequence[Result]) -> Scored:
+def _scored(cell: Cell, name: str, gate: GateSpec, results: Sequence[Result]) -> Ranked | None:
     fitted = set(gate.blend.fitted_on if gate.blend else ())
-    scores, correct, fitted_on, usual, extra = [], [], 0, [], []
+    answers, fitted_on, usual, extra = [], 0, [], []
     for result in results:
         question, spent = result.example.question, result.assessment.spent
         choice = bool(question.options)
         usual += [spent[stage] for stage in ("search", "claims", "answer") if stage in spent]
         parts = GROUNDS if gate.cites and name not in GROUNDS else gate.signal_names(choice)
         extra += [spent[one] for one in parts if one in spent]
-        score = served_score(result.assessment, gate, choice)
+        score = result.served_score(gate)
         if score is not None and result.correct is not None:
-            scores.append(score)
-            correct.append(result.correct)
+            answers.append((score, result.correct))
             fitted_on += bool(fitted) and question.fingerprint in fitted
+    if not answers:
+        return None
+    limits = ["answers with some support"] if name == ANSWER_RELEVANCE else []
     # A gate that can score before it answers makes no candidate below its lowest threshold.
-    cut = any(one.assessment.early_score is not None for one in results)
-    size = max(len(results), 1)
-    return Scored(
-        model=cell.plan.model,
-        variant=cell.arm.gate.variant,
-        signal=name,
-        in_use=name == cell.arm.gate.signal,
-        scores=scores,
-        correct=correct,
-        questions=size,
-        floor=cell.tau if cut and not cell.arm.always_answer else None,
-        fitted_on=fitted_on,
-        spending=Spending.per_question(usual + extra, size),
-        extra_calls=Spending.per_question(extra, size).calls,
-    )
-
-
-def _row(one: Scored) -> Row:
-    interval = auroc_interval(one.scores, one.correct) or ()
-    return {
-        "model": one.model,
-        "condition": one.variant,
-        "signal": one.signal,
-        "in_use": one.in_use,
-        "answers": len(one.scores),
-        "auroc": Estimate(auroc(one.scores, one.correct), *interval),
-        "aurc": aurc(one.scores, one.correct),
-        "random_aurc": one.correct.count(False) / len(one.correct),
-        **one.spending.per("question"),
-        "extra_calls": one.extra_calls,
-        "fitted_on": one.fitted_on,
-        "covers": one.covers,
+    scores_early = any(one.assessment.early_score is not None for one in results)
+    if cell.tau and scores_early and not cell.arm.always_answer:
+        limits.append(f"{ONLY_FROM} {cell.tau:g}")
+    if fitted_on:
+        limits.append(f"fitted on {fitted_on:,} of them")
+    scores, correct = zip(*answers, strict=True)
+    row = {
+        "model": cell.plan.model,
+        "condition": cell.arm.gate.variant,
+        "signal": name,
+        "in_use": name == cell.arm.gate.signal,
+        "answers": len(answers),
+        "auroc": auroc_estimate(scores, correct),
+        "aurc": aurc(scores, correct),
+        "random_aurc": correct.count(False) / len(correct),
+        **Spending.per_question(usual + extra, len(results)).per("question"),
+        "extra_calls": Spending.per_question(extra, len(results)).calls,
+        "fitted_on": fitted_on,
+        "covers": "; ".join(limits) or "all answers",
     }
+    return Ranked(row, answers, len(results))
 
 
-def signal_table(signals: Sequence[Scored]) -> ReportTable:
+def signal_table(signals: Sequence[Ranked]) -> ReportTable:
     return ReportTable(
         "signals",
         "Each signal",
@@ -145,5 +103,5 @@ def signal_table(signals: Sequence[Scored]) -> ReportTable:
             Column("answers", "Answers", wording.whole),
             Column("covers", "Covers"),
         ],
-        [_row(one) for one in signals],
+        [one.row for one in signals],
     )
