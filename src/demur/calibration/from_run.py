@@ -92,6 +92,7 @@ def pool_from_run(run: Run, scoring: Scoring, *, by: str | None, live: bool, gra
             group=example.group_in(by),
             kind=result.assessment.kind_of(question),
             keys=keys[:1] if run.manifest.is_live else keys,
+            result=result,
         )
 
     draws = list(map(draw_of, results))

@@ -29,20 +29,13 @@ class LabelledWalk:
         levelled = np.minimum(scores, self._thresholds[:1]) if scored else scores
         order = np.lexsort((np.random.default_rng(0).random(len(scored)), -levelled))
         self.order = [scored[place] for place in order]
+        # The labels that its first promise needs, and that its last could.
+        self.least, self.most = int(self._tests[:1].sum()), len(scored)
         self.labels: dict[int, bool] = {}
         self._wrong = [0]
         self.can_start = bool(self.least) and self._passes(0, wrong=0)
         # Whether the test of the latest label must fail, however its other labels turn out.
         self.has_failed = not self.can_start
-
-    @property
-    def least(self) -> int:
-        """The labels that its first promise needs."""
-        return int(self._tests[0]) if self._tests.size else 0
-
-    @property
-    def most(self) -> int:
-        return len(self.order)
 
     @property
     def next(self) -> Draw | None:
@@ -112,6 +105,8 @@ class Labelling:
         """Raises `OutOfReach` if the pool is too small, whatever its labels."""
         self.division = division
         self.walks = [LabelledWalk(stratum, division) for stratum in division.strata]
+        self.least = sum(walk.least for walk in self.walks)
+        self.most = sum(walk.most for walk in self.walks)
         self._withdrawn: set[int] = set()
         self.has_begun = False
         if not self.walks[0].can_start:
@@ -120,10 +115,6 @@ class Labelling:
     @property
     def current(self) -> LabelledWalk | None:
         return next((walk for walk in self.walks if walk.next), None)
-
-    @property
-    def least(self) -> int:
-        return sum(walk.least for walk in self.walks)
 
     @property
     def given(self) -> int:
@@ -161,5 +152,8 @@ class Labelling:
             self.add(bool(given))
 
     def policy(self) -> Policy:
-        results = [(walk.stratum.labelled(walk.labels), walk.result) for walk in self.walks]
+        results = []
+        for walk in self.walks:
+            draws = [one._replace(correct=walk.labels.get(one.place)) for one in walk.stratum.draws]
+            results.append((Stratum(walk.stratum.name, draws), walk.result))
         return policy_of(self.division, results)

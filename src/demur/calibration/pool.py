@@ -1,7 +1,7 @@
 """The rows to calibrate on, sorted into a stratum for each kind of request in each group."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from demur.core.question import QuestionKind
 from demur.errors import setting
 from demur.evaluation import SEED
 from demur.evaluation.grading.labels import YOUR_LABELS
-from demur.evaluation.statistics.independence import one_of_each
+from demur.evaluation.runs.results import Result
 from demur.gate.parts import group_key, kind_in_words
 from demur.gate.policy import Binding, Policy
 from demur.stored import digest
@@ -35,6 +35,8 @@ class Draw(NamedTuple):
     kind: QuestionKind | None = None
     # Hashes that find this row among earlier tries. A later try finds it by the first.
     keys: tuple[str, ...] = ()
+    # None unless it is from a run.
+    result: Result | None = None
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,6 @@ class Stratum:
     def size_for(self, target: Target) -> int:
         """How many of its rows count towards the target."""
         return len(self.draws) if target.max_risk is None else self.tally.scored
-
-    def labelled(self, labels: Mapping[int, bool]) -> "Stratum":
-        draws = [one._replace(correct=labels.get(one.place)) for one in self.draws]
-        return replace(self, draws=draws)
 
 
 @dataclass(frozen=True)
@@ -142,6 +140,13 @@ def distinct_in(draws: Iterable[Draw]) -> int:
 
 
 def _independent(draws: list[Draw]) -> list[Draw]:
-    return one_of_each(
-        draws, lambda draw: draw.ties, lambda draw: digest([draw.id, *draw.ties[:1]])
-    )
+    """One of the rows that share a tie, by a lot that sees no label."""
+    seen: set[str] = set()
+    picked = set()
+    for draw in sorted(
+        draws, key=lambda draw: digest([draw.id, *draw.ties[:1]]) if draw.ties else ""
+    ):
+        if seen.isdisjoint(draw.ties):
+            picked.add(draw.place)
+        seen.update(draw.ties)
+    return [draw for draw in draws if draw.place in picked]

@@ -15,9 +15,7 @@ from demur.gate.settings import Settings
 
 if TYPE_CHECKING:
     from demur.calibration.labelling import Labelling
-    from demur.calibration.pool import Draw
-    from demur.core.assessment import Assessment
-    from demur.evaluation.runs.folder import Example, Run
+    from demur.evaluation.runs.folder import Run
     from demur.gate.policy import Policy
 
 
@@ -77,26 +75,21 @@ def label(
     run = _rechecked(run, policy, settings) if policy else only_peoples_grades(run)
     pool = pool_from_run(run, Scoring(model, variant, signal), by=by, live=live, graded=False)
     pool = pool.at_most(limit).to_be_labelled_by(judge and THE_JUDGE + judge)
-    plan, arm = choose_arm(run, model, variant)
-
-    def shown(draw: "Draw") -> "tuple[Example, Assessment]":
-        return run.questions[draw.id], run.records[plan.model, draw.id].assessments[arm]
-
+    plan, _ = choose_arm(run, model, variant)
     with exclusively(run.folder / runs.LOCK, run.folder):
         flags = {"max-risk": max_risk, "max-hr": max_hr, "confidence": confidence}
         chosen = flags | {"by": by, "limit": limit, "signal": signal}
         asked_for = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
-        saved = SavedLabels(run, plan.model, arm, asked_for)
+        saved = SavedLabels(run.folder, plan.model, asked_for)
         pool = pool if judge else saved.applied_to(pool)
         show_pool(pool)
         earlier = policies_at(renew, output), saved.other_tries(pool)
         with count_labelling(pool, target, *earlier) as labelling:
-            most = sum(walk.most for walk in labelling.walks)
-            show(f"This needs at least {labelling.least:,} labels, and at most {most:,}.")
+            show(f"This needs at least {labelling.least:,} labels, and at most {labelling.most:,}.")
             if judge:
-                _ask_a_judge(labelling, judge, settings, run, shown)
+                _ask_a_judge(labelling, judge, settings, run)
             else:
-                ask_a_person(labelling, saved, shown)
+                ask_a_person(labelling, saved)
     show(f"\n{labelling.given:,} labels were used.")
     if saved.path.exists() and not judge:
         show(f"Yours are saved in {saved.path}.")
@@ -118,13 +111,7 @@ def _rechecked(run: "Run", policy: "Policy", settings: Settings) -> "Run":
     return run_and_close(rechecked(run, gate), *gate.models.values())
 
 
-def _ask_a_judge(
-    labelling: "Labelling",
-    name: str,
-    settings: Settings,
-    run: "Run",
-    shown: "Callable[[Draw], tuple[Example, Assessment]]",
-) -> None:
+def _ask_a_judge(labelling: "Labelling", name: str, settings: Settings, run: "Run") -> None:
     from demur.batch.accounts import accounted
     from demur.batch.journal import Journal
     from demur.cli.running import open_judge, run_and_close
@@ -139,8 +126,8 @@ def _ask_a_judge(
 
     async def work(journal: Journal, advance: Callable[[], None]) -> None:
         judge = journal.around(model)
-        while draw := labelling.next():
-            verdict = await opinion(judge, *shown(draw), full=full)
+        while (draw := labelling.next()) and (shown := draw.result):
+            verdict = await opinion(judge, shown.example, shown.assessment, full=full)
             if verdict is None:
                 raise DemurError(
                     f"the judge gave no verdict on id {draw.id}, so no policy was written; the "
@@ -150,9 +137,8 @@ def _ask_a_judge(
             labelling.add(verdict)
             advance()
 
-    most = sum(walk.most for walk in labelling.walks)
     with accounted(run.folder / CALLS, with_prompts=True) as accounts:
         accounts.keep(budget, "label")
-        with progress(most, "labels at most") as advance:
+        with progress(labelling.most, "labels at most") as advance:
             run_and_close(work(accounts.journal, advance), model)
         show(f"With the judge's, the run has sent {spending(accounts.sent)}.")

@@ -3,10 +3,8 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable
 
 from demur.calibration.labelling import Labelling
-from demur.calibration.pool import Draw
 from demur.calibration.promise import percent
 from demur.calibration.saved_labels import SavedLabels
 from demur.cli.keys import key_presses
@@ -27,9 +25,7 @@ _KEYS = {
 _WIDEST = 100
 
 
-def ask_a_person(
-    labelling: Labelling, saved: SavedLabels, shown: Callable[[Draw], tuple[Example, Assessment]]
-) -> None:
+def ask_a_person(labelling: Labelling, saved: SavedLabels) -> None:
     """Until no label is needed, or they quit."""
     if not labelling.next():
         return
@@ -37,8 +33,8 @@ def ask_a_person(
         raise InputError("labelling takes keys from a terminal; run it in one, or give --judge")
     with key_presses() as keys:
         actions = (_KEYS[key] for key in keys if key in _KEYS)
-        while draw := labelling.next():
-            _show(labelling, *shown(draw))
+        while (draw := labelling.next()) and (shown := draw.result):
+            _show(labelling, shown.example, shown.assessment)
             action = next(actions, "quit")
             show(action)
             if action == "quit":
@@ -46,7 +42,7 @@ def ask_a_person(
             if action != "back":
                 saved.save(draw, action == "right")
                 labelling.add(action == "right")
-            elif last := next(filter(saved.has, reversed(labelling.labelled)), None):
+            elif last := next(filter(saved.label_of, reversed(labelling.labelled)), None):
                 saved.remove(last)
                 labelling.go_back_to(last)
             else:

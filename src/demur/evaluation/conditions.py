@@ -26,21 +26,15 @@ def listed(values: Sequence[str]) -> list[str]:
 
 def usual_plan(gate: Gate, compare: Sequence[str]) -> Plan:
     """The gate as `ask` would apply it, after a baseline to compare it with."""
-    arms = gate.plan.arms
-    if gate.spec.checks:
-        if compare:
-            raise InputError(f"check has one score; leave out {setting('compare')}")
-        return Plan(arms=[arms[0].model_copy(update={"always_answer": True})])
-    if gate.spec.variant != "direct":
-        arms = [Arm(gate=baseline_of(gate.spec), taus=[None]), *arms]
-    if gate.spec.cites:
-        if compare:
-            raise InputError(
-                f"cited has one score; leave out {setting('compare')}, "
-                f"or give {setting('variant', 'grounded')}"
-            )
-        return Plan(arms=[arm.model_copy(update={"always_answer": True}) for arm in arms])
-    return _plan(gate, arms, compare, always_answer=True)
+    arms, spec = gate.plan.arms, gate.spec
+    if spec.variant != "direct" and not spec.checks:
+        arms = [Arm(gate=baseline_of(spec), taus=[None]), *arms]
+    if not (spec.checks or spec.cites):
+        return _plan(gate, arms, compare, always_answer=True)
+    if compare:
+        other = f", or give {setting('variant', 'grounded')}" if spec.cites else ""
+        raise InputError(f"{spec.variant} has one score; leave out {setting('compare')}{other}")
+    return Plan(arms=[arm.model_copy(update={"always_answer": True}) for arm in arms])
 
 
 def open_plan(

@@ -1,13 +1,15 @@
 """A policy's file."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
 from demur.formats.decision import AppV2
 from demur.formats.document import Stored, is_none
 from demur.formats.plan import PlanV1, PlanV2
+
+AnyKind = TypeVar("AnyKind")
 
 
 class EvidenceV1(Stored):
@@ -56,9 +58,12 @@ class BindingV2(BindingV1):
     token_faults: dict[str, Literal["missing", "flat"]] = {}
 
 
-class PartV2(Stored):
+class PartFields(Stored, Generic[AnyKind]):
+    # None where the policy has no groups.
     group: str | None = None
-    kind: QuestionKindV2 | None = None
+    # None in a policy that is bound to nothing.
+    kind: AnyKind | None = None
+    # How messages call it.
     name: str
     threshold: float
     bound: float
@@ -74,7 +79,9 @@ class PolicyV2(Stored):
     evidence: EvidenceV1
     bound_to: BindingV2 | None = None
     by: str | None = Field(default=None, exclude_if=is_none)
-    parts: Sequence[PartV2] = Field(default=(), exclude_if=lambda parts: not parts)
+    parts: Sequence[PartFields[QuestionKindV2]] = Field(
+        default=(), exclude_if=lambda parts: not parts
+    )
 
 
 class QuestionKindV3(QuestionKindV2):
@@ -83,10 +90,6 @@ class QuestionKindV3(QuestionKindV2):
 
 class BindingV3(BindingV2):
     kinds: Sequence[QuestionKindV3]
-
-
-class PartV3(PartV2):
-    kind: QuestionKindV3 | None = None
 
 
 class TryV3(Stored):
@@ -105,7 +108,7 @@ class PolicyV3(Stored):
     evidence: EvidenceV1
     tries: Sequence[TryV3] = ()
     by: str | None = None
-    parts: Sequence[PartV3] = ()
+    parts: Sequence[PartFields[QuestionKindV3]] = ()
     bound_to: BindingV3 | None = None
     tried_on: list[str] = []
 

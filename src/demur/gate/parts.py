@@ -2,27 +2,15 @@
 
 import textwrap
 
-from demur.core.decision import Frozen
 from demur.core.question import QuestionKind
+from demur.formats.policy import PartFields
 from demur.stored import digest
 
 _QUOTED = 40
 
 
-class Part(Frozen):
+class Part(PartFields[QuestionKind]):
     """A threshold, and the counts that it was certified on."""
-
-    # None where the policy has no groups.
-    group: str | None = None
-    # None in a policy that is bound to nothing.
-    kind: QuestionKind | None = None
-    # How messages call it.
-    name: str
-    threshold: float
-    bound: float
-    questions: int
-    answered: int
-    wrong: int
 
     def covers(self, kind: QuestionKind | None, group: str | None) -> bool:
         in_group = self.group is None or group_key(self.group) == group_key(group)

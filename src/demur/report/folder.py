@@ -36,10 +36,9 @@ class Folder:
             raise InputError(f"{path} is a run; give -o another folder, such as {path / 'report'}")
         self.path = path
         self._inputs = [one for one in inputs if one.exists()]
-        known = (path / _WRITTEN).exists()
-        self._written = (
-            load_json(path / _WRITTEN, "list of files", [WrittenFiles]) if known else WrittenFiles()
-        )
+        self._written = WrittenFiles()
+        if (path / _WRITTEN).exists():
+            self._written = load_json(path / _WRITTEN, "list of files", [WrittenFiles])
 
     @contextmanager
     def replaced_by(self, names: Collection[str], sheets: Collection[str]) -> Iterator[Path]:

@@ -22,7 +22,7 @@ _KEY = ("id", "question", "answer")
 _FOR_SOURCES = ("sources", "history", "style")
 # A workbook is slow to write, and nobody corrects this many rows.
 _MAX_WORKBOOK_ROWS = 20_000
-_WIDTHS = {"question": 50, "gold": 28, "answer": 50, "sources": 60, "history": 40}
+WIDTHS = {"question": 50, "gold": 28, "answer": 50, "sources": 60, "history": 40}
 
 
 def _about(result: Result, style: str) -> dict[str, str]:
@@ -70,10 +70,6 @@ class Sheet:
     rows: list[dict[str, Any]]
     # Why it does not have the usual name.
     note: str | None = None
-
-    @property
-    def widths(self) -> list[int]:
-        return [_WIDTHS.get(column, 13) for column in self.rows[0]]
 
 
 def sheets_of(rows: list[dict[str, Any]], folder: Folder) -> list[Sheet]:

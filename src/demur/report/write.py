@@ -15,7 +15,7 @@ from demur.report.charts.drawing import rendered
 from demur.report.folder import Folder
 from demur.report.page.html import page_of
 from demur.report.parts import Row
-from demur.report.sheet import sheet_rows, sheets_of
+from demur.report.sheet import WIDTHS, sheet_rows, sheets_of
 from demur.report.studies.sources import read_studies
 
 log = logging.getLogger(__name__)
@@ -56,10 +56,11 @@ def write_report(
     files[PAGE] = page_of(chapters, files, list(sheets.values())).encode(errors="replace")
 
     with folder.replaced_by([*tables, *files, SUMMARY], sheets) as drafts:
-        for name, sheet in sheets.items():
-            _write_rows(drafts / name, sheet.rows, sheet.widths)
-        for name, rows in tables.items():
-            _write_rows(drafts / name, rows)
+        for name, rows in (tables | {name: one.rows for name, one in sheets.items()}).items():
+            widths = [WIDTHS.get(column, 13) for column in rows[0]]
+            with write_table(drafts / name, list(rows[0]), widths) as write:
+                for row in rows:
+                    write(row)
         is_complete = not any(chapter.incomplete for chapter in chapters)
         write_summary(drafts / SUMMARY, [], complete=is_complete, **summary)
         for name, content in files.items():
@@ -81,9 +82,3 @@ def _testable(path: Path, sources: Sequence[Path]) -> Policy:
             "--policy is tested on a run's questions, and counts have none; give a run"
         )
     return policy
-
-
-def _write_rows(path: Path, rows: list[Row], widths: Sequence[int] = ()) -> None:
-    with write_table(path, list(rows[0]), widths) as write:
-        for row in rows:
-            write(row)

@@ -1,5 +1,6 @@
 """Fitting a blend of the signals that a run recorded."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,11 +30,11 @@ def fit_blend(
         if record and (correct := record.correct[arm]) is not None:
             form: Form = "choice" if run.questions[id].question.options else "open"
             graded[form].append((record.assessments[arm].recorded, correct))
-    formulas = {
-        form: fit_formula(answers, signals)
-        for form, answers in graded.items()
-        if _is_enough(answers)
-    }
+    formulas = {}
+    for form, answers in graded.items():
+        right = sum(correct for _, correct in answers)
+        if len(answers) >= MIN_ANSWERS and min(right, len(answers) - right) >= _MIN_OF_EACH_GRADE:
+            formulas[form] = fit_formula(answers, signals)
     if not formulas:
         raise InputError(
             f"a blend needs {MIN_ANSWERS} graded answers, with {_MIN_OF_EACH_GRADE} right "
@@ -43,17 +44,10 @@ def fit_blend(
     return Blend(model=plan.model, formulas=formulas, fitted_on=fingerprints)
 
 
-def _is_enough(answers: list[tuple[dict[str, float], bool]]) -> bool:
-    right = sum(correct for _, correct in answers)
-    return len(answers) >= MIN_ANSWERS and min(right, len(answers) - right) >= _MIN_OF_EACH_GRADE
-
-
 def fit_formula(answers: list[tuple[dict[str, float], bool]], signals: Sequence[str]) -> Formula:
     # Leave out a signal that is often unreadable: each such question would end as unparseable.
-    names = sorted({name for recorded, _ in answers for name in recorded})
-    usable = [
-        n for n in names if sum(n in recorded for recorded, _ in answers) >= 0.95 * len(answers)
-    ]
+    counts = Counter(name for recorded, _ in answers for name in recorded)
+    usable = sorted(name for name, count in counts.items() if count >= 0.95 * len(answers))
     if missing := set(signals) - set(usable):
         raise InputError(
             f"the run did not record {min(missing)}; evaluate with {setting('compare', 'all')}"

@@ -27,12 +27,6 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    def times(self, factor: float | None) -> "Estimate":
-        if factor is None:
-            return Estimate()
-        parts = (self.value, self.low, self.high)
-        return Estimate(*(None if part is None else part * factor for part in parts))
-
 
 @dataclass(frozen=True)
 class Mean(Estimate):

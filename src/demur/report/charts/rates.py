@@ -1,10 +1,10 @@
 """Charts of the rates: by condition, by threshold, by model, and against each other."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from math import nan
 from typing import Any
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from demur.evaluation.statistics.intervals import mean_of, rate
@@ -31,57 +31,40 @@ def _by_variant(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def _dot_panels(figure: Figure, names: Sequence[object]) -> dict[str, Axes]:
-    """A panel for each rate, with a line for each name."""
-    panels = dict(zip((one.key for one in _PANELS), figure.subplots(1, 3), strict=True))
-    for column, axes in zip(_PANELS, panels.values(), strict=True):
+def _draw_dots(figure: Figure, study: Study, rows: list[Row], *, by_model: bool) -> None:
+    """A panel for each rate, with a line for each condition, or a band of them for each model."""
+    names: Sequence[object] = study.models if by_model else study.headline
+    for column, axes in zip(_PANELS, figure.subplots(1, 3), strict=True):
         axes.set(title=column.title, ylim=(len(names) - 0.5, -0.5), yticks=[], xmargin=0.08)
         in_percent(axes.xaxis)
-    panels["hr"].set_yticks(range(len(names)), list(map(label, names)))
-    panels["hr"].grid(False, axis="y")
-    return panels
-
-
-def _dots(
-    panels: dict[str, Axes], rows: list[Row], heights: list[float], look: Row, name: str | None
-) -> None:
-    for key, axes in panels.items():
-        lows, highs = _values(rows, key, "low"), _values(rows, key, "high")
-        axes.hlines(heights, lows, highs, color=look["color"], alpha=0.4, linewidth=1.6)
-        axes.plot(_values(rows, key), heights, linestyle="none", label=name, **look)
-    if any("random_hr" in row for row in rows):
-        panels["hr"].plot(_values(rows, "random_hr"), heights, **_CROSS)
+        if column is HR:
+            axes.set_yticks(range(len(names)), list(map(label, names)))
+            axes.grid(False, axis="y")
+        for place, condition in enumerate(study.headline):
+            own = [row for row in rows if row["condition"] == condition]
+            shift = (place - (len(study.headline) - 1) / 2) * (0.72 / len(study.headline))
+            heights = [names.index(row["model"]) + shift if by_model else place for row in own]
+            look, name = look_of(study, condition.name), label(condition) if by_model else None
+            lows, highs = _values(own, column.key, "low"), _values(own, column.key, "high")
+            axes.hlines(heights, lows, highs, color=look["color"], alpha=0.4, linewidth=1.6)
+            axes.plot(_values(own, column.key), heights, linestyle="none", label=name, **look)
+            if column is HR and any("random_hr" in row for row in own):
+                axes.plot(_values(own, "random_hr"), heights, **_CROSS)
+        for height in range(0, len(names), 2) if by_model else ():
+            axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
 
 
 def main_chart(study: Study, main: ReportTable) -> Chart:
-    rows = main.page_rows
-
-    def draw(figure: Figure) -> None:
-        panels = _dot_panels(figure, [row["condition"] for row in rows])
-        for height, row in enumerate(rows):
-            _dots(panels, [row], [height], look_of(study, row["condition"].name), None)
-
-    return Chart("main", "The conditions side by side", _INTERVALS, 1.3 + 0.36 * len(rows), draw)
+    draw = partial(_draw_dots, study=study, rows=main.rows, by_model=False)
+    height = 1.3 + 0.36 * len(study.headline)
+    return Chart("main", "The conditions side by side", _INTERVALS, height, draw)
 
 
 def model_chart(study: Study, table: ReportTable) -> Chart | None:
-    if len(study.models) < 2:
-        return None
-    step = 0.72 / len(study.headline)
-
-    def draw(figure: Figure) -> None:
-        panels = _dot_panels(figure, study.models)
-        for place, condition in enumerate(study.headline):
-            rows = [row for row in table.rows if row["condition"] == condition]
-            shift = (place - (len(study.headline) - 1) / 2) * step
-            heights = [study.models.index(row["model"]) + shift for row in rows]
-            _dots(panels, rows, heights, look_of(study, condition.name), label(condition))
-        for axes in panels.values():
-            for height in range(0, len(study.models), 2):
-                axes.axhspan(height - 0.5, height + 0.5, color="#f5f7fa", zorder=0, linewidth=0)
-
+    draw = partial(_draw_dots, study=study, rows=table.rows, by_model=True)
     height = 1.5 + len(study.models) * (0.12 + 0.11 * len(study.headline))
-    return Chart("models", "The models side by side", _INTERVALS, height, draw)
+    chart = Chart("models", "The models side by side", _INTERVALS, height, draw)
+    return chart if len(study.models) > 1 else None
 
 
 def sweep_chart(study: Study, sweep: ReportTable, main: ReportTable) -> Chart | None:

@@ -27,7 +27,8 @@ def sources_sentences(study: Study, search: ReportTable, answers: ReportTable) -
         return f", against {before[name]} with no gate" if name in before else ""
 
     forms = {
-        "first_3": "A right page is among the first three found for {} of the answerable questions",
+        "first_3": "The search finds a right page among its first three for {} of the "
+        "answerable questions",
         "answered": "The gate answers {} of the answerable questions",
         "cited_rightly": "{} of the answerable questions get an answer that cites a right page",
         "declined": "The gate declines {} of the unanswerable questions",

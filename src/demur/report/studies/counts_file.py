@@ -12,7 +12,7 @@ from demur.report.studies.study import Condition, Study
 MAX_MODELS = MAX_CONDITIONS = 200
 _MAX_COUNT = 10**12
 _REQUIRED = ("correct", "wrong", "abstained")
-_OPTIONAL = ("unparseable", "failed")
+_OPTIONAL = ("unparseable", "failed", "ungraded")
 
 
 def read_counts(path: Path, layout: Layout) -> list[Study]:
@@ -22,7 +22,7 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
     names = [table.require(name, remedy=remedy) for name in ("model", "condition")]
     outcomes = {name: table.require(name, remedy=remedy) for name in _REQUIRED}
     outcomes |= {name: column for name in _OPTIONAL if (column := table.find(name))}
-    tau_column, ungraded = table.find("tau", "threshold", "τ"), table.find("ungraded")
+    tau_column = table.find("tau", "threshold", "τ")
     rows: dict[tuple[str, Condition], Counts] = {}
     totals: dict[str, int] = {}
     conditions: set[Condition] = set()
@@ -35,7 +35,7 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
             if outcome in _REQUIRED or not is_blank(row.values[column])
         }
         total = sum(counted.values())
-        if ungraded and not is_blank(row.values[ungraded]) and _count(table, row, ungraded):
+        if counted.get("ungraded"):
             raise InputError(f"{table.where(row)}: some answers are ungraded; grade them first")
         if (model, condition) in rows:
             raise InputError(f"{table.where(row)}: {model} has {condition} twice; keep one row")
@@ -54,7 +54,7 @@ def read_counts(path: Path, layout: Layout) -> list[Study]:
     if not any(totals.values()):
         raise InputError(f"{table.name} counts no questions; give it some rows")
     return [
-        Study(path.name, size, [row for row in rows.values() if totals[row.model] == size])
+        Study(path.name, size, [], [row for row in rows.values() if totals[row.model] == size])
         for size in dict.fromkeys(totals.values())
     ]
 

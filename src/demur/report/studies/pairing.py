@@ -1,6 +1,6 @@
 """Keeping comparisons fair where work is unfinished. Calls do not fail at random."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from demur.evaluation.runs.results import Cell, Counts, Result
@@ -9,32 +9,26 @@ from demur.evaluation.runs.results import Cell, Counts, Result
 _SHARE_FOR_THE_MEANS = 0.9
 
 
-def on_shared_questions(cells: Sequence[Cell], leading: int) -> list[Cell]:
+def on_shared_questions(cells: Sequence[Cell], leading: int) -> Iterator[Cell]:
     """One model's cells, with only the questions that all of them finished.
 
     The first `leading` cells are the baseline and the gate. A cell is emptied if it would leave
     no shared question. A later cell is also emptied if it would leave fewer than half of theirs.
     """
     shared: set[str] = set()
-    least, is_kept = 0.0, []
+    least, kept = 0.0, set()
     for place, cell in enumerate(cells):
         if place == leading:
             least = len(shared) / 2
         finished = {one.id for one in cell.finished}
         left = shared & finished if shared else finished
-        is_kept.append(bool(left) and len(left) >= least)
-        if is_kept[-1]:
+        if left and len(left) >= least:
             shared = left
-    return [
-        _on_questions(cell, shared if kept else set())
-        for cell, kept in zip(cells, is_kept, strict=True)
-    ]
-
-
-def _on_questions(cell: Cell, ids: set[str]) -> Cell:
-    """The other questions count as not reached."""
-    results = [one if one.id in ids else Result(one.example) for one in cell.results]
-    return replace(cell, results=results)
+            kept.add(place)
+    for place, cell in enumerate(cells):
+        # The other questions count as not reached.
+        ids = shared if place in kept else ()
+        yield replace(cell, results=[r if r.id in ids else Result(r.example) for r in cell.results])
 
 
 def finished_enough(by_model: Mapping[str, Counts]) -> dict[str, Counts]:

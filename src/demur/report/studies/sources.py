@@ -20,7 +20,8 @@ def read_studies(sources: Sequence[Path], layout: Layout, labels: Path | None) -
         if not runs:
             raise InputError("--labels grades a run's answers, and counts have none; leave it out")
         runs = with_labels(runs, labels)
-    studies = [Study.of_runs(group[0].manifest.data, group) for group in _grouped(runs)] + counted
+    studies = [Study(one[0].manifest.data, len(one[0].questions), one) for one in _grouped(runs)]
+    studies += counted
     _name_apart(studies)
     return studies
 
@@ -30,19 +31,15 @@ def _grouped(runs: list[Run]) -> list[list[Run]]:
     models, so its second run starts another. Each run of checks stands alone."""
     groups: list[list[Run]] = []
     for run in runs:
-        for group in groups:
-            if run.manifest.plans[0].gate.checks:
-                continue
-            if group[0].questions == run.questions and _models(group).isdisjoint(_models([run])):
+        models = {plan.model for plan in run.manifest.plans}
+        for group in () if run.manifest.plans[0].gate.checks else groups:
+            held = (plan.model for one in group for plan in one.manifest.plans)
+            if group[0].questions == run.questions and models.isdisjoint(held):
                 group.append(run)
                 break
         else:
             groups.append([run])
     return groups
-
-
-def _models(runs: list[Run]) -> set[str]:
-    return {plan.model for run in runs for plan in run.manifest.plans}
 
 
 def _name_apart(studies: list[Study]) -> None:

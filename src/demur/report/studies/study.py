@@ -1,12 +1,12 @@
 """A study: all the results on one set of questions. Nothing is averaged across studies."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
-from demur.evaluation.runs.folder import Example, Run
+from demur.evaluation.runs.folder import Run
 from demur.evaluation.runs.results import Cell, Counts, Result, cells
 from demur.gate.variants import FORCED, UNCHECKED, VARIANTS, usual_threshold
 from demur.report.studies.pairing import finished_enough, on_shared_questions
@@ -44,90 +44,44 @@ def grid_of(counts: Iterable[Counts]) -> Grid:
     grid: Grid = {}
     for row in counts:
         grid.setdefault(Condition.of(row), {})[row.model] = row
-    order = sorted(
-        grid, key=lambda one: (places.get(one.name, len(places)), one.name, one.tau or 0)
-    )
+    order = sorted(grid, key=lambda one: (places.get(one.name, inf), one.name, one.tau or 0))
     return {condition: grid[condition] for condition in order}
 
 
-@dataclass
 class Study:
-    name: str
-    size: int
-    # Every result. `cells` and `grid` leave out what cannot be compared fairly.
-    counts: list[Counts]
-    # By model. These two are empty for a file of counts.
-    runs: dict[str, Run] = field(default_factory=dict)
-    cells_as_run: dict[tuple[str, Condition], Cell] = field(default_factory=dict)
-
-    @classmethod
-    def of_runs(cls, name: str, runs: list[Run]) -> "Study":
+    def __init__(
+        self, name: str, size: int, runs: Sequence[Run], counts: Sequence[Counts] = ()
+    ) -> None:
+        """Of `runs`, or of a file's `counts`, which leave all that needs a run empty."""
+        self.name, self.size, self.distinct_runs = name, size, runs
+        self.runs = {plan.model: run for run in runs for plan in run.manifest.plans}
+        self.questions = runs[0].questions if runs else {}
         counted = [(cell.counts, cell) for run in runs for cell in cells(run)]
-        return cls(
-            name,
-            len(runs[0].questions),
-            [row for row, _ in counted],
-            {plan.model: run for run in runs for plan in run.manifest.plans},
-            {(row.model, Condition.of(row)): cell for row, cell in counted},
+        # Whether its answers were given, and only checked. It then has one run of one gate.
+        self.checks = any(cell.arm.gate.checks for _, cell in counted)
+        self.ungraded = sum(run.ungraded for run in runs)
+
+        # Every result.
+        self.counts = counts or [row for row, _ in counted]
+        self.cells_as_run = {(row.model, Condition.of(row)): cell for row, cell in counted}
+        self.grid_as_run = grid_of(self.counts)
+        self.models = list(dict.fromkeys(row.model for row in self.counts))
+        # Questions that failed or were not reached, added up over the models.
+        self.unfinished = sum(run.unfinished for run in runs) + sum(
+            max((row.failed for row in counts if row.model == model), default=0)
+            for model in self.models
         )
+        self.headline = self._headline()
+        self.gate = self._gate()
+        self.baseline = self._baseline()
 
-    @property
-    def questions(self) -> dict[str, Example]:
-        return next(iter(self.runs.values())).questions if self.runs else {}
+        # Without what cannot be compared fairly.
+        self.cells = self._comparable_cells()
+        self.by_model = grid_of([cell.counts for cell in self.cells.values()] or counts)
+        # Also without the models that finished too few questions to be in a mean.
+        self.grid = {one: finished_enough(rows) for one, rows in self.by_model.items()}
 
-    @cached_property
-    def checks(self) -> bool:
-        """Whether its answers were given, and only checked. It then has one run of one gate."""
-        return any(cell.arm.gate.checks for cell in self.cells_as_run.values())
-
-    @cached_property
-    def distinct_runs(self) -> list[Run]:
-        return list({run.folder: run for run in self.runs.values()}.values())
-
-    @cached_property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(row.model for row in self.counts))
-
-    @cached_property
-    def grid_as_run(self) -> Grid:
-        return grid_of(self.counts)
-
-    @cached_property
-    def cells(self) -> dict[tuple[str, Condition], Cell]:
-        """Each model's cells, cut to the same questions so that any two can be compared."""
-        paired: dict[tuple[str, Condition], Cell] = {}
-        for model in self.runs:
-            own = [one for one, rows in self.grid_as_run.items() if model in rows]
-            leading = [one for one in (self.baseline, self.gate) if one and one in own]
-            keys = [(model, one) for one in dict.fromkeys([*leading, *own])]
-            shared = on_shared_questions([self.cells_as_run[key] for key in keys], len(leading))
-            paired.update(zip(keys, shared, strict=True))
-        return {key: paired[key] for key in self.cells_as_run}
-
-    @cached_property
-    def by_model(self) -> Grid:
-        return grid_of([cell.counts for cell in self.cells.values()] or self.counts)
-
-    @cached_property
-    def grid(self) -> Grid:
-        """`by_model`, without the models that finished too few questions to be in a mean."""
-        return {one: finished_enough(rows) for one, rows in self.by_model.items()}
-
-    @cached_property
-    def unfinished(self) -> int:
-        """Questions that failed or were not reached, added up over the models."""
-        if self.runs:
-            return sum(run.unfinished for run in self.distinct_runs)
-        return sum(
-            max(row.failed for row in self.counts if row.model == model) for model in self.models
-        )
-
-    @cached_property
-    def ungraded(self) -> int:
-        return sum(run.ungraded for run in self.distinct_runs)
-
-    @cached_property
-    def headline(self) -> list[Condition]:
+    def _headline(self) -> list[Condition]:
         """Each variant at its usual threshold, or else its highest: never the best-looking one."""
         taus: dict[tuple[str, str], list[float | None]] = {}
         for row in self.counts:
@@ -138,26 +92,31 @@ class Study:
             chosen.add(Condition(name, usual if usual in run else max(run, key=lambda t: t or 0)))
         return [condition for condition in self.grid_as_run if condition in chosen]
 
-    @cached_property
-    def gate(self) -> Condition | None:
+    def _gate(self) -> Condition | None:
         """The condition that the report opens with. A control leads only where no gate was run."""
-        gates = [one for one in self.headline if one.is_gate]
+        controls = {name for name, variant in VARIANTS.items() if variant.baseline}
         return min(
-            gates,
-            key=lambda one: (
-                one.name in VARIANTS and VARIANTS[one.name].baseline,
-                one.tau is None,
-                -len(self.grid_as_run[one]),
-            ),
+            (one for one in self.headline if one.is_gate),
+            key=lambda one: (one.name in controls, one.tau is None, -len(self.grid_as_run[one])),
             default=None,
         )
 
-    @cached_property
-    def baseline(self) -> Condition | None:
+    def _baseline(self) -> Condition | None:
         """`cot`, unless more of the models ran `direct`. For `cited`, it is `unchecked`."""
         names = [UNCHECKED] if self.gate and self.gate.name == "cited" else FORCED
         run = [one for name in names for one in self.headline if one.name == name]
         return max(run, key=lambda one: len(self.grid_as_run[one]), default=None)
+
+    def _comparable_cells(self) -> dict[tuple[str, Condition], Cell]:
+        """Each model's cells, cut to the same questions so that any two can be compared."""
+        paired = dict(self.cells_as_run)
+        for model in self.runs:
+            own = [one for one, rows in self.grid_as_run.items() if model in rows]
+            leading = [one for one in (self.baseline, self.gate) if one and one in own]
+            keys = [(model, one) for one in dict.fromkeys([*leading, *own])]
+            shared = on_shared_questions([self.cells_as_run[key] for key in keys], len(leading))
+            paired.update(zip(keys, shared, strict=True))
+        return paired
 
     def baseline_of(self, model: str) -> Counts | None:
         return self.by_model[self.baseline].get(model) if self.baseline else None

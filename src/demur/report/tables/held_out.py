@@ -31,6 +31,11 @@ _MEASURES = {
     ),
     "cost": ("was the mean cost of a question", "was the mean cost of an answer"),
 }
+_UNGRADED = "The policy is untested here until the answers are graded."
+_ALL_SEEN = (
+    "The policy is untested here: no question of its kind was held out from calibrating and "
+    "fitting it. Run demur eval on other questions."
+)
 _ROLES: dict[ModelRole, str] = {"retriever": "search", "ranker": "ranker", "reader": "reader"}
 # As when a policy is served, a model may have moved, and a folder may have moved or been edited.
 _MAY_DIFFER = {"endpoint", "folder", "digest", "sample"}
@@ -58,17 +63,13 @@ def _trials(run: Run, policy: Policy, binding: Binding) -> Iterator[Trial]:
     gate = binding.plan.gate
     plan, index = _matching_arm(run, policy, gate)
     results = results_at(run, plan, index, plan.arms[index].taus[0])
-    why = "no question of its kind was held out from calibrating and fitting it"
-    why = f": {why}. Run demur eval on other questions"
     # The answers that are graded so far are no fair sample.
-    if is_awaiting(run, plan.model, index):
-        results, why = [], " until the answers are graded"
+    awaits = is_awaiting(run, plan.model, index)
     known = (one for one in results if one.assessment.answer is None or one.correct is not None)
-    results = [one for one in known if one.outcome != "failed"]
+    results = [one for one in known if one.outcome != "failed" and not awaits]
     # A signal whose values were all flat was measured, and only releases nothing.
-    if missing := unrecorded(results, gate).difference(
-        *(r.assessment.token_faults for r in results)
-    ):
+    flat = {name for one in results for name in one.assessment.token_faults}
+    if missing := unrecorded(results, gate) - flat:
         raise _refusal(run, f"no record of the signal {min(missing)}")
     used = {*binding.calibrated_on, *(gate.blend.fitted_on if gate.blend else ())}
     held_out: dict[Part | None, list[Result]] = {}
@@ -81,9 +82,7 @@ def _trials(run: Run, policy: Policy, binding: Binding) -> Iterator[Trial]:
             held_out.setdefault(one.part_in(policy), []).append(one)
     for part in policy.parts or filter(None, [policy.part_for(binding.kinds[0], None)]):
         tested = _tested(policy, gate, part, held_out[part]) if part in held_out else None
-        said = (
-            _sentence(tested.row, gate.checks) if tested else f"The policy is untested here{why}."
-        )
+        said = _sentence(tested.row, gate.checks) if tested else _UNGRADED if awaits else _ALL_SEEN
         yield Trial(policy, f"For {part.name}: {said}" if policy.parts else said, tested)
 
 
@@ -133,9 +132,8 @@ def _verdict(observed: Estimate, bound: float) -> str:
         return "within the promise"
     if observed.low is None:
         return "above the promise"
-    return (
-        f"above the promise, by {'no more' if observed.low <= bound else 'more'} than chance allows"
-    )
+    by = "no more" if observed.low <= bound else "more"
+    return f"above the promise, by {by} than chance allows"
 
 
 def _sentence(row: Row, checks: bool) -> str:
@@ -168,22 +166,22 @@ def _matching_arm(run: Run, policy: Policy, bound: GateSpec) -> tuple[Plan, int]
     folders = (collection_in(one.identities.get("retriever")) for one in (bound, plan.gate))
     same_score = (gate.signal, gate.blend) == (bound.signal, bound.blend)
     reaches_down = same_score and min(tau or 0 for tau in arm.taus) <= policy.lowest_threshold
+    by_tokens = uses_tokens(bound.signal_names())
+    has_own = bound.own_signals.items() <= gate.own_signals.items()
     differences = {
         "other documents": drift(*folders) == OTHER,
         "other prompts": not bound.has_prompts(plan.gate.templates),
-        "another setting for token probabilities": uses_tokens(bound.signal_names())
-        and plan.gate.logprobs != bound.logprobs,
+        "another use of token probabilities": by_tokens and plan.gate.logprobs != bound.logprobs,
         "another --variant": gate.variant != bound.variant,
         **{
             f"another --{name.replace('_', '-')}": settings_of(gate)[name] != value
             for name, value in settings_of(bound).items()
         },
         "another release's check": (bound.checks or bound.cites) and gate.steps != bound.steps,
-        "other functions for its own signals": not bound.own_signals.items()
-        <= gate.own_signals.items(),
+        "no record of the policy's own signals, as the same functions": not has_own,
         "no answers below its own thresholds": not (arm.always_answer or reaches_down),
     }
-    for difference in filter(differences.get, differences):
+    if difference := next(filter(differences.get, differences), None):
         raise _refusal(run, difference)
     return plan, index
 

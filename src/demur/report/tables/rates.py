@@ -1,6 +1,7 @@
 """The tables that outcome counts are enough for."""
 
 from collections.abc import Collection
+from dataclasses import astuple
 
 from demur.evaluation.runs.results import Counts
 from demur.evaluation.statistics.intervals import Estimate, mean_of, rate
@@ -19,7 +20,6 @@ _UNANSWERED = (
     Column("abstention", "Abstained", percent),
     Column("unparseable", "Unreadable", percent),
 )
-_OUTCOMES = {"hr_reduction": "Fewer wrong (HR)", "aa_increase": "More accurate (AA)"}
 
 
 def rates_of(row: Counts, baseline: Counts | None) -> dict[str, Estimate]:
@@ -31,7 +31,10 @@ def rates_of(row: Counts, baseline: Counts | None) -> dict[str, Estimate]:
         "hr": rate(row.wrong, row.n),
     }
     if baseline and not baseline.ungraded and Condition.of(row).is_gate:
-        rates["random_hr"] = rate(baseline.wrong, baseline.answered).times(row.coverage)
+        risk = (
+            astuple(rate(baseline.wrong, baseline.answered)) if row.n and baseline.answered else ()
+        )
+        rates["random_hr"] = Estimate(*(part * row.coverage for part in risk))
     return rates
 
 
@@ -114,23 +117,15 @@ def model_table(study: Study) -> ReportTable:
 def paired_table(study: Study) -> ReportTable:
     rows: list[Row] = []
     for condition, counts in study.grid.items():
-        pairs = [
-            (before, after)
-            for model, after in counts.items()
-            if condition.is_gate and (before := study.baseline_of(model))
-        ]
-        values = {
-            "hr_reduction": [(before.hr, after.hr) for before, after in pairs],
-            "aa_increase": [(after.aa, before.aa) for before, after in pairs],
-        }
-        for outcome, both in values.items():
+        pairs = [(old, new) for model, new in counts.items() if (old := study.baseline_of(model))]
+        for outcome, meaning, both in (
+            ("hr_reduction", "Fewer wrong (HR)", [(old.hr, new.hr) for old, new in pairs]),
+            ("aa_increase", "More accurate (AA)", [(new.aa, old.aa) for old, new in pairs]),
+        ):
             changes = [a - b for a, b in both if a is not None and b is not None]
-            if len(changes) > 1:
-                tested = across_models(changes)
-                rows.append(
-                    {"condition": condition, "outcome": outcome, **tested}
-                    | {"baseline": str(study.baseline), "meaning": _OUTCOMES[outcome]}
-                )
+            if condition.is_gate and len(changes) > 1:
+                row = {"condition": condition, "outcome": outcome, **across_models(changes)}
+                rows.append(row | {"baseline": str(study.baseline), "meaning": meaning})
     return ReportTable(
         "paired",
         f"Across models, against {study.baseline}",

@@ -9,7 +9,7 @@ from demur.evaluation.statistics.intervals import share_of
 from demur.gate.release import sentences_at
 from demur.report import wording
 from demur.report.parts import CONDITION, MODEL, Column, ReportTable, Row
-from demur.report.studies.study import Condition, Study
+from demur.report.studies.study import Study
 from demur.report.wording import counted, percent
 
 _MEANINGS = {
@@ -70,28 +70,27 @@ def _cites_rightly(result: Result, found: Found) -> bool:
     return result.is_answered and any(found.right[place] for place in cited)
 
 
-def _answers_row(study: Study, model: str, condition: Condition, cell: Cell) -> Row:
+def _answer_shares(cell: Cell, *, graded: bool) -> Row:
     known = _answerable(cell)
-    shares = {"answered": [result.is_answered for result, _ in known]}
-    if not study.ungraded:
-        shares["answered_rightly"] = [result.outcome == "correct" for result, _ in known]
-    if cell.arm.gate.cites:
-        shares["cited_rightly"] = [
-            _cites_rightly(result, found) for result, found in known if found
-        ]
-    shares["declined"] = [
-        one.outcome == "abstained" for one in cell.finished if one.example.answerable is False
-    ]
-    row = {"model": model, "condition": condition}
-    return row | {name: share_of(facts) for name, facts in shares.items() if facts}
+    unanswerable = [one for one in cell.finished if one.example.answerable is False]
+    shares = {
+        "answered": [one.is_answered for one, _ in known],
+        "answered_rightly": [one.outcome == "correct" for one, _ in known if graded],
+        "cited_rightly": [
+            _cites_rightly(one, found) for one, found in known if found and cell.arm.gate.cites
+        ],
+        "declined": [one.outcome == "abstained" for one in unanswerable],
+    }
+    return {name: share_of(facts) for name, facts in shares.items() if facts}
 
 
 def answers_table(study: Study) -> ReportTable:
     rows = []
     for model, _ in gate_cells(study):
         cells = {one: cell for (own, one), cell in study.swept_cells.items() if own == model}
-        order = sorted(cells, key=lambda one: (one.is_gate, one.name, one.tau or 0))
-        rows += [_answers_row(study, model, one, cells[one]) for one in order]
+        for one in sorted(cells, key=lambda one: (one.is_gate, one.name, one.tau or 0)):
+            shares = _answer_shares(cells[one], graded=not study.ungraded)
+            rows.append({"model": model, "condition": one} | shares)
     columns = [
         MODEL,
         CONDITION,
