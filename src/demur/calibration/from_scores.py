@@ -34,19 +34,6 @@ def pool_from_table(
     def text(row: Row, column: str | None) -> str:
         return tidy(row.values[column]) if column else ""
 
-    def ties(row: Row) -> tuple[str, ...]:
-        question, id = " ".join(text(row, questions).casefold().split()), text(row, ids)
-        asked = question and digest([question, *(text(row, column) for column in contexts)])
-        return tuple(filter(None, [asked, id and f"id {id}"]))
-
-    def keys(row: Row, place: int, score: float | None) -> tuple[str, ...]:
-        id = text(row, ids)
-        if text(row, questions):
-            return row_keys(ties(row)[0], id or str(place), live=live)
-        # Many files number their rows from 1.
-        is_telling = id and len(f"{id}{score or 0:.12g}") >= _TELLING_LENGTH
-        return row_keys([id, score], id, live=live) if is_telling else ()
-
     draws = []
     for place, row in enumerate(table):
         score = None if is_blank(row.values.get(scores)) else as_number(table, row, scores)
@@ -56,9 +43,17 @@ def pool_from_table(
             raise InputError(
                 f"{table.where(row)}: it has a score and no grade; grade every scored row"
             )
-        tied, group = ties(row), text(row, groups) or None
-        asked, known_by = next(iter(tied), None), keys(row, place, score)
-        draws.append(Draw(place, str(place), score, grade, asked, tied, group, keys=known_by))
+        question, id = " ".join(text(row, questions).casefold().split()), text(row, ids)
+        asked = question and digest([question, *(text(row, column) for column in contexts)])
+        ties = tuple(filter(None, [asked, id and f"id {id}"]))
+        keys: tuple[str, ...] = ()
+        if asked:
+            keys = row_keys(asked, id or str(place), live=live)
+        # An id alone tells little, since many files number their rows from 1.
+        elif id and len(f"{id}{score or 0:.12g}") >= _TELLING_LENGTH:
+            keys = row_keys([id, score], id, live=live)
+        first, group = next(iter(ties), None), text(row, groups) or None
+        draws.append(Draw(place, str(place), score, grade, first, ties, group, keys=keys))
     _check_scores([draw.score for draw in draws])
     return Pool(draws, f"the file {Path(table.name).name}", by=groups, live=live)
 

@@ -64,17 +64,13 @@ def part_of(stratum: Stratum, found: Certificate, bound: float) -> Part:
 
 
 def _part_or_reason(stratum: Stratum, division: Division) -> Part | OutOfReach:
-    if division.target.is_cost:
-        if best := cheapest(stratum.tally, division.each):
-            return part_of(stratum, *best)
-        return OutOfReach("referring every question costs less than answering at any threshold")
-    if found := certify(stratum.tally, division.each):
-        return part_of(stratum, found, division.target.limit)
-    return _out_of_reach(stratum, division)
-
-
-def _out_of_reach(stratum: Stratum, division: Division) -> OutOfReach:
     target, parts, tally = division.target, len(division.strata), stratum.tally
+    if target.is_cost:
+        if cheap := cheapest(tally, division.each):
+            return part_of(stratum, *cheap)
+        return OutOfReach("referring every question costs less than answering at any threshold")
+    if found := certify(tally, division.each):
+        return part_of(stratum, found, target.limit)
     retry = target.with_share(later_target_share(division.tries[-1].number) / parts)
     best_risk, coverage = best_target(tally, retry) or (None, None)
     best = "No other target can be certified on these labels"

@@ -171,9 +171,6 @@ def _conclude(experiment: "Experiment") -> None:
     from demur.evaluation.runs.mixtures import warn_of_mixtures
     from demur.evaluation.runs.results import cells
 
-    def percent(share: float | None) -> str:
-        return "-" if share is None else f"{share:.1%}"
-
     run, model = experiment.run, None
     outcomes = {"correct": 8, "wrong": 7, "ungraded": 10}
     outcomes |= {"abstained": 11, "unparseable": 13, "failed": 8}
@@ -186,7 +183,8 @@ def _conclude(experiment: "Experiment") -> None:
             show(columns.format("", *outcomes, "accuracy", "coverage", "HR"))
         name = row.condition + ("" if row.tau is None else f"@{row.tau:.3g}")
         counts = (getattr(row, outcome) for outcome in outcomes)
-        show(columns.format(name, *counts, *map(percent, (row.aa, row.coverage, row.hr))))
+        rates = ("-" if one is None else f"{one:.1%}" for one in (row.aa, row.coverage, row.hr))
+        show(columns.format(name, *counts, *rates))
     show(f"Sent {spending(experiment.accounts.sent)}.")
     warn_of_mixtures(run)
     if run.ungraded:

@@ -52,7 +52,7 @@ class Chapter:
     def __init__(self, study: Study, policy: Policy | None, prefix: str) -> None:
         """`prefix` starts the name of each of its files, where a report has several chapters."""
         self.study, self.prefix = study, prefix
-        trials = policy_trials(study, policy)
+        trials = list(policy_trials(study, policy))
         search, answers = search_table(study), answers_table(study)
         kind = _of_ungraded if study.ungraded else _of_checks if study.checks else _of_graded
         self.opening, own = kind(study)

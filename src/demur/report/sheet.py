@@ -1,9 +1,9 @@
 """The sheet of graded answers, which a person corrects and `--labels` reads back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 from demur.core.places import place_of
 from demur.errors import InputError
@@ -13,6 +13,7 @@ from demur.files.cells import as_bool
 from demur.files.table import read_table
 from demur.files.workbook import MAX_CELL_CHARACTERS
 from demur.report.folder import Folder
+from demur.report.parts import Row
 from demur.report.studies.study import Study
 
 COLUMNS = ("id", "question", "gold", "answer", "correct")
@@ -34,9 +35,9 @@ def _about(result: Result, style: str) -> dict[str, str]:
     return {name: text for name, text in texts if text}
 
 
-def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
+def sheet_rows(studies: Sequence[Study]) -> list[Row]:
     """One row for each distinct answer to a question, also where it was withheld."""
-    grouped: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {
+    grouped: dict[tuple[str, str, str], dict[str, Row]] = {
         (one.id, one.question.text, one.gold_text): {}
         for study in studies
         for one in study.questions.values()
@@ -64,46 +65,33 @@ def sheet_rows(studies: Sequence[Study]) -> list[dict[str, Any]]:
     return [{name: row.get(name) for name in (*COLUMNS, *used, "outcome")} for row in rows]
 
 
-@dataclass(frozen=True)
-class Sheet:
-    name: str
-    rows: list[dict[str, Any]]
-    # Why it does not have the usual name.
-    note: str | None = None
+def sheets_of(rows: list[Row], folder: Folder) -> Iterator[tuple[str, list[Row], str]]:
+    """Each sheet's name and rows, and a note if it does not have the usual name.
 
-
-def sheets_of(rows: list[dict[str, Any]], folder: Folder) -> list[Sheet]:
-    if not rows:
-        return []
+    An edited sheet is never changed. If it lacks answers, its grades are copied into a new one.
+    """
     fits = all(len(row["answer"]) <= MAX_CELL_CHARACTERS for row in rows)
-    endings = ["csv", *(["xlsx"] if fits and len(rows) <= _MAX_WORKBOOK_ROWS else [])]
-    return [_whole_sheet(rows, folder, ending) for ending in endings]
-
-
-def _whole_sheet(rows: list[dict[str, Any]], folder: Folder, ending: str) -> Sheet:
-    """Never change an edited sheet. If it lacks answers, copy its grades into a new one."""
-    sheet, number = Sheet(f"grades.{ending}", rows), 1
+    endings = ["csv", "xlsx"] if fits and len(rows) <= _MAX_WORKBOOK_ROWS else ["csv"]
     keys = [tuple(comparable(row[name]) for name in _KEY) for row in rows]
-    while not folder.is_untouched(sheet.name):
-        try:
-            grades = _grades_in(folder.path / sheet.name)
-        except InputError:
-            # Passing it as --labels says what is wrong with it.
-            break
-        if not (lacking := sum(key not in grades for key in keys)):
-            break
-        number += 1
-        name = f"grades-{number}.{ending}"
-        graded = [
-            row | {"correct": grades.get(key, row["correct"])}
-            for row, key in zip(sheet.rows, keys, strict=True)
-        ]
-        note = (
-            f"{sheet.name} has been edited, and lacks {lacking:,} of the {len(rows):,} answers. "
-            f"{name} has them all, with the grades from {sheet.name}; go on there."
-        )
-        sheet = Sheet(name, graded, note)
-    return sheet
+    for ending in endings if rows else ():
+        name, graded, note = f"grades.{ending}", rows, ""
+        later_names = (f"grades-{number}.{ending}" for number in count(2))
+        # If one cannot be read, passing it as --labels says what is wrong with it.
+        with suppress(InputError):
+            while not folder.is_untouched(name):
+                grades = _grades_in(folder.path / name)
+                if not (lacking := sum(key not in grades for key in keys)):
+                    break
+                edited, name = name, next(later_names)
+                graded = [
+                    row | {"correct": grades.get(key, row["correct"])}
+                    for row, key in zip(graded, keys, strict=True)
+                ]
+                note = (
+                    f"{edited} has been edited, and lacks {lacking:,} of the {len(rows):,} "
+                    f"answers. {name} has them all, with the grades from {edited}; go on there."
+                )
+        yield name, graded, note
 
 
 def _grades_in(path: Path) -> dict[tuple[str, ...], bool | None]:

@@ -52,11 +52,12 @@ def write_report(
         for chart in chapter.charts
         for ending, content in rendered(chart, chapter.incomplete).items()
     }
-    sheets = {one.name: one for one in sheets_of(sheet_rows(studies), folder)}
-    files[PAGE] = page_of(chapters, files, list(sheets.values())).encode(errors="replace")
+    found = list(sheets_of(sheet_rows(studies), folder))
+    sheets, notes = {name: rows for name, rows, _ in found}, [note for *_, note in found if note]
+    files[PAGE] = page_of(chapters, files, list(sheets), notes).encode(errors="replace")
 
     with folder.replaced_by([*tables, *files, SUMMARY], sheets) as drafts:
-        for name, rows in (tables | {name: one.rows for name, one in sheets.items()}).items():
+        for name, rows in (tables | sheets).items():
             widths = [WIDTHS.get(column, 13) for column in rows[0]]
             with write_table(drafts / name, list(rows[0]), widths) as write:
                 for row in rows:
@@ -65,7 +66,7 @@ def write_report(
         write_summary(drafts / SUMMARY, [], complete=is_complete, **summary)
         for name, content in files.items():
             (drafts / name).write_bytes(content)
-    for note in filter(None, (sheet.note for sheet in sheets.values())):
+    for note in notes:
         log.warning("%s", note)
     return chapters
 

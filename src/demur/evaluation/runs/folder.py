@@ -237,11 +237,6 @@ def as_line(entry: Example | Record) -> str:
     return convert(entry, stored).model_dump_json(exclude_defaults=True)
 
 
-def _read_example(line: bytes) -> Example:
-    stored = formats.ExampleV3.model_validate_json(line)
-    return Example.model_validate(dict(stored, question=stored.question.read()))
-
-
 def _write_lines(path: Path, entries: Iterable[Example | Record]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(as_line(entry) + "\n" for entry in entries)
@@ -254,7 +249,9 @@ def load_run(folder: Path) -> Run:
         raise InputError(f"{folder} is not a run: it has no {MANIFEST}; make one with demur eval")
     manifest = _load_manifest(folder)
     try:
-        examples = [_read_example(line) for _, line in whole_lines(folder / QUESTIONS)]
+        lines = (line for _, line in whole_lines(folder / QUESTIONS))
+        stored = map(formats.ExampleV3.model_validate_json, lines)
+        examples = [Example(**dict(one, question=one.question.read())) for one in stored]
     except ValidationError as error:
         raise InputError(f"{folder / QUESTIONS} is damaged: {first_problem(error)}") from error
     if hashes(examples, manifest.plans)["options"] != manifest.hashes.get("options"):

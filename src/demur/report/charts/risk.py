@@ -59,7 +59,7 @@ def _chart(
         axes.set_ylim(-0.02 * top, top)
 
     height = 4.6 if down == 1 else 1.2 + 2.3 * down
-    return Chart(name, title, caption, height, draw, 3) if panels else None
+    return Chart(name, title, caption, height, draw, legend_columns=3) if panels else None
 
 
 def _name(row: Row) -> str:

@@ -2,16 +2,13 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from pydantic_core import to_json
 
 from demur.report import wording
 from demur.report.chapter import Chapter
 from demur.report.parts import Column, ReportTable
-from demur.report.sheet import Sheet
 from demur.version import __version__
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -29,8 +26,10 @@ def _columns(table: ReportTable, chapter: Chapter) -> list[Column]:
     return [column for column in table.columns if column.key in keys]
 
 
-def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequence[Sheet]) -> str:
-    """`files` holds the charts, by file name."""
+def page_of(
+    chapters: list[Chapter], files: dict[str, bytes], sheets: list[str], notes: list[str]
+) -> str:
+    """`files` holds the charts, by file name, and `notes` are about the `sheets`."""
     environment = Environment(
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -38,8 +37,7 @@ def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequen
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Several times quicker than the standard library's, on megabytes of questions.
-    environment.policies["json.dumps_function"] = lambda value, **_: to_json(value).decode()
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {"percent": wording.percent, "counted": wording.counted}
     environment.filters |= {"base64": _base64, "columns": _columns}
     environment.tests["table"] = lambda part: isinstance(part, ReportTable)
@@ -48,6 +46,7 @@ def page_of(chapters: Sequence[Chapter], files: dict[str, bytes], sheets: Sequen
         chapters=chapters,
         files=files,
         sheets=sheets,
+        sheet_notes=notes,
         style=style,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -50,13 +50,11 @@ class Trial(NamedTuple):
     tested: Ranked | None = None
 
 
-def policy_trials(study: Study, given: Policy | None) -> list[Trial]:
+def policy_trials(study: Study, given: Policy | None) -> Iterator[Trial]:
     """Of the given policy, or else of the one that each run was made under."""
-    trials: list[Trial] = []
     for run in study.distinct_runs:
         if (policy := given or run.manifest.policy) and policy.bound_to:
-            trials += _trials(run, policy, policy.bound_to)
-    return trials
+            yield from _trials(run, policy, policy.bound_to)
 
 
 def _trials(run: Run, policy: Policy, binding: Binding) -> Iterator[Trial]:

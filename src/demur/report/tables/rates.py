@@ -31,10 +31,8 @@ def rates_of(row: Counts, baseline: Counts | None) -> dict[str, Estimate]:
         "hr": rate(row.wrong, row.n),
     }
     if baseline and not baseline.ungraded and Condition.of(row).is_gate:
-        risk = (
-            astuple(rate(baseline.wrong, baseline.answered)) if row.n and baseline.answered else ()
-        )
-        rates["random_hr"] = Estimate(*(part * row.coverage for part in risk))
+        risk = astuple(rate(baseline.wrong, baseline.answered))
+        rates["random_hr"] = Estimate(*(x * row.coverage for x in risk if x is not None and row.n))
     return rates
 
 
