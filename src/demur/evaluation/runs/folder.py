@@ -251,7 +251,7 @@ def load_run(folder: Path) -> Run:
     try:
         lines = (line for _, line in whole_lines(folder / QUESTIONS))
         stored = map(formats.ExampleV3.model_validate_json, lines)
-        examples = [Example(**dict(one, question=one.question.read())) for one in stored]
+        examples = [Example.model_validate(dict(s, question=s.question.read())) for s in stored]
     except ValidationError as error:
         raise InputError(f"{folder / QUESTIONS} is damaged: {first_problem(error)}") from error
     if hashes(examples, manifest.plans)["options"] != manifest.hashes.get("options"):
