@@ -28,7 +28,7 @@ class KeyValues:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._layers: dict[nn.Module, list[Tensor]] = {}
-        self._groups: list[_Group] = []
+        self.groups: list[_Group] = []
         self._written = torch.empty(0)
         self._slot_count = 0
 
@@ -37,7 +37,7 @@ class KeyValues:
         self._slot_count = slot_count
         self._written = self._tensor([node.slot for node in nodes])
         unplaced = {node: row for row, node in enumerate(nodes)}
-        self._groups = [
+        self.groups = [
             group for related in _related(paths) if (group := self._group(related, unplaced))
         ]
 
@@ -64,7 +64,7 @@ class KeyValues:
     def _tensor(self, numbers: list[int]) -> Tensor:
         return torch.tensor(numbers, device=self._device)
 
-    def _store(self, layer: nn.Module, new: list[Tensor]) -> list[Tensor]:
+    def store(self, layer: nn.Module, new: list[Tensor]) -> list[Tensor]:
         stores = self._layers.setdefault(layer, [part[:0] for part in new])
         for index, part in enumerate(new):
             held = stores[index]
@@ -73,23 +73,6 @@ class KeyValues:
                 stores[index][: len(held)] = held
             stores[index][self._written] = part
         return stores
-
-    def attend(
-        self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, **settings: Any
-    ) -> Tensor:
-        keys, values = self._store(layer, [key[0].transpose(0, 1), value[0].transpose(0, 1)])
-        window = settings.get("sliding_window")
-        output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
-        for group in self._groups:
-            output[:, group.rows] = scaled_dot_product_attention(
-                query[:, :, group.rows],
-                keys.index_select(0, group.slots).transpose(0, 1)[None],
-                values.index_select(0, group.slots).transpose(0, 1)[None],
-                attn_mask=group.visible & (group.distance < window) if window else group.visible,
-                scale=settings.get("scaling"),
-                enable_gqa=query.shape[1] != key.shape[1],
-            ).transpose(1, 2)
-        return output
 
 
 def tree_attention(
@@ -103,7 +86,19 @@ def tree_attention(
     **settings: Any,
 ) -> tuple[Tensor, None]:
     """What transformers calls in place of its own attention."""
-    return key_values.attend(layer, query, key, value, **settings), None
+    keys, values = key_values.store(layer, [key[0].transpose(0, 1), value[0].transpose(0, 1)])
+    window = settings.get("sliding_window")
+    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+    for group in key_values.groups:
+        output[:, group.rows] = scaled_dot_product_attention(
+            query[:, :, group.rows],
+            keys.index_select(0, group.slots).transpose(0, 1)[None],
+            values.index_select(0, group.slots).transpose(0, 1)[None],
+            attn_mask=group.visible & (group.distance < window) if window else group.visible,
+            scale=settings.get("scaling"),
+            enable_gqa=query.shape[1] != key.shape[1],
+        ).transpose(1, 2)
+    return output, None
 
 
 def _related(paths: list[list[Node]]) -> list[list[list[Node]]]:
