@@ -171,15 +171,11 @@ def _ties(example: Example, gate: GateSpec, by: str | None) -> tuple[str, ...]:
 
 
 def _check_servable(arm: Arm) -> None:
-    if arm.gate.keep == "tau":
+    """With `keep` tied to the threshold, the answer itself would change with it."""
+    if arm.gate.keep == "tau" or not arm.always_answer:
         raise InputError(
-            f"with {setting('keep', 'tau')} the answer changes with the threshold, so none can be "
-            "certified; evaluate again without it, and without the paper's conditions"
-        )
-    if not arm.always_answer:
-        raise InputError(
-            "this run made no answers below its thresholds; "
-            "evaluate again without the paper's conditions"
+            "this run made no answers below its thresholds, so none can be certified; evaluate "
+            f"again without the paper's conditions, and without {setting('keep', 'tau')}"
         )
 
 

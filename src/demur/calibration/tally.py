@@ -39,9 +39,7 @@ class ThresholdCounts:
 
     def trials(self, measure: Measure) -> Counts:
         """The measure's denominator at each threshold."""
-        if measure == "risk":
-            return self.answered
-        return np.broadcast_to(np.int64(self.questions), self.answered.shape)
+        return self.answered if measure == "risk" else np.full_like(self.answered, self.questions)
 
     def at(self, row: int) -> Certificate:
         answered, wrong = int(self.answered[row]), int(self.wrong[row])

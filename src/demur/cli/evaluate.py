@@ -168,7 +168,6 @@ def _warn_of_saturation(run: "Run", model: str, gives_logprobs: bool) -> None:
 
 def _conclude(experiment: "Experiment") -> None:
     from demur.evaluation.grading.awaiting import how_to_grade
-    from demur.evaluation.runs.mixtures import warn_of_mixtures
     from demur.evaluation.runs.results import cells
 
     run, model = experiment.run, None
@@ -186,7 +185,6 @@ def _conclude(experiment: "Experiment") -> None:
         rates = ("-" if one is None else f"{one:.1%}" for one in (row.aa, row.coverage, row.hr))
         show(columns.format(name, *counts, *rates))
     show(f"Sent {spending(experiment.accounts.sent)}.")
-    warn_of_mixtures(run)
     if run.ungraded:
         show(f"{how_to_grade(run)}.")
     run.require_finished("The same command")

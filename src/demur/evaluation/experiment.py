@@ -1,5 +1,6 @@
 """`demur eval`: start or resume a run, and record each question's results."""
 
+import logging
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -28,12 +29,15 @@ from demur.evaluation.runs.summary import write_summary
 from demur.gate.corrections import has_earlier_check
 from demur.gate.gate import Gate
 from demur.gate.run import assess_plan
+from demur.gate.served_models import MEASURE_ANEW, mixture
 from demur.models.base import Model
 from demur.models.wrappers.budget import Budget
 from demur.steps.catalogue import as_run_today
 from demur.steps.context import Models
 from demur.steps.signals.own import OwnSignals
 from demur.stored import private_file, private_folder
+
+log = logging.getLogger(__name__)
 
 Advance = Callable[[], None]
 
@@ -244,6 +248,16 @@ async def opened(folder: Path, design: Design | None) -> AsyncIterator[Experimen
                 yield Experiment(run, accounts)
             finally:
                 _summarise(run, accounts.sent)
+    for plan in run.manifest.plans:
+        records = (record for record in run.records.values() if record.model == plan.model)
+        if mixed := mixture(
+            plan.gate, (one.served_models for r in records for one in r.assessments)
+        ):
+            log.warning(
+                "the run mixes replies of %s, since the service has changed the model behind its "
+                "name; for a policy, %s",
+                *(mixed, MEASURE_ANEW),
+            )
 
 
 def _is_unused(folder: Path) -> bool:

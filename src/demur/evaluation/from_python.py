@@ -13,7 +13,6 @@ from demur.evaluation.datasets import Selection
 from demur.evaluation.experiment import Design, opened
 from demur.evaluation.grading.awaiting import how_to_grade
 from demur.evaluation.runs.folder import Run
-from demur.evaluation.runs.mixtures import warn_of_mixtures
 from demur.evaluation.runs.results import cells
 from demur.evaluation.statistics.ranking import auroc
 from demur.files.layout import Layout
@@ -61,7 +60,6 @@ async def evaluate(
         await experiment.fill([gate], None, None, lambda: None)
     run = experiment.run
     run.require_finished("The same call")
-    warn_of_mixtures(run)
     if run.ungraded:
         log.warning("%s", how_to_grade(run))
     return Evaluation(output, [cell.counts.as_json() for cell in cells(run)], _aurocs(run))

@@ -50,8 +50,8 @@ def share_of(facts: Iterable[bool]) -> Estimate:
 
 def bootstrapped(
     statistic: Callable[..., Any], *samples: NDArray[Any], resamples: int = 2_000
-) -> Estimate:
-    """With a seeded percentile interval. Sorting makes it blind to the order of each sample."""
+) -> list[Estimate]:
+    """Each value of the statistic, with a seeded percentile interval. Order changes nothing."""
     ordered = [np.sort(sample) for sample in samples]
     # A resample with no answers has no accuracy. The interval is then undefined, which we report.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -63,8 +63,8 @@ def bootstrapped(
             method="percentile",
             rng=np.random.default_rng(SEED),
         )
-        parts = (statistic(*ordered), *found.confidence_interval)
-    return Estimate(*(float(part) if np.isfinite(part) else None for part in parts))
+        rows = np.column_stack([statistic(*ordered), *found.confidence_interval])
+    return [Estimate(*(float(one) if np.isfinite(one) else None for one in row)) for row in rows]
 
 
 def mean_of(rates: Iterable[Estimate]) -> Mean:

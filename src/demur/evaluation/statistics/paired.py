@@ -20,7 +20,7 @@ def across_models(changes: Sequence[float]) -> dict[str, Any]:
     """`changes` holds one improvement for each of at least two models."""
     # Rounded, so that equal differences of counts are equal numbers.
     values = np.sort(np.round(changes, 12))
-    mean = bootstrapped(np.mean, values, resamples=_MODEL_RESAMPLES)
+    (mean,) = bootstrapped(np.mean, values, resamples=_MODEL_RESAMPLES)
     return {
         "mean_change": mean.value,
         "ci_low": mean.low,
@@ -33,10 +33,17 @@ def across_models(changes: Sequence[float]) -> dict[str, Any]:
 
 
 def _signed_rank_p(changes: NDArray[np.float64]) -> float:
-    # The tabulated distribution holds only without ties.
-    has_ties = len(np.unique(abs(changes))) < len(changes)
-    by_signs = stats.PermutationMethod(_SIGN_PATTERNS, rng=np.random.default_rng(SEED))
-    test = stats.wilcoxon(changes, alternative="greater", method=by_signs if has_ties else "exact")
+    if len(np.unique(abs(changes))) == len(changes):
+        return float(stats.wilcoxon(changes, alternative="greater", method="exact").pvalue)
+    # The tabulated distribution holds only without ties. `wilcoxon` permutes 40 times as slowly.
+    test = stats.permutation_test(
+        (np.sign(changes) * stats.rankdata(abs(changes)),),
+        np.sum,
+        permutation_type="samples",
+        alternative="greater",
+        n_resamples=_SIGN_PATTERNS,
+        rng=np.random.default_rng(SEED),
+    )
     return float(test.pvalue)
 
 
@@ -50,19 +57,19 @@ def across_questions(pairs: Sequence[tuple[Graded, Graded]]) -> dict[str, Any]:
     before, after = {"wrong": 1, "correct": 2}, {"wrong": 4, "correct": 8}
     codes = np.array([before.get(old, 0) | after.get(new, 0) for old, new in pairs], np.uint8)
 
-    def changes(sample: NDArray[np.uint8]) -> tuple[float, float]:
-        was_wrong, was_right, wrong, right = (
-            np.intp(np.count_nonzero(sample & bit)) for bit in (1, 2, 4, 8)
-        )
+    def changes(sample: NDArray[np.uint8], axis: int = -1) -> NDArray[np.float64]:
+        counts = (np.count_nonzero(sample & bit, axis=axis) for bit in (1, 2, 4, 8))
+        was_wrong, was_right, wrong, right = counts
         gain = right / (right + wrong) - was_right / (was_right + was_wrong)
-        return (was_wrong - wrong) / len(sample), gain
+        return np.array([(was_wrong - wrong) / len(pairs), gain])
 
+    hr, aa = bootstrapped(changes, codes)
     return {
         "questions": len(pairs),
         "errors_avoided": avoided,
         "errors_added": added,
-        "hr_reduction": bootstrapped(lambda sample: changes(sample)[0], codes),
+        "hr_reduction": hr,
         "mcnemar_p": float(p),
         # Abstaining at random leaves accuracy as it was, so this is the gain over chance.
-        "aa_increase": bootstrapped(lambda sample: changes(sample)[1], codes),
+        "aa_increase": aa,
     }

@@ -36,7 +36,7 @@ def auroc_estimate(scores: ArrayLike, correct: ArrayLike) -> Estimate:
     ranks, grades = _ranked(scores, correct)
     if min(grades.sum(), (~grades).sum()) < 2:
         return Estimate(auroc(scores, correct))
-    return bootstrapped(_auroc, ranks[grades], ranks[~grades])
+    return bootstrapped(_auroc, ranks[grades], ranks[~grades])[0]
 
 
 def risk_of_best(scores: ArrayLike, correct: ArrayLike) -> Floats:
