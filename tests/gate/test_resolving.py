@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from demur import Demur, InputError, Question
+from demur import Demur, InputError, Named, Question, calibrate
 from demur.gate.gate import Gate
 from demur.gate.resolve import job_for, refuse_unused, resolve
 from demur.gate.settings import Settings
 from tests.gateway.serving import gateway_processes
 from tests.support.asking import RED
 from tests.support.judging import TERMS
-from tests.support.quiz import run_demur, scripted, write_quiz
+from tests.support.quiz import quiz_model, run_demur, scripted, write_quiz
 from tests.support.server import StandIn
 
 QUESTIONS = {
@@ -125,3 +125,55 @@ def test_a_dry_run_shows_what_was_resolved_and_a_command_refuses_what_it_would_i
         2,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("job", "name", "value"),
+    [
+        ("cite", "signal", "stated"),
+        ("cite", "signal", "support"),
+        ("check", "docs", "support"),
+        ("recall", "verifier", "org/entailment"),
+        ("recall", "verifier", "embedded"),
+    ],
+)
+def test_a_command_ignores_no_setting_in_silence(job, name, value):
+    with pytest.raises(InputError, match=f"{name} is not for"):
+        refuse_unused(Settings("openai:a", **{name: value}), job)
+
+
+@pytest.mark.parametrize("verifier", [None, "embedded"])
+def test_an_address_that_no_model_can_use_is_refused(verifier):
+    with pytest.raises(InputError, match="base_url"):
+        Demur(quiz_model, verifier=verifier, base_url="http://127.0.0.1:9")
+
+
+def test_the_verifiers_address_counts_where_the_model_verifies_by_default():
+    settings = Settings("openai:a", verifier_base_url="http://127.0.0.1:9")
+    assert resolve(settings, "recall").models == {"answerer": "openai:a", "verifier": "openai:a"}
+
+
+def test_the_address_of_a_model_from_the_environment_is_not_another_providers(monkeypatch):
+    monkeypatch.setenv("DEMUR_MODEL", "openai:quiz")
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "the-verifiers-own-key")
+    with StandIn(scripted()) as server:
+        gate = Demur(verifier="deepseek:j", base_url=server.url)
+        with gate, pytest.raises(InputError, match="verifier_base_url"):
+            gate.check(None, "Refunds take five days.", [TERMS])
+        assert server.count == 0
+    monkeypatch.setenv("DEMUR_BASE_URL", server.url)
+    checking = Gate(Settings(verifier="deepseek:j"), job="check")
+    assert checking.connections["verifier"].base_url is None
+
+
+def test_a_policy_takes_the_settings_that_it_was_measured_with(tmp_path):
+    given = {
+        "model": Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"})),
+        "verifier": "embedded",
+        "top_k": 5,
+    }
+    run = Demur(**given).evaluate(write_quiz(tmp_path / "quiz.jsonl", 100), tmp_path / "run").run
+    policy = calibrate(run, max_risk=0.6)
+    assert Demur.from_policy(policy, **given).ask("What is the code of box 1?").certified
+    with pytest.raises(InputError, match="verifier_base_url would void"):
+        Demur.from_policy(policy, **given, verifier_base_url="http://127.0.0.1:9")

@@ -120,11 +120,16 @@ def _connection(
 def _takes_base_url(settings: Settings, role: ModelRole, given: Mapping[ModelRole, object]) -> bool:
     """The address is the model's. A served verifier shares it if it has the same provider and was
     not measured elsewhere, and takes it if the model has no use for one."""
-    model, verifier = map(
-        _served_by, (given.get("answerer", settings.model), given.get("verifier"))
-    )
+    model = _served_by(given.get("answerer", settings.named_model))
+    verifier = _served_by(given.get("verifier"))
     if role == "answerer":
-        return bool(model or not (verifier or settings.verifier))
+        return bool(model or not verifier or settings.verifier_base_url)
+    is_in_doubt = settings.base_url and not (settings.model or "answerer" in given)
+    if is_in_doubt and model and verifier and model != verifier and not settings.verifier_base_url:
+        raise InputError(
+            f"{setting('base_url')} is the address of the model in DEMUR_MODEL; give the "
+            f"verifier's as {setting('verifier_base_url')}, or name the model as {setting('model')}"
+        )
     places = {_measured(settings, one).get("endpoint") for one in given}
     return bool(verifier) and (not model or (model == verifier and len(places) == 1))
 

@@ -31,13 +31,14 @@ JOBS: dict[Job, str] = {
     "cite": "answering from sources",
     "recall": "answering from memory",
 }
-_FOR_CLAIMS = ("signal", "signals", "keep", "max_needs")
-_UNUSED: dict[Job, tuple[str, ...]] = {
-    "check": ("variant", *_FOR_CLAIMS, "docs", "retriever", "style"),
-    "cite": _FOR_CLAIMS,
-    "recall": ("trim", "style"),
+# The settings that each job does not read, with the value that one may have all the same.
+_FOR_CLAIMS = {"signals": None, "keep": 0.4, "max_needs": 4}
+_UNUSED: dict[Job, dict[str, object]] = {
+    "check": {"variant": "check", "signal": SUPPORT.name, **_FOR_CLAIMS}
+    | dict.fromkeys(["docs", "retriever", "style"]),
+    "cite": {"signal": GROUNDS.name, **_FOR_CLAIMS},
+    "recall": {"trim": None, "style": None},
 }
-_DEFAULTS = {"variant": "check", "signal": "stated", "keep": 0.4, "max_needs": 4, "top_k": TOP_K}
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,25 @@ def job_for(settings: Settings, question: Question | None = None) -> Job:
 
 def refuse_unused(settings: Settings, job: Job) -> None:
     """For a command, which does one job. A setting that it would ignore is surely a mistake."""
-    unused = _UNUSED[job] + (() if settings.searches or settings.bound else ("search", "top_k"))
-    for name in unused:
-        value = getattr(settings, name)
-        usual = (_DEFAULTS.get(name), str(_DEFAULTS.get(name)), GROUNDS.name, SUPPORT.name)
-        if settings.given(name) and value not in usual:
+    for name, usual in _UNUSED[job].items():
+        if settings.given(name) and str(getattr(settings, name)).lower() != str(usual or ""):
             remedy = f", or give {setting('variant', 'grounded')}" if job == "cite" else ""
-            without = " without a search" if name in ("search", "top_k") else ""
-            remedy = "" if without else remedy
-            raise InputError(
-                f"{setting(name)} is not for {JOBS[job]}{without}; leave it out{remedy}"
-            )
+            raise InputError(f"{setting(name)} is not for {JOBS[job]}; leave it out{remedy}")
+    flag = settings.given("search") or (settings.top_k != TOP_K and settings.given("top_k"))
+    if flag and not (settings.searches or settings.bound):
+        raise InputError(f"{flag} is not for {JOBS[job]} without a search; leave it out")
+    is_default = _full_name(settings.verifier) == _usual_verifier(settings)
+    if job == "recall" and settings.verifier and not (is_default or _chat_verifier(settings)):
+        raise InputError(
+            f"this {setting('verifier')} is not for {JOBS[job]}, whose claims need a chat model; "
+            "leave it out, or give one as provider:name"
+        )
 
 
 def refuse_unusable(settings: Settings) -> None:
-    """For a `Demur` or a gateway, which may be given an answer to trim, or passages to cite."""
+    """For a `Demur` or a gateway, which may be given an answer to check, or passages to cite."""
     style = settings.style if settings.variant else None
-    refuse_unused(replace(settings, trim=False, style=style), job_for(settings))
+    refuse_unused(replace(settings, trim=False, style=style, verifier=None), job_for(settings))
 
 
 def resolve(settings: Settings, job: Job) -> Resolved:
@@ -113,19 +116,28 @@ def resolve(settings: Settings, job: Job) -> Resolved:
 
 
 def _models(settings: Settings, job: Job) -> dict[ModelRole, object]:
-    model, verifier = settings.named_model or DEFAULT_MODEL, _full_name(settings.verifier)
-    if job != "recall":
-        # A model that runs in this process is too small to verify. A user's function is not.
-        verifier = verifier or (DEFAULT_VERIFIER if is_local(model) else model)
-    elif isinstance(verifier, Scorer) or verifier in (
-        DEFAULT_VERIFIER,
-        f"local:{settings.verifier}",
-    ):
-        verifier = None  # It cannot chat, as claims need.
+    model = settings.named_model or DEFAULT_MODEL
+    if job == "recall":
+        verifier = _chat_verifier(settings) if settings.verifier else model
+    else:
+        verifier = _full_name(settings.verifier) or _usual_verifier(settings)
     if job == "check":
         return {"verifier": verifier}
     is_apart = verifier and (verifier != model or settings.verifier_base_url)
     return {"answerer": model, "verifier": verifier} if is_apart else {"answerer": model}
+
+
+def _usual_verifier(settings: Settings) -> object:
+    """A model that runs in this process is too small to verify. A user's function is not."""
+    model = settings.named_model or DEFAULT_MODEL
+    return DEFAULT_VERIFIER if is_local(model) else model
+
+
+def _chat_verifier(settings: Settings) -> object:
+    """The verifier that was given, unless it only scores pairs. Claims need one that can chat."""
+    verifier = _full_name(settings.verifier)
+    is_entailment = verifier in (DEFAULT_VERIFIER, f"local:{settings.verifier}")
+    return None if is_entailment or isinstance(verifier, Scorer) else verifier
 
 
 def _full_name(verifier: object) -> object:
@@ -211,8 +223,9 @@ def _measured_models(settings: Settings, bound: GateSpec) -> dict[ModelRole, obj
     named = {"answerer": settings.model, "verifier": _full_name(settings.verifier)}
     if bound.checks:
         named = {"verifier": named["verifier"] or (None if settings.guards else settings.model)}
-    elif "verifier" not in bound.identities and named["verifier"] in (settings.model, bound.model):
-        del named["verifier"]
+    elif "verifier" not in bound.identities:
+        verifier = named["verifier"] if bound.cites else _chat_verifier(settings)
+        named["verifier"] = None if verifier in (settings.model, bound.model) else verifier
     models: dict[ModelRole, object] = {}
     for role, name in ROLE_SETTINGS.items():
         model, measured = named.get(role), bound.identities.get(role, {}).get("model")
@@ -243,11 +256,11 @@ def _require_as_measured(settings: Settings, bound: GateSpec) -> None:
         "dtype": (settings.dtype, identity.get("dtype")),
         "trim": (settings.trim or None, bound.has_step("trim")),
         "style": (settings.style, bound.parameter("style")),
-        "top_k": (settings.top_k, bound.parameter("top_k")),
-        "docs": (settings.docs and True, bound.searches),
-        "retriever": (settings.retriever and True, bound.searches),
-        "search": (settings.search and True, bound.searches),
+        "top_k": (settings.top_k, bound.parameter("top_k") or TOP_K),
+        "verifier_base_url": (settings.verifier_base_url and True, "verifier" in bound.identities),
     }
+    for name in ("docs", "retriever", "search"):
+        pairs[name] = (getattr(settings, name) and True, bound.searches)
     for name, (given, measured) in pairs.items():
         if given is not None and given != measured:
             raise would_void(name)
