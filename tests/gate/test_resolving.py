@@ -168,7 +168,7 @@ def test_the_address_of_a_model_from_the_environment_is_not_another_providers(mo
 
 def test_a_policy_takes_the_settings_that_it_was_measured_with(tmp_path):
     given = {
-        "model": Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"})),
+        "model": Named("quiz", lambda prompt: quiz_model(prompt, {"model": "quiz"}).text),
         "verifier": "embedded",
         "top_k": 5,
     }

@@ -1,26 +1,28 @@
-"""`--config FILE`: a command's options from a TOML file. Its parameters say which there are."""
+"""`--config FILE`: a command's options from a TOML file. Its parameters say which there are.
+
+No message quotes a value, which may be a misplaced key.
+"""
 
 import difflib
+import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import typer
 from typer.core import TyperOption
 
-from demur.cli.config_paths import beside
-from demur.cli.config_secrets import refuse_secrets
+from demur.cli.config_secrets import refuse_secret_in_url, refuse_secret_name
 from demur.cli.options import Command
 from demur.errors import InputError
 
-_MAX_BYTES = 64 * 1024
-_LONGEST_NAME = 40
+_MAX_BYTES = 1_000_000
 # A flag also overrides the file's other way of saying the same thing.
 _RIVALS = ({"cache", "no_cache"}, {"docs", "retriever"})
+# Path drops a leading "./", which a policy binds, and raises for an unknown user or a long name.
+_join, _from_home, _is_file = os.path.join, os.path.expanduser, os.path.isfile
 
 
 def configurable(command: Command) -> Command:
@@ -31,133 +33,102 @@ def configurable(command: Command) -> Command:
         context, file = given["context"], given["config"]
         if file is None:
             return command(**given)
-        flags = {name for name in context.params if _is_flagged(context, name)}
+        sources = {name: context.get_parameter_source(name).name for name in context.params}
+        flags = {name for name, source in sources.items() if source == "COMMANDLINE"}
         overridden = flags.union(*(rivals for rivals in _RIVALS if rivals & flags))
-        options = _options_in(file, context, get_type_hints(command))
+        try:
+            options = _options_in(file, context)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
         taken = {name: value for name, value in options.items() if name not in overridden}
-        with _blaming(file, taken):
+        try:
             return command(**given | taken)
+        except InputError as error:
+            # The command's own errors name flags, which this user never typed.
+            named = dict.fromkeys(re.findall(r"--([a-z-]+)", str(error)))
+            if from_file := [flag for flag in named if flag.replace("-", "_") in taken]:
+                raise InputError(f"{error} ({file} sets {', '.join(from_file)})") from error
+            raise
 
     return configured
 
 
-def _is_flagged(context: typer.Context, name: str) -> bool:
-    source = context.get_parameter_source(name)
-    return source is not None and source.name == "COMMANDLINE"
-
-
-@contextmanager
-def _blaming(file: Path, taken: Mapping[str, object]) -> Iterator[None]:
-    """The command's own errors name flags, which this user never typed."""
-    try:
-        yield
-    except InputError as error:
-        named = dict.fromkeys(re.findall(r"--([a-z-]+)", str(error)))
-        if from_file := [flag for flag in named if flag.replace("-", "_") in taken]:
-            raise InputError(f"{error} ({file} sets {', '.join(from_file)})") from error
-        raise
-
-
-def _options_in(file: Path, context: typer.Context, types: Mapping[str, Any]) -> dict[str, Any]:
+def _options_in(file: Path, context: typer.Context) -> dict[str, Any]:
     known = {
-        flag.removeprefix("--").replace("-", "_"): one
+        flag.removeprefix("--"): one
         for one in context.command.params
         if isinstance(one, TyperOption) and one.name != "config"
         for flag in one.opts
     }
     options: dict[str, Any] = {}
-    spellings: dict[str, str] = {}
-    try:
-        for written, value in _document(file).items():
-            name, shown = written.strip(" -").lower().replace("-", "_"), written[:_LONGEST_NAME]
-            refuse_secrets(name, value, is_option=name in known)
-            if isinstance(value, dict):
-                raise InputError(f"{shown!r} is a table; write each option as a line name = value")
-            if name not in known:
-                nearest = difflib.get_close_matches(name[:_LONGEST_NAME], known, 1, cutoff=0)[0]
-                raise InputError(f"{shown!r} is no option; the nearest is {_dashed(nearest)}")
-            if (name := str(known[name].name)) in spellings:
-                raise InputError(f"{spellings[name]} and {shown} are one option; keep one")
-            spellings[name] = shown
-            options[name] = beside(file, name, _checked(value, known[name], types[name], context))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+    for written, value in _document(file).items():
+        flag = written[:40].strip(" -").lower().replace("_", "-")
+        if isinstance(value, dict):
+            for inner in value:
+                refuse_secret_name(f"{flag}-{inner[:40]}")
+            raise InputError(f"{flag!r} is a table; write each option as a line name = value")
+        if flag not in known:
+            refuse_secret_name(flag)
+            nearest = difflib.get_close_matches(flag, known, 1, cutoff=0)[0]
+            raise InputError(f"{flag!r} is no option; the nearest is {nearest}")
+        if (name := str(known[flag].name)) in options:
+            raise InputError(f"{flag} is set twice; keep one")
+        refuse_secret_in_url(flag, str(value))
+        options[name] = _beside(file, name, _as_a_flag_gives_it(value, known[flag], context))
     return options
 
 
 def _document(file: Path) -> dict[str, Any]:
     from demur.core.text.encoding import encoding_of
+    from demur.files.source import read_source
 
+    _, content = read_source(file, _MAX_BYTES)
     try:
-        with file.open("rb") as stream:
-            content = stream.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{error.strerror}; give --config a TOML file") from None
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"it is larger than {_MAX_BYTES // 1024} KiB; give --config a TOML file")
-    try:
-        text = content.decode(encoding_of(content) or "utf-8").removeprefix("\ufeff")
+        return tomllib.loads(content.decode(encoding_of(content) or "utf-8").removeprefix("\ufeff"))
     except UnicodeError:
         raise InputError("it is not text; save it as UTF-8") from None
-    try:
-        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(_syntax_fault(text, error)) from None
+        raise InputError(
+            f"it is not TOML: {error}; write each option once, as name = 'text', 5 or true"
+        ) from None
 
 
-def _syntax_fault(text: str, error: Exception) -> str:
-    """It names the line's option, and never quotes the rest of the line, which may be a key."""
-    lines = text.split("\n")
-    place = re.search(r"at line (\d+)", str(error))
-    line = lines[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
-    what = "it"
-    if named := re.match(rf"\s*([\w-]{{1,{_LONGEST_NAME}}})\s*[=:]", line):
-        refuse_secrets(named[1].lower().replace("-", "_"), None, is_option=False)
-        what = f"the line of {named[1]}"
-    fault = error if isinstance(error, tomllib.TOMLDecodeError) else "a value is too large"
-    return f"{what} is not TOML: {fault}; write each option once, as name = 'text', 5 or true"
+def _as_a_flag_gives_it(value: Any, option: TyperOption, context: typer.Context) -> Any:
+    """The value is parsed as if it were typed after its flag. `price` may be a list too."""
+    is_list = isinstance(value, list) and (option.multiple or option.name == "price")
+    items = value if is_list else [value]
+    kinds = (bool, str) if option.is_flag else (str, int, float)
+    flag = option.opts[0].removeprefix("--")
+    wanted = "true or false" if option.is_flag else f"a value as --{flag} {option.metavar} does"
+    refusal = f"{flag} takes {wanted}"
+    if all(type(one) in kinds and str(one).strip() and "\0" not in str(one) for one in items):
+        texts = list(map(str, items))
+        try:
+            return option.process_value(context, texts if option.multiple else ",".join(texts))
+        except typer.BadParameter as error:
+            refusal = f"{flag}: {error.message}" if isinstance(value, int | float) else refusal
+    raise InputError(refusal)
 
 
-def _checked(value: Any, option: TyperOption, annotation: Any, context: typer.Context) -> Any:
-    """As the flag would give it. No message quotes the value, which may be a misplaced key."""
-    name, kinds = _dashed(str(option.name)), get_args(annotation) or (annotation,)
-    if option.multiple:
-        value = [value] if isinstance(value, str) else value
-        wanted, fits = "a list of texts in quotes", isinstance(value, list)
-        fits = fits and all(map(_is_text, value))
-    elif bool in kinds:
-        wanted, fits = "true or false, without quotes", isinstance(value, bool)
-    elif int in kinds:
-        wanted, fits = "a whole number, without quotes", type(value) is int
-    elif float in kinds:
-        wanted, fits = "a number, without quotes", _is_number(value)
-    else:
-        value = _numbers_as_text(value, option.metavar or "")
-        wanted, fits = "a text in quotes that is not empty", _is_text(value)
-    if not fits:
-        raise InputError(f"{name} takes {wanted}")
-    try:
-        return option.process_value(context, value)
-    except typer.BadParameter as error:
-        raise InputError(f"{name}: {error.message}") from None
+def _beside(file: Path, option: str, value: Any) -> Any:
+    """A relative path starts from the file's folder."""
 
+    def placed(path: str | Path) -> str:
+        return _join(os.path.dirname(file), _from_home(path))  # noqa: PTH120
 
-def _numbers_as_text(value: object, metavar: str) -> object:
-    """Some flags take numbers in a text, as `--keep 0.4` and `--price 1.25,10` do."""
-    if metavar.startswith("0..1") and _is_number(value):
-        return str(value)
-    if "," in metavar and isinstance(value, list) and all(map(_is_number, value)):
-        return ",".join(map(str, value))
+    def policy(given: str) -> str:
+        name, equals, path = given.partition("=")
+        return f"{name}={placed(path)}" if equals and not _is_file(placed(given)) else placed(given)
+
+    match option:
+        case _ if isinstance(value, Path):
+            return Path(placed(value))
+        case "policy":
+            return list(map(policy, value))
+        case "database" if "://" not in value and value != ":memory:":
+            return placed(value)
+        case "signal" if value.lower().endswith(".json") or _is_file(placed(value)):
+            return placed(value)
+        case "model" | "verifier" if os.path.isdir(path := placed(value.removeprefix("local:"))):  # noqa: PTH112
+            return f"local:{path}"
     return value
-
-
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float)
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
-
-
-def _dashed(name: str) -> str:
-    return name.replace("_", "-")

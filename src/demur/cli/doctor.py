@@ -50,7 +50,7 @@ def _try_verifier(gate: "Gate", *, must_pass: bool = True) -> None:
 def _try_stages(gate: "Gate") -> None:
     from demur.cli.running import run_and_close
     from demur.evaluation.statistics.saturation import saturation_warning
-    from demur.gate.checkup import check_model
+    from demur.gate.checkup import FAILED, check_model
     from demur.steps.context import usage_of
     from demur.steps.signals.catalogue import SIGNALS
     from demur.steps.signals.own import installed_signals
@@ -59,9 +59,8 @@ def _try_stages(gate: "Gate") -> None:
         show(", ".join(f"{name} {value}" for name, value in identity.items()))
     found = run_and_close(check_model(gate), *gate.models.values())
     show(f"reachable: yes ({spending(usage_of(found.replies))})")
-    for stage, problem in found.problems.items():
-        fine = "ok after a reminder" if stage in found.reminded else "ok"
-        show(f"format of {stage}: {f'FAILED, {problem}' if problem else fine}")
+    for stage, how in found.formats.items():
+        show(f"format of {stage}: {how}")
     has_tokens = all(reply.tokens for reply in found.replies)
     why = gate.models["answerer"].why_no_logprobs
     without = f"no (this model {why})" if why else "no"
@@ -75,7 +74,7 @@ def _try_stages(gate: "Gate") -> None:
     warning = saturation_warning(gate.spec.model, ratings, gives_logprobs=has_tokens)
     if warning and min(ratings) >= 0.5:
         show(f"warning: {warning}")
-    if failed := [stage for stage, problem in found.problems.items() if problem]:
+    if failed := [stage for stage, how in found.formats.items() if how.startswith(FAILED)]:
         raise DemurError(
             f"the model did not follow {', '.join(failed)}; try another model or --prompts"
         )

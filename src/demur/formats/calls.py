@@ -1,8 +1,6 @@
 """Stored replies and their keys: in the cache, in a run, and in a progress folder."""
 
 import json
-from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 from demur.core.calls import Reply, Request, Token
@@ -34,19 +32,16 @@ def cache_key(identity: dict[str, str], request: Request) -> str:
     asked = {
         "prompt": request.prompt,
         "max_tokens": request.max_tokens,
-        "shape": _shape_key(request.shape),
+        "shape": digest(_spelled(request.shape)),
         "logprobs": request.logprobs,
         "sample": request.sample,
     }
-    if identity["model"].startswith("local:") and any(map(_is_whole, request.shape)):
+    is_whole = any(isinstance(part, Free) and part.whole for part in request.shape)
+    if is_whole and identity["model"].startswith("local:"):
         # The first release stopped a local model's answer at its first line break.
         asked["whole"] = True
     plain = digest([identity, asked])
     return digest([plain, request.schema, request.hint]) if request.schema else plain
-
-
-def _is_whole(part: Slot) -> bool:
-    return isinstance(part, Free) and part.whole
 
 
 def journal_key(identity: dict[str, str], call: Call) -> str:
@@ -58,11 +53,6 @@ def journal_key(identity: dict[str, str], call: Call) -> str:
 def progress_file(max_needs: int) -> str:
     """A journal's keys leave out shapes, and only `max_needs` can change a shape alone."""
     return f"calls-{digest(max_needs)[:8]}.v1.jsonl"
-
-
-@lru_cache(maxsize=256)
-def _shape_key(shape: Shape) -> str:
-    return digest(_spelled(map(_part_v1, shape)))
 
 
 def _part_v1(part: Slot) -> str:
@@ -77,11 +67,11 @@ def _part_v1(part: Slot) -> str:
         case Free(max_tokens, until, may_cut):
             return f"Free(max_tokens={max_tokens}, until={until!r}, may_cut={may_cut})"
         case MayEnd(closing):
-            return f"MayEnd(closing={_spelled(map(_part_v1, closing))})"
+            return f"MayEnd(closing={_spelled(closing)})"
 
 
-def _spelled(parts: Iterable[str]) -> str:
-    texts = list(parts)
+def _spelled(shape: Shape) -> str:
+    texts = list(map(_part_v1, shape))
     return f"({', '.join(texts)}{',' if len(texts) == 1 else ''})"
 
 

@@ -1,6 +1,6 @@
 """Questions, assessments and decisions, as runs and the gateway's database store them.
 
-Each version only adds fields with defaults, so the latest types read the earlier versions too.
+Each version has only added fields with defaults, so the latest types read the earlier ones too.
 """
 
 from typing import Literal
@@ -10,15 +10,6 @@ from pydantic import Field
 from demur.core.passage import Origin, Passage, Piece
 from demur.core.question import App, Question
 from demur.formats.document import Stored, is_none
-
-
-class QuestionV1(Stored):
-    text: str
-    options: tuple[str, ...] = ()
-    passages: tuple[str, ...] = ()
-    id: str | None = None
-    system: str | None = None
-    history: tuple[tuple[str, str], ...] = ()
 
 
 class OriginV2(Stored):
@@ -43,7 +34,13 @@ class AppV2(Stored):
     prompt: str
 
 
-class QuestionV3(QuestionV1):
+class QuestionV3(Stored):
+    text: str
+    options: tuple[str, ...] = ()
+    passages: tuple[str, ...] = ()
+    id: str | None = None
+    system: str | None = None
+    history: tuple[tuple[str, str], ...] = ()
     needs_passages: bool = False
     answer: str | None = None
     group: str | None = Field(default=None, exclude_if=is_none)
@@ -115,7 +112,7 @@ class StopV1(Stored):
     cause: str | None = None
 
 
-class AssessmentV1(Stored):
+class AssessmentV3(Stored):
     claims: list[ClaimV1] = Field(default_factory=list)
     early_score: float | None = None
     score: float | None = None
@@ -131,16 +128,20 @@ class AssessmentV1(Stored):
     spent: dict[str, UsageV1] = Field(default_factory=dict)
     served_models: list[str] = Field(default_factory=list)
     dropped: list[str] = Field(default_factory=list)
-
-
-class AssessmentV3(AssessmentV1):
     token_faults: dict[str, Literal["missing", "flat"]] = Field(default_factory=dict)
     sentences: list[SentenceV3] = Field(default_factory=list)
     passages: list[FoundPassageV2] | None = None
     other_language: bool = False
 
 
-class DecisionV1(Stored):
+class GuardedV2(Stored):
+    checked: bool
+    unchecked: str | None = None
+    sources: str | None = None
+    shadow: bool = False
+
+
+class DecisionV3(Stored):
     id: str | None = None
     question: str
     outcome: Literal["answered", "abstained", "unparseable", "failed"]
@@ -155,16 +156,6 @@ class DecisionV1(Stored):
     signals: list[SignalValueV1] = []
     notes: list[str] = []
     usage: UsageV1 = UsageV1()
-
-
-class GuardedV2(Stored):
-    checked: bool
-    unchecked: str | None = None
-    sources: str | None = None
-    shadow: bool = False
-
-
-class DecisionV3(DecisionV1):
     sentences: list[SentenceV3] | None = None
     passages: list[FoundPassageV2] | None = None
     guard: GuardedV2 | None = Field(default=None, exclude_if=is_none)

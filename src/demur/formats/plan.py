@@ -9,7 +9,6 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from demur.core.blend import Blend
 from demur.core.plan import Arm, Plan
 from demur.core.spec import GateSpec, ModelRole, Step
 from demur.formats.blend import BlendV1
@@ -131,12 +130,7 @@ def read_plan(stored: PlanV1) -> Plan:
         "templates": stored.templates,
     }
     arms = [
-        Arm(
-            gate=_read_gate(arm.settings).model_copy(update=shared),
-            taus=arm.taus,
-            always_answer=arm.always_answer,
-            also_record=arm.also_record,
-        )
+        Arm(gate=_read_gate(arm.settings).model_copy(update=shared), **dict(arm))
         for arm in stored.arms
     ]
     return Plan(arms=arms)
@@ -145,15 +139,8 @@ def read_plan(stored: PlanV1) -> Plan:
 def _read_gate(stored: SettingsV1) -> GateSpec:
     if isinstance(stored, SettingsV2):
         return convert(stored, GateSpec)
-    return GateSpec(
-        variant=stored.variant,
-        steps=_STEPS_V1[stored.variant],
-        baseline=stored.variant in _BASELINES_V1,
-        signal=stored.signal,
-        blend=convert(stored.blend, Blend) if stored.blend else None,
-        keep=stored.keep,
-        max_needs=stored.max_needs,
-    )
+    steps, baseline = _STEPS_V1[stored.variant], stored.variant in _BASELINES_V1
+    return GateSpec(**stored.model_dump(), steps=steps, baseline=baseline)
 
 
 def plan_v2(plan: Plan) -> PlanV2:
@@ -163,15 +150,7 @@ def plan_v2(plan: Plan) -> PlanV2:
         identity=gate.identities[gate.main_role],
         own_endpoint=gate.main_role in gate.own_endpoints,
         logprobs=gate.logprobs,
-        arms=[
-            ArmV2(
-                settings=convert(arm.gate, SettingsV2),
-                taus=arm.taus,
-                always_answer=arm.always_answer,
-                also_record=arm.also_record,
-            )
-            for arm in plan.arms
-        ],
+        arms=[ArmV2(settings=convert(arm.gate, SettingsV2), **dict(arm)) for arm in plan.arms],
         templates=gate.templates,
         verifier=None if gate.checks else gate.identities.get("verifier"),
         own_verifier_endpoint=not gate.checks and "verifier" in gate.own_endpoints,

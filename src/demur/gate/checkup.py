@@ -8,7 +8,7 @@ from demur.core.question import Question
 from demur.errors import ModelError
 from demur.gate.gate import Gate
 from demur.models.base import CallFailed
-from demur.steps.context import Context, replies_to, together
+from demur.steps.context import Calls, Context, replies_to, together
 from demur.steps.cosq.answer import answer_prompt
 from demur.steps.cosq.certainty import CERTAINTY
 from demur.steps.cosq.claims import claim_prompt
@@ -17,6 +17,7 @@ from demur.steps.cosq.needs import needs_prompt, needs_with_roles_prompt
 from demur.steps.prompt import Prompt
 from demur.steps.replies.text import Unreadable
 
+FAILED = "FAILED, "
 _OPEN = Question("Which planet is closest to the Sun?")
 _CHOICE = Question(_OPEN.text, ("Venus", "Mercury", "Mars"))
 _FIELDS = {
@@ -37,10 +38,8 @@ _UNKNOWABLE = {
 
 @dataclass(frozen=True)
 class Checkup:
-    # For each stage, what went wrong, or None.
-    problems: dict[str, str | None]
-    # The stages whose first reply could not be read.
-    reminded: list[str]
+    # For each stage, "ok", "ok after a reminder", or "FAILED" and why.
+    formats: dict[str, str]
     replies: list[Reply]
     unknowable_ratings: list[float]
 
@@ -50,50 +49,36 @@ async def check_model(gate: Gate) -> Checkup:
     logprobs = any(model.gives_logprobs for model in gate.models.values())
     spec = gate.spec.model_copy(update={"baseline": False, "logprobs": logprobs})
     claim = claim_prompt("cosq_fact_confidence", _OPEN, with_role=False)
+    with_role = claim_prompt("cosq_fact_role_confidence", _OPEN, with_role=True)
     trials: dict[str, tuple[Question, Prompt[Any]]] = {
         "needs": (_OPEN, needs_prompt(4)),
         "needs with roles": (_OPEN, needs_with_roles_prompt(4)),
         "claim": (_OPEN, claim),
-        "claim with a role": (
-            _OPEN,
-            claim_prompt("cosq_fact_role_confidence", _OPEN, with_role=True),
-        ),
+        "claim with a role": (_OPEN, with_role),
         "certainty": (_OPEN, CERTAINTY),
         "open answer": (_OPEN, answer_prompt("cosq_grounded_answer", _OPEN)),
         "choice": (_CHOICE, answer_prompt("cosq_grounded_answer_mc", _CHOICE)),
         "check": (_OPEN, CONSISTENCY),
     }
-    replies: list[Reply] = []
+    calls: Calls = {}
 
-    async def attempt(question: Question, prompt: Prompt[Any], **fields: str) -> tuple[Any, int]:
-        """What the reply said, or else the error, and how often it was asked for again."""
-        context = Context(question, spec, gate.models)
+    async def attempt(question: Question, prompt: Prompt[Any], **fields: str) -> tuple[Any, str]:
+        """What the reply said, or None, and how the stage went."""
+        context = Context(question, spec, gate.models, calls=calls)
         try:
             said, _ = await context.ask(prompt, "checkup", **_FIELDS | fields)
-            return said, context.reasked
         except (Unreadable, CallFailed) as error:
-            return error, 0
-        finally:
-            replies.extend(
-                one for one in replies_to(context.calls).values() if isinstance(one, Reply)
-            )
+            return None, f"{FAILED}{error}"
+        return said, "ok after a reminder" if context.reasked else "ok"
 
-    results = dict(
-        zip(trials, await together(attempt(*trial) for trial in trials.values()), strict=True)
-    )
-    if not replies:
-        raise ModelError(str(results["needs"][0]))
+    def replies() -> list[Reply]:
+        return [one for one in replies_to(calls).values() if isinstance(one, Reply)]
+
+    results = await together(attempt(*trial) for trial in trials.values())
+    formats = {name: how for name, (_, how) in zip(trials, results, strict=True)}
+    if not replies():
+        raise ModelError(formats["needs"].removeprefix(FAILED))
     guesses = await together(
         attempt(Question(text), claim, need=need) for text, need in _UNKNOWABLE.items()
     )
-    return Checkup(
-        problems={
-            name: str(said) if isinstance(said, Exception) else None
-            for name, (said, _) in results.items()
-        },
-        reminded=[name for name, (_, reasked) in results.items() if reasked],
-        replies=replies,
-        unknowable_ratings=[
-            float(said.confidence) for said, _ in guesses if not isinstance(said, Exception)
-        ],
-    )
+    return Checkup(formats, replies(), [float(said.confidence) for said, _ in guesses if said])

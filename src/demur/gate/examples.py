@@ -1,6 +1,5 @@
 """A few right and wrong replies, which any verifier that is fit for use tells apart."""
 
-from demur.core.assessment import Assessment
 from demur.core.question import Question
 from demur.core.spec import GateSpec
 from demur.errors import ModelError
@@ -23,6 +22,7 @@ EXAMPLES = {
     "a dropped “not”": ("What about postage?", "Postage is refunded.", False),
     "an invented fact": (_HOW_LONG, "Refunds take five days. Members get a free voucher.", False),
 }
+_MISTAKES = {"answered": "released", "abstained": "withheld", "unparseable": "gave no verdict on"}
 
 
 async def mistakes_of(gate: GateSpec, models: Models) -> dict[str, str]:
@@ -36,17 +36,11 @@ async def mistakes_of(gate: GateSpec, models: Models) -> dict[str, str]:
         assess(Context(Question(asked, passages=_TERMS, answer=reply), check, models))
         for asked, reply, _ in EXAMPLES.values()
     )
-    pairs = zip(EXAMPLES.items(), found, strict=True)
-    mistakes = {name: _mistake(one, is_right) for (name, (*_, is_right)), one in pairs}
-    return {name: mistake for name, mistake in mistakes.items() if mistake}
-
-
-def _mistake(assessment: Assessment, is_right: bool) -> str | None:
-    outcome, _ = assessment.outcome_at(EVEN)
-    if outcome == "failed" and assessment.stop:
-        raise ModelError(assessment.stop.reason)
-    if outcome == "unparseable":
-        return "gave an unreadable verdict on"
-    if (outcome == "answered") == is_right:
-        return None
-    return "withheld" if is_right else "released"
+    mistakes = {}
+    for (name, (*_, is_right)), assessment in zip(EXAMPLES.items(), found, strict=True):
+        outcome, _ = assessment.outcome_at(EVEN)
+        if outcome == "failed" and assessment.stop:
+            raise ModelError(assessment.stop.reason)
+        if outcome != ("answered" if is_right else "abstained"):
+            mistakes[name] = _MISTAKES[outcome]
+    return mistakes
