@@ -10,7 +10,7 @@ from demur.gate.resolve import job_for, refuse_unused, resolve
 from demur.gate.settings import Settings
 from tests.gateway.serving import gateway_processes
 from tests.support.asking import RED
-from tests.support.judging import TERMS
+from tests.support.judging import TERMS, judge
 from tests.support.quiz import quiz_model, run_demur, scripted, write_quiz
 from tests.support.server import StandIn
 
@@ -177,3 +177,11 @@ def test_a_policy_takes_the_settings_that_it_was_measured_with(tmp_path):
     assert Demur.from_policy(policy, **given).ask("What is the code of box 1?").certified
     with pytest.raises(InputError, match="verifier_base_url would void"):
         Demur.from_policy(policy, **given, verifier_base_url="http://127.0.0.1:9")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("dtype", "float32"), ("base_url", "http://127.0.0.1:9"), ("effort", "low")]
+)
+def test_a_check_refuses_what_its_verifier_cannot_use(name, value):
+    with pytest.raises(InputError, match=f"{name} is not for"):
+        Gate.for_a_command(Settings(verifier=judge, **{name: value}), QUESTIONS["check"])

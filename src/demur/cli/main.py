@@ -4,27 +4,13 @@ import gc
 import logging
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from demur.cli import (
-    answer,
-    ask,
-    blend,
-    calibrate,
-    check,
-    doctor,
-    evaluate,
-    grade,
-    index,
-    label,
-    report,
-    serve,
-)
 from demur.cli.help import Command, Commands
-from demur.cli.streams import drop_what_cannot_be_written, stand_in_for_closed
-from demur.cli.terminal import note, show
+from demur.cli.terminal import drop_what_cannot_be_written, note, show, stand_in_for_closed
 from demur.errors import DemurError, InputError, name_flags_in_messages
 from demur.version import __version__
 
@@ -36,11 +22,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    *(ask.ask, answer.answer, check.check, index.index, evaluate.evaluate, grade.grade),
-    *(report.report, blend.blend, label.label, calibrate.calibrate, serve.serve, doctor.doctor),
+for name in (
+    *("ask", "answer", "check", "index", "evaluate", "grade"),
+    *("report", "blend", "label", "calibrate", "serve", "doctor"),
 ):
-    app.command(command.__name__.replace("evaluate", "eval"), cls=Command)(command)
+    # Each command is a function in a module of its name.
+    command = getattr(import_module(f"demur.cli.{name}"), name)
+    app.command(name.replace("evaluate", "eval"), cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:

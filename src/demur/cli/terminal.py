@@ -1,10 +1,11 @@
 """What commands print. Results go to standard output, and all else to standard error."""
 
+import os
 import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from demur.core.decision import Usage
@@ -28,10 +29,19 @@ def note(text: str) -> None:
         print(printable(text), file=sys.stderr)
 
 
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "cost unknown"
-    return f"${cost:,.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+def stand_in_for_closed() -> None:
+    """This also keeps a file of ours from being opened under a standard stream's number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: PTH123, SIM115
+
+
+def drop_what_cannot_be_written(stream: TextIO) -> None:
+    """Otherwise Python tries again as it exits, and prints the exception."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def incomplete(rows: Path, output: Path) -> str:
@@ -40,7 +50,7 @@ def incomplete(rows: Path, output: Path) -> str:
 
 
 def spending(usage: "Usage") -> str:
-    return (
-        f"{usage.calls:,} calls, {usage.input_tokens:,} tokens in, "
-        f"{usage.output_tokens:,} out, {dollars(usage.cost)}"
-    )
+    cost = usage.cost
+    dollars = "cost unknown" if cost is None else f"${cost:,.{4 if 0 < cost < 1 else 2}f}"
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return f"{usage.calls:,} calls, {tokens}, {dollars}"

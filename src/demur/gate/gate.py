@@ -111,7 +111,13 @@ class Gate:
     @classmethod
     def for_a_command(cls, settings: Settings, question: Question) -> "Gate":
         refuse_unused(settings, job := job_for(settings, question))
-        return cls(settings, job=job)
+        gate = cls(settings, job=job)
+        # A check leaves out the model, and with it the model's address.
+        for name in ("effort", "dtype") + ("base_url",) * (not settings.named_model):
+            is_used = any(getattr(one, name) for one in gate.connections.values())
+            if settings.given(name) and not is_used:
+                raise InputError(f"{setting(name)} is not for {gate.verifier}; leave it out")
+        return gate
 
     @property
     def verifier(self) -> str:
@@ -130,7 +136,7 @@ class Gate:
         )
         words += [f"search {spec.identities['retriever']['model']}"] if spec.searches else []
         words += [f"signal {spec.signal}"] * (spec.job == "recall")
-        words += [f"threshold {self.threshold:g}"] if self.threshold is not None else []
+        words += [f"threshold {self.threshold}"] if self.threshold is not None else []
         return ", ".join(words)
 
     async def require_fit_verifier(self) -> None:
@@ -228,12 +234,9 @@ class Gate:
 
     def as_asked(self, question: Question) -> Question:
         """A gate that searches takes an empty list of passages as no list."""
-        is_moot = self.spec.searches and question.needs_passages
-        return (
-            replace(question, needs_passages=False)
-            if is_moot and not question.passages
-            else question
-        )
+        if self.spec.searches and question.found_nothing:
+            return replace(question, needs_passages=False)
+        return question
 
     async def decide_alone(
         self, question: Question, *, always_answer: bool = False, calls: Calls | None = None

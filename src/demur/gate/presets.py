@@ -15,12 +15,9 @@ class Preset:
     threshold: float
 
 
-# The score estimates the chance of being right, so 0.5 answers what is likelier right than wrong.
-_PRESETS = {DEFAULT_MODEL: ("one-call", "SmolLM2-1.7B-Instruct.json", 0.5)}
-
-
 def preset_for(model: object) -> Preset | None:
-    if not isinstance(model, str) or model not in _PRESETS:
+    if model != DEFAULT_MODEL:
         return None
-    variant, file, threshold = _PRESETS[model]
-    return Preset(variant, load_blend(Path(__file__).parent / "blends" / file), threshold)
+    blend = load_blend(Path(__file__).parent / "blends/SmolLM2-1.7B-Instruct.json")
+    # The score estimates the chance of being right, so 0.5 answers what is likelier right.
+    return Preset("one-call", blend, 0.5)
