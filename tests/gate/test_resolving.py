@@ -155,14 +155,14 @@ def test_the_verifiers_address_counts_where_the_model_verifies_by_default():
 
 def test_the_address_of_a_model_from_the_environment_is_not_another_providers(monkeypatch):
     monkeypatch.setenv("DEMUR_MODEL", "openai:quiz")
-    monkeypatch.setenv("DEEPSEEK_API_KEY", "the-verifiers-own-key")
     with StandIn(scripted()) as server:
-        gate = Demur(verifier="deepseek:j", base_url=server.url)
+        monkeypatch.setenv("OLLAMA_HOST", server.url)
+        gate = Demur(verifier="ollama:j", base_url=server.url)
         with gate, pytest.raises(InputError, match="verifier_base_url"):
             gate.check(None, "Refunds take five days.", [TERMS])
         assert server.count == 0
     monkeypatch.setenv("DEMUR_BASE_URL", server.url)
-    checking = Gate(Settings(verifier="deepseek:j"), job="check")
+    checking = Gate(Settings(verifier="ollama:j"), job="check")
     assert checking.connections["verifier"].base_url is None
 
 
