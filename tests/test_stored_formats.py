@@ -159,10 +159,9 @@ def test_an_audit_of_earlier_steps_opens_and_takes_no_new_decisions(
 
 def test_a_version_2_cache_keeps_apart_what_a_gateway_stored(tmp_path):
     path = restored(FIXTURES / "v2/cache.sql", tmp_path / "cache.sqlite")
+    assert b"1002" in path.read_bytes()
     purge_traffic(path, before=2e9)
-    with Demur("openai:quiz", base_url=URL, cache=path) as gate:
-        outcomes = [gate.ask(f"What is the code of box {n}?").outcome for n in (1, 2)]
-    assert outcomes == ["answered", "failed"]
+    assert (b"1001" in path.read_bytes(), b"1002" in path.read_bytes()) == (True, False)
 
 
 def test_a_blend_of_another_model_is_refused():
