@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Formatter
 
 from demur.core.question import Question
-from demur.errors import InputError
+from demur.errors import InputError, setting
 
 _SUFFIX = ".v1.txt"
 _MAX_TEMPLATE_BYTES = 1_000_000
@@ -33,7 +33,10 @@ def load_templates(folder: Path | None) -> dict[str, str]:
         return templates
     replaced = {name: file for name in templates if (file := folder / f"{name}{_SUFFIX}").is_file()}
     if not replaced:
-        raise InputError(f"{folder} is not a folder with a template such as cosq_needs{_SUFFIX}")
+        raise InputError(
+            f"{folder} holds no template; give {setting('prompts')} a folder with one such as "
+            f"cosq_needs{_SUFFIX}"
+        )
     for name, file in replaced.items():
         if file.stat().st_size > _MAX_TEMPLATE_BYTES:
             raise InputError(f"{file} is larger than 1 MB; shorten it")
