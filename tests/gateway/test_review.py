@@ -116,7 +116,7 @@ def test_an_export_is_reported_and_calibrated_into_a_policy_that_serves(serve, t
 
 def test_the_overview_warns_of_a_broken_promise_and_of_drift(serve, upstream, tmp_path):
     gateway = serve(policies=(write_policy(tmp_path / "desk.json", upstream),))
-    store, ledger = gateway.service.store, gateway.service.gates.named("desk").ledger.id
+    store, ledger = gateway.service.store, gateway.service.gates.named("desk").ledger
 
     def warnings_after(name, scores):
         for n, score in enumerate(scores):

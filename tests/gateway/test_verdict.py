@@ -16,7 +16,7 @@ from demur.core.question import Question, QuestionKind
 from demur.desk import changes
 from demur.evaluation.runs.folder import load_run
 from demur.gate.parts import Part
-from demur.gateway.storage.records import Mark
+from demur.gateway.storage.records import Change
 from demur.steps.catalogue import VERSIONS
 from tests.gateway.serving import SURE, eventually, flags_for, planets, write_policy
 from tests.support.browser import tab
@@ -48,7 +48,7 @@ def page(browser, gateway):
 
 def audited(gateway, marks, question=None, part=None):
     """Stores an answer for each mark, which is quicker than asking. Returns their ids."""
-    store, ledger, ids = gateway.service.store, gateway.service.gates.first.ledger.id, []
+    store, ledger, ids = gateway.service.store, gateway.service.gates.first.ledger, []
     assessment = Assessment(answer="Mars", score=0.95, recorded={"stated": 0.95})
     for number in itertools.islice(_NUMBERS, len(marks)):
         asked = Question(question or f"Question {number}?", id=f"id{number}")
@@ -60,8 +60,9 @@ def audited(gateway, marks, question=None, part=None):
     stored.result()
     for id, correct in zip(ids, marks, strict=True):
         if correct != SKIP:
-            mark = Mark(reviewer="Ada", at=datetime.now(UTC), correct=correct)
-            changes.settle(store, changes.Target("mark", id), mark)
+            action = "right" if correct else "wrong"
+            mark = Change(reviewer="Ada", at=datetime.now(UTC), action=action)
+            changes.apply(store, "mark", id, mark)
     return ids
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -12,6 +13,10 @@ from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, ledgers, tallies
 
 _column = decisions.c
+# The columns that outlive a purge.
+TALLIED = ("ledger", "at", "outcome", "part", "mark_at", "draw", "share")
+# Where shadow mode checked fewer replies for a time, all times are thinned to that share.
+LOWEST_SHARE = sa.func.coalesce(sa.func.min(_column.share), 1.0)
 
 
 class Audited(NamedTuple):
@@ -41,31 +46,17 @@ class Audit:
 def read_audit(store: Store, ledger: str) -> Audit:
     with store.snapshot() as connection:
         purged = purged_of(connection, ledger)
-        end, is_audited = reach(connection, ledger, purged), _is_audited(ledger)
+        end, audited = reach(connection, ledger, purged), is_audited(ledger)
         earlier = connection.execute(
             tallies.select().filter_by(ledger=ledger).order_by("number")
         ).all()
         # The first release stored no fingerprint.
         question = sa.case((_column.asked.is_(None), _column.question)).label("question")
-        names = (
-            "id",
-            "at",
-            "outcome",
-            "part",
-            "asked",
-            "mark",
-            "mark_at",
-            "mark_open",
-            "draw",
-            "share",
-        )
+        names = (*TALLIED, "id", "asked", "mark", "mark_open")
         query = sa.select(*(_column[name] for name in names), question).order_by(_column.number)
-        kept = connection.execute(query.where(is_audited, _column.number < end)).all()
-        behind = connection.scalar(
-            sa.select(sa.func.count()).where(is_audited, _column.number >= end)
-        )
+        kept = connection.execute(query.where(audited, _column.number < end)).all()
+        behind = connection.scalar(sa.select(sa.func.count()).where(audited, _column.number >= end))
         last_answers = purged.last_answers | _last_answers(connection, ledger)
-    # Where shadow mode checked fewer replies for a time, all times are thinned to that share.
     share = min((row.share for row in (*earlier, *kept) if row.share), default=math.inf)
     items = [_purged(row) for row in earlier if (row.draw or 0) < share]
     items += [_kept(row) for row in kept if (row.draw or 0) < share]
@@ -79,7 +70,7 @@ def purged_of(connection: sa.Connection, ledger: str) -> PurgedV4:
 
 def reach(connection: sa.Connection, ledger: str, purged: PurgedV4) -> int:
     """The number at which the audit ends: that of the first unmarked item after the last mark."""
-    numbers = sa.select(_column.number).where(_is_audited(ledger)).limit(1)
+    numbers = sa.select(_column.number).where(is_audited(ledger)).limit(1)
     last = connection.scalar(numbers.filter_by(mark_open=False).order_by(_column.number.desc()))
     if last is None and purged.lapsed:
         return 0
@@ -92,8 +83,12 @@ def grade_in(mark: str | None) -> bool | None:
     return None if stored is None or stored.unjudged else stored.correct
 
 
-def _is_audited(ledger: str) -> sa.ColumnElement[bool]:
+def is_audited(ledger: str) -> sa.ColumnElement[bool]:
     return (_column.ledger == ledger) & (_column.audited == sa.true())
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def _last_answers(connection: sa.Connection, ledger: str) -> dict[int, float]:

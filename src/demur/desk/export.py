@@ -8,19 +8,25 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
 from demur.core.assessment import Assessment
 from demur.core.question import Question
-from demur.desk import samples
+from demur.desk.audit import LOWEST_SHARE, is_audited, moment
 from demur.evaluation.runs import folder as runs
 from demur.evaluation.runs.folder import Example, Manifest, Record, Run
 from demur.evaluation.runs.results import cells
 from demur.evaluation.runs.summary import write_summary
 from demur.gateway.refusals import Refusal
-from demur.gateway.storage.records import Ledger, Mark, read_assessment, read_mark, read_question
+from demur.gateway.storage.database import allow_longer
+from demur.gateway.storage.patience import SECONDS_FOR_LONG_WORK
+from demur.gateway.storage.records import Ledger, Mark, read_assessment, read_question
 from demur.gateway.storage.store import Store
+from demur.gateway.storage.tables import decisions
 
 MAX_POOL = 5000
-_COLUMNS = ("id", "at", "question", "assessment", "mark")
+_column = decisions.c
+_COLUMNS = ("number", "id", "at", "question", "assessment", "mark")
 
 
 @dataclass(frozen=True)
@@ -37,13 +43,12 @@ class Export:
 
     def zipped(self, store: Store) -> bytes:
         """The counted part, with the whole as `pool`; or, with no counted mark, the whole."""
-        id, since = self.ledger.id, self.since
-        size = samples.export_size(store, id, since)
+        with store.snapshot() as connection:
+            allow_longer(connection, SECONDS_FOR_LONG_WORK)
+            size, counted, whole = self._sample(connection)
         if not size:
             message = "there is nothing to export: no request of that time is in the audit sample"
             raise Refusal(409, "nothing_marked", message)
-        counted = samples.counted_audit(store, id, since, _COLUMNS)
-        whole = samples.random_audit(store, id, since, _COLUMNS, MAX_POOL * (len(counted) < size))
         is_marked = any(row.mark for row in counted)
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, self.name)
@@ -51,6 +56,22 @@ class Export:
             if is_marked and whole:
                 self._write(folder / runs.POOL, whole, size)
             return Path(shutil.make_archive(str(folder), "zip", scratch, self.name)).read_bytes()
+
+    def _sample(self, connection: sa.Connection) -> tuple[int, list[Any], list[Any]]:
+        """Its size, its rows up to the first unmarked one and, if that is not all, a pool."""
+        # A time that was shown was rounded to the microsecond, and must still take in its own item.
+        start = self.since.timestamp() - 1e-6 if self.since else 0
+        sampled = is_audited(self.ledger.id) & (_column.at > start)
+        share = connection.scalar(sa.select(LOWEST_SHARE).where(sampled))
+        sampled &= sa.func.coalesce(_column.draw, 0) < share
+        # Marks beyond a gap were chosen by reviewers, who may well pass over what is hard.
+        gap = sa.func.min(_column.number).filter(_column.mark_open)
+        size, end = connection.execute(sa.select(sa.func.count(), gap).where(sampled)).one()
+        rows = sa.select(*(_column[name] for name in _COLUMNS)).where(sampled)
+        counted = rows.where(_column.number < (end or 2**62)).order_by("number")
+        # Ids are random, so the lowest are a fair sample.
+        pool = connection.execute(rows.order_by("id").limit(MAX_POOL if end else 0))
+        return size, list(connection.execute(counted)), sorted(pool)
 
     def _write(self, folder: Path, rows: list[Any], audit_size: int) -> None:
         run = self._run(folder, rows)
@@ -65,7 +86,7 @@ class Export:
         questions, records, reviewers = {}, {}, set()
         for row in rows:
             assessment = read_assessment(row.assessment)
-            mark = read_mark(row.mark) if row.mark else None
+            mark = Mark.model_validate_json(row.mark) if row.mark else None
             questions[row.id] = _example(self._question(row.question), assessment, mark)
             records[plan.model, row.id] = Record(
                 model=plan.model,
@@ -77,7 +98,7 @@ class Export:
             if mark:
                 reviewers.add(mark.reviewer)
         began = self.break_began
-        is_mixed = began and samples.moment(rows[0].at) < began <= samples.moment(rows[-1].at)
+        is_mixed = began and moment(rows[0].at) < began <= moment(rows[-1].at)
         manifest = Manifest(
             data=self.name,
             source=ledger.id,

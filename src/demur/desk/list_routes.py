@@ -1,22 +1,18 @@
 """The routes of the queue and the audit. All need a review key."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.desk import changes, presence, worklists
-from demur.desk.changes import Target
 from demur.desk.ledgers import ledgers_called
 from demur.desk.watch import Watch
 from demur.gateway.access import MAX_NAME
 from demur.gateway.refusals import Refusal
-from demur.gateway.routes.native import find_entry
 from demur.gateway.service import DecisionService
-from demur.gateway.storage.records import Change, Item, Mark, Review, Worklist
+from demur.gateway.storage.records import Action, Change, Item, Worklist
 
 PAGE_SIZE = 30
 MAX_OUTLINE = 10_000
@@ -25,6 +21,7 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^\P{Cc}
 Token = Annotated[str, Field(max_length=64, pattern=r"^[A-Za-z0-9]+$")]
 Pile = Literal["queue", "audit"]
 _LISTS: dict[Pile, Worklist] = {"queue": "review", "audit": "mark"}
+_MARKS: dict[bool | None, Action] = {True: "right", False: "wrong", None: "unjudged"}
 
 
 class Named(BaseModel):
@@ -71,27 +68,9 @@ class Outlining(Filter):
     tab: Token | None = None
 
 
-class Line(BaseModel):
-    id: str
-    item: str
-    count: int
-    version: int
-
-
-class Outline(BaseModel):
-    lines: list[Line]
-    total: int
-    open_by: dict[str, list[str]]
-
-
 class Opening(Named):
     tab: Token
     ids: list[Token] = Field(max_length=200)
-
-
-class Opened(BaseModel):
-    id: str | None
-    open_by: dict[str, list[str]]
 
 
 def list_routes(service: DecisionService, watch: Watch) -> APIRouter:
@@ -109,22 +88,16 @@ def list_routes(service: DecisionService, watch: Watch) -> APIRouter:
         entries = worklists.page(store, selection(worklist, paging), paging.past, PAGE_SIZE + 1)
         return Page(entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE)
 
-    @contextmanager
-    def changing(worklist: Worklist, id: str, given: Signed) -> Iterator[Target]:
-        try:
-            yield Target(
-                worklist, id, given.version, isinstance(given, Replacing) and given.replace
-            )
-        except changes.NotListed:
-            find_entry(store, id)
-            message = f"this decision does not wait for a {worklist}"
-            raise Refusal(404, "not_found", message) from None
-        except changes.Outdated as outdated:
-            code, message = "changed", "this one has changed since you opened it"
-            if earlier := getattr(outdated.item, worklist):
-                code = "already_settled"
-                message = f"{earlier.reviewer} has already dealt with this one"
-            raise Refusal(409, code, message, beside={"entry": outdated.item}) from None
+    def changed(
+        worklist: Worklist, id: str, action: Action, given: Signed, request: Request
+    ) -> Item:
+        reviewer, answer = access.signer(request, given.reviewer), getattr(given, "answer", None)
+        change = Change(action=action, reviewer=reviewer, at=datetime.now(UTC), answer=answer)
+        replace = isinstance(given, Replacing) and given.replace
+        reuses = service.options.reuse_answers
+        return changes.apply(
+            store, worklist, id, change, given.version, replace=replace, reuses=reuses
+        )
 
     @router.get("/queue")
     def list_queue(paging: Annotated[Paging, Query()]) -> Page:
@@ -134,22 +107,12 @@ def list_routes(service: DecisionService, watch: Watch) -> APIRouter:
     @router.post("/queue/{id}")
     def review(id: str, given: Reviewing, request: Request) -> Item:
         """Answer or dismiss an item, by the id of any of its requests. 409 if somebody has."""
-        verdict = Review(
-            reviewer=access.signer(request, given.reviewer),
-            at=datetime.now(UTC),
-            answer=given.answer,
-            status="dismissed" if given.answer is None else "answered",
-        )
-        with changing("review", id, given) as target:
-            return changes.settle(store, target, verdict, reusable=service.options.reuse_answers)
+        return changed("review", id, "answered" if given.answer else "dismissed", given, request)
 
     @router.post("/queue/{id}/withdraw")
     def withdraw(id: str, given: Signed, request: Request) -> Item:
         """Stop an answer from serving later requests. Those that it settled keep it."""
-        reviewer = access.signer(request, given.reviewer)
-        change = Change(action="withdrawn", reviewer=reviewer, at=datetime.now(UTC))
-        with changing("review", id, given) as target:
-            return changes.withdraw(store, target, change)
+        return changed("review", id, "withdrawn", given, request)
 
     @router.get("/audit")
     def list_audit(paging: Annotated[Paging, Query()]) -> Page:
@@ -162,41 +125,30 @@ def list_routes(service: DecisionService, watch: Watch) -> APIRouter:
         if given.correct is not False and given.answer:
             message = "only a wrong mark carries the right answer; leave it out"
             raise Refusal(400, "invalid_value", message, param="answer")
-        verdict = Mark(
-            reviewer=access.signer(request, given.reviewer),
-            at=datetime.now(UTC),
-            answer=given.answer,
-            correct=bool(given.correct),
-            unjudged=given.correct is None,
-        )
         afterwards.add_task(watch.catch_up)
-        with changing("mark", id, given) as target:
-            return changes.settle(store, target, verdict)
+        return changed("mark", id, _MARKS[given.correct], given, request)
 
     @router.post("/{pile}/{id}/reopen")
     def reopen(
         pile: Pile, id: str, given: Signed, request: Request, afterwards: BackgroundTasks
     ) -> Item:
         """Take a verdict back, so that the item waits again."""
-        reviewer = access.signer(request, given.reviewer)
-        change = Change(action="reopened", reviewer=reviewer, at=datetime.now(UTC))
         if pile == "audit":
             afterwards.add_task(watch.catch_up)
-        with changing(_LISTS[pile], id, given) as target:
-            return changes.reopen(store, target, change)
+        return changed(_LISTS[pile], id, "reopened", given, request)
 
     # These two are the page's own, and may change with it.
 
     @router.get("/outline/{pile}", include_in_schema=False)
-    def outline(pile: Pile, asked: Annotated[Outlining, Query()]) -> Outline:
+    def outline(pile: Pile, asked: Annotated[Outlining, Query()]) -> dict[str, Any]:
         lines, total = worklists.outline(store, selection(_LISTS[pile], asked), asked.limit)
         others = presence.open_by(store, _LISTS[pile], apart_from=asked.tab)
-        return Outline(lines=[Line(**line) for line in lines], total=total, open_by=others)
+        return {"lines": lines, "total": total, "open_by": others}
 
     @router.post("/presence/{pile}", include_in_schema=False)
-    def open_item(pile: Pile, given: Opening, request: Request) -> Opened:
+    def open_item(pile: Pile, given: Opening, request: Request) -> dict[str, Any]:
         reviewer = request.state.reviewer or given.reviewer or "Someone"
         id = presence.open_first_free(store, _LISTS[pile], given.tab, reviewer, given.ids)
-        return Opened(id=id, open_by=presence.open_by(store, _LISTS[pile], apart_from=given.tab))
+        return {"id": id, "open_by": presence.open_by(store, _LISTS[pile], apart_from=given.tab)}
 
     return router

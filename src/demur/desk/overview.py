@@ -1,6 +1,7 @@
 """One ledger's figures and warnings."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -72,7 +73,8 @@ class Overview(Standing):
 def overview(store: Store, ledger: Ledger, standing: Standing, whole: Audit) -> Overview:
     policy, audit = ledger.policy, whole.items
     promise = policy.evidence if policy else None
-    traffic = samples.traffic(store, ledger.id)
+    traffic, unchecked, reused = samples.traffic(store, ledger.id)
+    sampled, share = samples.audit_size_and_share(store, ledger.id)
     counted = list(takewhile(lambda item: not item.is_skipped, audit))
     answers = [item for item in counted if item.answered]
     tally = AuditCounts(len(counted), len(answers), sum(not item.correct for item in answers))
@@ -82,7 +84,13 @@ def overview(store: Store, ledger: Ledger, standing: Standing, whole: Audit) -> 
     kept = (row.score for row in samples.scores(store, ledger.id, count=WINDOW))
     first = [*whole.purged.first_scores, *kept][:WINDOW]
     recent = samples.scores(store, ledger.id, count=begun + WINDOW, up_to=traffic.latest_number)
-    guard = _guard_traffic(store, ledger, traffic)
+    guard = ledger.guard and GuardTraffic(
+        mode=ledger.guard,
+        withheld=traffic.abstained + sum(one.declined for one in unchecked),
+        unchecked=unchecked,
+        dropped=dropped_in(store, ledger.id),
+        share=share,
+    )
     return Overview(
         **dict(standing),
         model=ledger.plan.model,
@@ -91,8 +99,8 @@ def overview(store: Store, ledger: Ledger, standing: Standing, whole: Audit) -> 
         evidence=promise,
         traffic=traffic,
         coverage=traffic.answered / traffic.questions if traffic.questions else None,
-        reused=samples.reused(store, ledger.id),
-        sampled=samples.audit_size(store, ledger.id),
+        reused=reused,
+        sampled=sampled,
         unmarked=worklists.waiting(store, "mark").get(ledger.id, 0),
         counted=tally,
         distinct=None if None in asked else len(asked),
@@ -112,29 +120,15 @@ def overview(store: Store, ledger: Ledger, standing: Standing, whole: Audit) -> 
     )
 
 
-def _guard_traffic(store: Store, ledger: Ledger, traffic: Traffic) -> GuardTraffic | None:
-    if ledger.guard is None:
-        return None
-    unchecked = samples.unchecked(store, ledger.id)
-    return GuardTraffic(
-        mode=ledger.guard,
-        withheld=traffic.abstained + sum(one.declined for one in unchecked),
-        unchecked=unchecked,
-        dropped=dropped_in(store, ledger.id),
-        share=samples.lowest_share(store, ledger.id),
-    )
-
-
-def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert]:
-    messages = []
+def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> Iterator[Alert]:
     apps = samples.latest_apps(store, ledger.id, _RECENT)
     if (prompts := len({app.prompt for app in apps})) > max(len(apps) // 2, _FEW_PROMPTS):
-        messages.append(
+        message = (
             f"The last {len(apps)} checked replies had {prompts} different prompts, and a policy "
             "covers only prompts that it has seen. Put the sources in a --context-tag, or mark "
             "what else changes with --varies."
         )
-    alerts = [Alert(kind="prompt", message=message) for message in messages]
+        yield Alert(kind="prompt", message=message)
     if guard.dropped:
         message = f"{guard.dropped:,} replies went unchecked."
         if guard.share < 1:
@@ -144,19 +138,17 @@ def _of_the_app(store: Store, ledger: Ledger, guard: GuardTraffic) -> list[Alert
             )
         else:
             message += " The gateway stopped, or its database failed, before their checks ended."
-        alerts.append(Alert(kind="dropped", message=message))
-    return alerts
+        yield Alert(kind="dropped", message=message)
 
 
-def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> list[Alert]:
-    alerts = []
+def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> Iterator[Alert]:
     if standing.verdict == "broken":
         remedy = "No answer is certified. Export the audit since the break, and calibrate again."
-        alerts.append(Alert(kind="broken", message=f"{standing.basis} {remedy}"))
+        yield Alert(kind="broken", message=f"{standing.basis} {remedy}")
     if skipped:
         items = "1 audit item was" if skipped == 1 else f"{skipped:,} audit items were"
         message = f"{items} skipped, so later marks are not in the estimate or the export's count."
-        alerts.append(Alert(kind="skipped", message=message))
+        yield Alert(kind="skipped", message=message)
     marked = [
         (one.asked, one.correct)
         for one in audit
@@ -167,14 +159,13 @@ def _of_the_audit(standing: Standing, audit: list[Audited], skipped: int) -> lis
             f"In the audit, {few}. Repeats count, because people did ask them, but these figures "
             "say little about other questions."
         )
-        alerts.append(Alert(kind="repeats", message=message))
-    return alerts
+        yield Alert(kind="repeats", message=message)
 
 
-def _of_the_notes(store: Store, ledger: Ledger, standing: Standing) -> list[Alert]:
+def _of_the_notes(store: Store, ledger: Ledger, standing: Standing) -> Iterator[Alert]:
     # What is not certified goes to the second ledger, and the first must say why.
     latest = samples.latest_notes(store, [ledger.id, ledger.id + UNCERTIFIED], _RECENT)
-    alerts, shown = [], [BROKEN] if standing.broken_at else []
+    shown = [BROKEN] if standing.broken_at else []
     for note, count in Counter(note for notes in latest for note in notes).items():
         some = f"{count} of the last {len(latest)} decisions"
         if note == CHANGED and ledger.policy:
@@ -183,20 +174,19 @@ def _of_the_notes(store: Store, ledger: Ledger, standing: Standing) -> list[Aler
                 "Answers are still certified, but only marks made since the change show whether "
                 "the promise holds."
             )
-            alerts.append(Alert(kind="documents", message=message))
+            yield Alert(kind="documents", message=message)
         elif note == UNUSED_SOURCES:
-            alerts.append(Alert(kind="prompt", message=f"In {some}, {note}."))
+            yield Alert(kind="prompt", message=f"In {some}, {note}.")
         elif ledger.policy and note.startswith(NOT_CERTIFIED) and note not in shown:
             message = f"{some} were {note}."
-            alerts.append(Alert(kind="prompt" if ledger.guard else "uncertified", message=message))
-    return alerts
+            yield Alert(kind="prompt" if ledger.guard else "uncertified", message=message)
 
 
 def _drift(
     first: list[float | None], latest: list[Any], window: int, promise: Evidence | None
-) -> list[Alert]:
+) -> Iterator[Alert]:
     if len(latest) < WINDOW:
-        return []
+        return
     messages = []
     answered = sum(row.outcome == "answered" for row in latest)
     if promise and monitor.coverage_differs(answered, promise, window):
@@ -208,13 +198,12 @@ def _drift(
         _scores(first), _scores([row.score for row in latest]), window
     ):
         messages.append("the scores are unlike those of the first window")
-    if not messages:
-        return []
-    message = (
-        f"Scores have drifted. In the latest window of {WINDOW} questions, "
-        f"{', and '.join(messages)}. Mark the audit to see whether risk has moved too."
-    )
-    return [Alert(kind="drift", message=message)]
+    if messages:
+        message = (
+            f"Scores have drifted. In the latest window of {WINDOW} questions, "
+            f"{', and '.join(messages)}. Mark the audit to see whether risk has moved too."
+        )
+        yield Alert(kind="drift", message=message)
 
 
 def _scores(scores: list[float | None]) -> list[float]:

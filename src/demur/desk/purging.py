@@ -4,18 +4,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.desk.audit import grade_in, purged_of, reach
+from demur.desk.audit import TALLIED, grade_in, purged_of, reach
 from demur.desk.monitor import WINDOW
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, history, ledgers, outbox, tallies
 
 _AT_ONCE = 1000
-_TALLIED = ("ledger", "at", "outcome", "part", "mark_at", "draw", "share")
 
 
 def purge(store: Store, before: float) -> int:
     """Erase some decisions older than `before`, few enough to hold up no request."""
-    names = (*_TALLIED, "number", "score", "unchecked", "audited", "mark")
+    names = (*TALLIED, "number", "score", "unchecked", "audited", "mark")
     old = sa.select(*(decisions.c[name] for name in names)).where(decisions.c.at < before)
     with store.taking_turns() as connection:
         rows = connection.execute(old.order_by("at", "number").limit(_AT_ONCE)).all()
@@ -37,7 +36,7 @@ def _keep_counts(connection: sa.Connection, ledger: str, rows: list[Any]) -> Non
     end, audited = reach(connection, ledger, purged), [row for row in rows if row.audited]
     if reached := [row for row in audited if row.number < end]:
         kept = [
-            {name: getattr(row, name) for name in _TALLIED} | {"correct": grade_in(row.mark)}
+            {name: getattr(row, name) for name in TALLIED} | {"correct": grade_in(row.mark)}
             for row in reached
         ]
         connection.execute(tallies.insert(), kept)

@@ -1,14 +1,13 @@
-"""What the overview and the export read from one ledger."""
+"""What the overview reads from one ledger."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections import Counter
 from typing import Any
 
 import sqlalchemy as sa
 
 from demur.core.decision import Frozen, Unchecked
 from demur.core.question import App
-from demur.desk.worklists import Query
+from demur.desk.audit import LOWEST_SHARE, is_audited
 from demur.formats.decision import DecisionV3
 from demur.gateway.storage.records import REUSED, read_question
 from demur.gateway.storage.store import Store
@@ -35,44 +34,36 @@ class Traffic(Frozen):
         return self.answered + self.abstained + self.unparseable
 
 
-def traffic(store: Store, ledger: str) -> Traffic:
-    query = sa.select(
-        _column.outcome,
-        sa.func.count().label("all"),
-        sa.func.count(_column.cost).label("priced"),
-        sa.func.sum(_column.cost).label("cost"),
-        sa.func.max(_column.number).label("latest"),
-    )
-    query = query.where(_column.ledger == ledger, _NOT_UNCHECKED)
-    rows = store.rows(query.group_by(_column.outcome))
-    return Traffic(
-        **{row.outcome: row.all for row in rows},
-        cost=sum(row.cost or 0.0 for row in rows),
-        unpriced=sum(row.all - row.priced for row in rows),
-        latest_number=max((row.latest for row in rows), default=0),
-    )
-
-
 class UncheckedCount(Frozen):
     kind: Unchecked
     passed: int
     declined: int
 
 
-def unchecked(store: Store, ledger: str) -> list[UncheckedCount]:
+def traffic(store: Store, ledger: str) -> tuple[Traffic, list[UncheckedCount], int]:
+    """What the gate decided, what it could not check, and how many replies a reviewer wrote."""
     query = sa.select(
-        _column.unchecked.label("kind"),
-        sa.func.count().filter(_column.outcome == "answered").label("passed"),
-        sa.func.count().filter(_column.outcome == "abstained").label("declined"),
+        _column.unchecked,
+        _column.outcome,
+        sa.func.count().label("all"),
+        sa.func.count(_column.cost).label("priced"),
+        sa.func.sum(_column.cost).label("cost"),
+        sa.func.max(_column.number).label("latest"),
     )
-    query = query.where(_column.ledger == ledger, _column.unchecked != REUSED)
-    query = query.group_by(_column.unchecked)
-    return [UncheckedCount(**row._asdict()) for row in store.rows(query.order_by("kind"))]
-
-
-def reused(store: Store, ledger: str) -> int:
-    query = sa.select(sa.func.count()).where(_column.ledger == ledger, _column.unchecked == REUSED)
-    return int(store.rows(query)[0][0])
+    rows = store.rows(query.filter_by(ledger=ledger).group_by("unchecked", "outcome"))
+    checked = [row for row in rows if row.unchecked is None]
+    decided = Traffic(
+        **{row.outcome: row.all for row in checked},
+        cost=sum(row.cost or 0.0 for row in checked),
+        unpriced=sum(row.all - row.priced for row in checked),
+        latest_number=max((row.latest for row in checked), default=0),
+    )
+    count = Counter({(row.unchecked, row.outcome): row.all for row in rows})
+    unchecked = [
+        UncheckedCount(kind=kind, passed=count[kind, "answered"], declined=count[kind, "abstained"])
+        for kind in sorted({row.unchecked for row in rows} - {None, REUSED})
+    ]
+    return decided, unchecked, count[REUSED, "answered"]
 
 
 def scores(store: Store, ledger: str, *, count: int, up_to: int | None = None) -> list[Any]:
@@ -102,64 +93,5 @@ def _latest(store: Store, column: str, ids: list[str], count: int, *only: Any) -
     return [text for _, text in sorted(rows)[-count:]]
 
 
-def audit_size(store: Store, ledger: str) -> int:
-    return int(
-        store.rows(sa.select(sa.func.count()).where(_audited(decisions, ledger, None)))[0][0]
-    )
-
-
-def export_size(store: Store, ledger: str, since: datetime | None) -> int:
-    return int(store.rows(sa.select(sa.func.count()).where(_sampled(ledger, since)))[0][0])
-
-
-def lowest_share(store: Store, ledger: str) -> float:
-    return float(store.rows(_lowest_share(ledger, None))[0][0])
-
-
-def counted_audit(
-    store: Store, ledger: str, since: datetime | None, columns: Sequence[str]
-) -> list[Any]:
-    """The audit sample in order of arrival, up to its first unmarked item."""
-    query = sa.select(*(_column[name] for name in columns)).order_by(_column.number)
-    query = query.where(_sampled(ledger, since), _is_counted(ledger, since))
-    return store.rows(query, is_long=True)
-
-
-def random_audit(
-    store: Store, ledger: str, since: datetime | None, columns: Sequence[str], count: int
-) -> list[Any]:
-    """In order of arrival, marked or not. Ids are random, so the lowest are a fair sample."""
-    query = sa.select(_column.number, *(_column[name] for name in columns))
-    query = query.where(_sampled(ledger, since)).order_by(_column.id).limit(count)
-    return sorted(store.rows(query, is_long=True), key=lambda row: row.number)
-
-
-def _is_counted(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
-    """Marks beyond a gap were chosen by reviewers, who may well pass over what is hard."""
-    unmarked = sa.select(sa.func.min(_column.number)).where(
-        _sampled(ledger, since), _column.mark_open == sa.true()
-    )
-    end = sa.func.coalesce(unmarked.correlate(None).scalar_subquery(), _column.number + 1)
-    return _column.number < end
-
-
-def _sampled(ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
-    """Where shadow mode checked fewer replies for a time, all times are thinned to that share."""
-    is_drawn = sa.func.coalesce(_column.draw, 0) < _lowest_share(ledger, since).scalar_subquery()
-    return _audited(decisions, ledger, since) & is_drawn
-
-
-def _lowest_share(ledger: str, since: datetime | None) -> Query:
-    period = decisions.alias()
-    lowest = sa.func.coalesce(sa.func.min(period.c.share), 1.0)
-    return sa.select(lowest).where(_audited(period, ledger, since))
-
-
-def _audited(table: sa.FromClause, ledger: str, since: datetime | None) -> sa.ColumnElement[bool]:
-    # A time that was shown was rounded to the microsecond, and must still take in its own item.
-    period = [table.c.at > since.timestamp() - 1e-6] if since else []
-    return sa.and_(table.c.ledger == ledger, table.c.audited == sa.true(), *period)
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def audit_size_and_share(store: Store, ledger: str) -> tuple[int, float]:
+    return tuple(store.rows(sa.select(sa.func.count(), LOWEST_SHARE).where(is_audited(ledger)))[0])

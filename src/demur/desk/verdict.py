@@ -10,9 +10,8 @@ from pydantic import Field
 from demur.calibration.promise import listed, percent
 from demur.core.decision import Frozen
 from demur.desk import monitor
-from demur.desk.audit import Audit, Audited
+from demur.desk.audit import Audit, Audited, moment
 from demur.desk.monitor import AuditCounts, AuditEstimate
-from demur.desk.samples import moment
 from demur.formats.gateway import BreakV2 as Break
 from demur.gate.policy import Evidence, Policy
 from demur.gateway.storage.records import Ledger

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from demur.gateway.storage.matching import folded
-from demur.gateway.storage.records import Change, Item, Worklist, read_change, read_entry
+from demur.gateway.storage.records import Change, Item, Worklist, read_entry
 from demur.gateway.storage.store import Store
 from demur.gateway.storage.tables import decisions, history
 from demur.stored import digest
@@ -79,58 +79,41 @@ def items(connection: sa.Connection, worklist: Worklist, ids: Sequence[str]) -> 
 
 
 def _items(connection: sa.Connection, worklist: Worklist, query: Query) -> list[Item]:
-    rows, key = connection.execute(query).all(), item_column(worklist)
-    keys = [getattr(row, key.name) for row in rows]
-    counts = _counts(connection, worklist, keys)
-    changes: dict[str, list[Change]] = {one: [] for one in keys}
-    for one, text in connection.execute(
-        _of_history(worklist, keys, history.c.change).order_by(history.c.number)
-    ):
-        changes[one].append(read_change(text))
+    rows = connection.execute(query).all()
     return [
-        Item(
-            **dict(read_entry(row)),
-            item=one,
-            count=counts[one],
-            version=len(changes[one]),
-            history=changes[one],
-            reusable=bool(row.reusable),
-        )
-        for row, one in zip(rows, keys, strict=True)
+        Item(**dict(read_entry(row)), **line, history=changes, reusable=bool(row.reusable))
+        for row, (line, changes) in zip(rows, _lines(connection, worklist, rows), strict=True)
     ]
 
 
-def _counts(connection: sa.Connection, worklist: Worklist, keys: list[str]) -> dict[str, int]:
+def _lines(
+    connection: sa.Connection, worklist: Worklist, rows: Sequence[Any]
+) -> list[tuple[dict[str, Any], list[Change]]]:
+    """The item of each row, with its count and version; and its history."""
     key = item_column(worklist)
-    query = sa.select(key, sa.func.count()).where(key.in_(keys)).group_by(key)
-    return dict(connection.execute(query).all())
-
-
-def _of_history(worklist: Worklist, keys: list[str], column: Any) -> Query:
-    key = item_column(worklist)
-    query = sa.select(key, column).join_from(decisions, history)
-    return query.where(key.in_(keys), history.c.worklist == worklist)
+    keys = [getattr(row, key.name) for row in rows]
+    counting = sa.select(key, sa.func.count()).where(key.in_(keys)).group_by(key)
+    counts: dict[str, int] = dict(connection.execute(counting).all())
+    changes: dict[str, list[Change]] = {one: [] for one in keys}
+    steps = sa.select(key, history.c.change).join_from(decisions, history)
+    steps = steps.where(key.in_(keys), history.c.worklist == worklist)
+    for one, text in connection.execute(steps.order_by(history.c.number)):
+        changes[one].append(Change.model_validate_json(text))
+    return [
+        ({"item": one, "count": counts[one], "version": len(changes[one])}, changes[one])
+        for one in keys
+    ]
 
 
 def outline(store: Store, selection: Selection, size: int) -> tuple[list[dict[str, Any]], int]:
     """Enough of the first items to tell which have changed, and how many there are in all."""
-    worklist, key = selection.worklist, item_column(selection.worklist)
-    query = selection.query(_column.id, key.label("key"))
+    query = selection.query(_column.id, _column.item)
     with store.snapshot() as connection:
         rows = connection.execute(query.limit(size)).all()
-        total = len(rows)
-        if total == size:
-            everything = sa.select(sa.func.count()).select_from(query.order_by(None).subquery())
-            total = connection.execute(everything).scalar_one()
-        keys = [row.key for row in rows]
-        counts = _counts(connection, worklist, keys)
-        changes = _of_history(worklist, keys, sa.func.count()).group_by(key)
-        versions = {row[0]: row[1] for row in connection.execute(changes)}
-    lines = [
-        {"id": id, "item": one, "count": counts[one], "version": versions.get(one, 0)}
-        for id, one in rows
-    ]
-    return lines, total
+        everything = sa.select(sa.func.count()).select_from(query.order_by(None).subquery())
+        total = connection.execute(everything).scalar_one() if len(rows) == size else len(rows)
+        lines = _lines(connection, selection.worklist, rows)
+    return [line | {"id": row.id} for row, (line, _) in zip(rows, lines, strict=True)], total
 
 
 def waiting(store: Store, worklist: Worklist) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -32,8 +32,6 @@ log = logging.getLogger(__name__)
 
 DEFAULT = "demur"
 _SECONDS_FOR_A_TRIAL = 120
-
-Register = Callable[[list[Ledger]], None]
 
 
 class ServedGate:
@@ -152,7 +150,7 @@ class ServedGates:
                 return served
         return self.first
 
-    async def serving(self, name: str, question: Question, register: Register) -> ServedGate:
+    async def serving(self, name: str, question: Question) -> ServedGate:
         """The gate of this name that does the question's job."""
         served = self.named(name)
         key = served.name, job_for(served.gate.settings, question)
@@ -166,16 +164,15 @@ class ServedGates:
             # One at a time, or two gates would each open a copy of the verifier.
             async with self._opening:
                 if key not in self._opened:
-                    self._opened[key] = await asyncio.to_thread(self._open, *key, register)
+                    self._opened[key] = await asyncio.to_thread(self._open, *key)
         return self._opened.get(key, served)
 
-    def _open(self, name: str, job: Job, register: Register) -> ServedGate:
+    def _open(self, name: str, job: Job) -> ServedGate:
         try:
             gate = Gate(self._later[name, job], self._budget, self._models, job)
         except InputError as error:
             raise DemurError(f"this server is not set up for {JOBS[job]}: {error}") from error
-        register((served := ServedGate(name, gate, self.by_name)).ledgers)
-        return served
+        return ServedGate(name, gate, self.by_name)
 
     async def warm(self) -> None:
         """Try a default verifier and load local weights now, so that no client waits for either."""

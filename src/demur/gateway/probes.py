@@ -5,17 +5,19 @@ import logging
 from collections.abc import Callable
 from typing import Literal
 
+import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.gateway.service import DecisionService
-from demur.gateway.storage import outbox, patience
+from demur.gateway.storage import patience, tables
 
 log = logging.getLogger(__name__)
 
 READINESS_PATH = "/readyz"
+_UNDELIVERED = sa.select(sa.func.count()).select_from(tables.outbox)
 
 
 class Readiness(BaseModel):
@@ -59,7 +61,7 @@ def probe_routes(service: DecisionService, is_stopping: Callable[[], bool]) -> A
         """This process's counts, and each promise's verdict, for Prometheus."""
         for refresh in service.metrics.before_each_reading:
             refresh()
-        service.metrics.undelivered.set(outbox.size(service.store.engine))
+        service.metrics.undelivered.set(service.store.rows(_UNDELIVERED)[0][0])
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @router.get("/healthz")

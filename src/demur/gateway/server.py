@@ -108,7 +108,7 @@ async def opened(
         app = await build_app(service, rooms, closing, lambda: server.should_exit)
         await gates.warm()
         if webhook:
-            delivering = asyncio.create_task(webhook.keep_delivering(store.engine, service.metrics))
+            delivering = asyncio.create_task(webhook.keep_delivering(store, service.metrics))
             closing.push_async_callback(asyncio.wait, [delivering])
             closing.callback(delivering.cancel)
         server.open(app)

@@ -49,7 +49,7 @@ class DecisionService:
         self, request: Request, name: str, question: Question, end_user: str | None
     ) -> Decision:
         """An answer or an abstention, stored. Any other outcome is stored and raised as 502."""
-        served = await self.gates.serving(name, question, self.store.expect)
+        served = await self.gates.serving(name, question)
         with decision_span(served.gate.spec.variant):
             decision = await self._stored_decision(request, served, question, end_user)
         request.state.logged.update(
@@ -134,7 +134,7 @@ class DecisionService:
         sampled = assessment if is_audited and decision.outcome != "failed" else None
         drawn = (None, None) if draw is None else (draw, self.shadow_share)
         add = partial(
-            self.store.add, ledger.id, question, decision, sampled, reply_id, part, key, drawn
+            self.store.add, ledger, question, decision, sampled, reply_id, part, key, drawn
         )
         stored = await beside_the_loop(characters_in(question), add)
         await patience.within(patience.SECONDS_FOR_A_DECISION, asyncio.wrap_future(stored))

@@ -9,13 +9,13 @@ import secrets
 import time
 from urllib.parse import urlsplit
 
-from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
 from demur.gateway.metrics import Metrics
-from demur.gateway.storage import outbox
+from demur.gateway.storage import outbox, tables
 from demur.gateway.storage.patience import cause_of
+from demur.gateway.storage.store import Store
 from demur.models.served.client import Client, HttpFailure
 from demur.models.served.reply_limits import Oversized
 
@@ -40,12 +40,12 @@ class Webhook:
         self._key = _key_of(secret)
         self._client = Client(_checked(url), {})
 
-    async def keep_delivering(self, engine: Engine, metrics: Metrics) -> None:
+    async def keep_delivering(self, store: Store, metrics: Metrics) -> None:
         failures = 0
         try:
             while True:
                 try:
-                    delivered = await self._deliver_one(engine, metrics)
+                    delivered = await self._deliver_one(store, metrics)
                 except SQLAlchemyError as error:
                     log.error("the webhook's events could not be read yet: %s", cause_of(error))
                     delivered = False
@@ -56,20 +56,21 @@ class Webhook:
         finally:
             await self._client.aclose()
 
-    async def _deliver_one(self, engine: Engine, metrics: Metrics) -> bool | None:
+    async def _deliver_one(self, store: Store, metrics: Metrics) -> bool | None:
         """None if no event is due."""
-        event = await asyncio.to_thread(outbox.take, engine, _SECONDS_TO_REPLY + 5)
+        event = await asyncio.to_thread(outbox.take, store.engine, _SECONDS_TO_REPLY + 5)
         if event is None:
             return None
         problem = await self._post(event)
         metrics.deliveries.labels(str(problem is None).lower()).inc()
         if problem is None:
-            await asyncio.to_thread(outbox.remove, engine, event.id)
+            await asyncio.to_thread(store.change, tables.outbox.delete().filter_by(id=event.id))
             return True
         fields = {"event": event.id, "attempt": event.attempts, "problem": problem}
         log.warning("the webhook failed, and will be tried again", extra={"fields": fields})
-        wait = _backoff(event.attempts, _LONGEST_BACKOFF)
-        await asyncio.to_thread(outbox.postpone, engine, event.id, wait)
+        due = time.time() + _backoff(event.attempts, _LONGEST_BACKOFF)
+        postponing = tables.outbox.update().filter_by(id=event.id).values(due=due)
+        await asyncio.to_thread(store.change, postponing)
         return False
 
     async def _post(self, event: outbox.Event) -> str | None:

@@ -69,8 +69,7 @@ class Losses:
 
 def presume_others_gone(store: Store) -> None:
     """A start often follows a kill. A replica that still runs says so at its next save."""
-    with store.engine.begin() as connection:
-        connection.execute(shadows.update().values(until=0))
+    store.change(shadows.update().values(until=0))
 
 
 def dropped_in(store: Store, ledger: str) -> int:

@@ -1,7 +1,5 @@
 """demur's own routes: a question to answer, an answer to check, and a decision by its id."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,8 +12,7 @@ from demur.gateway.refusals import Refusal
 from demur.gateway.routes.groups import group_in
 from demur.gateway.service import DecisionService
 from demur.gateway.storage.matching import end_user_in
-from demur.gateway.storage.records import Entry, Review
-from demur.gateway.storage.store import Store
+from demur.gateway.storage.records import Review
 
 
 class CitedPassage(BaseModel):
@@ -32,20 +29,19 @@ def as_passages(given: list[str | CitedPassage]) -> tuple[str, ...]:
     return tuple(one if isinstance(one, str) else Passage(**dict(one)) for one in given)
 
 
-Group = Annotated[str | int | None, Field(description="Under a policy with groups.")]
-User = Annotated[str | None, Field(description="Whom it is for. One user's repeats share an item.")]
-
-
-class DecisionRequest(BaseModel):
+class _Asked(BaseModel):
     # A misspelt `passages` must not be answered from memory.
     model_config = ConfigDict(extra="forbid")
 
+    model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
+    group: str | int | None = Field(None, description="Under a policy with groups.")
+    user: str | None = Field(None, description="Whom it is for. One user's repeats share an item.")
+
+
+class DecisionRequest(_Asked):
     question: str
     options: list[str] = Field([], description="To choose from.", fail_fast=True)
     passages: list[str | CitedPassage] = Field([], description="To answer from.", fail_fast=True)
-    model: str = Field(DEFAULT, description="`demur`, or a policy's name.")
-    group: Group = None
-    user: User = None
 
     async def decided(self, service: DecisionService, request: Request) -> Decision:
         passages, group = as_passages(self.passages), group_in(self.group, request.headers)
@@ -56,31 +52,14 @@ class DecisionRequest(BaseModel):
         return await service.decide(request, self.model, question, end_user_in(dict(self)))
 
 
-class CheckRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CheckRequest(_Asked):
     question: str | None = Field(None, description="What the answer replies to, if anything.")
     answer: str
     passages: list[str | CitedPassage] = Field(description="To check it against.", fail_fast=True)
-    model: str = Field(DEFAULT, description="`demur`, or the name of a policy that checks.")
-    group: Group = None
-    user: User = None
 
 
 class ReviewedDecision(Decision):
     review: Review | None = Field(description="Null until a reviewer answers or dismisses it.")
-
-
-def find_entry(store: Store, id: str) -> Entry:
-    entry = store.entry(id)
-    if entry is None:
-        raise _not_found()
-    return entry
-
-
-def _not_found() -> Refusal:
-    message = "no decision has this id; it may have been purged, or still be in its check"
-    return Refusal(404, "not_found", message)
 
 
 def native_routes(service: DecisionService) -> APIRouter:
@@ -101,10 +80,9 @@ def native_routes(service: DecisionService) -> APIRouter:
     @router.get("/v1/decisions/{id}")
     def get_decision(id: str) -> ReviewedDecision:
         """A stored decision, by its id or its reply's, with any answer from a reviewer."""
-        store = service.store
-        own = store.entry(id.removeprefix("chatcmpl-").removeprefix("resp_"))
-        if not (found := [own] if own else store.latest_with_reply_id(id, 2)):
-            raise _not_found()
+        if not (found := service.store.entries(id)):
+            message = "no decision has this id; it may have been purged, or still be in its check"
+            raise Refusal(404, "not_found", message)
         if len(found) > 1:
             message = (
                 "the upstream gave several replies this id; use the header x-demur-decision-id"

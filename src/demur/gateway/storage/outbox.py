@@ -44,18 +44,3 @@ def take(engine: sa.Engine, seconds: float) -> Event | None:
             taking = untaken.values(due=now + seconds, attempts=row.attempts + 1)
             if connection.execute(taking).rowcount:
                 return Event(row.id, row.body, row.attempts + 1)
-
-
-def postpone(engine: sa.Engine, id: str, seconds: float) -> None:
-    with engine.begin() as connection:
-        connection.execute(outbox.update().filter_by(id=id).values(due=time.time() + seconds))
-
-
-def remove(engine: sa.Engine, id: str) -> None:
-    with engine.begin() as connection:
-        connection.execute(outbox.delete().filter_by(id=id))
-
-
-def size(engine: sa.Engine) -> int:
-    with engine.connect() as connection:
-        return connection.execute(sa.select(sa.func.count()).select_from(outbox)).scalar_one()

@@ -23,6 +23,7 @@ UNCERTIFIED = "-uncertified"
 # In the column `unchecked`: the reply was a reviewer's earlier answer.
 REUSED = "reused"
 GuardMode = Literal["enforce", "shadow"]
+Action = Literal["answered", "dismissed", "right", "wrong", "unjudged", "reopened", "withdrawn"]
 
 
 class Ledger(Frozen):
@@ -50,37 +51,20 @@ class Ledger(Frozen):
         return stored.model_dump_json()
 
 
-class Verdict(Frozen):
-    reviewer: str
-    at: datetime
-    answer: str | None = None
-
-
-class Review(Verdict):
+class Review(ReviewV1):
     """What a reviewer did with an abstention."""
 
-    status: Literal["answered", "dismissed"]
 
-
-class Mark(Verdict):
+class Mark(MarkV2):
     """An audited candidate's grade. With a wrong one, `answer` may hold the right answer."""
 
-    correct: bool
     unjudged: bool = Field(default=False, description="Nobody can judge it. `correct` is false.")
 
 
-class Change(Verdict):
+class Change(ChangeV3):
     """One step in an item's history."""
 
-    action: Literal["answered", "dismissed", "right", "wrong", "unjudged", "reopened", "withdrawn"]
-
-
-def change_of(verdict: Review | Mark) -> Change:
-    if isinstance(verdict, Review):
-        return Change(**dict(verdict), action=verdict.status)
-    if verdict.unjudged:
-        return Change(**dict(verdict), action="unjudged")
-    return Change(**dict(verdict), action="right" if verdict.correct else "wrong")
+    action: Action
 
 
 class Entry(Frozen):
@@ -125,17 +109,9 @@ def read_entry(row: Any) -> Entry:
         decision=convert(DecisionV3.model_validate_json(row.decision), Decision),
         candidate=audited.answer,
         candidate_citations=list(dict.fromkeys(cited for one in kept for cited in one.citations)),
-        review=row.review and read_review(row.review),
-        mark=row.mark and read_mark(row.mark),
+        review=row.review and Review.model_validate_json(row.review),
+        mark=row.mark and Mark.model_validate_json(row.mark),
     )
-
-
-def read_review(text: str) -> Review:
-    return convert(ReviewV1.model_validate_json(text), Review)
-
-
-def read_change(text: str) -> Change:
-    return convert(ChangeV3.model_validate_json(text), Change)
 
 
 def read_question(text: str) -> Question:
@@ -144,7 +120,3 @@ def read_question(text: str) -> Question:
 
 def read_assessment(text: str) -> Assessment:
     return convert(AssessmentV3.model_validate_json(text), Assessment)
-
-
-def read_mark(text: str) -> Mark:
-    return convert(MarkV2.model_validate_json(text), Mark)

@@ -1,4 +1,4 @@
-"""Writing ledgers and decisions, and finding them again. All but `add` and `expect` block."""
+"""Writing ledgers and decisions, and finding them again. All but `add` blocks."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,9 +18,9 @@ from demur.formats.document import convert
 from demur.formats.gateway import BreakV2
 from demur.gate.policy import Policy
 from demur.gateway.storage import outbox, patience
-from demur.gateway.storage.database import allow_longer, hold_still, take_turn, try_writing
+from demur.gateway.storage.database import hold_still, take_turn, try_writing
 from demur.gateway.storage.matching import waiting_item, words_of
-from demur.gateway.storage.records import REUSED, Entry, Ledger, read_entry, read_review
+from demur.gateway.storage.records import REUSED, Entry, Ledger, Review, read_entry
 from demur.gateway.storage.tables import decisions, ledgers
 from demur.stored import digest
 
@@ -33,11 +33,10 @@ class Store:
         """With `announces`, events are kept for a webhook."""
         self.engine = engine
         self.announces = announces
-        self._names: dict[str, str] = {}
-        self._policies: dict[str, Policy | None] = {}
+        self._known: dict[str, Ledger] = {}
+        self._registered: set[str] = set()
         self._writer = ThreadPoolExecutor(1, "demur-store")
-        self._unwritten: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
-        self._expected: list[Ledger] = []
+        self._unwritten: SimpleQueue[tuple[Ledger, dict[str, Any], Future[None]]] = SimpleQueue()
         self._failure: tuple[float, str] | None = None
 
     def close(self) -> None:
@@ -51,10 +50,8 @@ class Store:
             raise SQLAlchemyError(failure[1])
         try_writing(self.engine)
 
-    def rows(self, query: sa.Executable, *, is_long: bool = False) -> list[Any]:
+    def rows(self, query: sa.Executable) -> list[Any]:
         with self.engine.connect() as connection:
-            if is_long:
-                allow_longer(connection, patience.SECONDS_FOR_LONG_WORK)
             return list(connection.execute(query))
 
     @contextmanager
@@ -69,36 +66,32 @@ class Store:
             hold_still(connection)
             yield connection
 
-    def _change(self, statement: sa.Executable) -> int:
+    def change(self, statement: sa.Executable) -> int:
         with self.engine.begin() as connection:
             return connection.execute(statement).rowcount
 
     def register(self, served: Iterable[Ledger]) -> None:
         for ledger in served:
-            self._names[ledger.id] = ledger.name
             stored = ledger.to_json()
-            if not self._change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
+            if not self.change(ledgers.update().filter_by(id=ledger.id).values(ledger=stored)):
                 with suppress(IntegrityError):  # another replica was quicker
-                    self._change(ledgers.insert().values(id=ledger.id, ledger=stored))
-
-    def expect(self, served: Iterable[Ledger]) -> None:
-        """As `register`, with the next decision, so that a request waits for the database once."""
-        self._expected.extend(served)
+                    self.change(ledgers.insert().values(id=ledger.id, ledger=stored))
+            self._known[ledger.id] = ledger
+            self._registered.add(ledger.id)
 
     def ledgers(self) -> dict[str, Ledger]:
         return {row.id: Ledger.from_json(row.ledger) for row in self.rows(ledgers.select())}
 
-    def name_of(self, ledger: str) -> str:
-        return self._names.get(ledger) or self.ledgers()[ledger].name
+    def ledger(self, id: str) -> Ledger:
+        if id not in self._known:
+            self._known[id] = self.ledgers()[id]
+        return self._known[id]
 
     def is_broken(self, policy: Policy) -> bool:
         """In any ledger, since serving it with other flags makes a new one and mends nothing."""
-        for (id,) in self.rows(sa.select(ledgers.c.id).where(ledgers.c.broken.is_not(None))):
-            if id not in self._policies:
-                self._policies[id] = self.ledgers()[id].policy
-            if (broken := self._policies[id]) and broken.has_the_promise_of(policy):
-                return True
-        return False
+        ids = self.rows(sa.select(ledgers.c.id).where(ledgers.c.broken.is_not(None)))
+        broken = (self.ledger(id).policy for (id,) in ids)
+        return any(one and one.has_the_promise_of(policy) for one in broken)
 
     def break_of(self, ledger: str) -> BreakV2 | None:
         rows = self.rows(sa.select(ledgers.c.broken).filter_by(id=ledger))
@@ -111,7 +104,7 @@ class Store:
         with self.engine.begin() as connection:
             if connection.execute(update).rowcount and self.announces and new and not old:
                 told = {
-                    "gate": self.name_of(ledger),
+                    "gate": self.ledger(ledger).name,
                     "broken_at": new.at,
                     "break_began": new.began,
                     "answered": new.answered,
@@ -128,7 +121,7 @@ class Store:
 
     def add(
         self,
-        ledger: str,
+        ledger: Ledger,
         question: Question,
         decision: Decision,
         audited: Assessment | None,
@@ -145,7 +138,7 @@ class Store:
         row = {
             "id": decision.id,
             "at": time.time(),
-            "ledger": ledger,
+            "ledger": ledger.id,
             "outcome": decision.outcome,
             "score": decision.score,
             "cost": decision.usage.cost,
@@ -165,12 +158,12 @@ class Store:
             "draw": drawn[0],
             "share": drawn[1],
             "request": request if is_queued else None,
-            "item": waiting_item(ledger, request) if is_queued else None,
+            "item": waiting_item(ledger.id, request) if is_queued else None,
             "words": words_of(question, decision, candidate) if is_listed else None,
         }
         stored: Future[None] = Future()
         stored.set_running_or_notify_cancel()
-        self._unwritten.put((row, stored))
+        self._unwritten.put((ledger, row, stored))
         self._writer.submit(self._write)
         return stored
 
@@ -180,22 +173,21 @@ class Store:
         if not batch:
             return
         try:
-            while self._expected:
-                self.register(self._expected[:1])
-                del self._expected[0]
+            # A gate that opens at its first request has yet to be registered.
+            self.register(one for one, _, _ in batch if one.id not in self._registered)
             with self.engine.begin() as connection:
-                rows = [row for row, _ in batch]
+                rows = [row for _, row, _ in batch]
                 if self.announces and (queued := [row for row in rows if row["item"]]):
                     self._announce_new_items(connection, queued)
                 connection.execute(decisions.insert(), rows)
         except Exception as error:
             if isinstance(error, SQLAlchemyError):
                 self._failure = time.monotonic(), patience.cause_of(error)
-            for _, stored in batch:
+            for *_, stored in batch:
                 stored.set_exception(error)
         else:
             self._failure = None
-            for _, stored in batch:
+            for *_, stored in batch:
                 stored.set_result(None)
 
     def _announce_new_items(self, connection: sa.Connection, queued: list[dict[str, Any]]) -> None:
@@ -206,22 +198,19 @@ class Store:
             joined = sa.select(decisions.c.number).filter_by(item=row["item"]).limit(1)
             if connection.scalar(joined) is None:
                 decision = DecisionV3.model_validate_json(row["decision"])
-                gate = self.name_of(row["ledger"])
+                gate = self.ledger(row["ledger"]).name
                 about = outbox.about_an_item(gate, [row["id"]], decision.question)
                 outbox.add(
                     connection, "item.queued", about | {"reason": decision.reason}, row["at"]
                 )
 
-    def entry(self, id: str) -> Entry | None:
-        found = self.rows(decisions.select().filter_by(id=id)) if id.isalnum() else []
-        return read_entry(found[0]) if found else None
-
-    def latest_with_reply_id(self, reply_id: str, count: int) -> list[Entry]:
-        query = decisions.select().filter_by(reply=digest(reply_id))
-        return list(
-            map(read_entry, self.rows(query.order_by(decisions.c.number.desc()).limit(count)))
-        )
+    def entries(self, id: str) -> list[Entry]:
+        """The decision with this id, or else up to two whose reply the upstream gave it."""
+        own = id.removeprefix("chatcmpl-").removeprefix("resp_")
+        found = self.rows(decisions.select().filter_by(id=own)) if own.isalnum() else []
+        found = found or self.rows(decisions.select().filter_by(reply=digest(id)).limit(2))
+        return list(map(read_entry, found))
 
     def reusable_answer(self, request: str) -> str | None:
         query = sa.select(decisions.c.review).filter_by(request=request, reusable=True).limit(1)
-        return next((read_review(text).answer for (text,) in self.rows(query)), None)
+        return next((Review.model_validate_json(text).answer for (text,) in self.rows(query)), None)
