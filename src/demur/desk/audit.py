@@ -20,16 +20,16 @@ LOWEST_SHARE = sa.func.coalesce(sa.func.min(_column.share), 1.0)
 
 
 class Audited(NamedTuple):
-    # Its id and its question's fingerprint are None once it is purged.
-    id: str | None
-    asked: str | None
     at: float
     answered: bool
     part: int | None
+    marked_at: float | None
     # None where it has no mark, or nobody could judge it.
     correct: bool | None
-    marked_at: float | None
-    is_skipped: bool
+    # Once it is purged it has no id or fingerprint, and a skipped one can no longer be judged.
+    id: str | None = None
+    asked: str | None = None
+    is_skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,16 @@ def read_audit(store: Store, ledger: str) -> Audit:
         behind = connection.scalar(sa.select(sa.func.count()).where(audited, _column.number >= end))
         last_answers = purged.last_answers | _last_answers(connection, ledger)
     share = min((row.share for row in (*earlier, *kept) if row.share), default=math.inf)
-    items = [_purged(row) for row in earlier if (row.draw or 0) < share]
-    items += [_kept(row) for row in kept if (row.draw or 0) < share]
+    items = [_audited(row, row.correct) for row in earlier if (row.draw or 0) < share]
+    for row in kept:
+        if (row.draw or 0) < share:
+            asked = row.asked or read_question(row.question).full_fingerprint
+            items.append(_audited(row, grade_in(row.mark), row.id, asked, bool(row.mark_open)))
     return Audit(items, (behind or 0) + (0 if kept else purged.lapsed), last_answers, purged)
+
+
+def _audited(row: Any, *more: Any) -> Audited:
+    return Audited(row.at, row.outcome == "answered", row.part, row.mark_at, *more)
 
 
 def purged_of(connection: sa.Connection, ledger: str) -> PurgedV4:
@@ -96,22 +103,3 @@ def _last_answers(connection: sa.Connection, ledger: str) -> dict[int, float]:
     latest = latest.where(_column.part.is_not(None)).group_by(_column.part).correlate(None)
     query = sa.select(_column.part, _column.at).where(_column.number.in_(latest))
     return dict(connection.execute(query).all())
-
-
-def _purged(row: Any) -> Audited:
-    """One that was skipped can no longer be marked, so it is as if nobody could judge it."""
-    answered = row.outcome == "answered"
-    return Audited(None, None, row.at, answered, row.part, row.correct, row.mark_at, False)
-
-
-def _kept(row: Any) -> Audited:
-    return Audited(
-        id=row.id,
-        asked=row.asked or read_question(row.question).full_fingerprint,
-        at=row.at,
-        answered=row.outcome == "answered",
-        part=row.part,
-        correct=grade_in(row.mark),
-        marked_at=row.mark_at,
-        is_skipped=bool(row.mark_open),
-    )

@@ -1,7 +1,7 @@
 """Whether a promise still holds and whether scores have moved, safe to look at at any time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -117,26 +117,16 @@ def first_break(running: Counts, promise: Evidence, parts: int = 1) -> Proof | N
         last = len(running) - int(np.searchsorted(highest_to_come, excess[start], "right"))
         ends = np.arange(start + 1, min(last, reach))
         for lowest in (_no_lower_than_lowest, _lowest):
-            ends = ends[_exceeds(running[ends] - running[start], promise, error, lowest)]
+            if ends.size:
+                tried, events = _terms(running[ends] - running[start], promise)
+                tried, each = np.maximum(tried, 1), error / len(events)
+                low = sum(weight * lowest(count, tried, each) for weight, count in events)
+                ends = ends[low > promise.bound]
         if ends.size:
             reach = int(ends[0])
             began = reach - int(excess[reach::-1].argmin())
             found = Proof(start, reach, error, began)
     return found
-
-
-def _exceeds(
-    stretches: Counts,
-    promise: Evidence,
-    error: float,
-    lowest: Callable[[Counts, Counts, float], Rates],
-) -> NDArray[np.bool_]:
-    if not len(stretches):
-        return np.zeros(0, dtype=bool)
-    trials, terms = _terms(stretches, promise)
-    trials, each = np.maximum(trials, 1), error / len(terms)
-    low = sum(weight * lowest(count, trials, each) for weight, count in terms)
-    return np.asarray(low > promise.bound)
 
 
 def _terms(counts: Counts, promise: Evidence | None) -> tuple[Counts, list[tuple[float, Counts]]]:

@@ -1,7 +1,7 @@
 """What a ledger's audit says of its promise: kept, broken, or undecided."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -42,11 +42,8 @@ def standing(store: Store, ledger: Ledger, audit: Audit) -> Standing:
     if policy is None:
         return Standing(verdict=None, basis="No policy covers these questions.")
     broken = _break(store, ledger, policy, items)
-    is_behind = audit.behind > monitor.recent_size(policy.evidence)
-    parts = [
-        _of_part(policy, number, items, broken, is_behind)
-        for number in (range(len(policy.parts)) if len(policy.parts) > 1 else ())
-    ]
+    behind = audit.behind if audit.behind > monitor.recent_size(policy.evidence) else 0
+    parts = [_of_part(policy, number, items, broken, behind) for number in _parts_of(policy)]
     if broken:
         basis = _basis_of_a_break(broken, policy, items)
         dates = {"broken_at": broken.at, "break_began": broken.began}
@@ -54,7 +51,7 @@ def standing(store: Store, ledger: Ledger, audit: Audit) -> Standing:
     # A part that has released nothing lately breaks nothing now.
     used = {part for part, at in audit.last_answers.items() if at > _start_of_recent()}
     open_parts = [one.name for at, one in enumerate(parts) if at in used and one.verdict != "kept"]
-    is_kept, basis = _judged(audit, policy.evidence, is_behind, open_parts)
+    is_kept, basis = _judged(items, policy.evidence, behind, open_parts)
     return Standing(verdict="kept" if is_kept else "undecided", basis=basis, parts=parts)
 
 
@@ -75,16 +72,14 @@ def _at_best(audit: Sequence[Audited]) -> monitor.Counts:
     return monitor.tallies([(item.answered, item.correct is False) for item in audit])
 
 
-def _is_kept(
-    audit: Sequence[Audited],
-    promise: Evidence,
-    count: Callable[[Sequence[Audited]], monitor.Counts] = _at_worst,
-    parts: int = 1,
-) -> bool:
-    running = count(audit)
+def _is_kept(running: monitor.Counts, promise: Evidence, parts: int = 1) -> bool:
     found = monitor.estimate(monitor.counts_of(running[-1]), promise)
     is_within = found is not None and found.high <= promise.bound
     return is_within and not monitor.first_break(running, promise, parts)
+
+
+def _parts_of(policy: Policy) -> range:
+    return range(len(policy.parts) if len(policy.parts) > 1 else 0)
 
 
 def _promise_of(policy: Policy, part: int | None) -> Evidence:
@@ -94,16 +89,16 @@ def _promise_of(policy: Policy, part: int | None) -> Evidence:
 
 
 def _of_part(
-    policy: Policy, number: int, audit: list[Audited], broken: Break | None, is_behind: bool
+    policy: Policy, number: int, audit: list[Audited], broken: Break | None, behind: int
 ) -> PartStanding:
     own, promise = [item for item in audit if item.part == number], _promise_of(policy, number)
-    counts, shares = monitor.counts_of(_at_worst(own)[-1]), len(policy.parts)
+    worst, shares = _at_worst(own), len(policy.parts)
+    counts = monitor.counts_of(worst[-1])
     verdict: PromiseVerdict = "undecided"
     if (broken and broken.part == number) or monitor.first_break(_at_best(own), promise, shares):
         verdict = "broken"
-    elif not (is_behind or (broken and broken.part is None)):
-        is_recent = monitor.is_shown_by(_lately(own, promise), promise)
-        verdict = "kept" if is_recent and _is_kept(own, promise, parts=shares) else "undecided"
+    elif not ((broken and broken.part is None) or _doubt(_lately(own, promise), promise, behind)):
+        verdict = "kept" if _is_kept(worst, promise, shares) else "undecided"
     return PartStanding(
         name=policy.parts[number].name,
         threshold=policy.parts[number].threshold,
@@ -138,7 +133,7 @@ def _after_corrections(stored: Break, policy: Policy, audit: list[Audited]) -> B
 def _first_break(policy: Policy, audit: list[Audited]) -> Break | None:
     """Of the whole, or else of a part."""
     shares = len(policy.parts)
-    for part in (None, *range(shares if shares > 1 else 0)):
+    for part in (None, *_parts_of(policy)):
         own = [item for item in audit if part in (None, item.part)]
         promise = _promise_of(policy, part)
         if proof := monitor.first_break(_at_best(own), promise, 1 if part is None else shares):
@@ -178,11 +173,11 @@ def _basis_of_a_break(broken: Break, policy: Policy, audit: list[Audited]) -> st
 
 
 def _judged(
-    audit: Audit, promise: Evidence, is_behind: bool, open_parts: list[str]
+    items: list[Audited], promise: Evidence, behind: int, open_parts: list[str]
 ) -> tuple[bool, str]:
     """Whether an unbroken promise is kept, and what that rests on."""
-    items = audit.items
-    best, worst = (monitor.counts_of(count(items)[-1]) for count in (_at_best, _at_worst))
+    at_best, at_worst, lately = _at_best(items), _at_worst(items), _lately(items, promise)
+    best, worst = monitor.counts_of(at_best[-1]), monitor.counts_of(at_worst[-1])
     found = monitor.estimate(worst, promise)
     if found is None:
         return False, "No audited answer has been marked yet."
@@ -192,15 +187,14 @@ def _judged(
         f"{best.questions:,} audited questions up to {_day(moment(items[-1].at))}."
     )
     others = f"{unknown:,} that {'was' if unknown == 1 else 'were'} skipped or could not be judged"
-    if not _is_kept(items, promise):
-        if unknown and not open_parts and _is_kept(items, promise, _at_best):
+    if not _is_kept(at_worst, promise):
+        if unknown and not open_parts and _is_kept(at_best, promise):
             return False, f"{seen} That would keep the promise, but {others} could overturn it."
-    elif doubt := _doubt_of_the_present(audit, promise, is_behind):
+    elif doubt := _doubt(lately, promise, behind):
         return False, f"{seen} That kept the promise on average, but {doubt}. Mark more."
     elif not open_parts:
         high = f"{found.high:.3g}" if promise.measure == "cost" else percent(round(found.high, 3))
         also = f", even with {others} taken for wrong" if unknown else ""
-        lately = _lately(items, promise)
         return True, (
             f"{seen} With 95% confidence the true figure is at most {high} on average{also}. "
             f"The latest {lately.answered:,} answers, with {lately.wrong:,} wrong, keep it too."
@@ -209,10 +203,10 @@ def _judged(
     return False, f"{seen} That neither proves nor breaks the promise{about}. Mark more."
 
 
-def _doubt_of_the_present(audit: Audit, promise: Evidence, is_behind: bool) -> str | None:
-    lately = _lately(audit.items, promise)
-    if is_behind:
-        return f"{audit.behind:,} audited questions have come since the last mark"
+def _doubt(lately: AuditCounts, promise: Evidence, behind: int) -> str | None:
+    """Why the audit does not speak of the present, if it does not."""
+    if behind:
+        return f"{behind:,} audited questions have come since the last mark"
     if not lately.questions:
         return f"no mark is for a request of the last {monitor.RECENT_DAYS} days"
     if not monitor.is_shown_by(lately, promise):

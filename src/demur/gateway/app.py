@@ -29,10 +29,7 @@ _DESCRIPTION = (
 
 
 async def build_app(
-    service: DecisionService,
-    rooms: Sequence[Room],
-    closing: AsyncExitStack,
-    is_stopping: Callable[[], bool],
+    service: DecisionService, rooms: Sequence[Room], closing: AsyncExitStack
 ) -> FastAPI:
     app = FastAPI(
         title="demur",
@@ -49,10 +46,10 @@ async def build_app(
     for add_room in rooms:
         await add_room(app, service, closing)
     app.include_router(native_routes(service))
-    app.include_router(probe_routes(service, is_stopping))
+    app.include_router(probe_routes(service))
     for kind in (RequestValidationError, HTTPException, DemurError, SQLAlchemyError):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Admission, service.access, service.metrics, service.options, is_stopping)
+    app.add_middleware(Admission, service)
     return app
 
 

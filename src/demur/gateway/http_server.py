@@ -13,20 +13,24 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
 from demur.gateway.probes import READINESS_PATH, Readiness
 from demur.gateway.refusals import shutting_down
+from demur.gateway.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
 # Longer than clients and load balancers keep a connection, so that they are the ones to close it.
 _SECONDS_KEPT_ALIVE = 75
+# After a signal: for the work in flight, and then for the process to end.
+_SECONDS_TO_FINISH = 60
+_SECONDS_TO_CLOSE = 5
 _SECONDS_TO_SEND_REFUSALS = 1
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, seconds_to_finish: float, seconds_to_close: float) -> None:
-        """After a signal, work has `seconds_to_finish`, and the process `seconds_to_close` more."""
+    def __init__(self, options: ServerSettings) -> None:
         config = uvicorn.Config(
             self._answer,
             interface="asgi3",
@@ -38,8 +42,10 @@ class HttpServer(uvicorn.Server):
             timeout_keep_alive=_SECONDS_KEPT_ALIVE,
         )
         super().__init__(config)
-        self._seconds_to_finish = seconds_to_finish
-        self._seconds_to_end = seconds_to_finish + seconds_to_close
+        shadowed = SECONDS_FOR_SHADOWED if options.guard and options.guard.shadow else 0
+        given = options.shutdown_timeout
+        self._seconds_to_finish = _SECONDS_TO_FINISH + shadowed if given is None else given
+        self._seconds_to_end = self._seconds_to_finish + _SECONDS_TO_CLOSE
         self._signalled_at: float | None = None
         self._app: ASGIApp | None = None
         self._opened = asyncio.Event()

@@ -18,7 +18,10 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"demur_{name}", meaning, labels, registry=registry)
 
-        self.in_flight = Gauge("demur_in_flight", "Questions in flight.", registry=registry)
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"demur_{name}", meaning, labels, registry=registry)
+
+        self.in_flight = gauge("in_flight", "Questions in flight.")
         self._seconds = Histogram(
             "demur_request_seconds",
             "Time to reply.",
@@ -35,19 +38,12 @@ class Metrics:
             "unchecked", "Guarded replies that could not be checked.", "kind", "outcome"
         )
         self.dropped = counter("shadow_dropped", "Shadowed replies that were never checked.")
-        self.shadowed = Gauge(
-            "demur_shadow_waiting", "Shadowed replies awaiting their check.", registry=registry
-        )
+        self.shadowed = gauge("shadow_waiting", "Shadowed replies awaiting their check.")
         self._reused = counter("reused_answers", "Replies that a reviewer wrote.", "gate")
         self.deliveries = counter("webhook_attempts", "Posts to the webhook.", "delivered")
-        self.undelivered = Gauge(
-            "demur_webhook_waiting", "Undelivered events, over all replicas.", registry=registry
-        )
-        self.verdicts = Gauge(
-            "demur_verdict",
-            "1 for the verdict on a policy's promise, over all replicas.",
-            ["gate", "verdict"],
-            registry=registry,
+        self.undelivered = gauge("webhook_waiting", "Undelivered events, over all replicas.")
+        self.verdicts = gauge(
+            "verdict", "1 for a promise's verdict, over all replicas.", "gate", "verdict"
         )
 
     def requested(self, route: str, status: int, seconds: float) -> None:

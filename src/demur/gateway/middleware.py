@@ -3,18 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demur.background import json_beside_the_loop
 from demur.gateway import limits
-from demur.gateway.access import Access
-from demur.gateway.metrics import Metrics
 from demur.gateway.probes import READINESS_PATH
 from demur.gateway.refusals import Refusal, shutting_down
-from demur.gateway.settings import ServerSettings
+from demur.gateway.service import DecisionService
 from demur.tracing import spans
 
 log = logging.getLogger(__name__)
@@ -32,22 +29,9 @@ _HEADERS = [
 
 
 class Admission:
-    def __init__(
-        self,
-        app: ASGIApp,
-        access: Access,
-        metrics: Metrics,
-        options: ServerSettings,
-        is_stopping: Callable[[], bool],
-    ) -> None:
-        self._app = app
-        self._access = access
-        self._metrics = metrics
-        self._max_requests = options.max_requests
-        self._guards = options.guard is not None
-        self._is_stopping = is_stopping
-        self._in_flight = 0
-        metrics.in_flight.set_function(lambda: self._in_flight)
+    def __init__(self, app: ASGIApp, service: DecisionService) -> None:
+        self._app, self._service, self._in_flight = app, service, 0
+        service.metrics.in_flight.set_function(lambda: self._in_flight)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, path = Request(scope, receive), scope["path"]
@@ -80,16 +64,16 @@ class Admission:
             await send(message)
 
         try:
-            if self._is_stopping() and scope["path"] != READINESS_PATH:
+            if self._service.is_stopping and scope["path"] != READINESS_PATH:
                 raise shutting_down()
-            request.state.reviewer = self._access.check(request)
+            request.state.reviewer = self._service.access.check(request)
             await self._admit(request, reply)
         except Refusal as refusal:
             await refusal.response()(scope, receive, reply)
         except ClientDisconnect:
             pass
         except asyncio.CancelledError:
-            if not self._is_stopping():
+            if not self._service.is_stopping:
                 raise
             # The time to finish is up. A reply that has begun is broken off instead.
             if status == _CLIENT_LEFT:
@@ -101,17 +85,17 @@ class Admission:
         finally:
             seconds = time.monotonic() - started
             route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requested(route, status, seconds)
+            self._service.metrics.requested(route, status, seconds)
             fields = {**logged, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
             log.info("request", extra={"fields": fields})
         return status
 
     async def _admit(self, request: Request, send: Send) -> None:
-        asks = request.scope["path"] in _ASKING
-        if asks and self._in_flight >= self._max_requests:
-            message = f"{self._max_requests} questions are in flight; try again shortly"
+        options, asks = self._service.options, request.scope["path"] in _ASKING
+        if asks and self._in_flight >= options.max_requests:
+            message = f"{options.max_requests} questions are in flight; try again shortly"
             raise Refusal(429, "too_many_requests", message)
-        is_guarded = self._guards and request.scope["path"] in _FROM_APPS
+        is_guarded = options.guard and request.scope["path"] in _FROM_APPS
         size = limits.MAX_GUARDED_BODY_BYTES if is_guarded else limits.MAX_BODY_BYTES
         values = limits.MAX_GUARDED_JSON_VALUES if is_guarded else limits.MAX_JSON_VALUES
         self._in_flight += asks

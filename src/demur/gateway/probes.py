@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from typing import Literal
 
 import sqlalchemy as sa
@@ -35,7 +34,7 @@ class Readiness(BaseModel):
         return Response(self.model_dump_json(), status, media_type="application/json")
 
 
-def probe_routes(service: DecisionService, is_stopping: Callable[[], bool]) -> APIRouter:
+def probe_routes(service: DecisionService) -> APIRouter:
     router = APIRouter(tags=["Operations"])
     checking: asyncio.Task[None] | None = None
 
@@ -73,11 +72,11 @@ def probe_routes(service: DecisionService, is_stopping: Callable[[], bool]) -> A
     @router.get(READINESS_PATH, response_model=Readiness, responses={503: {"model": Readiness}})
     async def readiness() -> Response:
         """200 while the models are loaded and the database answers, else 503. It needs no key."""
-        answers = None if is_stopping() else await database_answers()
+        answers = None if service.is_stopping else await database_answers()
         loaded = service.gates.are_loaded
         serving: Literal["ready", "unavailable"] = "ready" if loaded and answers else "unavailable"
         return Readiness(
-            status="stopping" if is_stopping() else serving,
+            status="stopping" if service.is_stopping else serving,
             models_loaded=loaded,
             database_answers=answers,
             not_yet_loaded=service.gates.not_yet_loaded,

@@ -60,13 +60,17 @@ class Refusal(Exception):
         self.headers |= decision_headers(decision)
         return self
 
-    @property
-    def content(self) -> bytes:
-        body = {name: part.model_dump(mode="json") for name, part in self._parts.items()}
-        return json.dumps(body).encode()
-
     def response(self) -> Response:
-        return Response(self.content, self.status, self.headers, "application/json")
+        body = {name: part.model_dump(mode="json") for name, part in self._parts.items()}
+        return Response(json.dumps(body), self.status, self.headers, "application/json")
+
+
+class UpstreamFailed(Refusal):
+    """Its message is stored and sent to the app, so it never quotes the reply."""
+
+    def __init__(self, what: str, status: int = 502) -> None:
+        # The app's client may retry, as it would have on its own connection.
+        super().__init__(status, "upstream_failed", f"the upstream {what}", headers={})
 
 
 def not_released(failed: Decision) -> Refusal:

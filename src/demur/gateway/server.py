@@ -17,7 +17,6 @@ from demur.gate.settings import Settings
 from demur.gateway.access import Access
 from demur.gateway.app import Room, build_app
 from demur.gateway.gates import ServedGates
-from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
 from demur.gateway.http_server import HttpServer
 from demur.gateway.service import DecisionService
 from demur.gateway.settings import ServerSettings
@@ -28,8 +27,6 @@ from demur.gateway.webhook import Webhook
 
 log = logging.getLogger(__name__)
 
-_SECONDS_TO_FINISH = 60
-_SECONDS_TO_CLOSE = 5
 # While a thread reads a long text, the event loop waits this long after each of its system calls.
 _SECONDS_BETWEEN_THREADS = 0.0005
 
@@ -51,7 +48,7 @@ def run(settings: Settings, options: ServerSettings, rooms: Sequence[Room]) -> N
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{_in_url(options.host)}:{listener.getsockname()[1]}"
     with listener, exporting_spans(), asyncio.Runner() as runner:
-        server = _http_server(options)
+        server = HttpServer(options)
         serving = runner.get_loop().create_task(server.serve([listener]))
         with _running_aside(runner.get_loop()):
             gates = ServedGates(settings, options.policies, options.guard)
@@ -80,12 +77,6 @@ def _running_aside(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
         thread.join()
 
 
-def _http_server(options: ServerSettings) -> HttpServer:
-    shadowed = SECONDS_FOR_SHADOWED if options.guard and options.guard.shadow else 0
-    given = options.shutdown_timeout
-    return HttpServer(_SECONDS_TO_FINISH + shadowed if given is None else given, _SECONDS_TO_CLOSE)
-
-
 @asynccontextmanager
 async def opened(
     gates: ServedGates,
@@ -95,7 +86,7 @@ async def opened(
     server: HttpServer | None = None,
 ) -> AsyncIterator[tuple[DecisionService, HttpServer]]:
     """`server` may be running already, to answer probes."""
-    server = server or _http_server(options)
+    server = server or HttpServer(options)
     async with AsyncExitStack() as closing:
         closing.push_async_callback(gates.aclose)
         webhook = None if options.webhook is None else Webhook(options.webhook)
@@ -105,7 +96,7 @@ async def opened(
         with starting_on(store.engine):
             await asyncio.to_thread(store.register, gates.ledgers.values())
         service = DecisionService(gates, store, options, access, server.seconds_left, webhook)
-        app = await build_app(service, rooms, closing, lambda: server.should_exit)
+        app = await build_app(service, rooms, closing)
         await gates.warm()
         if webhook:
             delivering = asyncio.create_task(webhook.keep_delivering(store, service.metrics))

@@ -45,6 +45,10 @@ class DecisionService:
     # The share of replies that shadow mode checks at present.
     shadow_share: float = 1.0
 
+    @property
+    def is_stopping(self) -> bool:
+        return self.seconds_left() is not None
+
     async def decide(
         self, request: Request, name: str, question: Question, end_user: str | None
     ) -> Decision:

@@ -61,7 +61,7 @@ class Webhook:
         event = await asyncio.to_thread(outbox.take, store.engine, _SECONDS_TO_REPLY + 5)
         if event is None:
             return None
-        problem = await self._post(event)
+        problem = await self._post(event.id, event.body)
         metrics.deliveries.labels(str(problem is None).lower()).inc()
         if problem is None:
             await asyncio.to_thread(store.change, tables.outbox.delete().filter_by(id=event.id))
@@ -73,16 +73,16 @@ class Webhook:
         await asyncio.to_thread(store.change, postponing)
         return False
 
-    async def _post(self, event: outbox.Event) -> str | None:
+    async def _post(self, id: str, body: str) -> str | None:
         """What went wrong, in words that hold nothing of the URL."""
         now = str(int(time.time()))
-        signed = hmac.digest(self._key, f"{event.id}.{now}.{event.body}".encode(), "sha256")
+        signed = hmac.digest(self._key, f"{id}.{now}.{body}".encode(), "sha256")
         headers = {
-            "webhook-id": event.id,
+            "webhook-id": id,
             "webhook-timestamp": now,
             "webhook-signature": f"v1,{base64.b64encode(signed).decode()}",
         }
-        posting = self._client.post(event.body.encode(), headers)
+        posting = self._client.post(body.encode(), headers)
         try:
             async with asyncio.timeout(_SECONDS_TO_REPLY), posting as response:
                 return None if response.status_code < 300 else f"status {response.status_code}"

@@ -7,7 +7,6 @@ from demur.conversation.reading import UNUSED_SOURCES, Reading, read
 from demur.core.assessment import Assessment, Stop
 from demur.core.decision import Cause, Decision, Guarded, Unchecked, Usage
 from demur.core.question import MAX_ANSWER_CHARACTERS, App, Question
-from demur.gateway.gates import ServedGate
 from demur.gateway.guard_settings import GuardSettings
 from demur.gateway.protocols.base import Draft
 from demur.gateway.service import DecisionService
@@ -28,6 +27,7 @@ _DECLINED_AS: dict[Unchecked, Cause] = {
     "structured_output": "nothing_to_check",
     "no_sources": "no_passages",
 }
+_REFUSED = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Checker:
         signed = {name: call.headers[name] for name in APP_CREDENTIALS if name in call.headers}
         lent = app_credentials.set(signed)
         try:
-            with decision_span(self._first_gate.gate.spec.variant):
+            with decision_span(self.service.gates.first.gate.spec.variant):
                 return await self._decide(call, reading, draft)
         finally:
             app_credentials.reset(lent)
@@ -63,114 +63,73 @@ class Checker:
             return await self.fail(call, reading, reason, draft.id)
         app = App(call.body["model"], draft.served_model, self.options.masked(reading.prompt))
         question = replace(reading.question, id=call.id, answer=text, group=call.group, app=app)
+        service, reuses = self.service, self.service.options.reuse_answers
+        key = await json_beside_the_loop(call.size, lambda: call.key(across_users=reuses))
         # A person's words cannot stand for a call to a tool, or for JSON.
-        is_prose = not (is_structured or draft.calls)
-        across_users = self.service.options.reuse_answers
-        key = await json_beside_the_loop(call.size, lambda: call.key(across_users=across_users))
-        if key and not is_prose:
-            key = digest([key, text, draft.calls])[:32]
-        elif key and (reused := await self._reused(key, question, reading, draft)):
-            return reused
-        if draft.is_refusal:
-            refused = Stop(outcome="abstained", cause="model_abstained", reason="the model refused")
-            return await self._checked(
-                key, question, reading, draft, call.draw, Assessment(stop=refused)
-            )
-        kind = "structured_output" if is_structured else self._unchecked(reading, draft)
-        if kind is None:
-            return await self._checked(key, question, reading, draft, call.draw)
-        is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
-        decision = Decision(
-            id=call.id,
-            question=question.text,
-            outcome="abstained" if is_declined else "answered",
-            answer=None if is_declined else text or None,
-            reason=f"{'declined' if is_declined else 'passed'} unchecked: {_WHY_UNCHECKED[kind]}",
-            cause=_DECLINED_AS[kind] if is_declined else None,
-            guard=self._guarded(reading, unchecked=kind),
+        if key and (is_structured or draft.calls):
+            key, reuses = digest([key, text, draft.calls])[:32], False
+        served, is_audited = service.gates.guarding(question), service.draws_for_audit()
+        assessment, kind = None, None
+        # The upstream was still asked, so that the reply has an id to go on from.
+        if key and reuses and (reused := await service.reviewers_answer(key, question)):
+            decision = reused
+        elif draft.is_refusal:
+            assessment = Assessment(stop=_REFUSED)
+            decision = served.gate.release(question, assessment, Usage())
+        elif kind := "structured_output" if is_structured else self._unchecked(reading, draft):
+            served, decision = service.gates.first, self._without_a_check(question, kind)
+        else:
+            deciding = served.gate.decide_alone(question, always_answer=is_audited)
+            decision, assessment = await deciding
+        shown: dict[str, object] = {}
+        if assessment and reading.has_unused_sources and decision.outcome == "abstained":
+            shown["notes"] = [*decision.notes, UNUSED_SOURCES]
+        if decision.cause == "no_passages" and not reading.found_in:
+            assessment, kind, shown["certified"] = None, "no_sources", False
+        shown["guard"] = Guarded(
+            checked=decision.score is not None and not kind,
+            unchecked=kind,
+            sources=reading.found_in,
+            shadow=self.options.shadow,
         )
-        await self.service.record(self._first_gate, question, decision, reply_id=draft.id, key=key)
-        return decision
+        return await service.record(
+            served,
+            question,
+            decision.model_copy(update=shown),
+            assessment,
+            is_audited=is_audited,
+            reply_id=draft.id,
+            key=key,
+            draw=call.draw if self.options.shadow else None,
+        )
 
     def _unchecked(self, reading: Reading, draft: Draft) -> Unchecked | None:
         if not draft.text.strip():
             return "tool_calls" if draft.calls else "no_claims"
         return "no_sources" if self.options.unchecked == "pass" and not reading.found_in else None
 
-    async def _reused(
-        self, key: str, question: Question, reading: Reading, draft: Draft
-    ) -> Decision | None:
-        """The upstream was still asked, so that the reply has an id to go on from."""
-        service = self.service
-        if not service.options.reuse_answers:
-            return None
-        if decision := await service.reviewers_answer(key, question):
-            decision = decision.model_copy(update={"guard": self._guarded(reading)})
-            served = service.gates.guarding(question)
-            await service.record(served, question, decision, reply_id=draft.id)
-        return decision
-
-    async def _checked(
-        self,
-        key: str | None,
-        question: Question,
-        reading: Reading,
-        draft: Draft,
-        draw: float,
-        vetoed: Assessment | None = None,
-    ) -> Decision:
-        served = self.service.gates.guarding(question)
-        gate, is_audited = served.gate, self.service.draws_for_audit()
-        if vetoed:
-            decision, assessment = gate.release(question, vetoed, Usage()), vetoed
-        else:
-            decision, assessment = await gate.decide_alone(question, always_answer=is_audited)
-        notes = list(decision.notes)
-        notes += [UNUSED_SOURCES] * (reading.has_unused_sources and decision.outcome == "abstained")
-        shown: dict[str, object] = {
-            "guard": self._guarded(reading, checked=decision.score is not None)
-        }
-        if has_no_sources := decision.cause == "no_passages" and not reading.found_in:
-            shown = {"guard": self._guarded(reading, unchecked="no_sources"), "certified": False}
-        return await self.service.record(
-            served,
-            question,
-            decision.model_copy(update=shown | {"notes": notes}),
-            None if has_no_sources else assessment,
-            is_audited=is_audited,
-            reply_id=draft.id,
-            key=key,
-            draw=draw if self.options.shadow else None,
+    def _without_a_check(self, question: Question, kind: Unchecked) -> Decision:
+        is_declined = kind in _DECLINED_AS and self.options.unchecked == "decline"
+        return Decision(
+            id=question.id,
+            question=question.text,
+            outcome="abstained" if is_declined else "answered",
+            answer=None if is_declined else question.answer or None,
+            reason=f"{'declined' if is_declined else 'passed'} unchecked: {_WHY_UNCHECKED[kind]}",
+            cause=_DECLINED_AS[kind] if is_declined else None,
         )
 
     async def fail(
         self, call: Call, reading: Reading | None, reason: str, reply_id: str | None = None
     ) -> Decision:
         question = replace(reading.question if reading else Question("", answer=""), id=call.id)
+        sources, served = reading.found_in if reading else None, self.service.gates.first
+        guard = Guarded(checked=False, sources=sources, shadow=self.options.shadow)
         decision = Decision(
-            id=call.id,
-            question=question.text,
-            outcome="failed",
-            reason=reason,
-            guard=self._guarded(reading),
+            id=call.id, question=question.text, outcome="failed", reason=reason, guard=guard
         )
-        with decision_span(self._first_gate.gate.spec.variant):
-            await self.service.record(self._first_gate, question, decision, reply_id=reply_id)
-        return decision
-
-    @property
-    def _first_gate(self) -> ServedGate:
-        return self.service.gates.first
-
-    def _guarded(
-        self, reading: Reading | None, *, checked: bool = False, unchecked: Unchecked | None = None
-    ) -> Guarded:
-        return Guarded(
-            checked=checked,
-            unchecked=unchecked,
-            sources=reading.found_in if reading else None,
-            shadow=self.options.shadow,
-        )
+        with decision_span(served.gate.spec.variant):
+            return await self.service.record(served, question, decision, reply_id=reply_id)
 
 
 def _as_reviewers_see(draft: Draft) -> str:

@@ -4,9 +4,9 @@ import asyncio
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sqlalchemy.exc import SQLAlchemyError
+from starlette.responses import Response
 
 from demur.background import json_beside_the_loop
 from demur.conversation.reading import Reading
@@ -15,8 +15,8 @@ from demur.core.decision import Decision
 from demur.gateway.disclosure import disclosed
 from demur.gateway.headers import decision_headers, pending_headers
 from demur.gateway.protocols import events
-from demur.gateway.protocols.base import ReportedError, UnreadableReply
-from demur.gateway.refusals import Refusal, not_released, unstored
+from demur.gateway.protocols.base import ReportedError
+from demur.gateway.refusals import UpstreamFailed, not_released, unstored
 from demur.guard.checking import Checker
 from demur.guard.exchange import Call, UpstreamReply, read_reply
 from demur.guard.relay import Outlet
@@ -27,12 +27,6 @@ from demur.guard.upstream import Upstream, headers_of, whole_body
 SECONDS_OF_SILENCE = 4.0
 _JSON = {"content-type": "application/json"}
 _STREAM = {"content-type": events.MEDIA_TYPE, "x-accel-buffering": "no"}
-
-
-class Outgoing(NamedTuple):
-    status: int
-    headers: dict[str, str]
-    content: bytes
 
 
 @dataclass(frozen=True)
@@ -55,47 +49,43 @@ class Enforcer:
         try:
             outgoing = deciding.result()
         except SQLAlchemyError as error:
-            outgoing = _refusing(unstored(error))
+            outgoing = unstored(error).response()
+        content = bytes(outgoing.body)
         if not outlet.has_started:
-            await outlet.whole(*outgoing)
-        elif outgoing.status < 400:
-            await outlet.write(outgoing.content, ends=True)
-        else:
-            await outlet.write(events.written([call.api.error_event(_error(outgoing))]), ends=True)
+            await outlet.start(outgoing.status_code, outgoing.headers)
+        elif outgoing.status_code >= 400:
+            content = events.written([call.api.error_event(_error(outgoing.status_code, content))])
+        await outlet.write(content, ends=True)
 
-    async def _outgoing(self, call: Call, reading: Reading) -> Outgoing:
+    async def _outgoing(self, call: Call, reading: Reading) -> Response:
+        async def passed_on(reason: str, status: int, error: bytes) -> Response:
+            failed = decision_headers(await self.checker.fail(call, reading, reason))
+            return Response(self.upstream.without_keys(error), status, headers | failed)
+
         try:
             async with self.upstream.post(call.api.PATH, call.body, call.headers) as response:
                 content = await whole_body(response)
                 await trace_reply(call, content)
-        except Refusal as refusal:
-            return _refusing(refusal.about(await self.checker.fail(call, reading, str(refusal))))
-        status, headers = response.status_code, headers_of(response)
-        if response.is_error:
-            failed = await self.checker.fail(call, reading, f"the upstream answered {status}")
-            error = self.upstream.without_keys(content)
-            return Outgoing(status, headers | decision_headers(failed), error)
-        try:
-            reply = await json_beside_the_loop(len(content), lambda: read_reply(call, content))
-        except UnreadableReply as problem:
-            failed = await self.checker.fail(call, reading, str(problem))
-            return _refusing(
-                Refusal(502, "upstream_failed", str(problem), headers={}).about(failed)
-            )
+            status, headers = response.status_code, headers_of(response)
+            if response.is_error:
+                return await passed_on(f"the upstream answered {status}", status, content)
+            reply = await read_reply(call, content)
         except ReportedError as reported:
-            failed = await self.checker.fail(call, reading, "the upstream reported an error")
-            error = self.upstream.without_keys(json.dumps({"error": reported.error}).encode())
-            return Outgoing(_status_of(reported), headers | _JSON | decision_headers(failed), error)
+            headers |= _JSON
+            error = json.dumps({"error": reported.error}).encode()
+            return await passed_on(str(reported), _status_of(reported), error)
+        except UpstreamFailed as refusal:
+            return refusal.about(await self.checker.fail(call, reading, str(refusal))).response()
         decision = await self.checker.decide(call, reading, reply.draft)
         if decision.outcome in ("failed", "unparseable"):
-            return _refusing(not_released(disclosed(decision)))
+            return not_released(disclosed(decision)).response()
         service = self.checker.service
         abstention = service.abstention(service.gates.first)
         content = await json_beside_the_loop(
             len(content), lambda: _content(call, reply, decision, abstention)
         )
         headers |= (_STREAM if call.streams else _JSON) | decision_headers(decision)
-        return Outgoing(status, headers, content)
+        return Response(content, status, headers)
 
 
 def _content(call: Call, reply: UpstreamReply, decision: Decision, abstention: str) -> bytes:
@@ -119,10 +109,6 @@ def _content(call: Call, reply: UpstreamReply, decision: Decision, abstention: s
     return events.written(api.with_decision(stream, shown))
 
 
-def _refusing(refusal: Refusal) -> Outgoing:
-    return Outgoing(refusal.status, refusal.headers | _JSON, refusal.content)
-
-
 def _status_of(reported: ReportedError) -> int:
     match reported.error:
         case {"code": int(status)} if 400 <= status < 600:
@@ -134,10 +120,10 @@ def _status_of(reported: ReportedError) -> int:
     return 502
 
 
-def _error(outgoing: Outgoing) -> Json:
+def _error(status: int, content: bytes) -> Json:
     """In OpenAI's shape, whatever the upstream's was."""
     with suppress(ValueError):
-        if isinstance((body := events.read_object(outgoing.content)).get("error"), dict):
+        if isinstance((body := events.read_object(content)).get("error"), dict):
             return body
-    said = outgoing.content[:1000].decode(errors="replace")
-    return {"error": {"message": f"the upstream answered {outgoing.status}: {said}"}}
+    said = content[:1000].decode(errors="replace")
+    return {"error": {"message": f"the upstream answered {status}: {said}"}}

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from demur.background import json_beside_the_loop
 from demur.conversation.turns import Json
 from demur.core.passage import origin_of
-from demur.gateway.protocols.base import Api, Draft, UnreadableReply
+from demur.gateway.protocols.base import Api, Draft
 from demur.gateway.protocols.events import Event, read_events, read_object
+from demur.gateway.refusals import UpstreamFailed
 from demur.gateway.storage.matching import end_user_in
 from demur.models.served.reply_limits import Oversized, check_values
 from demur.stored import digest
@@ -50,14 +52,18 @@ class UpstreamReply(NamedTuple):
     draft: Draft
 
 
-def read_reply(call: Call, content: bytes) -> UpstreamReply:
-    """Raises `UnreadableReply` or `ReportedError`."""
-    try:
+async def read_reply(call: Call, content: bytes) -> UpstreamReply:
+    """Raises `UpstreamFailed` or `ReportedError`."""
+
+    def read() -> UpstreamReply:
         check_values(content)
         events = read_events(content) if call.streams else []
         document = call.api.assemble(events) if call.streams else read_object(content)
         return UpstreamReply(document, events, call.api.draft(document))
+
+    try:
+        return await json_beside_the_loop(len(content), read)
     except Oversized as what:
-        raise UnreadableReply(f"the upstream sent {what}") from None
+        raise UpstreamFailed(f"sent {what}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise UnreadableReply("the upstream's reply is not in OpenAI's shape") from None
+        raise UpstreamFailed("sent a reply that is not in OpenAI's shape") from None

@@ -23,10 +23,6 @@ class Outlet:
     async def write(self, content: bytes, *, ends: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": content, "more_body": not ends})
 
-    async def whole(self, status: int, headers: Mapping[str, str], content: bytes) -> None:
-        await self.start(status, {**headers, "content-length": str(len(content))})
-        await self.write(content, ends=True)
-
 
 class Relayed(Response):
     """`work` writes the response. If it leaves that unended, the connection is dropped."""

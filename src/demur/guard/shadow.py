@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from demur.background import json_beside_the_loop
 from demur.errors import InputError
 from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
 from demur.gateway.headers import pending_headers
-from demur.gateway.protocols.base import ReportedError, UnreadableReply
-from demur.gateway.refusals import Refusal
+from demur.gateway.protocols.base import ReportedError
+from demur.gateway.refusals import Refusal, UpstreamFailed
 from demur.gateway.storage.patience import cause_of
 from demur.guard.checking import Checker
 from demur.guard.exchange import Call, read_reply
@@ -49,10 +48,6 @@ class Copy:
         else:
             self.content += piece
 
-    @property
-    def size(self) -> int:
-        return self.call.size + len(self.content)
-
 
 class Shadow:
     def __init__(self, upstream: Upstream, checker: Checker) -> None:
@@ -61,7 +56,6 @@ class Shadow:
         self._relays: set[asyncio.Task[None]] = set()
         self._checks: set[asyncio.Task[None]] = set()
         self._waiting: deque[Copy] = deque()
-        self._bytes = 0
         self._last_busy = 0.0
         self._service.metrics.shadowed.set_function(lambda: len(self._waiting) + len(self._checks))
 
@@ -102,19 +96,19 @@ class Shadow:
             self._drop()
             return
         self._waiting.append(copy)
-        self._bytes += copy.size
         self._start_checks()
-        while len(self._waiting) > service.options.max_requests or self._bytes > _MAX_WAITING_BYTES:
+        most = service.options.max_requests
+        while len(self._waiting) > most or self._bytes() > _MAX_WAITING_BYTES:
             self._waiting.remove(highest := max(self._waiting, key=lambda one: one.call.draw))
-            self._bytes -= highest.size
             service.shadow_share = highest.call.draw
             self._drop()
 
+    def _bytes(self) -> int:
+        return sum(copy.call.size + len(copy.content) for copy in self._waiting)
+
     def _start_checks(self) -> None:
         while self._waiting and len(self._checks) < _CHECKS_AT_ONCE:
-            copy = self._waiting.popleft()
-            self._bytes -= copy.size
-            self._checks.add(check := asyncio.create_task(self._check(copy)))
+            self._checks.add(check := asyncio.create_task(self._check(self._waiting.popleft())))
             check.add_done_callback(self._end_check)
 
     def _end_check(self, check: asyncio.Task[None]) -> None:
@@ -135,15 +129,12 @@ class Shadow:
         try:
             reading = await self._checker.read(call)
             if not failure:
-                content = bytes(copy.content)
-                reply = await json_beside_the_loop(len(content), lambda: read_reply(call, content))
+                reply = await read_reply(call, bytes(copy.content))
                 await self._checker.decide(call, reading, reply.draft)
                 return
-        except ReportedError:
-            failure = "the upstream reported an error"
-        except InputError as problem:
+        except (ReportedError, InputError) as problem:
             failure = str(problem)
-        except UnreadableReply as problem:
+        except UpstreamFailed as problem:
             failure = str(problem) if copy.has_ended else "the app hung up before the reply ended"
         await self._checker.fail(call, reading, failure)
 

@@ -4,8 +4,9 @@ from contextlib import suppress
 
 from demur.background import json_beside_the_loop
 from demur.conversation.turns import Json, text_of
-from demur.gateway.protocols.base import ReportedError, UnreadableReply
-from demur.guard.exchange import Call, read_reply
+from demur.gateway.protocols.base import ReportedError
+from demur.gateway.refusals import UpstreamFailed
+from demur.guard.exchange import Call, UpstreamReply, read_reply
 from demur.models.served.endpoint import Endpoint
 from demur.tracing.calls import call_span
 from demur.tracing.messages import add_input, add_output
@@ -26,12 +27,13 @@ def upstream_span(endpoint: Endpoint, path: str, body: Json) -> MaybeSpan:
 async def trace_reply(call: Call, content: bytes | bytearray) -> None:
     """Inside `upstream_span`, which ends before the check reads the reply for itself."""
     if (span := current.get()) and span.is_recorded:
-        with suppress(UnreadableReply, ReportedError):
-            await json_beside_the_loop(len(content), lambda: _describe(span, call, bytes(content)))
+        with suppress(UpstreamFailed, ReportedError):
+            reply = await read_reply(call, bytes(content))
+            await json_beside_the_loop(call.size, lambda: _describe(span, call, reply))
 
 
-def _describe(span: Span, call: Call, content: bytes) -> None:
-    document, _, draft = read_reply(call, content)
+def _describe(span: Span, call: Call, reply: UpstreamReply) -> None:
+    document, _, draft = reply
     span.set(
         {
             "gen_ai.response.id": draft.id or None,

@@ -10,7 +10,7 @@ from demur.core.question import require_text
 from demur.gate.connect import tell_of_withheld_key, upstream_of
 from demur.gate.settings import Settings
 from demur.gateway.gates import DEFAULT
-from demur.gateway.refusals import Refusal
+from demur.gateway.refusals import Refusal, UpstreamFailed
 from demur.guard.traces import upstream_span
 from demur.models.served.client import Client, HttpFailure, Response, Silent, Unreachable
 from demur.models.served.endpoint import find_endpoint, hide_keys
@@ -80,18 +80,22 @@ class Upstream:
                     content.encode(), own | trace_headers(), path, self._endpoint.query
                 ) as response:
                     if 300 <= response.status_code < 400:
-                        raise failure("redirected the request; give its new address as --base-url")
+                        raise UpstreamFailed(
+                            "redirected the request; give its new address as --base-url"
+                        )
                     if span and response.is_error:
                         span.fail(str(response.status_code))
                     yield response
         except Oversized as what:
-            raise failure(f"sent {what}") from None
+            raise UpstreamFailed(f"sent {what}") from None
         except Unreachable:
-            raise failure("cannot be reached; check that it is running, and --base-url") from None
+            raise UpstreamFailed(
+                "cannot be reached; check that it is running, and --base-url"
+            ) from None
         except Silent:
-            raise failure("was silent for longer than --timeout", status=504) from None
+            raise UpstreamFailed("was silent for longer than --timeout", status=504) from None
         except HttpFailure:
-            raise failure("broke off its reply; try again") from None
+            raise UpstreamFailed("broke off its reply; try again") from None
 
     def without_keys(self, error: bytes) -> bytes:
         text = hide_keys(error.decode("latin-1"), self._endpoint.secrets())
@@ -104,11 +108,6 @@ class Upstream:
 def _as_sent(header: str) -> str:
     """Our server reads a header as Latin-1, and our client writes it as UTF-8."""
     return "".join(filter(str.isprintable, header.encode("latin-1").decode(errors="replace")))
-
-
-def failure(what: str, status: int = 502) -> Refusal:
-    """The app's client may retry, as it would have on its own connection."""
-    return Refusal(status, "upstream_failed", f"the upstream {what}", headers={})
 
 
 def headers_of(response: Response) -> dict[str, str]:

@@ -1,6 +1,6 @@
 import { api } from "./api.js";
 import { grounds, small, verdict } from "./decision.js";
-import { fill, h, isSend, kbd, sentence } from "./dom.js";
+import { each, fill, h, heading, isSend, kbd, sentence } from "./dom.js";
 import { passageList } from "./sources.js";
 
 export function askView(app) {
@@ -13,11 +13,7 @@ export function askView(app) {
   });
   const options = h("textarea", { rows: 3 });
   const passage = h("textarea", { rows: 3 });
-  const model = h(
-    "select",
-    { ariaLabel: "Gate" },
-    models.map((name) => h("option", name)),
-  );
+  const model = h("select", { ariaLabel: "Gate" }, each("option", models));
   const submit = h("button.primary", "Ask", kbd("Ctrl ↵"));
   const unused = h("span");
   const extras = h(
@@ -67,9 +63,8 @@ export function askView(app) {
     h(".row.end", models.length > 1 && model, submit),
   );
   const blurb = "See what the gate does with a question. It counts as traffic, like any other.";
-  const heading = h("header", h("h1", "Ask"), h("p.quiet", blurb));
   return {
-    node: h(".narrow.stack", heading, form, result),
+    node: h(".narrow.stack", heading("Ask", blurb), form, result),
     keys: () => ({ a: () => question.focus() }),
   };
 }

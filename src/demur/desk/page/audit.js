@@ -1,5 +1,5 @@
 import { asked, grounds, verdict } from "./decision.js";
-import { button, h, percent } from "./dom.js";
+import { button, h, option, percent } from "./dom.js";
 import { passageList } from "./sources.js";
 import { worklist } from "./worklist.js";
 
@@ -39,20 +39,17 @@ function detail(entry, { settle, history }) {
   const right = () => settle({ correct: true });
   const wrong = () => settle({ correct: false, answer: field.value.trim() || null });
   const unjudged = () => settle({ correct: null });
-  const choices = ["", ...question.options.filter((option) => option !== candidate)];
-  const field = question.options.length
-    ? h(
-        "select",
-        choices.map((value) => h("option", { value }, value)),
-      )
-    : h("input");
-  Object.assign(field, {
-    onkeydown(event) {
-      if (event.key !== "Enter" || event.isComposing || event.repeat) return;
-      event.preventDefault();
-      wrong();
-    },
-  });
+  const choices = ["", ...question.options.filter((one) => one !== candidate)];
+  const field = h(
+    question.options.length ? "select" : "input",
+    { onkeydown },
+    question.options.length > 0 && choices.map((value) => option(value)),
+  );
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.isComposing || event.repeat) return;
+    event.preventDefault();
+    wrong();
+  }
   const correction = h(
     ".row.correction",
     { hidden: true },

@@ -1,6 +1,6 @@
 // The parts of a decision that several views show.
 
-import { counted, dollars, h, number, percent, sentence } from "./dom.js";
+import { counted, dollars, each, h, limit, number, percent, sentence, titled } from "./dom.js";
 import { UNCHECKED, wasSentAnyway } from "./guard.js";
 import { citation, passagesOf } from "./sources.js";
 
@@ -50,28 +50,14 @@ function outcomeTag(decision) {
 
 /** The question as the model saw it, without its passages. */
 export function asked({ text, options, system, history }) {
-  const context = [
-    ...(system ? [["System message", system]] : []),
-    ...history.map(([role, words]) => [role === "user" ? "User" : "Assistant", words]),
-  ];
+  const turn = (label, words) => [h("dt", label), h("dd.said", words)];
+  const context = history.map(([role, words]) => turn(role === "user" ? "User" : "Assistant", words));
+  if (system) context.unshift(turn("System message", system));
   return [
     context.length > 0 &&
-      h(
-        "details.context",
-        { open: true },
-        h("summary", "Context"),
-        h(
-          "dl",
-          context.map(([label, words]) => [h("dt", label), h("dd.said", words)]),
-        ),
-      ),
+      h("details.context", { open: true }, h("summary", "Context"), h("dl", context)),
     h("h2.question.said", { dir: "auto" }, text || "An answer with no question"),
-    options.length > 0 &&
-      h(
-        "ol.options",
-        { type: "A" },
-        options.map((o) => h("li.said", o)),
-      ),
+    options.length > 0 && h("ol.options", { type: "A" }, each("li.said", options)),
   ];
 }
 
@@ -84,7 +70,7 @@ export function verdict(decision) {
       `.meter.large.${OUTCOMES[decision.outcome][0]}`,
       { title: `Score ${scoreOf(decision)}; the threshold is ${+threshold.toPrecision(12)}` },
       h(".level", { style: { width: percent(score, 1) } }),
-      h(".limit", { style: { left: percent(threshold, 1) } }),
+      limit(percent(threshold, 1)),
     );
   const tags = [
     certified && h("span.tag", "Certified"),
@@ -124,8 +110,7 @@ export function grounds(entry) {
   const wasSent = outcome === "answered" || wasSentAnyway(entry.decision);
   const whose = wasSent ? "The answer" : "The withheld answer";
   const rows = sentences.map((one) => sentenceRow(one, passages, threshold));
-  const title = h("h3", `${whose}, sentence by sentence`);
-  return rows.length > 0 && h("section.stack.tight", title, h("ul.claims", rows));
+  return rows.length > 0 && titled(`${whose}, sentence by sentence`, h("ul.claims", rows));
 }
 
 function claims({ claims, outcome, cause, threshold }) {
@@ -137,14 +122,8 @@ function claims({ claims, outcome, cause, threshold }) {
   const standsOut = lowest < Math.max(...ratings) || lowest < 0.9;
   const isWeakest = (claim) =>
     outcome === "abstained" && standsOut && blamed.includes(claim) && claim.confidence === lowest;
-  return h(
-    "section.stack.tight",
-    h("h3", "What it needed to know, and what it claims"),
-    h(
-      "ul.claims",
-      claims.map((claim) => claimRow(claim, isWeakest(claim), threshold)),
-    ),
-  );
+  const rows = claims.map((claim) => claimRow(claim, isWeakest(claim), threshold));
+  return titled("What it needed to know, and what it claims", h("ul.claims", rows));
 }
 
 function claimRow({ need, claim, role, confidence, accepted, quote, supported }, weakest, threshold) {

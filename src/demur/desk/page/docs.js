@@ -22,22 +22,20 @@ function type(schema) {
 const prose = (text = "") =>
   text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
 
-function table(rows) {
+function card(id, title, description, rows) {
   const row = ([name, schema, note]) =>
     h("tr", h("th", h("code", name)), h("td", type(schema)), h("td.quiet", prose(note)));
-  return rows.length > 0 && h("table", rows.map(row));
+  const [about, table] = [h("p", prose(description)), h("table", rows.map(row))];
+  return h("section.card.stack.tight", { id }, title, description && about, rows.length > 0 && table);
 }
 
 function operation(path, method, { description, parameters = [], requestBody, responses }) {
   const bodies = [["body", requestBody], ...Object.entries(responses)]
     .map(([name, body]) => [name, body?.content?.["application/json"]?.schema])
     .filter(([, schema]) => schema);
-  return h(
-    "section.card.stack.tight",
-    h("h2.row", h("span.tag", method.toUpperCase()), h("code", path)),
-    description && h("p", prose(description)),
-    table([...parameters.map((one) => [one.name, one.schema, one.description]), ...bodies]),
-  );
+  const title = h("h2.row", h("span.tag", method.toUpperCase()), h("code", path));
+  const given = parameters.map((one) => [one.name, one.schema, one.description]);
+  return card(`${method}${path}`, title, description, [...given, ...bodies]);
 }
 
 function shape([name, { description, properties = {}, required = [] }]) {
@@ -46,13 +44,7 @@ function shape([name, { description, properties = {}, required = [] }]) {
     schema,
     schema.description,
   ]);
-  return h(
-    "section.card.stack.tight",
-    { id: name },
-    h("h2", name),
-    description && h("p", prose(description)),
-    table(rows),
-  );
+  return card(name, h("h2", name), description, rows);
 }
 
 const EXAMPLES = [

@@ -39,6 +39,21 @@ export function button(selector, label, key, onclick) {
   return h(`button${selector}`, { type: "button", onclick }, label, key && kbd(key));
 }
 
+export const titled = (title, ...rest) => h("section.stack.tight", h("h3", title), rest);
+export const each = (selector, items) => items.map((item) => h(selector, item));
+export const option = (value, label = value) => h("option", { value }, label);
+
+export const heading = (title, blurb, tools) =>
+  h("header.spread", h("", h("h1", title), h("p.quiet", blurb)), tools);
+
+/** A line across a meter or a chart. */
+export const limit = (left, label) => h(".limit", { style: { left } }, label && h("span", label));
+
+export function table(selector, head, rows) {
+  const lines = [each("th", head), ...rows.map((cells) => each("td", cells))];
+  return h(`table${selector}`, each("tr", lines));
+}
+
 export const kbd = (key) => h("kbd", { ariaHidden: "true" }, key);
 
 export const isSend = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey);
@@ -52,7 +67,16 @@ export function toast(message) {
   hiding = setTimeout(() => (node.textContent = ""), 5000);
 }
 
-export function gateLabel({ id, name, job, served }, gates) {
+/** Adds the gates that a list lacks, and names all anew. Its choice stays. */
+export function offerGates(select, gates) {
+  for (const gate of gates) {
+    const listed = [...select.options].find(({ value }) => value === gate.id);
+    const [node, label] = [listed ?? select.appendChild(option(gate.id)), gateLabel(gate, gates)];
+    if (node.text !== label) node.text = label;
+  }
+}
+
+function gateLabel({ id, name, job, served }, gates) {
   if (!served) return `${name} (${id.slice(0, 6)}, not served here)`;
   const isShared = gates.some((one) => one.served && one.name === name && one.id !== id);
   return isShared ? `${name} (from ${job === "cite" ? "sources" : "memory"})` : name;

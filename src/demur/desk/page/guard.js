@@ -1,6 +1,6 @@
 // What the page says of a guarded app.
 
-import { h, number } from "./dom.js";
+import { h, number, table } from "./dom.js";
 
 export const UNCHECKED = {
   tool_calls: "Only tool calls",
@@ -21,10 +21,7 @@ export function guardCard({ guard }) {
   if (!guard) return null;
   const isShadow = guard.mode === "shadow";
   const withheld = isShadow ? "Would have been withheld" : "Withheld";
-  const row = (...cells) => h("tr", cells);
-  const counts = guard.unchecked.map(({ kind, passed, declined }) =>
-    row(h("td", UNCHECKED[kind]), h("td", number(passed)), h("td", number(declined))),
-  );
+  const row = ({ kind, passed, declined }) => [UNCHECKED[kind], number(passed), number(declined)];
   return h(
     "section.card.pair.guard",
     h(
@@ -37,12 +34,8 @@ export function guardCard({ guard }) {
         h("a", { href: "#queue" }, "Read them in the queue."),
       ),
     ),
-    counts.length
-      ? h(
-          "table",
-          row(h("th", "Could not be checked"), h("th", "Passed"), h("th", withheld)),
-          counts,
-        )
+    guard.unchecked.length
+      ? table("", ["Could not be checked", "Passed", withheld], guard.unchecked.map(row))
       : h("", h("h3", "Could not be checked"), h("p.figure", "0")),
   );
 }

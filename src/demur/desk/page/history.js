@@ -1,6 +1,6 @@
 // What reviewers have done with an item, and the ways to take it back.
 
-import { button, h, when } from "./dom.js";
+import { button, h, titled, when } from "./dom.js";
 
 // Each verdict's words, and what to send to give it again.
 const ACTIONS = {
@@ -32,9 +32,8 @@ export function historyOf(entry, pile, { settle, reopen, withdraw }) {
       ),
       change.answer && h("p.said", { dir: "auto" }, change.answer),
     );
-  return h(
-    "section.stack.tight",
-    h("h3", "History"),
+  return titled(
+    "History",
     h("ol.history", entry.history.map(row)),
     current &&
       h(

@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 import { draftOf } from "./drafts.js";
-import { button, fill, gateLabel, h, number, when } from "./dom.js";
+import { button, fill, h, number, offerGates, option, when } from "./dom.js";
 import { tab } from "./presence.js";
 
 const PAGE = 30;
@@ -34,11 +34,8 @@ export function listing(app, pile, { onpick, onfilter }) {
       typing = setTimeout(() => filter({ search: search.value }), SEARCH_MILLISECONDS);
     },
   });
-  const gate = h(
-    "select",
-    { ariaLabel: "Gate", onchange: () => filter({ gate: gate.value }) },
-    h("option", { value: "" }, "All gates"),
-  );
+  const onchange = () => filter({ gate: gate.value });
+  const gate = h("select", { ariaLabel: "Gate", onchange }, option("", "All gates"));
   const tabs = [pile.waiting, pile.done].map((label, place) =>
     button("", label, null, () => filter({ done: place === 1 })),
   );
@@ -113,10 +110,7 @@ export function listing(app, pile, { onpick, onfilter }) {
   }
 
   function draw() {
-    for (const one of app.state?.gates ?? []) {
-      if (![...gate.options].some((option) => option.value === one.id))
-        gate.append(h("option", { value: one.id }, gateLabel(one, app.state.gates)));
-    }
+    offerGates(gate, app.state?.gates ?? []);
     Object.assign(gate, { hidden: gate.length <= 2, value: view.gate });
     tabs.forEach((one, place) => (one.ariaPressed = view.done === (place === 1)));
     const hasMore = total > entries.length;

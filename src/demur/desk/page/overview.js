@@ -1,5 +1,5 @@
 import { api } from "./api.js";
-import { counted, dollars, fill, gateLabel, h, number, percent } from "./dom.js";
+import { counted, dollars, fill, h, heading, limit, number, offerGates, percent } from "./dom.js";
 import { exportCard } from "./export.js";
 import { guardCard } from "./guard.js";
 import { promiseCard } from "./promise.js";
@@ -9,16 +9,12 @@ const BINS = 20;
 export function overviewView(app) {
   const gate = h("select", { ariaLabel: "Gate", onchange: refresh });
   const [body, spread, exporter] = [h(".stack"), h("section.card.stack.tight"), exportCard()];
-  let [listed, drawn, turn] = [null, null, 0];
+  let [drawn, turn] = [null, 0];
 
   async function refresh() {
     const { gates } = app.state;
+    offerGates(gate, gates);
     const chosen = gates.find(({ id }) => id === gate.value) ?? gates[0];
-    const label = (one) => gateLabel(one, gates);
-    if (listed !== (listed = gates.map((one) => one.id + label(one)).join())) {
-      const options = gates.map((one) => h("option", { value: one.id }, label(one)));
-      fill(gate, options).value = chosen.id;
-    }
     gate.hidden = gates.length === 1;
     const mine = ++turn;
     const figures = await api(`gates/${chosen.id}`);
@@ -36,10 +32,10 @@ export function overviewView(app) {
   }
 
   const blurb = "How much the gate answers, and how often the audit finds it wrong.";
-  const heading = h("header.spread", h("", h("h1", "Overview"), h("p.quiet", blurb)), gate);
+  const top = heading("Overview", blurb, gate);
   const lower = h(".pair", { hidden: true }, spread, exporter.node);
   // A changed mark, or an answer outside the audit, alters no count in the state.
-  return { node: h(".stack", heading, body, lower), refresh, followsEveryPoll: true };
+  return { node: h(".stack", top, body, lower), refresh, followsEveryPoll: true };
 }
 
 function banner({ kind, message }, { id }) {
@@ -113,8 +109,7 @@ function scores({ first_scores, recent_scores, threshold }) {
           bar("recent", share),
         ),
       ),
-      threshold !== null &&
-        h(".limit", { style: { left: percent(threshold, 1) } }, h("span", "threshold")),
+      threshold !== null && limit(percent(threshold, 1), "threshold"),
     ),
     h(".spread.quiet", h("span", "0"), h("span", "0.5"), h("span", "1")),
     h(

@@ -1,6 +1,6 @@
 // The overview's card on the promise, and what its verdict rests on.
 
-import { counted, h, number, percent } from "./dom.js";
+import { counted, h, limit, number, percent, table } from "./dom.js";
 
 const MEASURES = {
   risk: "Wrong among answers",
@@ -64,35 +64,19 @@ function interval({ value, low, high }, evidence, tone, show) {
       ".track",
       h(".band", { style: { left: at(low), width: at(high - low) } }),
       h(".point", { style: { left: at(value) } }),
-      evidence &&
-        h(
-          ".limit",
-          { style: { left: at(evidence.bound) } },
-          h("span", `promised ${show(evidence.bound)}`),
-        ),
+      evidence && limit(at(evidence.bound), `promised ${show(evidence.bound)}`),
     ),
     h(".spread.quiet", h("span", "0"), h("span", show(end))),
   );
 }
 
 function partTable(parts, show) {
-  const row = (tag, ...cells) =>
-    h(
-      "tr",
-      cells.map((cell) => h(tag, cell)),
-    );
-  return h(
-    "table.parts",
-    row("th", "Part", "Threshold", "Wrong of answers", "95% interval", "Verdict"),
-    parts.map(({ name, threshold, counted: tally, estimate, verdict }) =>
-      row(
-        "td",
-        h("span.said", name),
-        +threshold.toFixed(3),
-        `${number(tally.wrong)} of ${number(tally.answered)}`,
-        estimate ? `${show(estimate.low)} to ${show(estimate.high)}` : "–",
-        h(`span.tag.${VERDICTS[verdict][0]}`, VERDICTS[verdict][2]),
-      ),
-    ),
-  );
+  const rows = parts.map(({ name, threshold, counted: tally, estimate, verdict }) => [
+    h("span.said", name),
+    +threshold.toFixed(3),
+    `${number(tally.wrong)} of ${number(tally.answered)}`,
+    estimate ? `${show(estimate.low)} to ${show(estimate.high)}` : "–",
+    h(`span.tag.${VERDICTS[verdict][0]}`, VERDICTS[verdict][2]),
+  ]);
+  return table(".parts", ["Part", "Threshold", "Wrong of answers", "95% interval", "Verdict"], rows);
 }

@@ -1,6 +1,6 @@
 // Passages, and the citations that point into them.
 
-import { h } from "./dom.js";
+import { h, titled } from "./dom.js";
 
 /** What a citation's `passage` counts into: those that a search found, or else those given. */
 export function passagesOf({ question, origins, decision }) {
@@ -66,10 +66,8 @@ export function passageList(entry, { citations = [], closed = false } = {}) {
     return h("li", folded([place(passage, at), opening], passage.text, spans, open));
   };
   const given = entry.decision.guard ? "The evidence in the request" : "The passages given";
-  const title = wereFound ? "The nearest passages" : given;
-  return h(
-    "section.stack.tight",
-    h("h3", title),
+  return titled(
+    wereFound ? "The nearest passages" : given,
     citations.length > 0 && h("p.quiet", "Highlighted: what the answer was compared with."),
     h("ul.passages", passages.map(row)),
   );

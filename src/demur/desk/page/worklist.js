@@ -1,7 +1,7 @@
 // The item in hand, beside its list. The queue and the audit are both one of these.
 
 import { api } from "./api.js";
-import { button, fill, h, kbd, sentence, toast, when } from "./dom.js";
+import { button, fill, h, heading, kbd, sentence, toast, when } from "./dom.js";
 import { draftOf } from "./drafts.js";
 import { historyOf, nameOf, standing, verdictOf } from "./history.js";
 import { countTag, idOf, listing, titleOf } from "./listing.js";
@@ -287,7 +287,7 @@ export function worklist(app, pile) {
   ];
   const node = h(
     ".stack",
-    h("header.spread", h("", h("h1", pile.title), h("p.quiet", pile.blurb)), rows.tools),
+    heading(pile.title, pile.blurb, rows.tools),
     h(".work", rows.node, desk),
     h(
       "p.hints.quiet",

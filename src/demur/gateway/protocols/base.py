@@ -21,14 +21,11 @@ class Draft:
     has_media: bool
 
 
-class UnreadableReply(Exception):
-    """Its message is stored and sent to the app, so it never quotes the reply."""
-
-
 class ReportedError(Exception):
     """The upstream began with status 200, and then gave an error."""
 
     def __init__(self, error: object) -> None:
+        super().__init__("the upstream reported an error")
         self.error = error
 
 

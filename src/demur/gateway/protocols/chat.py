@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from demur.conversation.turns import Json, called, chat_conversation, field_of, objects, text_of
-from demur.gateway.protocols.base import Draft, ReportedError, UnreadableReply, picked
+from demur.gateway.protocols.base import Draft, ReportedError, picked
 from demur.gateway.protocols.events import Event
+from demur.gateway.refusals import UpstreamFailed
 
 PATH = "/chat/completions"
 _ABOUT_THE_REPLY = ("id", "created", "model", "system_fingerprint", "service_tier", "usage")
@@ -42,9 +43,9 @@ def assemble(events: list[Event]) -> Json:
 def _choice(index: int, pieces: list[Json]) -> Json:
     endings = [piece["finish_reason"] for piece in pieces if piece.get("finish_reason")]
     if not endings:
-        raise UnreadableReply("the upstream's stream broke off")
+        raise UpstreamFailed("broke off its stream")
     if any(piece.get("message") for piece in pieces):
-        raise UnreadableReply("the upstream's stream holds a message outside its deltas")
+        raise UpstreamFailed("streamed a message outside its deltas")
     deltas = [piece.get("delta") or {} for piece in pieces]
     message: Json = {"role": "assistant"}
     for name in ("content", "refusal"):
@@ -83,7 +84,7 @@ def _written(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
-        raise UnreadableReply("the content of the upstream's reply is not text")
+        raise UpstreamFailed("sent content that is not text")
     return "".join(part["text"] for part in content if part["type"] != "thinking")
 
 
@@ -92,7 +93,7 @@ def draft(reply: Json) -> Draft:
         raise ReportedError(reply["error"])
     messages = [choice["message"] for choice in reply["choices"]]
     if not messages or not all(message.keys() & {"role", "content"} for message in messages):
-        raise UnreadableReply("the upstream's reply holds no message")
+        raise UpstreamFailed("sent no message")
     texts = [_written(one.get(name)) for one in messages for name in ("content", "refusal")]
     calls = [call for one in messages for call in one.get("tool_calls") or []]
     calls += [one["function_call"] for one in messages if one.get("function_call")]

@@ -15,8 +15,9 @@ from demur.conversation.turns import (
     prefill_in,
     text_of,
 )
-from demur.gateway.protocols.base import Draft, ReportedError, UnreadableReply, picked
+from demur.gateway.protocols.base import Draft, ReportedError, picked
 from demur.gateway.protocols.events import Event
+from demur.gateway.refusals import UpstreamFailed
 
 PATH = "/responses"
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -77,14 +78,14 @@ def assemble(events: list[Event]) -> Json:
     if error := next((one for one in sent if one.get("type") == "error" or one.get("error")), None):
         raise ReportedError(error.get("error") or picked(error, "message", "code", "param"))
     if not sent or sent[-1].get("type") not in _ENDINGS:
-        raise UnreadableReply("the upstream's stream broke off")
+        raise UpstreamFailed("broke off its stream")
     reply: Json = sent[-1]["response"]
     # Clients show the deltas, and it is the last event that gets checked.
     deltas = [f"response.{kind}.delta" for kind in _WORDS]
     streamed = "".join(one["delta"] for one in sent if one.get("type") in deltas)
     whole = "".join(words for message in _messages(reply) for words in message)
     if streamed and streamed.split() != whole.split() and not reply.get("error"):
-        raise UnreadableReply("the upstream's stream ends with another text than it gave")
+        raise UpstreamFailed("ended its stream with another text than it gave")
     return reply
 
 
@@ -97,7 +98,7 @@ def draft(reply: Json) -> Draft:
     if reply.get("error"):
         raise ReportedError(reply["error"])
     if reply.get("status") not in (None, "completed", "incomplete"):
-        raise UnreadableReply("the upstream did not finish its reply")
+        raise UpstreamFailed("did not finish its reply")
     items = reply["output"]
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     return Draft(

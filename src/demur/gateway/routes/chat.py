@@ -13,22 +13,30 @@ from demur.gateway.disclosure import disclosed
 from demur.gateway.headers import decision_headers
 from demur.gateway.protocols import chat, events, responses
 from demur.gateway.protocols.base import Api
-from demur.gateway.routes.chat_request import ChatRequest
 from demur.gateway.routes.groups import group_in
 from demur.gateway.routes.models import model_routes
-from demur.gateway.routes.responses_request import ResponsesRequest
+from demur.gateway.routes.openai_request import (
+    ChatRequest,
+    Message,
+    OpenAiRequest,
+    ResponsesRequest,
+)
 from demur.gateway.routes.source_list import source_list
 from demur.gateway.service import DecisionService
+from demur.gateway.storage.matching import end_user_in
 
 
 async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitStack) -> None:
     router = APIRouter(tags=["OpenAI-compatible"])
 
-    async def answer(asked: ChatRequest, request: Request) -> tuple[Decision, str]:
+    async def answer(
+        asked: OpenAiRequest, said: list[Message], request: Request
+    ) -> tuple[Decision, str]:
         gate = service.gates.named(asked.model)
-        question = asked.question(gate.gate.spec.searches)
+        question = asked.question(said, gate.gate.spec.searches)
         question = replace(question, group=group_in(asked.group, request.headers))
-        decision = disclosed(await service.decide(request, asked.model, question, asked.end_user))
+        end_user = end_user_in(dict(asked))
+        decision = disclosed(await service.decide(request, asked.model, question, end_user))
         if decision.answer is None:
             return decision, service.abstention(gate)
         return decision, decision.answer + source_list(decision)
@@ -36,7 +44,7 @@ async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitSta
     @router.post("/v1/chat/completions")
     async def create_chat_completion(asked: ChatRequest, request: Request) -> Response:
         """Answer the last message or abstain, with the decision in the reply's field `demur`."""
-        decision, content = await answer(asked, request)
+        decision, content = await answer(asked, asked.messages, request)
         read, written = decision.usage.input_tokens, decision.usage.output_tokens
         about = {
             "id": f"chatcmpl-{decision.id}",
@@ -55,7 +63,7 @@ async def add_chat(app: FastAPI, service: DecisionService, closing: AsyncExitSta
     @router.post("/v1/responses")
     async def create_response(asked: ResponsesRequest, request: Request) -> Response:
         """The same, for the Responses API."""
-        decision, content = await answer(asked.as_chat(), request)
+        decision, content = await answer(asked, asked.as_messages(), request)
         read, written = decision.usage.input_tokens, decision.usage.output_tokens
         about = {
             "id": f"resp_{decision.id}",

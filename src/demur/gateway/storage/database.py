@@ -126,14 +126,6 @@ def take_turn(connection: sa.Connection) -> None:
     )
 
 
-def hold_still(connection: sa.Connection) -> None:
-    """First in a transaction: all its queries see the same rows."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql(
-        "BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-    )
-
-
 def _migrate(engine: sa.Engine) -> None:
     with engine.connect() as connection:
         if (version := _version(connection)) == FORMAT_VERSION:

@@ -8,14 +8,14 @@ from demur.core.question import Question
 from demur.core.text.spelling import without_accents
 from demur.stored import digest
 
-END_USER_FIELDS = ("user", "safety_identifier")
+_END_USER_FIELDS = ("user", "safety_identifier")
 # Letters whose stroke is no separate accent, and the quotes that phones put in.
 _PLAIN = str.maketrans("øłđı‘’ʼ“”„\0", "oldi'''\"\"\" ")
 
 
 def end_user_in(request: Mapping[str, object]) -> str | None:
     """Whom the app asks for. Two people's requests are never identical."""
-    names = [request.get(name) for name in END_USER_FIELDS]
+    names = [request.get(name) for name in _END_USER_FIELDS]
     return repr(names) if any(str(name).strip() for name in names if name is not None) else None
 
 

@@ -4,18 +4,12 @@ import json
 import time
 import uuid
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
 from demur.gateway.storage.tables import outbox
-
-
-class Event(NamedTuple):
-    id: str
-    body: str
-    attempts: int
 
 
 def add(
@@ -32,15 +26,13 @@ def about_an_item(gate: str, ids: list[str], question: str) -> dict[str, Any]:
     return {"gate": gate, "ids": ids, "question": question, "link": f"/review#queue/item/{ids[0]}"}
 
 
-def take(engine: sa.Engine, seconds: float) -> Event | None:
-    """The event that is due first. No replica takes it again for this long."""
-    while True:
-        now = time.time()
-        with engine.begin() as connection:
-            due = outbox.select().where(outbox.c.due <= now).order_by("due", "number").limit(1)
-            if (row := connection.execute(due).first()) is None:
-                return None
-            untaken = outbox.update().filter_by(id=row.id, attempts=row.attempts)
-            taking = untaken.values(due=now + seconds, attempts=row.attempts + 1)
-            if connection.execute(taking).rowcount:
-                return Event(row.id, row.body, row.attempts + 1)
+def take(engine: sa.Engine, seconds: float) -> Any:
+    """The event that is due first, if any. No replica takes it again for this long."""
+    now = time.time()
+    due = outbox.select().where(outbox.c.due <= now).order_by("due", "number").limit(1)
+    with engine.begin() as connection:
+        if (row := connection.execute(due).first()) is None:
+            return None
+        untaken = outbox.update().filter_by(id=row.id, attempts=row.attempts)
+        taking = untaken.values(due=now + seconds, attempts=row.attempts + 1)
+        return connection.execute(taking.returning(outbox)).first()

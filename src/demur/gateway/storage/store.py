@@ -18,7 +18,7 @@ from demur.formats.document import convert
 from demur.formats.gateway import BreakV2
 from demur.gate.policy import Policy
 from demur.gateway.storage import outbox, patience
-from demur.gateway.storage.database import hold_still, take_turn, try_writing
+from demur.gateway.storage.database import take_turn, try_writing
 from demur.gateway.storage.matching import waiting_item, words_of
 from demur.gateway.storage.records import REUSED, Entry, Ledger, Review, read_entry
 from demur.gateway.storage.tables import decisions, ledgers
@@ -62,8 +62,12 @@ class Store:
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
+        """All its queries see the same rows."""
+        is_sqlite = self.engine.dialect.name == "sqlite"
         with self.engine.connect() as connection:
-            hold_still(connection)
+            connection.exec_driver_sql(
+                "BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
             yield connection
 
     def change(self, statement: sa.Executable) -> int:

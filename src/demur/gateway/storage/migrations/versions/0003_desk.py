@@ -5,10 +5,9 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from demur.formats.document import convert
 from demur.formats.gateway import ChangeV3
 from demur.gateway.storage.matching import folded, words_of
-from demur.gateway.storage.records import change_of, read_entry
+from demur.gateway.storage.records import Mark, Review, read_entry
 
 revision = "3"
 down_revision = "2"
@@ -93,6 +92,12 @@ def _added_to(row: Any) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         if verdict := getattr(entry, name):
             values[f"{name}_at"] = verdict.at.timestamp()
             values[f"{name}_words"] = folded(verdict.answer or "")
-            change = convert(change_of(verdict), ChangeV3).model_dump_json()
+            change = ChangeV3(**dict(verdict), action=_action_of(verdict)).model_dump_json()
             changes.append({"decision": row.number, "worklist": name, "change": change})
     return values, changes
+
+
+def _action_of(verdict: Review | Mark) -> str:
+    if isinstance(verdict, Review):
+        return verdict.status
+    return "unjudged" if verdict.unjudged else "right" if verdict.correct else "wrong"

@@ -1,4 +1,4 @@
-"""From OpenAI's chat request to a question, refusing what a gate cannot honour."""
+"""From a chat or Responses request to a question, refusing what a gate cannot honour."""
 
 from typing import Annotated, Any
 
@@ -6,10 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.conversation.turns import MAX_MESSAGES, SYSTEM_ROLES
 from demur.core.question import Question
+from demur.gateway.protocols.responses import input_items
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list
-from demur.gateway.storage.matching import end_user_in
 
 # Parameters that would change what kind of reply comes back, with the values that change nothing.
 _HARMLESS: dict[str, tuple[object, ...]] = {
@@ -25,10 +25,8 @@ _HARMLESS: dict[str, tuple[object, ...]] = {
     "audio": (),
     "web_search_options": (),
 }
-
-Passages = Annotated[
-    list[str | CitedPassage] | None, Field(description="To answer from.", fail_fast=True)
-]
+# demur keeps no conversation, and no reply to be fetched later.
+_STATEFUL = ("previous_response_id", "conversation", "prompt", "background")
 
 
 class Message(BaseModel):
@@ -42,30 +40,21 @@ class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class ChatRequest(BaseModel):
-    """Sampling settings, `max_tokens` and `stop` are accepted and have no effect."""
-
+class OpenAiRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     model: str = Field(description="`demur`, or a policy's name.")
-    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
     stream: bool | None = None
-    stream_options: StreamOptions | None = None
-    passages: Passages = None
+    passages: list[str | CitedPassage] | None = Field(
+        None, description="To answer from.", fail_fast=True
+    )
     group: Any = Field(None, description="Its name, under a policy with groups.")
 
-    @property
-    def end_user(self) -> str | None:
-        return end_user_in(self.model_extra or {})
-
-    def question(self, for_a_search: bool) -> Question:
+    def question(self, messages: list[Message], for_a_search: bool) -> Question:
         for name, harmless in _HARMLESS.items():
-            if (self.model_extra or {}).get(name) not in (None, *harmless):
+            if getattr(self, name, None) not in (None, *harmless):
                 raise unsupported(name, f"demur gives one answer in plain text; leave out {name}")
-        said = [
-            (message.role, _text(message, f"messages.{place}"))
-            for place, message in enumerate(self.messages)
-        ]
+        said = [(one.role, _text(one, f"messages.{place}")) for place, one in enumerate(messages)]
         system = "\n\n".join(text for role, text in said if role in SYSTEM_ROLES and text.strip())
         turns = [(role, text) for role, text in said if role not in SYSTEM_ROLES]
         if not turns or turns[-1][0] != "user":
@@ -86,6 +75,36 @@ class ChatRequest(BaseModel):
         )
 
 
+class ChatRequest(OpenAiRequest):
+    """Sampling settings, `max_tokens` and `stop` are accepted and have no effect."""
+
+    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
+    stream_options: StreamOptions | None = None
+
+
+class ResponsesRequest(OpenAiRequest):
+    """Sampling settings and `max_output_tokens` are accepted and have no effect."""
+
+    input: str | Annotated[list[dict[str, Any]], Field(fail_fast=True)] = Field(
+        description="The question, or a list of messages."
+    )
+    instructions: str | None = None
+
+    def as_messages(self) -> list[Message]:
+        if name := next((name for name in _STATEFUL if getattr(self, name, None)), None):
+            raise unsupported(name, f"send the whole conversation as input, and leave out {name}")
+        match self.model_extra:
+            case {"text": {"format": {"type": kind}}} if kind != "text":
+                raise unsupported("text", "demur gives one answer in plain text; leave out text")
+        items = input_items({"input": self.input})
+        if len(items) >= MAX_MESSAGES:
+            raise unsupported("input", f"send fewer than {MAX_MESSAGES:,} messages")
+        if any(item.get("type", "message") != "message" for item in items):
+            raise unsupported("input", "demur calls no tools; send only messages")
+        said = (Message(role=str(one.get("role")), content=one.get("content")) for one in items)
+        return [Message(role="system", content=self.instructions or ""), *said]
+
+
 def _text(message: Message, where: str) -> str:
     if message.role in ("tool", "function") or message.tool_calls or message.function_call:
         raise unsupported(where, "demur calls no tools; leave out tool calls and their results")
@@ -97,7 +116,9 @@ def _text(message: Message, where: str) -> str:
     texts = []
     for part in parts:
         match part:
-            case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
+            case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+                texts.append(text)
+            case {"type": "refusal", "refusal": str(text)}:
                 texts.append(text)
             case _:
                 raise unsupported(
