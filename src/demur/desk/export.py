@@ -74,12 +74,6 @@ class Export:
         return size, list(connection.execute(counted)), sorted(pool)
 
     def _write(self, folder: Path, rows: list[Any], audit_size: int) -> None:
-        run = self._run(folder, rows)
-        runs.write_run(folder, run.manifest, run.questions.values(), run.records.values())
-        counts = [cell.counts for cell in cells(run)]
-        write_summary(folder / runs.SUMMARY, counts, audit_left_out=audit_size - len(rows))
-
-    def _run(self, folder: Path, rows: list[Any]) -> Run:
         ledger = self.ledger
         arms = [arm.model_copy(update={"always_answer": True}) for arm in ledger.plan.arms]
         plan = ledger.plan.model_copy(update={"arms": arms})
@@ -108,7 +102,10 @@ class Export:
             plans=[plan],
             break_began=began if is_mixed else None,
         )
-        return Run(folder, manifest, questions, records, manifest.graded_by)
+        runs.write_run(folder, manifest, questions.values(), records.values())
+        run = Run(folder, manifest, questions, records, manifest.graded_by)
+        counts = [cell.counts for cell in cells(run)]
+        write_summary(folder / runs.SUMMARY, counts, audit_left_out=audit_size - len(rows))
 
     def _question(self, stored: str) -> Question:
         question = read_question(stored)

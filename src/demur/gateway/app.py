@@ -56,7 +56,7 @@ async def build_app(
 async def _refuse(request: Request, error: Any) -> Response:
     match error:
         case RequestValidationError():
-            refusal = invalid(error)
+            refusal = invalid(first := error.errors()[0], first["loc"][1:])
         case HTTPException():
             message = f"{error.detail}; /docs lists what this server takes"
             refusal = Refusal(error.status_code, "invalid_request", message)

@@ -2,6 +2,7 @@
 
 from demur.core.decision import Decision
 
+_ID, _OUTCOME = "x-demur-decision-id", "x-demur-outcome"
 _FAILURES = {"failed": "the work on it failed", "unparseable": "a model's reply could not be read"}
 
 
@@ -20,3 +21,21 @@ def disclosed(decision: Decision) -> Decision:
             f"nothing was released, because {failure}; /v1/decisions/{decision.id} says why"
         )
     return decision.model_copy(update=shown)
+
+
+def decision_headers(decision: Decision) -> dict[str, str]:
+    """For the frameworks that drop the field `demur`."""
+    headers = {
+        _ID: decision.id or "",
+        _OUTCOME: decision.outcome,
+        "x-demur-certified": str(decision.certified).lower(),
+    }
+    if decision.written_by:
+        headers["x-demur-written-by"] = decision.written_by
+    if guard := decision.guard:
+        headers["x-demur-checked"] = str(guard.checked).lower()
+    return headers
+
+
+def pending_headers(id: str) -> dict[str, str]:
+    return {_ID: id, _OUTCOME: "pending"}

@@ -11,12 +11,6 @@ MAX_GUARDED_BODY_BYTES = 32 * 2**20
 MAX_GUARDED_JSON_VALUES = 1_000_000
 
 
-def check_size(size: int, limit: int) -> None:
-    if size > limit:
-        message = f"the body is larger than {limit // 2**20} MiB; send less"
-        raise Refusal(413, "request_too_large", message)
-
-
 def check_values(body: bytes, limit: int) -> None:
     """Before it is parsed, which no thread could do without holding up the others."""
     if separators_in(body) <= limit:

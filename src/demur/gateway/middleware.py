@@ -113,14 +113,16 @@ class Admission:
 
 
 async def _body(request: Request, limit: int) -> bytes:
-    limits.check_size(int(request.headers.get("content-length", 0)), limit)
-    body = bytearray()
+    body, declared = bytearray(), int(request.headers.get("content-length", 0))
     try:
         async with asyncio.timeout(_SECONDS_FOR_BODY):
-            async for piece in request.stream():
+            pieces = request.stream()
+            while max(declared, len(body)) <= limit:
+                if not (piece := await anext(pieces, b"")):
+                    return bytes(body)
                 body += piece
-                limits.check_size(len(body), limit)
     except TimeoutError:
         message = f"the body did not arrive within {_SECONDS_FOR_BODY} s; send it again"
         raise Refusal(408, "request_timeout", message) from None
-    return bytes(body)
+    message = f"the body is larger than {limit // 2**20} MiB; send less"
+    raise Refusal(413, "request_too_large", message)

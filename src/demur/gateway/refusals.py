@@ -2,15 +2,15 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.responses import Response
 
 from demur.core.decision import Decision
-from demur.gateway.headers import decision_headers
+from demur.gateway.disclosure import decision_headers
 from demur.gateway.storage.patience import cause_of, is_locked
 
 log = logging.getLogger(__name__)
@@ -94,9 +94,8 @@ def not_json() -> Refusal:
     return Refusal(400, "invalid_json", message)
 
 
-def invalid(error: RequestValidationError) -> Refusal:
-    problem = error.errors()[0]
-    where = ".".join(map(str, problem["loc"][1:]))[:200]
+def invalid(problem: Mapping[str, Any], place: Sequence[object]) -> Refusal:
+    where = ".".join(map(str, place))[:200]
     if problem["type"] == "json_invalid" or not where:
         return not_json()
     return Refusal(400, "invalid_value", f"{where}: {problem['msg']}", param=where)

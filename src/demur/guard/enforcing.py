@@ -12,8 +12,7 @@ from demur.background import json_beside_the_loop
 from demur.conversation.reading import Reading
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
-from demur.gateway.disclosure import disclosed
-from demur.gateway.headers import decision_headers, pending_headers
+from demur.gateway.disclosure import decision_headers, disclosed, pending_headers
 from demur.gateway.protocols import events
 from demur.gateway.protocols.base import ReportedError
 from demur.gateway.refusals import UpstreamFailed, not_released, unstored

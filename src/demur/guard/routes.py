@@ -2,10 +2,8 @@
 
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Annotated
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 
 from demur.background import json_beside_the_loop
@@ -13,7 +11,7 @@ from demur.conversation.turns import Json
 from demur.gateway.protocols import chat, responses
 from demur.gateway.protocols.base import Api
 from demur.gateway.protocols.events import read_object
-from demur.gateway.refusals import Refusal, not_json
+from demur.gateway.refusals import Refusal, invalid, not_json
 from demur.gateway.routes.groups import group_in
 from demur.gateway.routes.models import model_routes
 from demur.gateway.routes.native import CitedPassage, as_passages
@@ -29,9 +27,7 @@ MAX_PASSAGES = 1000
 
 
 class Sourced(BaseModel):
-    passages: Annotated[
-        list[str | CitedPassage] | None, Field(max_length=MAX_PASSAGES, fail_fast=True)
-    ] = None
+    passages: list[str | CitedPassage] | None = Field(max_length=MAX_PASSAGES, fail_fast=True)
 
 
 async def add_guard(app: FastAPI, service: DecisionService, closing: AsyncExitStack) -> None:
@@ -101,6 +97,5 @@ def _take_passages(body: Json) -> tuple[str, ...] | None:
     try:
         given = Sourced(passages=body.pop("passages", None)).passages
     except ValidationError as error:
-        located = [{**one, "loc": ("body", *one["loc"])} for one in error.errors()]
-        raise RequestValidationError(located) from None
+        raise invalid(first := error.errors()[0], first["loc"]) from None
     return None if given is None else tuple(one for one in as_passages(given) if one.strip())

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from sqlalchemy.exc import SQLAlchemyError
 
 from demur.errors import InputError
+from demur.gateway.disclosure import pending_headers
 from demur.gateway.guard_settings import SECONDS_FOR_SHADOWED
-from demur.gateway.headers import pending_headers
 from demur.gateway.protocols.base import ReportedError
 from demur.gateway.refusals import Refusal, UpstreamFailed
 from demur.gateway.storage.patience import cause_of

@@ -11,6 +11,7 @@ from demur.conversation.turns import (
     Json,
     Turn,
     called,
+    field_of,
     objects,
     prefill_in,
     text_of,
@@ -37,6 +38,10 @@ def input_items(body: Json) -> list[Json]:
     return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
 
 
+def wants_json(body: Json) -> bool:
+    return field_of(field_of(body.get("text"), "format"), "type") not in (None, "text")
+
+
 def conversation(body: Json) -> Conversation:
     turns = [Turn("system", text_of(body.get("instructions")))]
     calls: dict[str, tuple[str, str]] = {}
@@ -58,11 +63,6 @@ def conversation(body: Json) -> Conversation:
         also_prompt.append(f"stored prompt: {json.dumps(picked(stored, 'id', 'version'))}")
     if body.get("previous_response_id") or body.get("conversation"):
         also_prompt.append("earlier turns are kept by the service")
-    match body:
-        case {"text": {"format": {"type": kind}}}:
-            wants_json = kind != "text"
-        case _:
-            wants_json = False
     choice = body.get("tool_choice")
     forced = text_of(choice.get("name")) if isinstance(choice, dict) else None
     tools = objects(body.get("tools"))
@@ -70,7 +70,8 @@ def conversation(body: Json) -> Conversation:
         one.get("content") or one.get("output") for one in items if one.get("type") != "reasoning"
     )
     extras = extras_in(body, contents, *others, *prefill_in(turns))
-    return Conversation(turns, tools, wants_json, forced, choice == "required", also_prompt, extras)
+    must_call = choice == "required"
+    return Conversation(turns, tools, wants_json(body), forced, must_call, also_prompt, extras)
 
 
 def assemble(events: list[Event]) -> Json:

@@ -9,8 +9,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 
 from demur.conversation.turns import Json
 from demur.core.decision import Decision
-from demur.gateway.disclosure import disclosed
-from demur.gateway.headers import decision_headers
+from demur.gateway.disclosure import decision_headers, disclosed
 from demur.gateway.protocols import chat, events, responses
 from demur.gateway.protocols.base import Api
 from demur.gateway.routes.groups import group_in

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.conversation.turns import MAX_MESSAGES, SYSTEM_ROLES
 from demur.core.question import Question
-from demur.gateway.protocols.responses import input_items
+from demur.gateway.protocols.responses import input_items, wants_json
 from demur.gateway.refusals import Refusal
 from demur.gateway.routes.native import CitedPassage, as_passages
 from demur.gateway.routes.source_list import without_source_list
@@ -93,9 +93,8 @@ class ResponsesRequest(OpenAiRequest):
     def as_messages(self) -> list[Message]:
         if name := next((name for name in _STATEFUL if getattr(self, name, None)), None):
             raise unsupported(name, f"send the whole conversation as input, and leave out {name}")
-        match self.model_extra:
-            case {"text": {"format": {"type": kind}}} if kind != "text":
-                raise unsupported("text", "demur gives one answer in plain text; leave out text")
+        if wants_json(dict(self)):
+            raise unsupported("text", "demur gives one answer in plain text; leave out text")
         items = input_items({"input": self.input})
         if len(items) >= MAX_MESSAGES:
             raise unsupported("input", f"send fewer than {MAX_MESSAGES:,} messages")
