@@ -25,8 +25,8 @@ WAITING = "SELECT count(*) FROM pg_locks WHERE NOT granted"
 # The command, with less time to end. Its limits on the database stay as they are.
 HASTY = """
 from demur.cli.main import main
-from demur.gateway import server
-server._SECONDS_TO_FINISH = server._SECONDS_TO_CLOSE = 0.5
+from demur.gateway import http_server
+http_server._SECONDS_TO_FINISH = http_server._SECONDS_TO_CLOSE = 0.5
 main()
 """
 
