@@ -61,6 +61,8 @@ def test_under_load_the_audit_is_a_random_sample_and_every_loss_is_counted(
     guard, upstream, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shadow, "_CHECKS_AT_ONCE", 1)
+    # Or the checks' draws for the audit would fall between the requests' own, as timing has it.
+    monkeypatch.setattr("demur.gateway.service.random", random.Random(0))
     random.seed(0)
     may_judge = threading.Event()
     options = {"shadow": True, "verifier": lambda prompt: may_judge.wait(60) and judge(prompt)}
