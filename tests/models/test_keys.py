@@ -1,10 +1,16 @@
 """Where keys go, and what the environment may not hold."""
 
+from dataclasses import replace
+
 import pytest
 
 from demur import Demur, InputError, calibrate
+from demur.gate.gate import Gate
+from demur.gate.policy import Binding
+from demur.gate.settings import Settings
 from demur.models.served.services import SERVICES
 from tests.gateway.guard.app import SUPPORTED, guarding, post
+from tests.gateway.serving import gateway_thread
 from tests.models.calling import exchange
 from tests.support.asking import RED
 from tests.support.judging import TERMS, judge
@@ -99,6 +105,19 @@ def test_a_verifier_has_an_address_of_its_own(key):
         with Demur("openai:quiz", verifier="openai:judge", **addresses) as gate:
             assert gate.check(None, SUPPORTED, [TERMS]).answer == SUPPORTED
     assert (model.count, keys_at(verifier)) == (0, {f"Bearer {key}"})
+
+
+def test_a_gateways_check_does_not_send_its_verifier_to_the_policys_model(tmp_path, monkeypatch):
+    with StandIn(scripted()) as model, StandIn(judge) as verifier:
+        monkeypatch.setenv("OLLAMA_HOST", verifier.url)
+        both = Settings("openai:quiz", "ollama:judge", model.url)
+        bound = Binding(plan=Gate(both).plan, kinds=[])
+        policy = calibrate([0.9] * 50, [True] * 50, max_risk=0.1)
+        policy.model_copy(update={"bound_to": bound}).save(file := tmp_path / "policy.json")
+        flags = replace(both, model=None)
+        with gateway_thread(flags, tmp_path / "demur.db", policies=(str(file),)) as gateway:
+            gateway.http.post("/v1/checks", json={"answer": SUPPORTED, "passages": [TERMS]})
+    assert (model.count, verifier.count) == (0, 1)
 
 
 def test_an_address_for_no_served_verifier_is_refused():

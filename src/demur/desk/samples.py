@@ -94,4 +94,7 @@ def _latest(store: Store, column: str, ids: list[str], count: int, *only: Any) -
 
 
 def audit_size_and_share(store: Store, ledger: str) -> tuple[int, float]:
-    return tuple(store.rows(sa.select(sa.func.count(), LOWEST_SHARE).where(is_audited(ledger)))[0])
+    """Without the items that shadow mode's lowest share thins out."""
+    ((share,),) = store.rows(sa.select(LOWEST_SHARE).where(is_audited(ledger)))
+    is_drawn = sa.func.coalesce(_column.draw, 0) < share
+    return store.rows(sa.select(sa.func.count()).where(is_audited(ledger), is_drawn))[0][0], share

@@ -122,7 +122,9 @@ class ServedGates:
             ):
                 self._later[name, "cite"] = one.gate.settings
         if not any(one.gate.spec.checks for one in served.values()):
-            self._later[self._for_checks(DEFAULT), "check"] = settings
+            # The address is that of the policy's model, and not of another provider's verifier.
+            model = self.first.gate.spec.model if policies and settings.verifier else settings.model
+            self._later[self._for_checks(DEFAULT), "check"] = replace(settings, model=model)
 
     def _for_checks(self, name: str) -> str:
         return _free(f"{name}-check", self.by_name)

@@ -92,6 +92,7 @@ def test_under_load_the_audit_is_a_random_sample_and_every_loss_is_counted(
     zipfile.ZipFile(io.BytesIO(gateway.review("gates/demur/export").content)).extractall(tmp_path)
     exported = load_run(tmp_path / "demur-audit").questions.values()
     stages = Counter(one.question.text.split()[0] for one in exported)
+    assert stages.total() == restarted["sampled"]
     assert len(stages) == 3 and all(12 <= count <= 28 for count in stages.values())
 
 

@@ -1,7 +1,7 @@
 // The overview's card for downloading the audit as a run.
 
 import { send } from "./api.js";
-import { button, counted, fill, h, number } from "./dom.js";
+import { button, counted, fill, h } from "./dom.js";
 
 /** It is made once, so that the date outlives each refresh of the figures. */
 export function exportCard() {
@@ -15,7 +15,7 @@ export function exportCard() {
     buttons,
   );
 
-  function update({ counted: tally, sampled, evidence, break_began }, { id, name }) {
+  function update({ unmarked, sampled, evidence, break_began }, { id, name }) {
     async function download(since) {
       const query = since ? `?${new URLSearchParams({ since })}` : "";
       const zip = await (await send(`gates/${id}/export${query}`)).blob();
@@ -25,14 +25,13 @@ export function exportCard() {
     }
     // With a time and no zone, a date is read as the reviewer's own midnight.
     const chosen = () => from.value && new Date(`${from.value}T00:00`).toISOString();
-    const rest = sampled - tally.questions;
     const risk = evidence?.measure === "risk" ? evidence.bound : 0.1;
     fill(
       about,
       h(
         "p",
         `A run folder of ${counted(sampled, "audited question")}. `,
-        rest > 0 && `${number(rest)} are not counted yet; demur label asks for those it needs.`,
+        unmarked > 0 && "Not all are marked yet; demur label asks for those it needs.",
       ),
       break_began &&
         h(
@@ -42,7 +41,7 @@ export function exportCard() {
         ),
       h(
         "pre",
-        `demur ${rest ? "label" : "calibrate"} ${name}-audit -o new.json --max-risk ${risk}\n` +
+        `demur ${unmarked ? "label" : "calibrate"} ${name}-audit -o new.json --max-risk ${risk}\n` +
           `demur report ${name}-audit -o report`,
       ),
     );

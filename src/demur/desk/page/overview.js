@@ -74,7 +74,7 @@ function tiles({ traffic, coverage, sampled, unmarked, guard, reused }, { queued
     tile(
       "Waiting for people",
       number(queued + unmarked),
-      `${number(queued)} queued; ${number(unmarked)} of ${number(sampled)} sampled unmarked`,
+      `${number(queued)} queued; ${number(unmarked)} unmarked; ${number(sampled)} in the sample`,
     ),
     tile(
       guard ? "Cost of checking" : "Cost",
