@@ -109,8 +109,8 @@ def test_a_verifier_has_an_address_of_its_own(key):
 
 def test_a_gateways_check_does_not_send_its_verifier_to_the_policys_model(tmp_path, monkeypatch):
     with StandIn(scripted()) as model, StandIn(judge) as verifier:
-        monkeypatch.setenv("OLLAMA_HOST", verifier.url)
-        both = Settings("openai:quiz", "ollama:judge", model.url)
+        monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", verifier.url)
+        both = Settings("openai:quiz", "azure:judge", model.url)
         bound = Binding(plan=Gate(both).plan, kinds=[])
         policy = calibrate([0.9] * 50, [True] * 50, max_risk=0.1)
         policy.model_copy(update={"bound_to": bound}).save(file := tmp_path / "policy.json")
