@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from demur import Passage, Question
-from tests.support.citing import scripted
+from demur import Named, Passage, Question, calibrate
+from tests.support.citing import librarian, scripted
+from tests.support.judging import write_rows
 
 REFUNDS = "How long do refunds take?"
 FOUND = {
@@ -95,6 +96,21 @@ def test_an_empty_search_abstains_and_a_server_that_is_gone_fails():
     with replying({"passages": [" "]}) as url:
         assert ask(url).cause == "no_passages"
     assert "cannot be reached" in ask(url).reason
+
+
+def test_a_policy_certifies_nothing_with_a_search_at_another_address(tmp_path):
+    model = Named("librarian", librarian)
+    rows = [{"question": f"{REFUNDS} ({n})", "gold": "five days"} for n in range(30)]
+    body = {"passages": [FOUND]}
+    with replying(body) as measured, replying(body) as other:
+        with scripted(model, retriever=measured, style="short") as gate:
+            run = gate.evaluate(write_rows(tmp_path / "q.jsonl", rows), tmp_path / "run").run
+        policy = calibrate(run, max_risk=0.2)
+        same, moved = (
+            scripted(model, policy=policy, retriever=url).ask(REFUNDS) for url in (measured, other)
+        )
+    assert (same.certified, moved.outcome, moved.certified) == (True, "answered", False)
+    assert "the retriever is at another address" in moved.notes[-1]
 
 
 def test_a_function_may_be_plain_or_async_and_may_take_the_turns():
