@@ -203,7 +203,9 @@ class Gate:
     def release(self, question: Question, assessment: Assessment, usage: Usage) -> Decision:
         part = self.part_for(question, assessment)
         threshold = part.threshold if part else self.threshold
-        why_not = self.policy and (self.flaw or why_uncovered(self.policy, question, assessment))
+        why_not = self.flaw
+        if self.policy and not (part or why_not):
+            why_not = why_uncovered(self.policy, question, assessment)
         is_certified = self.policy is not None and not why_not
         decision = release(question, assessment, self.spec, threshold, usage, is_certified)
         if why_not:
