@@ -85,10 +85,10 @@ def is_non_answer(text: str, given: Given) -> bool:
         opening = _opening(words)
         if _SAYINGS.match(" ".join(words)):
             return True
-        if _says_it_is_lacking(words):
+        if _says_it_is_lacking(words, opening):
             # "We never disclose salaries" is an answer where a passage says so.
             return opening == words or " ".join(written[: len(opening) + 1]) not in given.passages
-        if _is_evasive(words, given):
+        if _is_evasive(words, opening, given):
             # "It depends on the state: 16 in Texas" goes on to answer.
             return all(map(given.holds, _NAME_OR_NUMBER.findall(text.partition(clause)[2])))
         if opening != words and not _LEAD_IN.match(clause.strip()):
@@ -128,8 +128,7 @@ def _is_title(written: list[str]) -> bool:
     return bool(is_a_noun or set(capitals) == {True, False}) and not in_lower_case
 
 
-def _says_it_is_lacking(words: list[str]) -> bool:
-    opening = _opening(words)
+def _says_it_is_lacking(words: list[str], opening: list[str]) -> bool:
     is_whole = opening == words
     if not is_whole and _LEADS_TO_A_FACT.fullmatch(" ".join(opening)):
         return False
@@ -144,12 +143,11 @@ def _says_it_is_lacking(words: list[str]) -> bool:
     return bool(said & _NEEDS) and (informs or (knows and "i" in said))
 
 
-def _is_evasive(words: list[str], given: Given) -> bool:
+def _is_evasive(words: list[str], opening: list[str], given: Given) -> bool:
     """Whether it says what the answer depends on, or that something is not known.
 
     Either is an answer if the question asks for it or a passage says it.
     """
-    opening = _opening(words)
     if opening == words and _has(_DEPENDS, words):
         return True
     # Not the last word of the opening, which describes the next: "the dependent variable".
