@@ -296,6 +296,21 @@ def test_a_fraction_with_a_subscript():
     assert texts([*(At(*one, font="code") for one in page), bar]) == ["D = c/(abx)"]
 
 
+def test_a_root_covers_what_is_under_its_bar():
+    sign = At(96.5, 291, "\xd6", font="symbol")
+    page = [At(72, 300, "D =", font="code"), sign, At(102, 300, "a + 9", font="code")]
+    assert texts([*page, At(138, 300, "+ 7", font="code"), "102 501 30 0.4 re f"]) == [
+        "D = √(a + 9) + 7"
+    ]
+
+
+def test_a_root_under_a_fractions_bar_is_not_struck_out():
+    page = [(72, 300, "D ="), (110.7, 293, "c")]
+    root = [At(96, 299, "\xd6", font="symbol"), At(101.5, 308, "a + 9", font="code")]
+    bars = ["96 495 35.5 0.4 re f", "101.5 493 30 0.4 re f"]
+    assert texts([*(At(*one, font="code") for one in page), *root, *bars]) == ["D = c/(√(a + 9))"]
+
+
 def test_an_underline_is_no_fraction():
     page = [
         At(72, 300, "Total", font="code"),

@@ -11,6 +11,8 @@ from demur.documents.readers.markdown import GAP, PICTURE
 from demur.documents.readers.symbols import BOXES
 
 BLANK = "____"
+# TeX's large root has no name. Either hangs from its baseline, so a bar above is no line through it.
+ROOTS = ("√", GAP)
 _PIXELS = 1_200
 _NOT_SHOWN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 
@@ -66,7 +68,8 @@ class Drawn:
         struck = sum(
             max(min(line.right, box.right) - max(line.left, box.left), 0)
             for line in self.lines
-            if 0.12 < ((line.bottom + line.top) / 2 - baseline) / size < 0.55
+            if word.strip() not in ROOTS
+            and 0.12 < ((line.bottom + line.top) / 2 - baseline) / size < 0.55
             and line.top - line.bottom < min(2 * size, line.right - line.left)
         ) / max(box.right - box.left, 1)
         # A scan's text is invisible, and the machine may lack the font for another script.

@@ -7,14 +7,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import Any
 
 import pypdfium2.raw as pdfium
 
 from demur.documents.readers import formulae, raised, symbols
 from demur.documents.readers.markdown import GAP, PICTURE
-from demur.documents.readers.pdf.drawn import BLANK, Box, Drawn
+from demur.documents.readers.pdf.drawn import BLANK, ROOTS, Box, Drawn
 
 # pdfium gives a hyphen at the end of a line as \x02, with no line break after it.
 _WORD = re.compile(r"(?:[^\s\x02\ufffe]|[\x0b\x0c\x1c-\x1f])++[\x02\ufffe]?")
@@ -89,8 +89,10 @@ def page_spans(text_page: Any, drawn: Drawn) -> list[Span]:
 def _in_order(drawn_words: Iterable[Span], drawn: Drawn) -> list[Span]:
     """LibreOffice draws the signs that a line's font lacks after the rest of that line."""
     given, words = list(drawn_words), list[Span]()
-    for line in drawn.lines:
-        _join_fraction(line, given)
+    # An inner bar is shorter than the one around it.
+    for line in sorted(drawn.lines, key=lambda one: one.right - one.left):
+        if not _join_root(line, given):
+            _join_fraction(line, given)
     for word in given:
         at = len(words)
         while at and _is_before(word, words[at - 1]):
@@ -107,6 +109,21 @@ def _in_order(drawn_words: Iterable[Span], drawn: Drawn) -> list[Span]:
 def _is_before(word: Span, other: Span) -> bool:
     is_left = word.right < other.left + 0.1 * word.size and abs(word.y - other.y) < 0.1 * word.size
     return is_left and not _RIGHT_TO_LEFT.search(word.text + other.text)
+
+
+def _join_root(bar: Box, words: list[Span]) -> bool:
+    """If it starts at a root's sign, and just covers the words that follow."""
+    y = -(bar.top + bar.bottom) / 2
+    for at, sign in enumerate(words):
+        if sign.text.strip() in ROOTS and abs(sign.right - bar.left) < 1:
+            ahead = words[at + 1 :]
+            under = list(takewhile(lambda one: one.y > y and one.right < bar.right + 1, ahead))
+            if under and abs(sign.y - y) < 2 * sign.size and bar.right - under[-1].right < 2:
+                inside = _run_together(under)
+                root = replace(inside, text=f" √{formulae.grouped(inside.text)} ", left=sign.left)
+                words[at : at + 1 + len(under)] = [root]
+                return True
+    return False
 
 
 def _join_fraction(bar: Box, words: list[Span]) -> None:
