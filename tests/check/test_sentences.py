@@ -101,6 +101,14 @@ def test_the_weakest_sentence_decides_and_citations_name_their_place():
     assert [one.model_dump() for one in first.citations] == [place | {"text": GOOD}]
 
 
+@pytest.mark.parametrize("leaning", ["It used steam to raise water.", "This was used in mines."])
+def test_a_fact_is_cited_in_its_own_sentence_and_not_only_in_the_one_that_refers_to_it(leaning):
+    fact = "The first steam device was a water pump by Savery."
+    claim = "The first steam device used was a water pump by Savery."
+    (sentence,) = check(claim, passages=[f"{fact} {leaning}"], verifier=trusting).sentences
+    assert sentence.citations[0].text == fact
+
+
 def test_a_long_source_is_searched_to_its_end():
     filler = "".join(f"Shelf {n} of the depot has blue crates. " for n in range(5000))
     (sentence,) = check(GOOD, passages=[filler + GOOD]).sentences

@@ -13,7 +13,7 @@ from demur.core.passage import Piece, origin_of, piece_of
 from demur.core.question import Question
 from demur.core.text.names import known_names
 from demur.core.text.negation import has_negation
-from demur.core.text.sources import check_amount
+from demur.core.text.sources import check_amount, refers_back
 from demur.core.text.words import claim_terms, search_terms
 from demur.steps.check.index import Index
 from demur.steps.check.records import Field, fields_of, span_of
@@ -142,7 +142,7 @@ class Evidence:
         """
         terms = claim_terms(claim)
         unmet, passages, telling = set(terms), set[int](), list[int]()
-        for place in places:
+        for place in (one for at in places for one in self._with_referent(at, terms)):
             excerpt = self.index.excerpts[place]
             new = unmet & excerpt.terms
             is_much = 3 * len(new) >= len(terms) or any(term[0].isdigit() for term in new)
@@ -151,6 +151,15 @@ class Evidence:
                 passages.add(excerpt.passage)
                 unmet -= new
         return list(dict.fromkeys(filter(None, map(self._citation, sorted(telling)))))
+
+    def _with_referent(self, place: int, terms: frozenset[str]) -> list[int]:
+        """A sentence that opens with "It" is also found by the words of the one before."""
+        excerpt, before = self.index.excerpts[place], self.index.excerpts[place - 1]
+        said = excerpt.segment.statement
+        leans = excerpt.context.endswith(before.segment.statement) and refers_back(said)
+        if leans and len(terms & before.terms) > len(terms & search_terms(said)):
+            return [place - 1, place]
+        return [place]
 
     def _citation(self, place: int) -> Citation | None:
         excerpt, source = self.index.excerpts[place], self.source_of(place)
