@@ -48,7 +48,7 @@ class Demur:
         keep: The confidence that a claim needs to be used, or "tau" for the threshold.
         max_needs: The most needs to keep for one question.
         repair: Have the model write a failed answer once more, and check that. It is the default
-            with `docs`, `retriever` or the full style.
+            with `docs`, `retriever` or the full style, except for the default model.
         trim: Release a checked answer's supported sentences alone, where that is safe.
         docs: A folder of documents to answer from. It is indexed now, and again as it changes.
         retriever: Or your own search: a URL, or a function from the question to passages.

@@ -85,6 +85,19 @@ def test_no_tuning_setting_changes_the_job(job):
         assert resolve(settings, job_for(settings, QUESTIONS[job])).spec.job == job
 
 
+@pytest.mark.parametrize(
+    ("given", "repairs"),
+    [
+        ({}, False),
+        ({"repair": True}, True),
+        ({"model": "local:other"}, True),
+        ({"model": judge}, True),
+    ],
+)
+def test_only_the_default_model_is_not_asked_for_redrafts_by_default(given, repairs):
+    assert resolve(Settings(docs="help", **given), "cite").spec.has_step("repair") is repairs
+
+
 def test_a_variant_overrides_the_input():
     assert job_for(Settings(variant="grounded"), QUESTIONS["cite"]) == "recall"
     assert job_for(Settings(docs="handbook"), QUESTIONS["recall"]) == "cite"

@@ -64,7 +64,8 @@ GATE = {
     "repair": _value(
         bool,
         "",
-        "Have the model correct a failed answer once. Default: in the guard, and after a search.",
+        "Have the model correct a failed answer once. Default: in the guard, and after a search "
+        "with any but the default model.",
         "--repair/--no-repair",
     ),
     "trim": _switch("--trim", "Release a checked answer's supported sentences, if that is safe."),

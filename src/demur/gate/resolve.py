@@ -112,9 +112,9 @@ def resolve(settings: Settings, job: Job) -> Resolved:
     else:
         threshold = usual_threshold("check") if threshold is None else float(threshold)
         spec = _checking(settings, models["answerer"] if job == "cite" else None)
-        is_usual = settings.guards or (
-            spec.cites and (settings.searches or settings.style == "full")
-        )
+        is_full = spec.cites and (settings.searches or settings.style == "full")
+        # Asked for a redraft, the default model repeats itself, and its user only waits longer.
+        is_usual = settings.guards or (is_full and models["answerer"] != DEFAULT_MODEL)
         if is_usual if settings.repair is None else settings.repair:
             spec = mending(spec, "repair", threshold or 0.0)
         spec = mending(spec, "trim", threshold or 0.0) if settings.trim else spec
