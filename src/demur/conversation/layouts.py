@@ -92,7 +92,8 @@ def _end_of_leading_question(text: str, start: int) -> int:
 def _tagged(text: str, names: Sequence[str]) -> list[Block]:
     """The outermost elements with these names."""
     kept: list[Block] = []
-    for block in sorted(block for name in names if "</" in text for block in _blocks(text, name)):
+    closed = names if "</" in text else ()
+    for block in sorted(block for name in closed for block in _blocks(text, name)):
         if not kept or block.start >= kept[-1].end:
             kept.append(block)
     return kept

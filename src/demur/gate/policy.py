@@ -1,7 +1,6 @@
 """A certified threshold, bound to all that it was measured with."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import Field
 
@@ -13,7 +12,15 @@ from demur.core.spec import GateSpec
 from demur.errors import ModelError
 from demur.formats.document import load_json, save_json
 from demur.formats.plan import plan_v2, read_plan
-from demur.formats.policy import PolicyV1, PolicyV2, PolicyV3, PolicyV4, StoredPolicy, TryV3
+from demur.formats.policy import (
+    EvidenceV1,
+    PolicyV1,
+    PolicyV2,
+    PolicyV3,
+    PolicyV4,
+    StoredPolicy,
+    TryV3,
+)
 from demur.gate.parts import Part
 from demur.gate.served_models import MEASURE_ANEW
 from demur.steps.catalogue import check_stored
@@ -23,17 +30,8 @@ from demur.stored import digest
 _VERSIONS: list[type[StoredPolicy]] = [PolicyV1, PolicyV2, PolicyV3, PolicyV4]
 
 
-class Evidence(Frozen):
-    # "risk" bounds W/(C+W), "hr" bounds W/N, and "cost" bounds the mean cost of a question.
-    measure: Literal["risk", "hr", "cost"]
-    bound: float
-    confidence: float
-    wrong_cost: float | None = None
-    referral_cost: float | None = None
-    graded_by: str
-    questions: int
-    answered: int
-    wrong: int
+class Evidence(EvidenceV1):
+    """Its `measure` is "risk" for W/(C+W), "hr" for W/N, or "cost" for a question's mean cost."""
 
 
 Try = TryV3

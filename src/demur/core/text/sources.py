@@ -1,19 +1,14 @@
 """Splitting a question's passages, within limits on how much is read."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-from demur.core.text.segments import Segment, each_segment, segments
+from demur.core.text.segments import Segment, each_segment
 from demur.core.text.words import words
 
 _PRONOUNS = frozenset(["he", "she", "it", "they", "his", "her", "its", "their", "this", "these"])
 MAX_SEGMENTS = 200_000
 # With the column names and headings that sentences repeat.
 MAX_CHARACTERS_READ = 10_000_000
-# An app's instructions and its best passages come again and again. Up to this length, and this
-# many of them, they are read once.
-RECURRING, REMEMBERED = 8_000, 512
-_of_a_short = lru_cache(REMEMBERED)(segments)
 
 
 class TooMuchText(Exception):
@@ -39,7 +34,7 @@ def split_passages(passages: Sequence[str]) -> list[list[Segment]]:
     split: list[list[Segment]] = [[] for _ in passages]
     count = characters = 0
     for text, found in zip(passages, split, strict=True):
-        for segment in _of_a_short(text) if len(text) <= RECURRING else each_segment(text):
+        for segment in each_segment(text):
             count, characters = count + 1, characters + len(segment.statement)
             check_amount(count, characters)
             found.append(segment)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from demur.core.text.markup import plain
 from demur.core.text.pieces import piece_spans
 from demur.core.text.quantity_changes import Rows
 from demur.core.text.segments import Segment, leads
-from demur.core.text.sources import RECURRING, REMEMBERED, check_amount, refers_back, split_passages
+from demur.core.text.sources import check_amount, check_lines, refers_back, split_passages
 from demur.core.text.words import claim_terms, search_terms
 from demur.steps.check.holders import Holders
 
@@ -20,6 +20,11 @@ _LONGEST_CONTEXT = 160
 _REPEAT = 0.25
 # An excerpt with no new word must be worth this share of the whole claim.
 _LEAST_GAIN = 0.1
+# An app's instructions and its best passages come again and again. Up to this length, and this
+# many of them, they are read once.
+_RECURRING, _REMEMBERED = 8_000, 512
+# The fields of an `Excerpt` after its passage.
+_Unplaced = tuple[Segment, str, str, frozenset[str], str]
 
 
 class Excerpt(NamedTuple):
@@ -45,17 +50,18 @@ class Index:
         self.places: list[range] = []
         self.rows = Rows()
         characters = 0
-        for at, split in enumerate(split_passages(passages)):
-            first, text, is_json = len(self.excerpts), passages[at], at in of_json
-            is_short = len(text) <= RECURRING
-            for one in _of_a_short(text, is_json) if is_short else _excerpts(text, split, is_json):
-                characters += len(one.text)
+        check_lines(passages)
+        for at, text in enumerate(passages):
+            first = len(self.excerpts)
+            rows, excerpts = (_recalled if len(text) <= _RECURRING else _read)(text, at in of_json)
+            for one in excerpts:
+                characters += len(one[1])
                 check_amount((place := len(self.excerpts)) + 1, characters)
-                self.excerpts.append(Excerpt(at, *one[1:]))
-                for term in one.terms:
+                self.excerpts.append(excerpt := Excerpt(at, *one))
+                for term in excerpt.terms:
                     self.holding[term].append(place)
             self.places.append(range(first, len(self.excerpts)))
-            self.rows += [segment for segment in split if segment.cells]
+            self.rows += rows
         self._holders = Holders(self.holding, [one.passage for one in self.excerpts])
 
     def search(
@@ -104,13 +110,19 @@ class Index:
         return " ".join(texts)
 
 
-@lru_cache(REMEMBERED)
-def _of_a_short(text: str, is_json: bool) -> list[Excerpt]:
-    return list(_excerpts(text, split_passages([text])[0], is_json))
+@lru_cache(_REMEMBERED)
+def _recalled(text: str, is_json: bool) -> tuple[list[Segment], Iterable[_Unplaced]]:
+    rows, excerpts = _read(text, is_json)
+    return rows, list(excerpts)
 
 
-def _excerpts(text: str, split: list[Segment], is_json: bool) -> Iterator[Excerpt]:
-    """As those of the first passage."""
+def _read(text: str, is_json: bool) -> tuple[list[Segment], Iterable[_Unplaced]]:
+    """The rows of its tables, and its excerpts."""
+    (split,) = split_passages([text])
+    return [one for one in split if one.cells], _excerpts(text, split, is_json)
+
+
+def _excerpts(text: str, split: list[Segment], is_json: bool) -> Iterator[_Unplaced]:
     lead_of = leads(split)
     # What lies under a heading or a table's header repeats it, and is better evidence.
     repeated = {split[lead] for lead in lead_of if lead is not None}
@@ -130,7 +142,7 @@ def _excerpts(text: str, split: list[Segment], is_json: bool) -> Iterator[Excerp
             whole = f"{context} {piece.statement}".strip()
             # Each term is held once, however many sentences have it.
             terms = frozenset(map(sys.intern, search_terms(whole)))
-            yield Excerpt(0, piece, whole, context, terms, section)
+            yield piece, whole, context, terms, section
 
 
 def _cut(segment: Segment, passage: str) -> Iterator[Segment]:

@@ -11,7 +11,7 @@ from demur.documents.readers.markdown import GAP, PICTURE
 from demur.documents.readers.symbols import BOXES
 
 BLANK = "____"
-# TeX's large root has no name. Either hangs from its baseline, so a bar above is no line through it.
+# TeX's large root has no name. Both hang from their baseline, so a bar above does not strike them.
 ROOTS = ("√", GAP)
 _PIXELS = 1_200
 _NOT_SHOWN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
