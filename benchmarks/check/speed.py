@@ -1,6 +1,7 @@
 """A whole check beside the same pairs through stock transformers: speed.py DATA_FOLDER
 
 The two take turns on each answer, in processes of their own, so that both meet the same noise.
+demur's time includes its search and its rules. Stock's is only that of the network.
 """
 
 import multiprocessing
@@ -8,17 +9,21 @@ import random
 import resource
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import chain
 from statistics import fmean, quantiles
+from unittest.mock import patch
 
-from demur import Demur, Scorer
+from demur import Demur
 from demur.files.given_answers import read_answers
 from demur.files.layout import Layout
+from demur.models.local.entailment import Entailment
 from demur.models.providers import DEFAULT_VERIFIER
-from demur.steps.check.pairs.verifier import EmbeddedVerifier, PairVerifier
 
 EACH = 30
+SCORE = Entailment.__call__
 
 
 @cache
@@ -36,22 +41,17 @@ def stock():
 
 
 def ours(question):
-    start = time.perf_counter()
-    assert gate().check_many([question])[0].outcome in ("answered", "abstained")
-    return time.perf_counter() - start
+    """With the pairs of each call to the model. The second call is for claims that failed."""
+    with patch.object(Entailment, "__call__", autospec=True, side_effect=SCORE) as model:
+        start = time.perf_counter()
+        assert gate().check_many([question])[0].outcome in ("answered", "abstained")
+        return time.perf_counter() - start, [call.args[1].pairs for call in model.call_args_list]
 
 
-def theirs(question, batched):
-    pairs = []
-    # The pairs of the embedded verifier's first look.
-    PairVerifier.excerpts = EmbeddedVerifier.excerpts
-    PairVerifier.characters = EmbeddedVerifier.characters
-    noting = Scorer("noting", lambda some: pairs.extend(some) or [1] * len(some))
-    with Demur(verifier=noting, cache=False) as recorder:
-        recorder.check_many([question])
+def theirs(batches):
     network, tokenizer = stock()
     start = time.perf_counter()
-    for batch in filter(None, [pairs] if batched else [[pair] for pair in pairs]):
+    for batch in batches:
         network(
             **tokenizer(*map(list, zip(*batch, strict=True)), padding=True, return_tensors="pt")
         )
@@ -68,15 +68,13 @@ def main():
         for name in ("lfqa-test", "ragtruth-test"):
             answers = read_answers(f"{sys.argv[1]}/{name}.jsonl", Layout(), labelled=False)
             sample = random.Random(1002).sample(list(answers), EACH + 1)
-            sides = {
-                "demur": (one, ours),
-                "stock, an answer in one batch": (other, theirs, True),
-                "stock, pair by pair": (other, theirs, False),
-            }
-            times = {side: [] for side in sides}
+            times = defaultdict(list)
             for example in sample:
-                for side, (pool, work, *how) in sides.items():
-                    times[side].append(pool.submit(work, example.question, *how).result())
+                seconds, calls = one.submit(ours, example.question).result()
+                times["demur"].append(seconds)
+                ways = {"in batches": calls, "one by one": [[pair] for pair in chain(*calls)]}
+                for way, batches in ways.items():
+                    times[f"stock, {way}"].append(other.submit(theirs, batches).result())
             for side, (first, *rest) in times.items():
                 slow = quantiles(rest, n=10)[-1]
                 print(
