@@ -6,7 +6,7 @@ the processor time for each reply tells what more machines would hold.
 
 import asyncio
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import psutil
@@ -21,10 +21,14 @@ CLIENTS, SECONDS = 100, 15
 
 def seconds_used():
     """By the guards, and by the database."""
-    processes = psutil.Process().children(recursive=True)
-    guards = [one for one in processes if "--guard" in one.cmdline()]
-    database = [one for one in processes if one.name() == "postgres"]
-    return [sum(sum(one.cpu_times()[:4]) for one in some) for some in (guards, database)]
+    guards = database = 0.0
+    for one in psutil.Process().children(recursive=True):
+        # A connection's process may end meanwhile. Its parent's times then include its own.
+        with suppress(psutil.NoSuchProcess):
+            seconds = sum(one.cpu_times()[:4])
+            guards += seconds * ("--guard" in one.cmdline())
+            database += seconds * (one.name() == "postgres")
+    return guards, database
 
 
 def stored(database):

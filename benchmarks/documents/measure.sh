@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The runs behind the figures in docs/measurements/documents.md: measure.sh DATA_FOLDER WORK_FOLDER
-# About 45 minutes on two cores. Run it again to resume.
+# About 30 minutes on two cores. Run it again to resume.
 set -euo pipefail
 here=$(dirname "$0") data=$1 work=$2
 

@@ -80,6 +80,32 @@ def test_a_short_answer_must_be_the_one_that_the_reader_finds(ask):
     assert ask("Who closed the museum?", "Ada Lind", passages).outcome == "abstained"
 
 
+@pytest.mark.parametrize(
+    ("question", "explanation"),
+    [
+        (
+            "What is the difference between a branch card and a city card?",
+            "A branch card works at one desk and allows five books. A city card works everywhere, "
+            "allows twenty books, and includes films, games, and online newspapers.",
+        ),
+        (
+            "What are the rules for using the study rooms?",
+            "Study rooms are booked at the desk, for two hours at most. Food, music, and phone "
+            "calls are forbidden, and groups must leave the whiteboard clean.",
+        ),
+        (
+            "Why does the catalogue sometimes show a returned book as missing?",
+            "The catalogue is updated once each night. A book that came back today still counts "
+            "as missing until then.",
+        ),
+    ],
+)
+def test_an_explanation_needs_no_short_fact_in_it(question, explanation):
+    script.update(says=explanation, prompts=[])
+    with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
+        assert gate.ask(question, passages=[explanation]).answer == explanation
+
+
 def test_a_passage_is_not_cited_for_a_stray_word(ask):
     passages = ["The trial gives sitagliptin at 100 mg a day.", "Another dose is used in cooking."]
     decision = ask(

@@ -27,8 +27,10 @@ _OF_A_FACT = Scale(3.5, 3.0)
 _READ = 2
 _ASKS_FOR_A_FACT = re.compile(r"(?i)\A\W*(?:who|when|where|which|how (?:many|much|long|old))\b")
 # The reader misses many answers to these, and to a short "What is X?", which take some sentences.
-_ASKS_FOR_ADVICE = re.compile(r"(?i)\b(?:i|my|me|we|our|your?|how to)\b")
+_ASKS_FOR_ADVICE = re.compile(r"(?i)\b(?:i|my|me|we|our|your?|how to|why)\b")
 _WORDS_OF_A_PRECISE_QUESTION = 6
+# The reader points at a few words, so it cannot judge an answer that adds this many terms.
+_TERMS_OF_AN_EXPLANATION = 12
 _ASKS_FOR_SOMETHING = re.compile(r"(?i)\b(?:wh(?:at|o|om|ose|en|ere|ich|y)|how)\b")
 _OFFERS_A_CHOICE = re.compile(r"(?i)\b(?:or|between|vs|versus)\b")
 _FORM = '{"relevance": <0-100>}'
@@ -52,15 +54,17 @@ async def relevance(assessment: Assessment, context: Context) -> None:
     else:
         value = await _as_sentences(cited, assessment.best_odds, context)
         # The reader cannot read a table.
-        if _asks_for_a_fact(context) and not all("|" in one.text for one in cited):
+        if _asks_for_a_fact(answer, context) and not all("|" in one.text for one in cited):
             value = min(value, await _as_a_span(answer, cited, assessment, context, _OF_A_FACT))
     assessment.recorded[ANSWER_RELEVANCE] = value
 
 
-def _asks_for_a_fact(context: Context) -> bool:
+def _asks_for_a_fact(answer: str, context: Context) -> bool:
     asked = context.question.text
     is_precise = (
-        _ASKS_FOR_SOMETHING.search(asked) and len(asked.split()) >= _WORDS_OF_A_PRECISE_QUESTION
+        _ASKS_FOR_SOMETHING.search(asked)
+        and len(asked.split()) >= _WORDS_OF_A_PRECISE_QUESTION
+        and len(search_terms(answer) - search_terms(asked)) < _TERMS_OF_AN_EXPLANATION
     )
     is_fact = bool(is_precise or _ASKS_FOR_A_FACT.match(asked))
     return is_fact and asks_for_a_span(context) and not _ASKS_FOR_ADVICE.search(asked)
