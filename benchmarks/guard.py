@@ -39,11 +39,11 @@ def verdicts(prompt):
 
 def upstream(rows):
     def script(body):
-        asked = (body.get("messages") or body["input"])[-1]["content"]
+        messages = body.get("messages") or body["input"]
         if body["model"] == "judge":
-            return verdicts(asked)
+            return verdicts(messages[-1]["content"])
         time.sleep(MODEL_SECONDS)
-        row, paced = re.search(r"#(\d+)(, slowly)?", str(asked)).groups()
+        row, paced = re.match(r"#(\d+)(, slowly)?", messages[1]["content"]).groups()
         return Says(rows[int(row)]["answer"], between=paced and partial(time.sleep, TOKEN_SECONDS))
 
     return Upstream(script)
