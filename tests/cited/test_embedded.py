@@ -13,6 +13,9 @@ pytest.importorskip("torch")
 
 LIBRARY = Path(__file__).parents[2] / "examples/library"
 CARD = "How much does a lost card cost?"
+MEMORIAL = "Who designed the memorial to World War I?"
+SONGS = "Who wrote the songs of My Fair Lady?"
+GAMES = "Which games are available for the IBM i machine?"
 script = {}
 
 
@@ -104,6 +107,22 @@ def test_an_explanation_needs_no_short_fact_in_it(question, explanation):
     script.update(says=explanation, prompts=[])
     with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
         assert gate.ask(question, passages=[explanation]).answer == explanation
+
+
+@pytest.mark.parametrize(
+    ("question", "says", "cause"),
+    [
+        (MEMORIAL, "The memorial to World War I stands in the town square.", "not_an_answer"),
+        (SONGS, "The songs of My Fair Lady were recorded in 1956.", "not_an_answer"),
+        (SONGS, "Frederick Loewe wrote the songs of My Fair Lady.", None),
+        (GAMES, "The IBM i machine is available in three sizes.", "not_an_answer"),
+    ],
+)
+def test_a_pronoun_in_a_name_does_not_make_a_question_one_for_advice(question, says, cause):
+    script.update(says=says, prompts=[])
+    with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
+        decision = gate.ask(question, passages=[says])
+    assert (decision.answer, decision.cause) == (None if cause else says, cause)
 
 
 def test_a_passage_is_not_cited_for_a_stray_word(ask):

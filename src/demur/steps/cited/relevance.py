@@ -28,6 +28,8 @@ _READ = 2
 _ASKS_FOR_A_FACT = re.compile(r"(?i)\A\W*(?:who|when|where|which|how (?:many|much|long|old))\b")
 # The reader misses many answers to these, and to a short "What is X?", which take some sentences.
 _ASKS_FOR_ADVICE = re.compile(r"(?i)\b(?:i|my|me|we|our|your?|how to|why)\b")
+# The words of a name, such as World War I or My Fair Lady, do not speak of the asker.
+_OF_A_NAME = re.compile(r"(?<=\w )(?!I\b)[A-Z]\w*(?: [Ii]\b)?")
 _WORDS_OF_A_PRECISE_QUESTION = 6
 # The reader points at a few words, so it cannot judge an answer that adds this many terms.
 _TERMS_OF_AN_EXPLANATION = 12
@@ -67,7 +69,8 @@ def _asks_for_a_fact(answer: str, context: Context) -> bool:
         and len(search_terms(answer) - search_terms(asked)) < _TERMS_OF_AN_EXPLANATION
     )
     is_fact = bool(is_precise or _ASKS_FOR_A_FACT.match(asked))
-    return is_fact and asks_for_a_span(context) and not _ASKS_FOR_ADVICE.search(asked)
+    own_words = asked if asked.istitle() or asked.isupper() else _OF_A_NAME.sub("", asked)
+    return is_fact and asks_for_a_span(context) and not _ASKS_FOR_ADVICE.search(own_words)
 
 
 def _only_echoes(answer: str, question: Question) -> bool:
