@@ -1,7 +1,7 @@
 import asyncio
 import http.client
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import openai
 import pytest
@@ -128,3 +128,15 @@ def test_a_bad_list_of_reviewers_is_refused_without_its_keys(serve, monkeypatch,
     with pytest.raises(InputError, match="DEMUR_REVIEWERS") as refusal:
         serve()
     assert "hush" not in str(refusal.value)
+
+
+def test_endless_headers_are_refused_although_uvicorn_has_a_parser_that_takes_them(gateway):
+    pytest.importorskip("httptools")
+    statuses = []
+    for size in (15_000, 2_000_000):
+        client = http.client.HTTPConnection(gateway.url.removeprefix("http://"))
+        # The gateway may hang up while the client is still sending.
+        with closing(client), suppress(ConnectionError):
+            client.request("GET", "/healthz", headers={"x-long": "a" * size})
+            statuses.append(client.getresponse().status)
+    assert statuses in ([200], [200, 400])

@@ -34,6 +34,8 @@ class HttpServer(uvicorn.Server):
         config = uvicorn.Config(
             self._answer,
             interface="asgi3",
+            # Uvicorn would take httptools if that is installed, which reads headers without end.
+            http="h11",
             lifespan="off",
             ws="none",
             log_config=None,
