@@ -40,6 +40,7 @@ def test_long_prompts_after_a_short_one_end_within_a_tenth_of_the_budget(tmp_pat
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_no_mix_of_sizes_failures_kills_and_reruns_passes_the_budget(tmp_path, seed):
     dice = random.Random(seed)
     sizes = [int(10 ** dice.uniform(1, 4.2)) for _ in range(300)]
@@ -63,6 +64,7 @@ def test_no_mix_of_sizes_failures_kills_and_reruns_passes_the_budget(tmp_path, s
 
 
 @pytest.mark.parametrize("name", ["answer", "eval", "grade", "regrade", "label"])
+@pytest.mark.slow
 def test_billed_failures_count_across_reruns(tmp_path, name):
     quiz, till = write_quiz(tmp_path / "quiz.jsonl", 30), Till(lambda: "cut off")
     sheet = tmp_path / "sheet.csv"

@@ -171,6 +171,7 @@ def test_failed_rows_replace_only_other_failed_rows(tmp_path, name):
     assert f"{aside} is incomplete, so the earlier {output} is kept" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_report_that_runs_out_of_room_leaves_the_earlier_one(run, tmp_path):
     arguments = ("report", run, "-o", tmp_path / "report")
     assert run_demur(*arguments).returncode == 0

@@ -63,6 +63,7 @@ def policy(run):
 
 
 @pytest.mark.parametrize("how", [{}, {"signal": "direct-tokens"}, {"fit_blend": True}])
+@pytest.mark.slow
 def test_what_is_certified_is_what_is_served(run, how):
     policy = calibrate(run, max_risk=0.15, **how)
     rows = [

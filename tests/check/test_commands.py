@@ -170,6 +170,7 @@ def test_the_report_marks_sentences_and_tests_the_promise(policy, server, browse
         expect(page.locator(".answer .labelled")).to_have_text("Guests swim free.")
 
 
+@pytest.mark.slow
 def test_trimming_is_certified_only_on_labels_for_the_trimmed_text(server, tmp_path):
     rows, out = list(labelled_rows(30)), ("--max-risk", 0.2, "-o", tmp_path / "p.json")
     assert evaluated(server, tmp_path / "spans", rows, "--trim").returncode == 0

@@ -2,6 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 from demur import Named
 from tests.support.citing import is_on_relevance, librarian, write_folder
 from tests.support.quiz import quiz_model, quiz_rows, scripted
@@ -49,6 +51,7 @@ def test_the_folders_example_runs(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "To get a refund, write to us.\n"
 
 
+@pytest.mark.slow
 def test_the_own_signal_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = "".join(f"{row['question']},{row['gold']}\n" for row in quiz_rows(300))

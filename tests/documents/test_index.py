@@ -154,6 +154,7 @@ def test_a_folder_that_has_gone_fails_the_search(folder):
 
 
 @pytest.mark.parametrize("earlier", [0, 3])
+@pytest.mark.slow
 def test_a_build_that_was_killed_resumes_and_keeps_the_earlier_index(earlier, tmp_path):
     folder = tmp_path / "docs"
     if earlier:

@@ -31,6 +31,7 @@ def endless_pdf():
 
 
 @pytest.mark.parametrize("name", LARGE)
+@pytest.mark.slow
 def test_a_file_past_the_cap_on_memory_is_named_and_the_rest_are_read(
     name, tmp_path, monkeypatch, caplog
 ):

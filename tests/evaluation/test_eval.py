@@ -204,6 +204,7 @@ HUB = {
 
 
 @pytest.mark.parametrize("name", HUB)
+@pytest.mark.slow
 def test_a_named_benchmark_loads_from_the_hubs_cache(tmp_path, name):
     repository, split, fields = HUB[name]
     root = tmp_path / f"hub/datasets--{repository}"

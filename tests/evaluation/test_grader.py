@@ -275,6 +275,7 @@ def _long_case(size):
     return gold, " ".join(said)
 
 
+@pytest.mark.slow
 def test_a_long_answer_is_read_to_its_end():
     gold, said = _long_case(800)
     assert is_correct("Who were they?", gold, said) is False

@@ -74,6 +74,7 @@ def server():
 
 
 @pytest.mark.parametrize("how", [{"signal": four_digits}, {"fit_blend": True}])
+@pytest.mark.slow
 def test_a_signal_is_compared_blended_and_certified_in_python(server, tmp_path, how):
     gate = Demur("openai:quiz", base_url=server.url, signals=[four_digits])
     evaluation = gate.evaluate(write_quiz(tmp_path / "quiz.jsonl", 200), tmp_path / "run")
@@ -92,6 +93,7 @@ def test_a_signal_is_compared_blended_and_certified_in_python(server, tmp_path, 
         calibrate(evaluation.run, max_risk=0.05, signal=impostor)
 
 
+@pytest.mark.slow
 def test_an_installed_signal_works_in_every_command(server, tmp_path, monkeypatch):
     (tmp_path / "acme.py").write_text(PLUGIN.format(high=0.9))
     (info := tmp_path / "acme-1.dist-info").mkdir()

@@ -279,6 +279,7 @@ def test_a_gateway_is_ready_only_while_its_folder_is_there(citing, docs, serve, 
     assert gateway.http.get("/readyz").status_code == 200
 
 
+@pytest.mark.slow
 def test_the_command_follows_a_mount_and_a_release_and_outlives_a_bad_pdf(
     citing, upstream, tmp_path
 ):

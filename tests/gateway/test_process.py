@@ -46,6 +46,7 @@ def test_an_address_that_it_may_not_or_cannot_take_is_refused(upstream, problem)
     assert problem in done.stderr
 
 
+@pytest.mark.slow
 def test_a_replica_killed_under_load_loses_nothing_that_it_acknowledged(upstream, tmp_path):
     acknowledged, stop = ([], []), threading.Event()
     reviews, numbers = {}, itertools.count()

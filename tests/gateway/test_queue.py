@@ -167,6 +167,7 @@ def test_done_lists_the_latest_verdict_first_across_pages(gateway):
     assert listed(gateway, "done=true") + listed(gateway, f"done=true&past={last}") == ids[::-1]
 
 
+@pytest.mark.slow
 def test_random_work_leaves_every_request_with_the_verdict_of_its_item(gateway):
     chance, texts, answers, groups = random.Random(7), {}, {}, {}
     for step in range(120):

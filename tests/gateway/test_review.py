@@ -4,6 +4,8 @@ import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from demur.calibration.calibrate import calibrate
 from demur.core.decision import Decision
 from demur.core.question import Question
@@ -92,6 +94,7 @@ def test_marks_count_and_export_only_up_to_the_first_unmarked_item(gateway, upst
     assert json.loads((run.folder / "summary.json").read_text())["audit_left_out"] == 2
 
 
+@pytest.mark.slow
 def test_an_export_is_reported_and_calibrated_into_a_policy_that_serves(serve, tmp_path):
     gateway = serve()
     for n in range(24):

@@ -119,6 +119,7 @@ def test_a_layer_gives_the_very_same_numbers_before_and_after_it_is_packed():
     assert len(packed) == 1
 
 
+@pytest.mark.slow
 def test_a_program_that_never_closes_its_model_ends_cleanly(model):
     program = (
         f"import demur; gate = demur.Demur('local:{model}', variant='direct'); "

@@ -121,6 +121,7 @@ def test_a_policy_bound_to_nothing_is_refused(run, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_report_agrees_with_serving_the_policy(tmp_path):
     from demur.calibration.calibrate import calibrate
 

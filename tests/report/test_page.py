@@ -38,6 +38,7 @@ def page(browser, report):
         yield page
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_figures_and_sheets(report):
     for name in ("models.svg", "signals.svg"):
         assert MODEL.replace("\x07", " ") in ElementTree.parse(report / name).getroot().itertext()

@@ -69,6 +69,7 @@ def decided(gateway, sent, **more):
     return decision
 
 
+@pytest.mark.slow
 def test_new_passages_are_certified_and_nothing_else_that_changed(service, policy, tmp_path):
     with served(service, tmp_path, "--policy", policy) as (gateway,):
         decision = decided(gateway, locker(100))

@@ -248,6 +248,7 @@ def test_a_redraft_whose_verdict_is_unreadable_reaches_the_queue(guard, upstream
     assert gateway.waiting("queue")[0]["decision"]["repair"]["draft"] == UNSUPPORTED
 
 
+@pytest.mark.slow
 def test_a_redraft_that_drips_is_given_up_after_the_timeout(guard, upstream):
     ended = threading.Event()
     dripping = Says("word " * 2000, between=lambda: ended.wait(0.05))
@@ -258,6 +259,7 @@ def test_a_redraft_that_drips_is_given_up_after_the_timeout(guard, upstream):
     assert_failed_in_the_queue(gateway)
 
 
+@pytest.mark.slow
 def test_a_customer_who_stops_waiting_for_the_redraft_still_reaches_the_queue(guard, upstream):
     ended = threading.Event()
     upstream.script, gateway = redrafting(lambda: ended.wait(60) and SUPPORTED), guard()

@@ -57,6 +57,7 @@ def test_the_first_word_arrives_while_the_model_still_writes(guard, upstream):
     eventually(lambda: gateway.http.get(f"/v1/decisions/{chunk.id}").status_code == 200)
 
 
+@pytest.mark.slow
 def test_under_load_the_audit_is_a_random_sample_and_every_loss_is_counted(
     guard, upstream, tmp_path, monkeypatch
 ):
