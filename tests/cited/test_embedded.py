@@ -38,6 +38,18 @@ def ask(tmp_path_factory):
             yield ask
 
 
+@pytest.fixture(scope="module")
+def quoting():
+    """Asks for a full answer, which the writer copies from the only passage."""
+    with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
+
+        def ask(question, says):
+            script.update(says=says, prompts=[])
+            return gate.ask(question, passages=[says])
+
+        yield ask
+
+
 def test_a_passage_is_found_by_its_meaning_alone(ask):
     assert ask("Penalty when overdue?", "x").passages[0].source == "members/borrowing.md"
 
@@ -103,10 +115,8 @@ def test_a_short_answer_must_be_the_one_that_the_reader_finds(ask):
         ),
     ],
 )
-def test_an_explanation_needs_no_short_fact_in_it(question, explanation):
-    script.update(says=explanation, prompts=[])
-    with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
-        assert gate.ask(question, passages=[explanation]).answer == explanation
+def test_an_explanation_needs_no_short_fact_in_it(quoting, question, explanation):
+    assert quoting(question, explanation).answer == explanation
 
 
 @pytest.mark.parametrize(
@@ -118,10 +128,8 @@ def test_an_explanation_needs_no_short_fact_in_it(question, explanation):
         (GAMES, "The IBM i machine is available in three sizes.", "not_an_answer"),
     ],
 )
-def test_a_pronoun_in_a_name_does_not_make_a_question_one_for_advice(question, says, cause):
-    script.update(says=says, prompts=[])
-    with Demur(writer, verifier="embedded", style="full", cache=False) as gate:
-        decision = gate.ask(question, passages=[says])
+def test_a_pronoun_in_a_name_makes_no_question_one_for_advice(quoting, question, says, cause):
+    decision = quoting(question, says)
     assert (decision.answer, decision.cause) == (None if cause else says, cause)
 
 
